@@ -1,0 +1,20 @@
+# scripts/setup.sh (Debian) and environment.yml (conda-forge) install these.
+find_package(CLI11 REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(fmt REQUIRED)
+find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(spdlog REQUIRED)
+find_package(ZLIB REQUIRED)
+
+# Protocol Buffers 22 and later need their own package file, which Debian 12's does not have.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf REQUIRED)
+endif()
+
+# Threads are ours to hand out, and results must not depend on how Eigen would split a product.
+set_property(TARGET Eigen3::Eigen APPEND PROPERTY INTERFACE_COMPILE_DEFINITIONS
+             EIGEN_DONT_PARALLELIZE)

@@ -1,0 +1,20 @@
+# dpsinter_layer(NAME SOURCES file... [USES layer...] [LIBRARIES target...])
+#
+# Declares src/NAME as the static library dpsinter_NAME. Its headers are reached through a folder
+# that holds only a link to src/NAME, so an include of a layer that is not in USES does not compile.
+function(dpsinter_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;LIBRARIES")
+  set(view ${PROJECT_BINARY_DIR}/layers/${name}/src)
+  file(MAKE_DIRECTORY ${view})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${view}/${name} SYMBOLIC)
+  list(TRANSFORM arg_USES PREPEND dpsinter_)
+  foreach(used IN LISTS arg_USES)
+    if(NOT TARGET ${used})
+      message(FATAL_ERROR "src/${name} cannot use ${used}, which is not listed above it")
+    endif()
+  endforeach()
+
+  add_library(dpsinter_${name} STATIC ${arg_SOURCES})
+  target_include_directories(dpsinter_${name} PUBLIC ${view})
+  target_link_libraries(dpsinter_${name} PUBLIC ${arg_USES} PRIVATE ${arg_LIBRARIES})
+endfunction()

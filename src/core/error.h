@@ -1,0 +1,33 @@
+// The one exception type for bad input and failed operations.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+#include <string_view>
+#include <utility>
+
+namespace dpsinter {
+
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+template <typename... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(fmt::format(format, std::forward<Args>(args)...));
+}
+
+// Runs `work`, and puts "`where`: " in front of any Error that it throws. Parsers give the cause,
+// and whoever opened the file names it, so that it is named once.
+template <typename Work>
+decltype(auto) with_context(std::string_view where, Work&& work) {
+  try {
+    return std::forward<Work>(work)();
+  } catch (const Error& error) {
+    fail("{}: {}", where, error.what());
+  }
+}
+
+}  // namespace dpsinter

@@ -1,0 +1,57 @@
+#include "core/log.h"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/basic_file_sink.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <array>
+#include <cstring>
+
+#include "core/error.h"
+#include "core/progress.h"
+
+namespace dpsinter {
+namespace {
+
+// Our own loggers, not spdlog's global one, which a host program may be using.
+struct Loggers {
+  Loggers() { console.set_pattern("dpsinter: %v"); }
+
+  spdlog::logger console{"console", std::make_shared<spdlog::sinks::stderr_sink_mt>()};
+  spdlog::logger file{"file"};
+  LogLevel level = LogLevel::info;
+};
+
+Loggers& loggers() {
+  static Loggers instance;
+  return instance;
+}
+
+}  // namespace
+
+void set_log_level(LogLevel level) { loggers().level = level; }
+
+void add_log_file(const std::filesystem::path& path) {
+  spdlog::logger& file = loggers().file;
+  try {
+    file.sinks().push_back(std::make_shared<spdlog::sinks::basic_file_sink_mt>(path.string()));
+  } catch (const spdlog::spdlog_ex&) {
+    fail("{}: cannot write the log: {}", path.string(), std::strerror(errno));
+  }
+  file.set_pattern("[%Y-%m-%d %H:%M:%S] %v");
+  file.flush_on(spdlog::level::info);
+}
+
+void log_message(LogLevel level, std::string_view message) {
+  if (level > loggers().level) return;
+  const std::string line = (level == LogLevel::warning ? "warning: " : "") + std::string(message);
+  erase_progress_line();
+  loggers().console.log(spdlog::level::info, spdlog::string_view_t(line));
+  copy_to_log_file(line);
+}
+
+void copy_to_log_file(std::string_view text) {
+  loggers().file.log(spdlog::level::info, spdlog::string_view_t(text.data(), text.size()));
+}
+
+}  // namespace dpsinter

@@ -1,0 +1,39 @@
+// Messages for people. They go to standard error, so standard output holds only results.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <string_view>
+#include <utility>
+
+namespace dpsinter {
+
+enum class LogLevel { error, warning, info, debug };
+
+void set_log_level(LogLevel level);
+
+// Also appends every message to `path`.
+void add_log_file(const std::filesystem::path& path);
+
+void log_message(LogLevel level, std::string_view message);
+
+// Copies a result that went to standard output into the log file, if there is one.
+void copy_to_log_file(std::string_view text);
+
+template <typename... Args>
+void log_warning(fmt::format_string<Args...> format, Args&&... args) {
+  log_message(LogLevel::warning, fmt::format(format, std::forward<Args>(args)...));
+}
+
+template <typename... Args>
+void log_info(fmt::format_string<Args...> format, Args&&... args) {
+  log_message(LogLevel::info, fmt::format(format, std::forward<Args>(args)...));
+}
+
+template <typename... Args>
+void log_debug(fmt::format_string<Args...> format, Args&&... args) {
+  log_message(LogLevel::debug, fmt::format(format, std::forward<Args>(args)...));
+}
+
+}  // namespace dpsinter

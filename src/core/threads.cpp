@@ -1,0 +1,56 @@
+#include "core/threads.h"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <exception>
+#include <mutex>
+
+#include "core/error.h"
+#include "core/text.h"
+
+namespace dpsinter {
+
+int default_thread_count() {
+  for (const char* name :
+       {"OMP_NUM_THREADS", "DP_INTRA_OP_PARALLELISM_THREADS", "TF_INTRA_OP_PARALLELISM_THREADS"}) {
+    const char* value = std::getenv(name);
+    if (value == nullptr) continue;
+    // OpenMP allows a list, with one count for each level of nesting.
+    const std::string_view text = trim(std::string_view(value).substr(0, std::strcspn(value, ",")));
+    if (text.empty()) continue;
+    const auto count = to_integer(text);
+    if (!count || *count < 0 || *count > max_threads) {
+      fail("{} is {}, which is not a thread count from 1 to {}", name, quote(value), max_threads);
+    }
+    if (*count > 0) return static_cast<int>(*count);  // To DeePMD-kit, zero means "choose".
+  }
+  return std::clamp(omp_get_num_procs(), 1, max_threads);
+}
+
+void parallel_for(std::size_t count, int threads, const std::function<void(std::size_t)>& body) {
+  if (threads <= 1 || count <= 1) {
+    for (std::size_t index = 0; index < count; ++index) body(index);
+    return;
+  }
+  std::mutex mutex;
+  std::exception_ptr failure;
+  std::size_t failed_index = count;
+#pragma omp parallel for num_threads(threads) schedule(static, 1)
+  for (std::size_t index = 0; index < count; ++index) {
+    try {
+      body(index);
+    } catch (...) {
+      const std::lock_guard lock(mutex);
+      if (index < failed_index) {
+        failed_index = index;
+        failure = std::current_exception();
+      }
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace dpsinter

@@ -1,0 +1,94 @@
+#include "engine/evaluator.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/error.h"
+#include "core/log.h"
+
+namespace dpsinter {
+namespace {
+
+void normalize(const InputScaling& scaling, const std::vector<double>& values,
+               std::vector<double>& normalized) {
+  normalized.resize(scaling.size() == 0 ? 0 : values.size());
+  for (std::size_t index = 0; index < normalized.size(); ++index) {
+    const std::size_t column = index % scaling.size();
+    normalized[index] = (values[index] - scaling.mean[column]) * scaling.inverse_std[column];
+  }
+}
+
+// Compensated, so that large biases on many atoms do not swallow the small terms.
+double accurate_sum(const std::vector<double>& values) {
+  double sum = 0;
+  double lost = 0;
+  for (const double value : values) {
+    const double next = sum + value;
+    lost += std::abs(sum) >= std::abs(value) ? (sum - next) + value : (value - next) + sum;
+    sum = next;
+  }
+  return sum + lost;
+}
+
+void require_finite(std::string_view what, const std::vector<double>& values,
+                    std::size_t per_atom) {
+  const auto bad =
+      std::find_if(values.begin(), values.end(), [](double x) { return !std::isfinite(x); });
+  if (bad != values.end()) {
+    fail("the model gives atom {} {} that is not finite", (bad - values.begin()) / per_atom, what);
+  }
+}
+
+}  // namespace
+
+void Evaluator::check(const Frame& frame) const {
+  validate(frame);
+  for (std::size_t atom = 0; atom < frame.size(); ++atom) {
+    if (frame.types[atom] < static_cast<int>(model_->ntypes())) continue;
+    fail("atom {} has type {}, but the model's types are 0 to {}", atom, frame.types[atom],
+         model_->ntypes() - 1);
+  }
+  const std::size_t per_frame = model_->fparam.size();
+  if (per_frame > 0 && frame.fparam.size() != per_frame) {
+    fail("the model needs fparam, {} per frame, but {} are given", per_frame, frame.fparam.size());
+  }
+  const std::size_t per_atom = model_->aparam.size();
+  if (per_atom > 0 && frame.aparam.size() != per_atom * frame.size()) {
+    fail("the model needs aparam, {} for each of {} atoms, but {} are given", per_atom,
+         frame.size(), frame.aparam.size());
+  }
+}
+
+void Evaluator::compute(const Frame& frame, Result& result, const Request& request) {
+  check(frame);
+  grid_.build(frame, model_->rcut());
+  normalize(model_->fparam, frame.fparam, fparam_);
+  normalize(model_->aparam, frame.aparam, aparam_);
+
+  const std::size_t atoms = frame.size();
+  result.virial = {};
+  result.forces.assign(3 * atoms, 0);
+  result.atomic_energy.assign(atoms, 0);
+  result.atomic_virial.assign(request.atomic_virial ? 9 * atoms : 0, 0);
+  result.descriptor.assign(request.descriptor ? model_->descriptor_size() * atoms : 0, 0);
+  result.overflowed_atoms = 0;
+  run({grid_, fparam_, aparam_, request}, result);
+
+  require_finite("an energy", result.atomic_energy, 1);
+  require_finite("a force", result.forces, 3);
+  result.energy = accurate_sum(result.atomic_energy);
+  if (result.overflowed_atoms > 0 && !std::exchange(warned_of_overflow_, true)) {
+    log_warning(
+        "{} of {} atoms have more neighbours than the model's sel; the nearest are kept, as in "
+        "DeePMD-kit",
+        result.overflowed_atoms, atoms);
+  }
+}
+
+Result Evaluator::compute(const Frame& frame, const Request& request) {
+  Result result;
+  compute(frame, result, request);
+  return result;
+}
+
+}  // namespace dpsinter

@@ -1,0 +1,86 @@
+// The interface of every engine.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/model.h"
+#include "systems/frame.h"
+#include "systems/neighbor_grid.h"
+
+namespace dpsinter {
+
+// Outputs that cost extra.
+struct Request {
+  bool atomic_virial = false;
+  bool descriptor = false;
+};
+
+// In eV and Å. Reusing one between calls saves allocating it.
+struct Result {
+  double energy = 0;
+  std::array<double, 9> virial{};     // [3][3]
+  std::vector<double> forces;         // [atom][3]
+  std::vector<double> atomic_energy;  // [atom]
+  std::vector<double> atomic_virial;  // [atom][3][3], on request
+  std::vector<double> descriptor;     // [atom][descriptor_size], on request
+  std::size_t overflowed_atoms = 0;   // Those with more neighbours of a type than `sel`.
+
+  bool operator==(const Result&) const = default;
+};
+
+// How an evaluator computes, for reports.
+struct EngineInfo {
+  std::string engine;
+  DType precision = DType::float64;
+  int threads = 1;
+  std::string instruction_set;  // Empty for an engine that does not dispatch.
+};
+
+// One evaluator serves one thread of callers at a time. Several can share a model.
+class Evaluator {
+ public:
+  Evaluator(const Evaluator&) = delete;
+  Evaluator& operator=(const Evaluator&) = delete;
+  virtual ~Evaluator() = default;
+
+  // The frame's types are the model's: see match_types(). Fails on an invalid frame, and on a
+  // result that is not finite.
+  void compute(const Frame& frame, Result& result, const Request& request = {});
+  Result compute(const Frame& frame, const Request& request = {});
+
+  const Model& model() const { return *model_; }
+  virtual EngineInfo info() const = 0;
+
+  // For frames that the user did not supply, about which a warning would only confuse.
+  void silence_overflow_warning() { warned_of_overflow_ = true; }
+
+ protected:
+  // `model` must be valid.
+  explicit Evaluator(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
+
+  struct Job {
+    const NeighborGrid& grid;
+    std::span<const double> fparam;  // Both normalised.
+    std::span<const double> aparam;
+    Request request;
+  };
+
+  // Fills in `result`, which comes sized and zeroed, except for the total energy.
+  virtual void run(const Job& job, Result& result) = 0;
+
+ private:
+  void check(const Frame& frame) const;
+
+  std::shared_ptr<const Model> model_;
+  NeighborGrid grid_;
+  std::vector<double> fparam_;
+  std::vector<double> aparam_;
+  bool warned_of_overflow_ = false;
+};
+
+}  // namespace dpsinter

@@ -1,0 +1,66 @@
+#include "model/activation.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace dpsinter {
+namespace {
+
+// In the order of Activation::Kind.
+constexpr std::array<std::string_view, 9> names = {"linear", "tanh", "sigmoid", "softplus", "relu",
+                                                   "relu6",  "gelu", "silu",    "silut"};
+
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+
+Dual silu(double x) {
+  const double s = sigmoid(x);
+  return {x * s, s + x * s * (1 - s)};
+}
+
+}  // namespace
+
+std::string_view name_of(Activation::Kind kind) { return names.at(static_cast<std::size_t>(kind)); }
+
+std::optional<Activation::Kind> activation_named(std::string_view name) {
+  const auto* found = std::find(names.begin(), names.end(), name);
+  if (found == names.end()) return std::nullopt;
+  return static_cast<Activation::Kind>(found - names.begin());
+}
+
+Dual activate(const Activation& activation, double x) {
+  using enum Activation::Kind;
+  switch (activation.kind) {
+    case linear:
+      break;
+    case tanh: {
+      const double t = std::tanh(x);
+      return {t, 1 - t * t};
+    }
+    case sigmoid: {
+      const double s = dpsinter::sigmoid(x);
+      return {s, s * (1 - s)};
+    }
+    case softplus:
+      return {std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))), dpsinter::sigmoid(x)};
+    case relu:
+      return {std::max(x, 0.0), x > 0 ? 1.0 : 0.0};
+    case relu6:
+      return {std::clamp(x, 0.0, 6.0), x > 0 && x < 6 ? 1.0 : 0.0};
+    case gelu: {
+      const double t = std::tanh(gelu_scale * (x + gelu_cubic * x * x * x));
+      const double inner_slope = gelu_scale * (1 + 3 * gelu_cubic * x * x);
+      return {x * (1 + t) / 2, (1 + t) / 2 + x * (1 - t * t) * inner_slope / 2};
+    }
+    case silu:
+      return dpsinter::silu(x);
+    case silut: {
+      if (x < activation.threshold) return dpsinter::silu(x);
+      const double t = std::tanh(activation.slope * (x - activation.threshold));
+      return {t + activation.offset, activation.slope * (1 - t * t)};
+    }
+  }
+  return {x, 1};
+}
+
+}  // namespace dpsinter

@@ -1,0 +1,69 @@
+#include "model/network.h"
+
+#include <Eigen/Core>
+
+namespace dpsinter {
+namespace {
+
+using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+Eigen::Map<const Matrix> weight_of(const Layer& layer) {
+  return {layer.weight.values.data(), static_cast<Eigen::Index>(layer.inputs()),
+          static_cast<Eigen::Index>(layer.outputs())};
+}
+
+// Applies a layer to each row of `x`. Returns the derivative of each output by its own sum.
+Matrix forward(const Layer& layer, Matrix& x) {
+  Matrix y = x * weight_of(layer);
+  Matrix slope(y.rows(), y.cols());
+  for (Eigen::Index row = 0; row < y.rows(); ++row) {
+    for (Eigen::Index out = 0; out < y.cols(); ++out) {
+      const Dual active = activate(layer.activation, y(row, out) + layer.bias[out]);
+      const double step = layer.timestep.empty() ? 1 : layer.timestep[out];
+      y(row, out) = active.value * step + (layer.residual ? x(row, out % x.cols()) : 0);
+      slope(row, out) = active.slope * step;
+    }
+  }
+  x = std::move(y);
+  return slope;
+}
+
+}  // namespace
+
+Samples sample(const Network& network, std::span<const double> points) {
+  Matrix x = Eigen::Map<const Matrix>(points.data(), std::ssize(points), 1);
+  Matrix tangent = Matrix::Ones(x.rows(), 1);
+  for (const Layer& layer : network.layers) {
+    Matrix next = tangent * weight_of(layer);
+    next.array() *= forward(layer, x).array();
+    if (layer.residual) next += tangent.replicate(1, next.cols() / tangent.cols());
+    tangent = std::move(next);
+  }
+  Samples samples(points.size(), network.outputs());
+  samples.value.assign(x.data(), x.data() + x.size());
+  samples.slope.assign(tangent.data(), tangent.data() + tangent.size());
+  return samples;
+}
+
+double evaluate(const Network& network, std::span<const double> input,
+                std::vector<double>& gradient) {
+  Matrix x = Eigen::Map<const Matrix>(input.data(), 1, std::ssize(input));
+  std::vector<Matrix> slopes;
+  slopes.reserve(network.layers.size());
+  for (const Layer& layer : network.layers) slopes.push_back(forward(layer, x));
+
+  Eigen::VectorXd by_output = Eigen::VectorXd::Ones(1);
+  for (std::size_t index = network.layers.size(); index-- > 0;) {
+    const Layer& layer = network.layers[index];
+    const Eigen::VectorXd by_sum = by_output.cwiseProduct(slopes[index].row(0).transpose());
+    Eigen::VectorXd by_input = weight_of(layer) * by_sum;
+    for (Eigen::Index out = 0; layer.residual && out < by_output.size(); ++out) {
+      by_input[out % by_input.size()] += by_output[out];
+    }
+    by_output = std::move(by_input);
+  }
+  gradient.assign(by_output.data(), by_output.data() + by_output.size());
+  return x(0, 0);
+}
+
+}  // namespace dpsinter

@@ -1,0 +1,54 @@
+// Feed-forward networks, and their plain float64 evaluation.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "core/array.h"
+#include "model/activation.h"
+
+namespace dpsinter {
+
+// y = activation(x · weight + bias) * timestep, plus x if `residual`. A residual layer is as wide
+// as its input, or twice as wide, and then x is added to both halves.
+struct Layer {
+  Array weight;    // [inputs, outputs]
+  Array bias;      // [outputs]
+  Array timestep;  // [outputs], or empty for none. DeePMD-kit's `idt`.
+  Activation activation;
+  bool residual = false;
+
+  std::size_t inputs() const { return weight.shape[0]; }
+  std::size_t outputs() const { return weight.shape[1]; }
+
+  bool operator==(const Layer&) const = default;
+};
+
+struct Network {
+  std::vector<Layer> layers;
+
+  std::size_t inputs() const { return layers.front().inputs(); }
+  std::size_t outputs() const { return layers.back().outputs(); }
+
+  bool operator==(const Network&) const = default;
+};
+
+// A vector-valued function of one variable at several points. Both arrays are [point][channel].
+struct Samples {
+  Samples(std::size_t points, std::size_t channel_count)
+      : channels(channel_count), value(points * channel_count), slope(points * channel_count) {}
+
+  std::size_t channels;
+  std::vector<double> value;
+  std::vector<double> slope;
+};
+
+// For a network of one input.
+Samples sample(const Network& network, std::span<const double> points);
+
+// For a network of one output: returns it, and sets `gradient` to its derivative by each input.
+double evaluate(const Network& network, std::span<const double> input,
+                std::vector<double>& gradient);
+
+}  // namespace dpsinter

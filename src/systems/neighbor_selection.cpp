@@ -1,0 +1,43 @@
+#include "systems/neighbor_selection.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+
+namespace dpsinter {
+
+bool NeighborSelection::select(std::span<const Site> sites, std::uint32_t centre,
+                               std::span<const Neighbor> found, double rcut,
+                               std::span<const std::size_t> sel) {
+  start_.resize(sel.size());
+  count_.assign(sel.size(), 0);
+  for (const Neighbor& neighbor : found) ++count_[neighbor.type];
+  for (std::size_t type = 0, start = 0; type < sel.size(); ++type) {
+    start_[type] = start;
+    start += std::exchange(count_[type], 0);
+  }
+  if (sorted_.size() < found.size()) sorted_.resize(found.size());
+  for (const Neighbor& neighbor : found) {
+    if (neighbor.r2 < min_separation * min_separation) {
+      const auto [first, second] = std::minmax(sites[centre].atom, sites[neighbor.site].atom);
+      fail("atoms {} and {} are at the same point", first, second);
+    }
+    if (neighbor.r2 < rcut * rcut)
+      sorted_[start_[neighbor.type] + count_[neighbor.type]++] = neighbor;
+  }
+
+  const auto nearer = [&](const Neighbor& a, const Neighbor& b) {
+    return a.r2 != b.r2 ? a.r2 < b.r2 : sites[a.site].position < sites[b.site].position;
+  };
+  bool dropped = false;
+  for (std::size_t type = 0; type < sel.size(); ++type) {
+    if (count_[type] <= sel[type]) continue;
+    Neighbor* first = sorted_.data() + start_[type];
+    std::nth_element(first, first + sel[type], first + count_[type], nearer);
+    count_[type] = sel[type];
+    dropped = true;
+  }
+  return dropped;
+}
+
+}  // namespace dpsinter

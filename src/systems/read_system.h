@@ -1,0 +1,19 @@
+// Finding and reading systems in every supported format. Errors name the file.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "systems/frame.h"
+
+namespace dpsinter {
+
+// The systems at `path`, sorted, as names for read_system(). A folder or an HDF5 file is searched
+// recursively. Fails if there are none.
+std::vector<std::string> find_systems(const std::string& path);
+
+// A deepmd/npy, raw or npy/mixed folder, "file.hdf5#/group", or an extended XYZ, POSCAR or LAMMPS
+// data file, recognised by content. It has at least one frame, and every frame is valid.
+System read_system(const std::string& name);
+
+}  // namespace dpsinter

@@ -1,0 +1,30 @@
+#include "support/files.h"
+
+#include <cstdlib>
+
+namespace dpsinter::test {
+
+namespace fs = std::filesystem;
+
+fs::path fixture(const std::string& name) {
+  return fs::path(DPSINTER_SOURCE_DIR) / "tests" / "fixtures" / name;
+}
+
+fs::path shared_folder() {
+  const char* given = std::getenv("DPSINTER_SHARED");
+  return (fs::path(DPSINTER_SOURCE_DIR) / (given != nullptr ? given : "../shared"))
+      .lexically_normal();
+}
+
+TempFolder::TempFolder() {
+  std::string name = (fs::temp_directory_path() / "dpsinter-test-XXXXXX").string();
+  if (::mkdtemp(name.data()) == nullptr) fail("{}: cannot make the folder", name);
+  path_ = name;
+}
+
+TempFolder::~TempFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+}  // namespace dpsinter::test
