@@ -16,4 +16,8 @@ std::vector<std::string> find_systems(const std::string& path);
 // data file, recognised by content. It has at least one frame, and every frame is valid.
 System read_system(const std::string& name);
 
+// The names in a text file with one system on each line. Blank lines and lines that start with #
+// are skipped. Relative names start from the working directory. Fails if there are none.
+std::vector<std::string> read_system_list(const std::string& path);
+
 }  // namespace dpsinter

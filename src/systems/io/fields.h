@@ -1,0 +1,51 @@
+// What the readers of text formats share: words, checked numbers, and errors that give the line.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "systems/cell.h"
+
+namespace dpsinter {
+
+using Words = std::vector<std::string_view>;
+
+// Removes the first word from `text` and returns it. It is empty if there is none.
+std::string_view take_word(std::string_view& text);
+
+// As split_words(), into a list whose memory is reused from line to line.
+void split_words_into(std::string_view text, Words& words);
+
+// `line` up to the first of `marks`, trimmed.
+std::string_view without_comment(std::string_view line, std::string_view marks = "#");
+
+std::string lower_case(std::string_view text);
+
+// These fail with a message that calls the value `what`, such as "a coordinate".
+double finite_number(std::string_view word, std::string_view what);
+std::int64_t integer_within(std::string_view word, std::int64_t low, std::int64_t high,
+                            std::string_view what);
+Vec3 finite_vector(std::span<const std::string_view> words, std::size_t first,
+                   std::string_view what);
+std::string_view required_line(LineReader& lines, std::string_view what);
+
+// Fails unless a position is within the limit on coordinates.
+Vec3 checked_position(const Vec3& position);
+
+// Runs `work`, and puts the number of the line last read in front of any Error that it throws.
+template <typename Work>
+decltype(auto) with_line_number(const LineReader& lines, Work&& work) {
+  try {
+    return std::forward<Work>(work)();
+  } catch (const Error& error) {
+    fail("line {}: {}", std::max<std::size_t>(lines.line_number(), 1), error.what());
+  }
+}
+
+}  // namespace dpsinter

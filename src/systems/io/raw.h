@@ -1,0 +1,18 @@
+// The text files of DeePMD-kit's data folders. Blank lines and comments after # are skipped.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/array.h"
+
+namespace dpsinter {
+
+// Finite numbers in rows of one length, with the shape [rows, columns].
+Array parse_raw_table(std::string_view text);
+
+// Every word, however they are spread over lines.
+std::vector<std::string> parse_raw_names(std::string_view text);
+
+}  // namespace dpsinter
