@@ -13,7 +13,8 @@ namespace dpsinter {
 std::vector<std::string> find_systems(const std::string& path);
 
 // A deepmd/npy, raw or npy/mixed folder, "file.hdf5#/group", or an extended XYZ, POSCAR or LAMMPS
-// data file, recognised by content. It has at least one frame, and every frame is valid.
+// data file, recognised by content. It has at least one frame, and every frame is valid. An HDF5
+// file needs no group if it holds one system.
 System read_system(const std::string& name);
 
 // The names in a text file with one system on each line. Blank lines and lines that start with #

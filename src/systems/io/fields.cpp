@@ -30,6 +30,15 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
+bool starts_as_number(std::string_view text) {
+  return !text.empty() &&
+         ((text[0] >= '0' && text[0] <= '9') || text[0] == '-' || text[0] == '+' || text[0] == '.');
+}
+
+std::size_t lines_that_fit(const LineReader& lines, std::size_t count, std::size_t columns) {
+  return std::min(count, (lines.bytes_left() + 1) / (2 * columns));
+}
+
 double finite_number(std::string_view word, std::string_view what) {
   const auto value = to_double(word);
   if (!value || !std::isfinite(*value))

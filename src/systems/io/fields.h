@@ -27,6 +27,13 @@ std::string_view without_comment(std::string_view line, std::string_view marks =
 
 std::string lower_case(std::string_view text);
 
+// Whether `text` starts with a digit, a sign or a point.
+bool starts_as_number(std::string_view text);
+
+// How many of `count` lines of `columns` words the rest of the text can hold. Reserving for no more
+// than that keeps a false count from taking memory.
+std::size_t lines_that_fit(const LineReader& lines, std::size_t count, std::size_t columns);
+
 // These fail with a message that calls the value `what`, such as "a coordinate".
 double finite_number(std::string_view word, std::string_view what);
 std::int64_t integer_within(std::string_view word, std::int64_t low, std::int64_t high,
