@@ -1,0 +1,214 @@
+#include "formats/tensorflow/layout.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+
+namespace dpsinter::tensorflow {
+namespace {
+
+// Above any width or number of slots, so that none of those is taken for a number of atoms.
+constexpr std::size_t least_count = std::size_t{1} << 18;
+constexpr std::size_t largest_product = std::size_t{1} << 60;
+
+std::size_t prime_after(std::size_t number) {
+  while (true) {
+    ++number;
+    std::size_t divisor = 2;
+    while (divisor * divisor <= number && number % divisor != 0) ++divisor;
+    if (divisor * divisor > number) return number;
+  }
+}
+
+std::size_t outside(const Shape& shape, std::size_t axis) {
+  return product(std::span(shape).first(axis));
+}
+
+std::size_t inside(const Shape& shape, std::size_t axis) {
+  return product(std::span(shape).subspan(axis + 1));
+}
+
+std::size_t product_of_nonzero(const Shape& shape) {
+  std::size_t result = 1;
+  for (const std::size_t size : shape) result = product(result, std::max<std::size_t>(size, 1));
+  return result;
+}
+
+}  // namespace
+
+std::size_t product(std::size_t a, std::size_t b) {
+  if (b != 0 && a > largest_product / b) fail("a shape is too large");
+  return a * b;
+}
+
+std::size_t product(std::span<const std::size_t> shape) {
+  std::size_t result = 1;
+  for (const std::size_t size : shape) result = product(result, size);
+  return result;
+}
+
+Layout::Layout(std::size_t ntypes, Terms& terms) : starts_{0}, terms_(&terms) {
+  std::size_t count = least_count;
+  for (std::size_t type = 0; type < ntypes; ++type) {
+    count = prime_after(count + 1000);
+    starts_.push_back(starts_.back() + count);
+  }
+}
+
+std::size_t Layout::row_count(const Tensor& tensor) const {
+  if (tensor.rows == Tensor::Rows::one) return 1;
+  if (tensor.rows != Tensor::Rows::per_atom) return frames;
+  return frames * (starts_[tensor.first_type + tensor.terms.size()] - starts_[tensor.first_type]);
+}
+
+Tensor Layout::map(const Tensor& like, Shape shape,
+                   const std::function<const Term*(std::size_t)>& make) {
+  Tensor result{like.rows, std::move(shape), {}, like.first_type};
+  for (std::size_t index = 0; index < like.terms.size(); ++index) {
+    result.terms.push_back(make(index));
+  }
+  return result;
+}
+
+Tensor Layout::reshape(Tensor tensor, std::span<const std::int64_t> sizes) const {
+  Shape shape;
+  for (const std::int64_t size : sizes) {
+    if (size < -1) fail("a shape has an axis of length {}", size);
+    shape.push_back(size == -1 ? 1 : size);
+  }
+  const auto open = std::find(sizes.begin(), sizes.end(), -1);
+  if (open != sizes.end()) {
+    // For a type with a sel of 0, TensorFlow leaves the empty axes out of the division.
+    shape[open - sizes.begin()] = product(shape) == 0
+                                      ? product_of_nonzero(tensor.shape) / product_of_nonzero(shape)
+                                      : product(tensor.shape) / product(shape);
+  }
+  if (product(shape) != product(tensor.shape)) fail("the new shape does not fit the input");
+  tensor.shape = std::move(shape);
+  return tensor;
+}
+
+Tensor Layout::slice(const Tensor& tensor, std::size_t axis, std::int64_t begin,
+                     std::int64_t length) {
+  const auto extent = static_cast<std::int64_t>(tensor.shape[axis]);
+  if (length == -1) length = extent - begin;
+  if (begin < 0 || length < 0 || begin + length > extent) fail("the slice is out of range");
+  Shape shape = tensor.shape;
+  shape[axis] = length;
+  const std::size_t outer = outside(shape, axis);
+  const std::size_t inner = inside(shape, axis);
+  const std::size_t rows = row_count(tensor);
+  if (outer % rows == 0) {
+    return map(tensor, shape, [&](std::size_t index) {
+      return terms_->slice(tensor.terms[index], outer / rows, product(begin, inner),
+                           product(length, inner));
+    });
+  }
+  if (length == extent) return tensor;
+
+  // The index among the tensor's terms of the type that starts at `position` along the axis.
+  const auto type_at = [&](std::size_t position) {
+    for (std::size_t index = 0; index <= tensor.terms.size(); ++index) {
+      const std::size_t atom = starts_[tensor.first_type + index] - starts_[tensor.first_type];
+      if (product(atom, tensor.width()) == product(position, inner)) return index;
+    }
+    fail("the slice does not follow the atom types");
+  };
+  if (tensor.rows != Tensor::Rows::per_atom || outer != frames)
+    fail("the slice cuts across frames");
+  const std::size_t first = type_at(begin);
+  const std::size_t last = type_at(begin + length);
+  if (first >= last) fail("the slice holds no atoms");
+  return {tensor.rows,
+          shape,
+          {tensor.terms.begin() + first, tensor.terms.begin() + last},
+          tensor.first_type + first};
+}
+
+Tensor Layout::concat(std::span<const Tensor* const> parts, std::size_t axis) {
+  const Tensor& first = *parts.front();
+  if (axis >= first.shape.size()) fail("there is no axis {}", axis);
+  Shape shape = first.shape;
+  shape[axis] = 0;
+  for (const Tensor* part : parts) {
+    Shape others = part->shape;
+    if (others.size() == shape.size()) others[axis] = shape[axis];
+    if (others != shape) fail("the shapes of the inputs do not agree");
+    shape[axis] += part->shape[axis];
+    product_of_nonzero(shape);
+  }
+
+  const std::size_t outer = outside(shape, axis);
+  const std::size_t rows = row_count(first);
+  if (outer % rows == 0) {
+    return map(first, shape, [&](std::size_t index) {
+      Term joined{.op = Op::concat, .width = product(shape) / rows, .groups = outer / rows};
+      for (const Tensor* part : parts) {
+        if (!part->same_rows(first)) fail("the inputs are not for the same atoms");
+        joined.inputs.push_back(part->terms[index]);
+      }
+      return terms_->make(std::move(joined));
+    });
+  }
+  Tensor result{Tensor::Rows::per_atom, shape, {}, first.first_type};
+  for (const Tensor* part : parts) {
+    if (outer != frames || part->rows != result.rows || part->width() != first.width() ||
+        part->first_type != result.first_type + result.terms.size()) {
+      fail("the inputs do not follow the atom types");
+    }
+    result.terms.insert(result.terms.end(), part->terms.begin(), part->terms.end());
+  }
+  return result;
+}
+
+Tensor Layout::tile(const Tensor& tensor, std::span<const std::int64_t> multiples) {
+  if (multiples.size() != tensor.shape.size()) fail("the multiples do not fit the input");
+  Shape shape = tensor.shape;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (multiples[axis] < 1) fail("a multiple is {}", multiples[axis]);
+    shape[axis] = product(shape[axis], multiples[axis]);
+  }
+  if (shape == tensor.shape) return tensor;
+
+  const std::size_t rows = row_count(tensor);
+  if (shape.size() != 2 || tensor.shape[0] != rows) fail("the input is not a matrix of rows");
+  std::optional<Tensor> result;
+  if (tensor.rows == Tensor::Rows::one && multiples[1] == 1) {
+    result = for_atoms(multiples[0], shape, tensor.terms[0]);
+  } else if (tensor.rows == Tensor::Rows::per_frame && multiples[0] == 1) {
+    result = for_atoms(product(frames, multiples[1]), shape, tensor.terms[0]);
+  } else if (tensor.rows == Tensor::Rows::per_atom && multiples[0] == 1) {
+    result = map(tensor, shape, [&](std::size_t index) {
+      const Term& term = *tensor.terms[index];
+      if (!term.is_constant()) fail("the input is not a constant");
+      terms_->count_values(term.values.size());
+      return terms_->constant(term.values, shape[1]);
+    });
+  }
+  if (!result) fail("the multiples do not follow the atom types");
+  return *result;
+}
+
+Tensor Layout::fill(const Shape& shape, const Array& value) {
+  const std::size_t size = product(shape);
+  for (std::size_t type = 0; type <= ntypes() && size > 0; ++type) {
+    const std::size_t rows = frames * (type < ntypes() ? atoms_of(type) : atoms());
+    if (size % rows != 0) continue;
+    if (auto result = for_atoms(rows, shape, terms_->constant(value, size / rows))) return *result;
+  }
+  return {Tensor::Rows::one, shape, {terms_->constant(value, size)}};
+}
+
+std::optional<Tensor> Layout::for_atoms(std::size_t count, const Shape& shape,
+                                        const Term* term) const {
+  if (count == frames * atoms()) {
+    return Tensor{Tensor::Rows::per_atom, shape, std::vector(ntypes(), term)};
+  }
+  for (std::size_t type = 0; type < ntypes(); ++type) {
+    if (count == frames * atoms_of(type))
+      return Tensor{Tensor::Rows::per_atom, shape, {term}, type};
+  }
+  return std::nullopt;
+}
+
+}  // namespace dpsinter::tensorflow

@@ -1,0 +1,21 @@
+// From a graph's nodes to a formula for the energy of an atom of each type.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "formats/tensorflow/terms.h"
+
+namespace dpsinter::tensorflow {
+
+// The op that makes the environment matrix of se_e2_a, under any of its names.
+bool is_environment(const Node& node);
+// Its `sel`, within the limits.
+std::vector<std::size_t> read_sel(const Node& environment);
+
+// `path` is Graph::path_to() the total energy. Fails, naming it, on the first node that is not
+// understood in full.
+std::vector<const Term*> trace_atomic_energies(const Graph& graph,
+                                               std::span<const Node* const> path, Terms& terms);
+
+}  // namespace dpsinter::tensorflow
