@@ -130,14 +130,14 @@ def write_with_lammps() -> None:
     prism = ["region box prism -0.5 5.5 0.25 5.25 0.5 7.5 1.5 -1 0.75", "create_box 3 box"]
     run(prism, positions, "write_data lammps.lmp types labels")
 
-    # The same frame with x, y and z turned into y, z and x.
+    # The same frame with x, y and z turned into y, z and x. LAMMPS turns the positions itself.
     vectors = np.roll(CELL, 1, axis=1)
     axes = " ".join(f"a{k + 1} {x} {y} {z}" for k, (x, y, z) in enumerate(vectors))
     general = [
         f"lattice custom 1 {axes} basis 0 0 0 triclinic/general",
         "create_box 3 NULL 0 1 0 1 0 1",
     ]
-    run(general, np.roll(positions, 1, axis=1), "write_data general.lmp triclinic/general")
+    run(general, positions, "write_data general.lmp triclinic/general")
 
 
 def write_with_numpy() -> None:

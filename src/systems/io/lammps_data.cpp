@@ -81,12 +81,13 @@ class DataReader {
     read_header();
     while (!words_.empty()) {
       const std::string section = joined(0);
-      if (section == "Atoms") {
+      const std::string title = lower_case(section);
+      if (title == "atoms") {
         if (!ids_.empty()) fail("there are two Atoms sections");
         read_atoms();
-      } else if (section == "Masses") {
+      } else if (title == "masses") {
         read_masses();
-      } else if (section == "Atom Type Labels") {
+      } else if (title == "atom type labels") {
         read_labels();
       } else {
         skip_section();
@@ -151,14 +152,21 @@ class DataReader {
                                 general ? "bvec" : "ylo yhi", general ? "cvec" : "zlo zhi"}) {
       if (!has(keyword)) fail("the header ends with no \"{}\" line", keyword);
     }
+    if (std::any_of(words_.begin(), words_.end(), starts_as_number)) {
+      fail("{} is neither a header line nor the title of a section", quote(joined(0)));
+    }
     frame_.cell.periodic = {true, true, true};
     validate(frame_.cell);
   }
 
-  // Goes to the next line that may be a title.
+  // Goes to the next line that may be a title. A fix can add sections, so any name is allowed, but
+  // a damaged title or a misplaced tilt must not be passed over as one.
   void skip_section() {
+    const std::string title = joined(0);
+    if (std::any_of(title.begin(), title.end(), [](char c) { return c < ' ' || c > '~'; })) {
+      fail("{} is not the title of a section", quote(title));
+    }
     do {
-      // Stray words would end the header early, and a lost tilt would go unnoticed.
       if (words_.back() == "yz") fail("the tilt factors are damaged, or are outside the header");
       advance();
     } while (!words_.empty() && starts_as_number(words_[0]));

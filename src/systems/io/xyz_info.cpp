@@ -10,14 +10,23 @@ namespace {
 
 constexpr std::int64_t max_property_width = 100'000;
 
+std::optional<bool> flag_of(std::string_view word) {
+  const std::string flag = lower_case(word);
+  if (flag == "t" || flag == "true" || flag == "1") return true;
+  if (flag == "f" || flag == "false" || flag == "0") return false;
+  return std::nullopt;
+}
+
 // The pairs of a line, with keys in lower case.
 class Pairs {
  public:
   explicit Pairs(std::string_view line) : rest_(line) {
     bool bare_words = false;
+    bool after_pbc = false;
     while (!(rest_ = trim(rest_)).empty()) {
       std::string key = lower_case(token("= \t"));
       if (!trim(rest_).starts_with('=')) {
+        if (after_pbc && flag_of(key)) fail("the values of pbc need quotation marks around them");
         bare_words = true;
         continue;
       }
@@ -26,11 +35,12 @@ class Pairs {
       // "a = 1" is one pair, but in "a= b=1" the first value is empty.
       const std::string_view next = trim(rest_).substr(0, trim(rest_).find_first_of(" \t\"'"));
       if (spaced || next.find('=') == std::string_view::npos) rest_ = trim(rest_);
+      after_pbc = key == "pbc";
       pairs_.emplace(std::move(key), token(" \t"));
     }
     const std::string lower = lower_case(line);
     bool extended = false;
-    for (const std::string key : {"lattice", "properties"}) {
+    for (const std::string key : {"lattice", "properties", "pbc"}) {
       const bool written = lower.find(key + '=') != npos;
       extended |= pairs_.contains(key);
       // A slip of the keyboard can hide a key inside another word or value.
@@ -43,7 +53,7 @@ class Pairs {
     }
     if (extended && unpaired_) fail("its quotation marks or brackets do not pair up");
     // Free text such as "energy = -76.4 Hartree" is no label.
-    if (!extended && bare_words && !pairs_.contains("pbc")) pairs_.clear();
+    if (!extended && bare_words) pairs_.clear();
   }
 
   std::optional<std::string_view> find(const std::string& key) const {
@@ -126,11 +136,9 @@ Cell cell_of(const Pairs& pairs) {
     const Words flags = items_of(*pbc);
     if (flags.size() != 1 && flags.size() != 3) fail("pbc has {} values, expected 3", flags.size());
     for (std::size_t axis = 0; axis < 3; ++axis) {
-      const std::string flag = lower_case(flags[axis % flags.size()]);
-      cell.periodic[axis] = flag == "t" || flag == "true" || flag == "1";
-      if (!cell.periodic[axis] && flag != "f" && flag != "false" && flag != "0") {
-        fail("pbc is {}, expected T or F for each axis", quote(*pbc));
-      }
+      const auto flag = flag_of(flags[axis % flags.size()]);
+      if (!flag) fail("pbc is {}, expected T or F for each axis", quote(*pbc));
+      cell.periodic[axis] = *flag;
     }
     if (!lattice && cell.any_periodic()) fail("pbc has a periodic axis, but there is no Lattice");
   }
