@@ -1,3 +1,8 @@
 dpsinter_layer(engine
-  SOURCES evaluator.cpp engines.cpp reference/reference_engine.cpp reference/se_a.cpp
-  USES core model systems)
+  SOURCES
+    engines.cpp evaluator.cpp
+    cpu/cpu_engine.cpp cpu/fitting_net.cpp cpu/kernels.cpp cpu/packed_embedding.cpp
+    cpu/packed_table.cpp cpu/pair_list.cpp cpu/radial_sum.cpp cpu/se_a.cpp cpu/site_sums.cpp
+    reference/reference_engine.cpp reference/se_a.cpp
+  USES core model tables systems
+  LIBRARIES hwy::hwy)

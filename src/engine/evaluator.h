@@ -41,6 +41,12 @@ struct EngineInfo {
   std::string instruction_set;  // Empty for an engine that does not dispatch.
 };
 
+// Totals over every call and thread so far. Zero for an engine that keeps none.
+struct Profile {
+  double fitting_seconds = 0;
+  double fitting_operations = 0;  // Floating-point operations in the fitting nets' products.
+};
+
 // One evaluator serves one thread of callers at a time. Several can share a model.
 class Evaluator {
  public:
@@ -55,6 +61,7 @@ class Evaluator {
 
   const Model& model() const { return *model_; }
   virtual EngineInfo info() const = 0;
+  virtual Profile profile() const { return {}; }
 
   // For frames that the user did not supply, about which a warning would only confuse.
   void silence_overflow_warning() { warned_of_overflow_ = true; }

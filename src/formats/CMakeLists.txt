@@ -1,7 +1,5 @@
 dpsinter_layer(formats
-  SOURCES model_file.cpp
+  SOURCES model_file.cpp dps/architecture.cpp dps/dps.cpp dps/safetensors.cpp
   USES core model
   LIBRARIES nlohmann_json::nlohmann_json ZLIB::ZLIB)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/tensorflow/CMakeLists.txt)
-  add_subdirectory(tensorflow)
-endif()
+add_subdirectory(tensorflow)

@@ -1,1 +1,39 @@
 #include "formats/model_file.h"
+
+#include "core/error.h"
+#include "core/file.h"
+#include "core/log.h"
+#include "formats/dps/dps.h"
+#include "formats/tensorflow/read_graph.h"
+#include "model/validate.h"
+
+namespace dpsinter {
+namespace {
+
+[[noreturn]] void refuse(std::string_view bytes) {
+  if (bytes.empty()) fail("the file is empty");
+  if (bytes.starts_with("version https://git-lfs")) {
+    fail("this is a Git LFS pointer, not the model; get the model with \"git lfs pull\"");
+  }
+  std::string_view what = "this is not a model file";
+  if (bytes.starts_with("PK\x03\x04"))
+    what = "PyTorch models and other zip archives are not supported";
+  if (bytes.starts_with("\x89HDF")) what = ".dp models and other HDF5 files are not supported";
+  if (bytes.starts_with("\x1f\x8b")) what = "this is a gzip archive, to be unpacked first";
+  fail("{} (supported: frozen TensorFlow .pb and .pbtxt, and .dps)", what);
+}
+
+}  // namespace
+
+ModelFile open_model(const std::filesystem::path& path) {
+  const std::string bytes = read_file(path, model_limits::file_bytes);
+  ModelFile file = with_context(path.string(), [&]() -> ModelFile {
+    if (looks_like_dps(bytes)) return {read_dps(bytes), "dps", bytes.size()};
+    if (looks_like_graph(bytes)) return {read_graph(bytes), "tensorflow", bytes.size()};
+    refuse(bytes);
+  });
+  for (const std::string& caveat : file.model.caveats) log_warning("{}: {}", path.string(), caveat);
+  return file;
+}
+
+}  // namespace dpsinter

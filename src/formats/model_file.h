@@ -2,12 +2,22 @@
 #pragma once
 
 #include <filesystem>
+#include <string_view>
 
 #include "model/model.h"
 
 namespace dpsinter {
 
-// The format is recognised by content. Returns a valid model, or fails, naming the file.
-Model load_model(const std::filesystem::path& path);
+struct ModelFile {
+  Model model;
+  std::string_view format;  // "dps" or "tensorflow"
+  std::size_t bytes = 0;
+};
+
+// The format is recognised by content. Returns a valid model and logs its caveats, or fails,
+// naming the file.
+ModelFile open_model(const std::filesystem::path& path);
+
+inline Model load_model(const std::filesystem::path& path) { return open_model(path).model; }
 
 }  // namespace dpsinter

@@ -21,6 +21,14 @@ struct Spline {
   std::size_t channels() const { return coefficients.shape[2]; }
   double upper() const { return knots.values.back(); }
 
+  struct Place {
+    std::size_t interval;
+    double t;
+    double scale;   // dt/dx
+    double beyond;  // How far x lies past the nearer end, with its sign. Zero inside.
+  };
+  Place locate(double x) const;
+
   bool operator==(const Spline&) const = default;
 };
 

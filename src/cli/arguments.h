@@ -1,0 +1,47 @@
+// How a subcommand declares its arguments. It hides CLI11, which is slow to compile.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace dpsinter::cli {
+
+struct Argument {
+  using Target = std::variant<bool*, std::int64_t*, double*, std::string*, std::optional<double>*,
+                              std::vector<std::int64_t>*, std::vector<std::string>*>;
+
+  std::string names;  // "-m,--model", or "NAME" for a positional one. A bool makes a flag.
+  Target target;      // Its value at the start is the default.
+  std::string help;
+  std::vector<std::string> choices;
+  std::optional<std::pair<double, double>> range;
+  int count = 0;  // If positive, the exact length of a list.
+  bool required = false;
+};
+
+using Arguments = std::vector<Argument>;
+
+class Command {
+ public:
+  virtual ~Command() = default;
+
+  virtual Arguments arguments() = 0;
+  virtual void run() = 0;
+};
+
+struct Subcommand {
+  std::string name;
+  std::string summary;
+  std::unique_ptr<Command> command;
+};
+
+// Parses the command line, sets up logging and runs one subcommand. Returns the exit status, which
+// is 2 for a bad command line, or lets the subcommand's Error out.
+int dispatch(const std::vector<Subcommand>& subcommands, const std::string& version, int argc,
+             char** argv);
+
+}  // namespace dpsinter::cli

@@ -1,0 +1,18 @@
+// The subcommands, one file each. docs/commands.md describes them.
+#pragma once
+
+#include "cli/arguments.h"
+
+namespace dpsinter::cli {
+
+std::unique_ptr<Command> make_bench();
+std::unique_ptr<Command> make_compress();
+std::unique_ptr<Command> make_convert_from();
+std::unique_ptr<Command> make_eval_desc();
+std::unique_ptr<Command> make_info();
+std::unique_ptr<Command> make_model_devi();
+std::unique_ptr<Command> make_neighbor_stat();
+std::unique_ptr<Command> make_show();
+std::unique_ptr<Command> make_test();
+
+}  // namespace dpsinter::cli

@@ -1,0 +1,40 @@
+#include "cli/common.h"
+#include "core/error.h"
+#include "core/file.h"
+#include "core/log.h"
+#include "formats/dps/dps.h"
+
+namespace dpsinter::cli {
+namespace {
+
+class ConvertFrom final : public Command {
+ public:
+  Arguments arguments() override {
+    return {{"FROM",
+             &from_,
+             "As for dp. The version is recognised by content",
+             {"auto", "0.12", "1.0", "1.1", "1.2", "1.3", "2.0", "pbtxt"}},
+            {"-i,--input-model", &input_, "The model to read"},
+            {"-o,--output-model", &output_, "The .dps file to write"}};
+  }
+
+  void run() override {
+    const auto input = find_model(input_);
+    const auto output = dps_output(output_);
+    protect(input, output);
+    const Model model = load_model(input);
+    write_file(output, with_context(input.string(), [&] { return write_dps(model); }));
+    log_info("wrote {}", output.string());
+  }
+
+ private:
+  std::string from_ = "auto";
+  std::string input_ = "frozen_model.pb";
+  std::string output_ = "convert_out.dps";
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_convert_from() { return std::make_unique<ConvertFrom>(); }
+
+}  // namespace dpsinter::cli

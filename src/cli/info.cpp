@@ -1,0 +1,47 @@
+#include <fmt/ranges.h>
+
+#include "cli/common.h"
+#include "core/threads.h"
+#include "engine/cpu/kernels.h"
+#include "formats/dps/dps.h"
+
+namespace dpsinter::cli {
+namespace {
+
+class Info final : public Command {
+ public:
+  Arguments arguments() override { return {json_argument(json_)}; }
+
+  void run() override {
+    const std::vector<std::string> sets = cpu::instruction_sets();
+    const int threads = default_thread_count();
+    if (json_) {
+      print_json({{"version", DPSINTER_VERSION},
+                  {"build", DPSINTER_BUILD},
+                  {"dps_version", dps_version},
+                  {"instruction_set", sets.front()},
+                  {"instruction_sets", sets},
+                  {"threads", threads},
+                  {"devices", Json::array({"cpu"})}});
+      return;
+    }
+    print_text(
+        fmt::format("version          {}\n"
+                    "build            {}\n"
+                    ".dps version     {}\n"
+                    "instruction set  {} (available: {})\n"
+                    "threads          {}\n"
+                    "devices          cpu\n",
+                    DPSINTER_VERSION, DPSINTER_BUILD, dps_version, sets.front(),
+                    fmt::join(sets, ", "), threads));
+  }
+
+ private:
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_info() { return std::make_unique<Info>(); }
+
+}  // namespace dpsinter::cli

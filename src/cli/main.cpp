@@ -1,0 +1,60 @@
+#include <csignal>
+#include <exception>
+#include <new>
+
+#include "cli/commands.h"
+#include "core/file.h"
+#include "core/log.h"
+#include "core/progress.h"
+
+namespace {
+
+using namespace dpsinter;
+
+extern "C" void end_cleanly(int signal) {
+  discard_unfinished_files();
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+void handle_signals() {
+  for (const int signal : {SIGHUP, SIGINT, SIGPIPE, SIGTERM}) {
+    // One that is ignored, as under nohup, stays so.
+    if (std::signal(signal, end_cleanly) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
+  // A write past the limit on file size then fails like any other, with a message.
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+std::vector<cli::Subcommand> subcommands() {
+  std::vector<cli::Subcommand> list;
+  list.push_back({"compress", "Make a model fast, and report the error", cli::make_compress()});
+  list.push_back({"show", "Describe a model", cli::make_show()});
+  list.push_back({"test", "Compare a model's predictions with labelled systems", cli::make_test()});
+  list.push_back(
+      {"model-devi", "Measure how far a committee of models disagrees", cli::make_model_devi()});
+  list.push_back({"eval-desc", "Write the descriptor of every atom", cli::make_eval_desc()});
+  list.push_back({"neighbor-stat", "Find the least distance and the most neighbours in systems",
+                  cli::make_neighbor_stat()});
+  list.push_back({"convert-from", "Convert a model to .dps with no change to its numbers",
+                  cli::make_convert_from()});
+  list.push_back({"bench", "Time a model on a system", cli::make_bench()});
+  list.push_back(
+      {"info", "Show the version, build, instruction sets, threads and devices", cli::make_info()});
+  return list;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  handle_signals();
+  enable_progress();
+  try {
+    return cli::dispatch(subcommands(), DPSINTER_VERSION, argc, argv);
+  } catch (const std::bad_alloc&) {
+    log_message(LogLevel::error, "out of memory");
+  } catch (const std::exception& error) {
+    log_message(LogLevel::error, error.what());
+  }
+  return 1;
+}

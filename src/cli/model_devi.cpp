@@ -1,0 +1,126 @@
+#include "cli/common.h"
+#include "core/error.h"
+#include "core/file.h"
+#include "core/log.h"
+#include "core/progress.h"
+#include "measure/deviation.h"
+#include "measure/errors.h"
+#include "systems/read_system.h"
+
+namespace dpsinter::cli {
+namespace {
+
+constexpr std::array<const char*, 7> columns = {
+    "max_devi_v", "min_devi_v", "avg_devi_v", "max_devi_f", "min_devi_f", "avg_devi_f", "devi_e"};
+
+std::array<double, 7> row_of(const Deviation& d) {
+  return {d.virial.max, d.virial.min,    d.virial.average, d.force.max,
+          d.force.min,  d.force.average, d.energy};
+}
+
+class ModelDevi final : public Command {
+ public:
+  Arguments arguments() override {
+    return Arguments{{"-m,--models", &models_, "The committee"},
+                     {"-s,--system", &system_, "A system, or a folder to search for systems"},
+                     {"-o,--output", &output_, "The file to write"},
+                     {"-f,--frequency",
+                      &frequency_,
+                      "Steps between frames, for the first column",
+                      {},
+                      {{0, 1e9}}},
+                     {"--real_error", &options_.from_labels,
+                      "Measure from the labels, not from the committee's mean"},
+                     {"--atomic", &atomic_, "Add the force deviation of each atom"},
+                     {"--relative",
+                      &options_.relative_force,
+                      "Divide force deviations by the force plus this level",
+                      {},
+                      {{0, 1e9}}},
+                     {"--relative_v",
+                      &options_.relative_virial,
+                      "The same for the virial",
+                      {},
+                      {{0, 1e9}}},
+                     json_argument(json_)} +
+           engine_.arguments();
+  }
+
+  void run() override {
+    if (models_.size() < 2 && !options_.from_labels)
+      fail("a deviation needs two models or more, or --real_error");
+    for (const std::string& name : models_) {
+      protect(find_model(name), output_);
+      committee_.push_back(engine_.open(name));
+    }
+    const std::vector<std::string> names = find_systems(system_);
+    AtomicFile file(output_);
+    Json reports = Json::array();
+    for (const std::string& name : names) {
+      protect(name, output_);
+      reports.push_back({{"system", name}, {"frames", measure(read_system(name), file)}});
+    }
+    file.commit();
+    if (json_) print_json({{"models", models_}, {"output", output_}, {"systems", reports}});
+    log_info("wrote {}", output_);
+  }
+
+ private:
+  Json measure(const System& system, AtomicFile& file) const {
+    // Members may number their elements differently, so each matches them for itself.
+    std::vector<System> views(committee_.size(), system);
+    for (std::size_t member = 0; member < committee_.size(); ++member) {
+      const Model& model = committee_[member]->model();
+      if (system.type_map.empty() && model.type_map != committee_.front()->model().type_map) {
+        fail("{}: it names no elements, and {} and {} number theirs differently", system.name,
+             models_.front(), models_[member]);
+      }
+      match_types(views[member], model.type_map, model.ntypes());
+    }
+    std::string header = fmt::format("# {}\n# {:<10}", system.name, "step");
+    for (const char* column : columns) header += fmt::format("{:<19}", column);
+    file.write(header + (atomic_ ? "atm_devi_f(N)\n" : "\n"));
+
+    Json rows = Json::array();
+    std::vector<Result> results(committee_.size());
+    Progress progress(system.name, system.frames.size());
+    for (std::size_t index = 0; index < system.frames.size(); ++index) {
+      for (std::size_t member = 0; member < committee_.size(); ++member) {
+        compute_frame(*committee_[member], views[member], index, results[member]);
+      }
+      const Deviation deviation = with_context(
+          system.name, [&] { return measure_deviation(system.frames[index], results, options_); });
+      const std::size_t step = index * frequency_;
+      Json row = {{"step", step}};
+      std::string line = fmt::format("{:12d}", step);
+      for (std::size_t column = 0; column < columns.size(); ++column) {
+        row[columns[column]] = row_of(deviation)[column];
+        line += fmt::format("{:19.6e}", row_of(deviation)[column]);
+      }
+      if (atomic_) {
+        row["atm_devi_f"] = deviation.atomic_force;
+        for (const double value : deviation.atomic_force) line += fmt::format("{:19.6e}", value);
+      }
+      file.write(line + '\n');
+      if (json_) rows.push_back(row);
+      progress.advance();
+    }
+    return rows;
+  }
+
+  std::vector<std::string> models_ = {"graph.000", "graph.001", "graph.002", "graph.003"};
+  std::string system_ = ".";
+  std::string output_ = "model_devi.out";
+  std::int64_t frequency_ = 1;
+  DeviationOptions options_;
+  bool atomic_ = false;
+  bool json_ = false;
+  EngineArguments engine_;
+  std::vector<std::unique_ptr<Evaluator>> committee_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_model_devi() { return std::make_unique<ModelDevi>(); }
+
+}  // namespace dpsinter::cli

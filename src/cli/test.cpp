@@ -1,0 +1,223 @@
+#include <fmt/format.h>
+
+#include <map>
+#include <numeric>
+#include <random>
+
+#include "cli/common.h"
+#include "core/file.h"
+#include "core/progress.h"
+#include "measure/errors.h"
+
+namespace dpsinter::cli {
+namespace {
+
+// The labels are those that dp test prints, for the scripts that search for them.
+struct Quantity {
+  const char* key;
+  const char* label;
+  const char* label_end;
+  const char* unit;
+  ErrorSum Errors::*sum;
+};
+
+constexpr std::array<Quantity, 8> quantities = {{
+    {"energy", "Energy", "", "eV", &Errors::energy},
+    {"energy_per_atom", "Energy", "/Natoms", "eV", &Errors::energy_per_atom},
+    {"force", "Force ", "", "eV/Å", &Errors::force},
+    {"virial", "Virial", "", "eV", &Errors::virial},
+    {"virial_per_atom", "Virial", "/Natoms", "eV", &Errors::virial_per_atom},
+    {"stress", "Stress", "", "eV/Å^3", &Errors::stress},
+    {"atomic_energy", "Atomic ener", "", "eV", &Errors::atomic_energy},
+    {"atomic_virial", "Atomic virial", "", "eV", &Errors::atomic_virial},
+}};
+
+Json to_json(const Errors& errors) {
+  Json json = Json::object();
+  for (const Quantity& quantity : quantities) {
+    const ErrorSum& sum = errors.*quantity.sum;
+    if (sum.count() > 0)
+      json[quantity.key] = {{"mae", sum.mae()}, {"rmse", sum.rmse()}, {"max", sum.max()}};
+  }
+  return json;
+}
+
+std::string to_text(const Errors& errors) {
+  std::string text;
+  for (const Quantity& quantity : quantities) {
+    const ErrorSum& sum = errors.*quantity.sum;
+    if (sum.count() == 0) continue;
+    for (const auto& [statistic, value] :
+         {std::pair("MAE", sum.mae()), std::pair("RMSE", sum.rmse())}) {
+      const std::string label =
+          fmt::format("{} {}{}", quantity.label, statistic, quantity.label_end);
+      text += fmt::format("{:<19}: {:e} {}\n", label, value, quantity.unit);
+    }
+  }
+  return text.empty() ? "There are no labels to compare with. -d PREFIX writes the predictions.\n"
+                      : text;
+}
+
+// The files of -d: a header for each system, then rows of labels followed by predictions.
+class Details {
+ public:
+  Details(std::string prefix, bool atomic) : prefix_(std::move(prefix)), atomic_(atomic) {
+    for (const char* suffix : {"e", "e_peratom", "f", "v", "v_peratom"}) file(suffix);
+  }
+
+  void begin_system(const std::string& name) {
+    system_ = name;
+    for (auto& [suffix, open] : files_) open.has_header = false;
+  }
+
+  void add(const Frame& frame, const Result& result) {
+    const Labels& labels = frame.labels;
+    const double per_atom = 1 / static_cast<double>(std::max<std::size_t>(frame.real_atoms(), 1));
+    const double energy = labels.energy.value_or(0);
+    const std::vector<std::string> scalar = {""};
+    const std::vector<std::string> tensor = {"xx", "xy", "xz", "yx", "yy", "yz", "zx", "zy", "zz"};
+    write("e", "e", scalar, {&energy, 1}, {&result.energy, 1});
+    write("e_peratom", "e", scalar, {&energy, 1}, {&result.energy, 1}, per_atom);
+    write("f", "f", {"x", "y", "z"}, labels.forces, result.forces);
+    write("v", "v", tensor, labels.virial, result.virial);
+    write("v_peratom", "v", tensor, labels.virial, result.virial, per_atom);
+    write("s", "s", tensor, stress_of(frame.cell, labels.virial),
+          stress_of(frame.cell, result.virial));
+    if (!atomic_) return;
+    write("ae", "e", scalar, labels.atomic_energy, result.atomic_energy);
+    write("av", "v", tensor, labels.atomic_virial, result.atomic_virial);
+  }
+
+  void commit() {
+    for (auto& [suffix, open] : files_) open.file.commit();
+  }
+
+ private:
+  struct Open {
+    explicit Open(const std::string& path) : file(path) {}
+    AtomicFile file;
+    bool has_header = false;
+  };
+
+  Open& file(const std::string& suffix) {
+    return files_.try_emplace(suffix, fmt::format("{}.{}.out", prefix_, suffix)).first->second;
+  }
+
+  // A missing label is written as zeros, as dp does.
+  void write(const std::string& suffix, std::string_view symbol,
+             const std::vector<std::string>& columns, std::span<const double> label,
+             std::span<const double> predicted, double scale = 1) {
+    if (predicted.empty()) return;
+    Open& open = file(suffix);
+    std::string text;
+    if (!std::exchange(open.has_header, true)) {
+      text = fmt::format("# {}{}:", system_, suffix == "s" ? " (eV/Å^3)" : "");
+      for (const char* side : {"data", "pred"}) {
+        for (const std::string& column : columns)
+          text += fmt::format(" {}_{}{}", side, symbol, column);
+      }
+      text += '\n';
+    }
+    for (std::size_t first = 0; first < predicted.size(); first += columns.size()) {
+      for (const std::span<const double> side : {label, predicted}) {
+        for (std::size_t i = first; i < first + columns.size(); ++i) {
+          fmt::format_to(std::back_inserter(text), "{:.18e} ",
+                         side.empty() ? 0.0 : side[i] * scale);
+        }
+      }
+      text.back() = '\n';
+      open.file.write(text);
+      text.clear();
+    }
+  }
+
+  std::string prefix_;
+  bool atomic_;
+  std::string system_;
+  std::map<std::string, Open> files_;
+};
+
+class Test final : public Command {
+ public:
+  Arguments arguments() override {
+    return Arguments{{"-m,--model", &model_, "The model"}} + systems_.arguments() +
+           Arguments{{"-n,--numb-test",
+                      &frames_,
+                      "Frames to use from each system (default: all)",
+                      {},
+                      {{0, 1e18}}},
+                     {"--shuffle-test", &shuffle_, "Take the frames in a random order"},
+                     {"-r,--rand-seed", &seed_, "The seed of that order (default: 0)"},
+                     {"-d,--detail-file", &detail_prefix_,
+                      "Write labels and predictions to PREFIX.e.out and so on"},
+                     {"-a,--atomic", &atomic_, "Also compare atomic energies and virials"},
+                     json_argument(json_)} +
+           engine_.arguments();
+  }
+
+  void run() override {
+    const auto evaluator = engine_.open(model_);
+    const std::vector<std::string> names = systems_.find();
+    std::optional<Details> details;
+    if (!detail_prefix_.empty()) details.emplace(detail_prefix_, atomic_);
+    std::mt19937_64 random(seed_);
+    Errors total;
+    Json reports = Json::array();
+    Result result;
+    for (const std::string& name : names) {
+      const System system = read_system_for(evaluator->model(), name);
+      const std::vector<std::size_t> chosen = choose_frames(system.frames.size(), random);
+      if (details) details->begin_system(name);
+      Errors errors;
+      Progress progress(name, chosen.size());
+      for (const std::size_t index : chosen) {
+        const Frame& frame = system.frames[index];
+        compute_frame(*evaluator, system, index, result, {.atomic_virial = atomic_});
+        if (!atomic_) result.atomic_energy.clear();
+        for (Errors* sums : {&errors, &total}) sums->add(frame, frame.labels, result);
+        if (details) details->add(frame, result);
+        progress.advance();
+      }
+      reports.push_back({{"system", name}, {"frames", chosen.size()}, {"errors", to_json(errors)}});
+      if (!json_) {
+        print_text(fmt::format("# testing system : {}\n# number of test data : {}\n{}", name,
+                               chosen.size(), to_text(errors)));
+      }
+    }
+    if (details) details->commit();
+    if (json_) {
+      print_json({{"model", model_},
+                  {"engine", cli::to_json(evaluator->info())},
+                  {"systems", reports},
+                  {"errors", to_json(total)}});
+    } else if (names.size() > 1) {
+      print_text(fmt::format("# weighted average of errors\n# number of systems : {}\n{}",
+                             names.size(), to_text(total)));
+    }
+  }
+
+ private:
+  std::vector<std::size_t> choose_frames(std::size_t count, std::mt19937_64& random) const {
+    std::vector<std::size_t> chosen(count);
+    std::iota(chosen.begin(), chosen.end(), 0);
+    if (shuffle_) std::shuffle(chosen.begin(), chosen.end(), random);
+    if (frames_ > 0) chosen.resize(std::min<std::size_t>(count, frames_));
+    return chosen;
+  }
+
+  std::string model_ = "frozen_model";
+  SystemArguments systems_;
+  std::int64_t frames_ = 0;
+  bool shuffle_ = false;
+  std::int64_t seed_ = 0;
+  std::string detail_prefix_;
+  bool atomic_ = false;
+  bool json_ = false;
+  EngineArguments engine_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_test() { return std::make_unique<Test>(); }
+
+}  // namespace dpsinter::cli

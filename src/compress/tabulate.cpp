@@ -1,0 +1,63 @@
+#include "compress/tabulate.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "core/error.h"
+#include "core/progress.h"
+#include "core/threads.h"
+
+namespace dpsinter {
+namespace {
+
+class Tabulate final : public Algorithm {
+ public:
+  explicit Tabulate(const TableOptions& options) : options_(options) {
+    if (options.precision < DType::float32)
+      fail("tabulate: the precision must be float32 or float64");
+    if (!(options.extrapolate >= 1 && options.extrapolate <= 1000)) {
+      fail("tabulate: extrapolate is {}, expected 1 to 1000", options.extrapolate);
+    }
+    if (!(options.step >= 0 && options.step <= 1000)) {
+      fail("tabulate: the step is {}, expected 0 to 1000", options.step);
+    }
+  }
+
+  Step step() const override {
+    const nlohmann::json config = {{"precision", name_of(options_.precision)},
+                                   {"extrapolate", options_.extrapolate},
+                                   {"step", options_.step}};
+    return {"tabulate", config.dump()};
+  }
+
+  Model apply(Model model, const AlgorithmContext& context) const override {
+    // Tables made from weights that have since been rounded would differ, and for the worse.
+    const auto last = std::find_if(model.history.rbegin(), model.history.rend(),
+                                   [](const Step& step) { return step.algorithm == "tabulate"; });
+    if (last != model.history.rend() && *last == step()) return model;
+    for (Block& block : model.blocks) {
+      std::visit([&](auto& b) { tabulate(model, b, context.threads); }, block);
+    }
+    return model;
+  }
+
+ private:
+  void tabulate(const Model& model, SeABlock& block, int threads) const {
+    Progress progress("building tables", block.pairs.size());
+    parallel_for(block.pairs.size(), threads, [&](std::size_t index) {
+      block.pairs[index].table = make_table(model, block, block.pairs[index], options_);
+      progress.advance();
+    });
+  }
+
+  TableOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Algorithm> make_tabulate(const TableOptions& options) {
+  return std::make_unique<Tabulate>(options);
+}
+
+}  // namespace dpsinter

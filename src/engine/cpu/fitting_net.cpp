@@ -1,0 +1,130 @@
+#include "engine/cpu/fitting_net.h"
+
+#include <algorithm>
+#include <array>
+
+namespace dpsinter::cpu {
+namespace {
+
+// The first layer's matrix, with one row for each column of the input.
+template <typename T>
+std::vector<T> fold(const Layer& layer, std::span<const std::size_t> column_of) {
+  const std::size_t outputs = layer.outputs();
+  std::vector<T> folded((*std::ranges::max_element(column_of) + 1) * outputs);
+  for (std::size_t input = 0; input < layer.inputs(); ++input) {
+    T* row = &folded[column_of[input] * outputs];
+    const double* source = &layer.weight.values[input * outputs];
+    for (std::size_t out = 0; out < outputs; ++out)
+      row[out] = static_cast<T>(row[out] + source[out]);
+  }
+  return folded;
+}
+
+template <typename T>
+double dot(const T* x, const std::vector<double>& weights) {
+  std::array<double, 8> sums{};
+  std::size_t i = 0;
+  for (; i + sums.size() <= weights.size(); i += sums.size()) {
+    for (std::size_t lane = 0; lane < sums.size(); ++lane)
+      sums[lane] += x[i + lane] * weights[i + lane];
+  }
+  double sum = 0;
+  for (; i < weights.size(); ++i) sum += x[i] * weights[i];
+  for (const double part : sums) sum += part;
+  return sum;
+}
+
+}  // namespace
+
+template <typename T>
+FittingNet<T>::FittingNet(const Kernels<T>& kernels, const Network& network,
+                          std::span<const std::size_t> column_of)
+    : kernels_(&kernels), last_bias_(network.layers.back().bias[0]) {
+  const auto add_layer = [&](const Layer& layer, const auto& matrix) {
+    const std::size_t outputs = layer.outputs();
+    const std::size_t inputs = matrix.size() / outputs;
+    hidden_.emplace_back(kernels, layer, inputs, [&](std::size_t in, std::size_t out) {
+      return matrix[in * outputs + out];
+    });
+    transposed_.emplace_back(kernels, outputs, inputs, [&](std::size_t out, std::size_t in) {
+      return matrix[in * outputs + out];
+    });
+  };
+  const Layer& first = network.layers.front();
+  if (network.layers.size() == 1) {
+    last_weight_ = fold<double>(first, column_of);
+    return;
+  }
+  add_layer(first, fold<T>(first, column_of));
+  hidden_[0].residual = false;
+  for (std::size_t out = 0; first.residual && out < first.outputs(); ++out) {
+    skip_columns_.push_back(column_of[out % first.inputs()]);
+  }
+  for (std::size_t index = 1; index + 1 < network.layers.size(); ++index) {
+    add_layer(network.layers[index], network.layers[index].weight.values);
+  }
+  last_weight_ = network.layers.back().weight.values;
+}
+
+template <typename T>
+Rows<T> FittingNet<T>::rows_of(std::vector<Buffer<T>>& buffers, std::size_t layer,
+                               std::size_t rows) const {
+  if (buffers.size() < hidden_.size()) buffers.resize(hidden_.size());
+  return rows_in(buffers[layer], rows, hidden_[layer].outputs);
+}
+
+template <typename T>
+void FittingNet<T>::forward(Rows<T> input, std::size_t rows, Work& work, double* output) const {
+  Rows<T> x = input;
+  for (std::size_t index = 0; index < hidden_.size(); ++index) {
+    const PackedLayer<T>& layer = hidden_[index];
+    const Rows<T> y = rows_of(work.outputs, index, rows);
+    kernels_->multiply(layer.matrix.product(x, y, rows));
+    layer.activate(y, rows_of(work.slopes, index, rows), rows);
+    layer.add_residual(x, y, rows);
+    for (std::size_t out = 0; index == 0 && out < skip_columns_.size(); ++out) {
+      for (std::size_t row = 0; row < rows; ++row) y[row][out] += x[row][skip_columns_[out]];
+    }
+    x = y;
+  }
+  for (std::size_t row = 0; row < rows; ++row) output[row] = dot(x[row], last_weight_) + last_bias_;
+}
+
+template <typename T>
+void FittingNet<T>::backward(Rows<T> input, std::size_t rows, double scale, Work& work) const {
+  // The gradient by each layer's output takes the place of that output.
+  const auto input_of = [&](std::size_t index) {
+    return index == 0 ? input : rows_of(work.outputs, index - 1, rows);
+  };
+  Rows<T> by_y = input_of(hidden_.size());
+  for (std::size_t i = 0; i < last_weight_.size(); ++i)
+    by_y[0][i] = static_cast<T>(scale * last_weight_[i]);
+  for (std::size_t row = 1; row < rows; ++row) std::copy_n(by_y[0], last_weight_.size(), by_y[row]);
+
+  for (std::size_t index = hidden_.size(); index-- > 0;) {
+    const PackedLayer<T>& layer = hidden_[index];
+    const Rows<T> by_sum = rows_of(work.slopes, index, rows);
+    const Rows<T> by_x = input_of(index);
+    kernels_->scale_rows(by_sum, by_y, rows, layer.outputs);
+    kernels_->multiply(transposed_[index].product(by_sum, by_x, rows));
+    for (std::size_t first = 0; layer.residual && first < layer.outputs; first += layer.inputs) {
+      kernels_->add_rows(by_x, by_y.from_column(first), rows, layer.inputs);
+    }
+    for (std::size_t out = 0; index == 0 && out < skip_columns_.size(); ++out) {
+      for (std::size_t row = 0; row < rows; ++row) by_x[row][skip_columns_[out]] += by_y[row][out];
+    }
+    by_y = by_x;
+  }
+}
+
+template <typename T>
+double FittingNet<T>::operations() const {
+  std::size_t count = 2 * last_weight_.size();
+  for (const PackedLayer<T>& layer : hidden_) count += 4 * layer.inputs * layer.outputs;
+  return static_cast<double>(count);
+}
+
+template class FittingNet<float>;
+template class FittingNet<double>;
+
+}  // namespace dpsinter::cpu

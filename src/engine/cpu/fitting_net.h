@@ -1,0 +1,45 @@
+// A fitting net, forward and backward over a batch of atoms.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "engine/cpu/packed_layer.h"
+
+namespace dpsinter::cpu {
+
+template <typename T>
+class FittingNet {
+ public:
+  // What one thread keeps between the two passes.
+  struct Work {
+    std::vector<Buffer<T>> outputs;
+    std::vector<Buffer<T>> slopes;
+  };
+
+  // The network's input i is column `column_of[i]` of a row. Inputs that are equal by symmetry
+  // share a column, and their weights are added.
+  FittingNet(const Kernels<T>& kernels, const Network& network,
+             std::span<const std::size_t> column_of);
+
+  void forward(Rows<T> input, std::size_t rows, Work& work, double* output) const;
+  // After forward(): overwrites `input` with `scale` times the output's gradient by it.
+  void backward(Rows<T> input, std::size_t rows, double scale, Work& work) const;
+
+  // The multiply-adds that both passes take for one atom, counted as two operations each.
+  double operations() const;
+
+ private:
+  Rows<T> rows_of(std::vector<Buffer<T>>& buffers, std::size_t layer, std::size_t rows) const;
+
+  const Kernels<T>* kernels_;
+  std::vector<PackedLayer<T>> hidden_;
+  std::vector<PackedMatrix<T>> transposed_;
+  // If the first layer is residual: the column that each of its outputs adds.
+  std::vector<std::size_t> skip_columns_;
+  std::vector<double> last_weight_;
+  double last_bias_;
+};
+
+}  // namespace dpsinter::cpu

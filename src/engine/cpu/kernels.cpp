@@ -1,0 +1,118 @@
+// Compiles the kernels once for each instruction set, and finds the ones that this CPU runs.
+#include "engine/cpu/kernels.h"
+
+#include <algorithm>
+
+// Beside the compiler's baseline, which on 64-bit Arm is NEON, only these are worth their build
+// time. The kernels keep vectors in arrays, which rules out the scalable instruction sets.
+#if defined(__x86_64__)
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_EMU128 | HWY_SCALAR))
+#else
+#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
+#define HWY_COMPILE_ONLY_STATIC
+#endif
+
+// For loops over registers, which must vanish.
+#define DPSINTER_UNROLL _Pragma("GCC unroll 16")
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/cpu/kernels.cpp"
+#include <hwy/foreach_target.h>  // Must come before highway.h.
+#include <hwy/highway.h>
+
+#include <hwy/contrib/math/math-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace dpsinter::cpu {
+namespace HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <typename T>
+using Tag = hn::ScalableTag<T>;
+template <typename T>
+using Vec = hn::Vec<Tag<T>>;
+template <typename T>
+constexpr std::size_t lanes = hn::MaxLanes(Tag<T>());
+
+#include "engine/cpu/simd/layers-inl.h"
+#include "engine/cpu/simd/matrix-inl.h"
+#include "engine/cpu/simd/pairs-inl.h"
+#include "engine/cpu/simd/se_a-inl.h"
+
+template <typename T>
+constexpr Kernels<T> kernels = {
+    .name = HWY_TARGET == HWY_AVX3   ? "avx512"
+            : HWY_TARGET == HWY_AVX2 ? "avx2"
+            : HWY_TARGET == HWY_SSE4 ? "sse4"
+            : HWY_ARCH_ARM_A64       ? "neon"
+                                     : "portable",
+    .lanes = lanes<T>,
+    .multiply = multiply<T>,
+    .activate = activate<T>,
+    .scale_rows = scale_rows<T>,
+    .add_rows = add_rows<T>,
+    .geometry = geometry<T>,
+    .gradient = gradient<T>,
+    .add_moments = add_moments<T>,
+    .read_moments = read_moments<T>,
+    .interleave = interleave<T>,
+    .polynomial = polynomial<T>,
+    .blend = blend<T>,
+    .add_pair = add_pair<T>,
+    .read_pair = read_pair<T>,
+    .describe = describe<T>,
+    .describe_back = describe_back<T>,
+    .saturate = saturate<T>,
+};
+static_assert(lanes<float> <= max_lanes);
+
+}  // namespace HWY_NAMESPACE
+}  // namespace dpsinter::cpu
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace dpsinter::cpu {
+namespace {
+
+template <typename T>
+std::vector<const Kernels<T>*> available() {
+  std::vector<const Kernels<T>*> found;
+  const auto add = [&](std::int64_t target, const Kernels<T>* kernels) {
+    const bool runs = target == HWY_STATIC_TARGET || (hwy::SupportedTargets() & target) != 0;
+    if (runs && std::ranges::count(found, kernels) == 0) found.push_back(kernels);
+  };
+#if HWY_TARGETS & HWY_AVX3
+  add(HWY_AVX3, &N_AVX3::kernels<T>);
+#endif
+#if HWY_TARGETS & HWY_AVX2
+  add(HWY_AVX2, &N_AVX2::kernels<T>);
+#endif
+#if HWY_TARGETS & HWY_SSE4
+  add(HWY_SSE4, &N_SSE4::kernels<T>);
+#endif
+  add(HWY_STATIC_TARGET, &HWY_STATIC_DISPATCH(kernels<T>));
+  return found;
+}
+
+}  // namespace
+
+std::vector<std::string> instruction_sets() {
+  std::vector<std::string> names;
+  for (const Kernels<float>* kernels : available<float>()) names.emplace_back(kernels->name);
+  return names;
+}
+
+template <typename T>
+const Kernels<T>* find_kernels(std::string_view instruction_set) {
+  for (const Kernels<T>* kernels : available<T>()) {
+    if (instruction_set.empty() || instruction_set == kernels->name) return kernels;
+  }
+  return nullptr;
+}
+
+template const Kernels<float>* find_kernels(std::string_view);
+template const Kernels<double>* find_kernels(std::string_view);
+
+}  // namespace dpsinter::cpu
+#endif

@@ -1,0 +1,38 @@
+// G(x) and its slope for a run of pairs, straight from the embedding.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "engine/cpu/packed_layer.h"
+#include "model/se_a.h"
+
+namespace dpsinter::cpu {
+
+template <typename T>
+class PackedEmbedding {
+ public:
+  struct Work {
+    Buffer<T> current;
+    Buffer<T> next;
+    Buffer<T> slopes;
+  };
+
+  // Refers to `embedding`.
+  PackedEmbedding(const Kernels<T>& kernels, const Embedding& embedding);
+
+  // Row j is G(x[j]), and with `slopes`, row x.size() + j is its derivative. The rows lie in
+  // `work`.
+  Rows<T> sample(std::span<const double> x, bool slopes, Work& work) const;
+
+ private:
+  Rows<T> sample_spline(std::span<const double> x, Work& work) const;
+
+  const Kernels<T>* kernels_;
+  std::vector<PackedLayer<T>> layers_;
+  const Spline* spline_;
+  Buffer<T> coefficients_;  // Of the spline: [interval][power], each a padded row.
+};
+
+}  // namespace dpsinter::cpu

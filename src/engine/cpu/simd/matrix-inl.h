@@ -1,0 +1,134 @@
+// The matrix product. Included by kernels.cpp once for each instruction set.
+
+// A tile of c is this many rows by two vectors, and stays in registers: there are 16 up to AVX2,
+// and 32 in AVX-512 and NEON.
+constexpr std::size_t tile_rows = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 8 : 6;
+
+// The slice of a panel of b that all the tiles below it share. It stays in the first-level cache.
+constexpr std::size_t slice_bytes = 16384;
+
+// While it runs, a tile asks for `fetch_lines` cache lines from `fetch` on, for the tiles to come.
+template <typename T>
+struct Tile {
+  Rows<T> a;
+  const T* b;
+  Rows<T> c;
+  std::size_t depth;
+  std::size_t a_step;
+  bool accumulate;
+  const char* fetch;
+  std::size_t fetch_step;
+};
+
+template <typename T, std::size_t kRows, std::size_t kVectors>
+HWY_INLINE void multiply_tile(const Tile<T>& tile) {
+  const Tag<T> d;
+  Vec<T> sum[kRows][kVectors];
+  const T* a[kRows];
+  DPSINTER_UNROLL
+  for (std::size_t row = 0; row < kRows; ++row) {
+    a[row] = tile.a[row];
+    DPSINTER_UNROLL
+    for (std::size_t v = 0; v < kVectors; ++v) sum[row][v] = hn::Zero(d);
+  }
+  const T* b = tile.b;
+  const char* fetch = tile.fetch;
+  const std::size_t fetch_step = tile.fetch_step;
+  const std::size_t step = tile.a_step;
+  const std::size_t end = tile.depth * step;
+  std::size_t k = 0;
+  do {
+    __builtin_prefetch(fetch);
+    fetch += fetch_step;
+    Vec<T> column[kVectors];
+    DPSINTER_UNROLL
+    for (std::size_t v = 0; v < kVectors; ++v) column[v] = hn::Load(d, b + v * lanes<T>);
+    DPSINTER_UNROLL
+    for (std::size_t row = 0; row < kRows; ++row) {
+      const Vec<T> factor = hn::Set(d, a[row][k]);
+      DPSINTER_UNROLL
+      for (std::size_t v = 0; v < kVectors; ++v) {
+        sum[row][v] = hn::MulAdd(factor, column[v], sum[row][v]);
+      }
+    }
+    b += 2 * lanes<T>;
+    k += step;
+  } while (k != end);
+
+  const Rows<T> c = tile.c;
+  const bool accumulate = tile.accumulate;
+  DPSINTER_UNROLL
+  for (std::size_t row = 0; row < kRows; ++row) {
+    DPSINTER_UNROLL
+    for (std::size_t v = 0; v < kVectors; ++v) {
+      T* out = c[row] + v * lanes<T>;
+      hn::StoreU(accumulate ? hn::Add(sum[row][v], hn::LoadU(d, out)) : sum[row][v], d, out);
+    }
+  }
+}
+
+// All `rows` rows under one slice of b: whole tiles, and then one that is shorter.
+template <typename T, std::size_t kRows, std::size_t kVectors>
+HWY_NOINLINE void multiply_slice(Tile<T> tile, std::size_t rows) {
+  for (; rows >= kRows; rows -= kRows) {
+    multiply_tile<T, kRows, kVectors>(tile);
+    tile.a = tile.a.from_row(kRows);
+    tile.c = tile.c.from_row(kRows);
+    tile.fetch += tile.fetch_step * tile.depth;
+  }
+  if constexpr (kRows > 1) {
+    if (rows > 0) multiply_slice<T, kRows - 1, kVectors>(tile, rows);
+  }
+}
+
+template <typename T>
+void multiply(const Product<T>& p) {
+  constexpr std::size_t width = 2 * lanes<T>;
+  constexpr std::size_t deepest = std::min<std::size_t>(slice_bytes / (width * sizeof(T)), 256);
+  const std::size_t slices = (p.depth + deepest - 1) / deepest;
+  const std::size_t tiles = (p.rows + tile_rows - 1) / tile_rows;
+  if (tiles == 0) return;
+  const std::size_t fetch_step = (width * sizeof(T) + tiles - 1) / tiles;
+  for (std::size_t slice = 0; slice < slices; ++slice) {
+    const std::size_t begin = p.depth * slice / slices;
+    const std::size_t end = p.depth * (slice + 1) / slices;
+    for (std::size_t column = 0; column < p.columns; column += width) {
+      const T* b = p.b + column * p.b_depth + begin * width;
+      const T* next = column + width < p.columns ? b + width * p.b_depth : p.b + end * width;
+      const Tile<T> tile{p.a.from_column(begin * p.a_step),
+                         b,
+                         p.c.from_column(column),
+                         end - begin,
+                         p.a_step,
+                         p.accumulate || slice > 0,
+                         reinterpret_cast<const char*>(next),
+                         fetch_step};
+      if (p.columns - column > lanes<T>) {
+        multiply_slice<T, tile_rows, 2>(tile, p.rows);
+      } else {
+        multiply_slice<T, tile_rows, 1>(tile, p.rows);
+      }
+    }
+  }
+}
+
+template <typename T>
+double saturate(std::size_t rounds, T* sink) {
+  constexpr std::size_t chains = 2 * tile_rows;
+  const Tag<T> d;
+  const Vec<T> factor = hn::Set(d, sink[0]);
+  const Vec<T> term = hn::Set(d, sink[1]);
+  Vec<T> sum[chains];
+  DPSINTER_UNROLL
+  for (std::size_t chain = 0; chain < chains; ++chain)
+    sum[chain] = hn::Set(d, static_cast<T>(chain));
+  for (std::size_t round = 0; round < rounds; ++round) {
+    DPSINTER_UNROLL
+    for (std::size_t chain = 0; chain < chains; ++chain)
+      sum[chain] = hn::MulAdd(factor, sum[chain], term);
+  }
+  DPSINTER_UNROLL
+  for (std::size_t chain = 1; chain < chains; ++chain) sum[0] = hn::Add(sum[0], sum[chain]);
+  sink[2] = hn::GetLane(hn::SumOfLanes(d, sum[0]));
+  return 2.0 * static_cast<double>(rounds * chains * lanes<T>);
+}

@@ -1,0 +1,80 @@
+#include "measure/timing.h"
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+#include <string>
+
+#include "core/progress.h"
+#include "engine/cpu/kernels.h"
+
+namespace dpsinter {
+namespace {
+
+double median_of(std::vector<double>& values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+template <typename T>
+double peak_rate(const std::string& instruction_set) {
+  const cpu::Kernels<T>* kernels = cpu::find_kernels<T>(instruction_set);
+  double best = 0;
+  for (int trial = 0; trial < 20; ++trial) {
+    std::array<T, 3> sink = {0.5, 1, 0};
+    const Stopwatch clock;
+    const double operations = kernels->saturate(1'000'000, sink.data());
+    best = std::max(best, operations / clock.seconds());
+  }
+  return best;
+}
+
+}  // namespace
+
+Timing time_steps(Evaluator& evaluator, const Frame& frame, double seconds) {
+  Result result;
+  const auto step = [&] {
+    const Stopwatch clock;
+    evaluator.compute(frame, result);
+    return clock.seconds();
+  };
+  Timing timing{.first = step()};
+  std::vector<double> times;
+  std::vector<double> rates;
+  Progress progress("timing", 100);
+  for (double total = 0; times.empty() || total < seconds;) {
+    const Profile before = evaluator.profile();
+    times.push_back(step());
+    const Profile after = evaluator.profile();
+    const double spent = after.fitting_seconds - before.fitting_seconds;
+    rates.push_back(spent > 0 ? (after.fitting_operations - before.fitting_operations) / spent : 0);
+    const auto percent = [&] {
+      return total < seconds ? static_cast<std::size_t>(100 * total / seconds) : 100;
+    };
+    const std::size_t shown = percent();
+    total += times.back();
+    progress.advance(percent() - shown);
+  }
+  timing.median = median_of(times);
+  timing.best = times.front();
+  timing.steps = times.size();
+  timing.fitting_rate = median_of(rates);
+  return timing;
+}
+
+double measure_peak_rate(const EngineInfo& engine) {
+  return engine.precision == DType::float64 ? peak_rate<double>(engine.instruction_set)
+                                            : peak_rate<float>(engine.instruction_set);
+}
+
+std::size_t peak_memory() {
+  // Unlike getrusage, this does not count what the parent held before it started this program.
+  std::ifstream status("/proc/self/status");
+  std::size_t kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:" && status >> kibibytes) break;
+  }
+  return kibibytes * 1024;
+}
+
+}  // namespace dpsinter

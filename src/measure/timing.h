@@ -1,0 +1,30 @@
+// Measuring how fast an evaluator is, and how fast the core could be.
+#pragma once
+
+#include <cstddef>
+
+#include "engine/evaluator.h"
+
+namespace dpsinter {
+
+// In seconds for one step: neighbour search, energy, forces and virial.
+struct Timing {
+  double first = 0;  // Includes packing weights and building tables.
+  double median = 0;
+  double best = 0;
+  std::size_t steps = 0;
+  // Operations per second of one thread inside the fitting nets, in the median step. Zero if the
+  // engine does not say.
+  double fitting_rate = 0;
+};
+
+// Steps for about `seconds`, and at least once, after a first step that does not count.
+Timing time_steps(Evaluator& evaluator, const Frame& frame, double seconds);
+
+// Operations per second of one core that does nothing but multiply-adds in registers.
+double measure_peak_rate(const EngineInfo& engine);
+
+// The most memory that this process has held, in bytes.
+std::size_t peak_memory();
+
+}  // namespace dpsinter
