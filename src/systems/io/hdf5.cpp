@@ -301,7 +301,7 @@ std::vector<std::string> find_hdf5_systems(const std::string& file, const std::s
   constexpr std::string_view marker = "/type.raw";
   std::vector<std::string> systems;
   for (const std::string& link : with_context(file, [&] { return opened.links(true); })) {
-    const std::string path = root + '/' + link;
+    const std::string path = fmt::format("{}/{}", root, link);
     if (!path.ends_with(marker)) continue;
     systems.push_back(file + '#' + absolute_path(path.substr(0, path.size() - marker.size())));
   }
