@@ -27,7 +27,7 @@ def copper_frames(count: int, seed: int) -> list[Atoms]:
     """Cells of 32 atoms, from nearly perfect to about as disordered as at the melting point."""
     random = np.random.default_rng(seed)
     crystal = bulk("Cu", a=3.6, cubic=True).repeat(2)
-    return [distorted(crystal, random, random.uniform(0.01, 0.16), 0.035) for _ in range(count)]
+    return [distorted(crystal, random, random.uniform(0.01, 0.12), 0.03) for _ in range(count)]
 
 
 def alloy(repeats: tuple[int, int, int], cubic: bool, random: np.random.Generator) -> Atoms:

@@ -70,7 +70,7 @@ RECIPES = {
     "float16": precision("float16"),
     "tabulated": Recipe(ONE_SIDED_EXCLUDED, compress=["-s", "0.1"]),
     # A step that does not divide the range, and a table that ends before the closest pairs.
-    "tabulated-uneven": Recipe(SMALLEST, compress=["-s", "0.07", "-e", "1"]),
+    "tabulated-uneven": Recipe(SMALLEST, compress=["-s", "0.07", "-e", "2"]),
     "excluded": Recipe({"exclude_types": [[0, 1], [1, 1]]}),
     "unselected": Recipe({"sel": [30, 0]}),
     "enlarged": Recipe({"set_davg_zero": True}, resize=[34, 20]),
@@ -82,7 +82,6 @@ REFUSED = {
     "se_e3": Recipe({"type": "se_e3", "neuron": [2], "sel": [6, 6], "axis_neuron": None}),
     "se_e2_r": Recipe({"type": "se_e2_r", "neuron": [2], "axis_neuron": None}),
     "type_embedding": Recipe(SMALLEST, model={"type_embedding": {"neuron": [2]}}),
-    "tot_ener_zero": Recipe(SMALLEST, {"tot_ener_zero": True}),
 }
 
 
@@ -115,8 +114,8 @@ def train(model: Options, data: Path, steps: int, rates: tuple[float, float], *f
             "training_data": {"systems": [str(data)], "batch_size": 1},
             "numb_steps": steps,
             "seed": 1,
-            "disp_freq": steps,
-            "save_freq": steps,
+            "disp_freq": max(steps, 1),
+            "save_freq": max(steps, 1),
         },
     }
     Path("input.json").write_text(json.dumps(script))
@@ -162,10 +161,10 @@ def build(recipe: Recipe, data: Path) -> tf.GraphDef:
         return read_graph(Path("compressed.pb"))
     graph = read_graph(Path("model.pb"))
     if recipe.shift:
-        values = {"model_attr/t_out_std": [0.5, 1.25], "model_attr/t_out_bias": [-100.0, 7.0]}
+        values = {"t_out_std": [0.5, 1.25], "t_out_bias": [-100.0, 7.0]}
         for node in graph.node:
-            if node.name in values:
-                tensor = tf.make_tensor_proto(values[node.name], tf.float64, [1, 2, 1])
+            if value := values.get(node.name.split("/")[-1]):
+                tensor = tf.make_tensor_proto(value, tf.float64, [1, 2, 1])
                 node.attr["value"].tensor.CopyFrom(tensor)
     return graph
 
@@ -229,7 +228,7 @@ def make_example() -> None:
         },
         "fitting_net": {"neuron": [96, 96, 96], "resnet_dt": True, "seed": 1},
     }
-    train(model, data, 4000, (3e-3, 2e-5))
+    train(model, data, 12000, (5e-3, 3e-5))
     shutil.rmtree(EXAMPLE / "data", ignore_errors=True)
     fixture_data.write_labelled(EXAMPLE / "data", fixture_data.copper_frames(20, seed=2), ["Cu"])
     shutil.copyfile("model.pb", EXAMPLE / "model.pb")

@@ -11,5 +11,6 @@ target_compile_options(dpsinter_graph_schema PRIVATE -w)
 
 target_sources(dpsinter_formats PRIVATE
   graph.cpp layout.cpp match_energy.cpp match_network.cpp match_se_a.cpp match_table.cpp
-  parse_graph.cpp read_graph.cpp terms.cpp trace.cpp unsupported.cpp)
+  parse_graph.cpp read_graph.cpp terms.cpp trace.cpp trace_arithmetic.cpp trace_movement.cpp
+  unsupported.cpp)
 target_link_libraries(dpsinter_formats PRIVATE dpsinter_graph_schema)

@@ -56,6 +56,9 @@ const Node& find_energy(const Graph& graph) {
     fail("a model with spin is not supported");
   }
   if (const Node* energy = graph.find("o_energy")) return *energy;
+  if (graph.find("energy_test") != nullptr) {
+    fail("a model of DeePMD-kit 0.x is not supported: upgrade it with `dp convert-from`");
+  }
   if (has_node("o_energy_")) fail("a multi-task model is not supported: freeze one of its heads");
   if (has_node("descrpt_attr")) fail("the graph is cut short or corrupt: it has no node o_energy");
   fail("the graph is not a DeePMD-kit energy model: it has no node o_energy");

@@ -1,0 +1,124 @@
+// The rules for ops that move values about, or work out shapes.
+#include <algorithm>
+
+#include "core/error.h"
+#include "formats/tensorflow/tracer.h"
+
+namespace dpsinter::tensorflow {
+
+Tensor Tracer::identity() {
+  fed_by_counts_ = input(0).from_counts;
+  return input(0);
+}
+
+Tensor Tracer::shape() { return counts(input(0).shape); }
+
+Tensor Tracer::pack() {
+  std::vector<double> values;
+  for (std::size_t index = 0; index < node_->inputs.size(); ++index) {
+    if (!input(index).shape.empty()) fail("input {} is not a scalar", index);
+    values.push_back(integer(index));
+  }
+  return {Rows::one, {values.size()}, {terms_.constant(Array::of(values), values.size())}};
+}
+
+Tensor Tracer::reshape() { return layout_.reshape(data(0), integers(1)); }
+
+Tensor Tracer::expand_dims() {
+  Tensor tensor = data(0);
+  tensor.shape.insert(tensor.shape.begin() + axis(1, tensor.shape.size() + 1), 1);
+  return tensor;
+}
+
+Tensor Tracer::slice() {
+  Tensor tensor = data(0);
+  const Integers begin = integers(1);
+  const Integers length = integers(2);
+  if (begin.size() != tensor.shape.size() || length.size() != begin.size()) {
+    fail("the slice does not fit the input");
+  }
+  for (std::size_t at = 0; at < begin.size(); ++at) {
+    tensor = layout_.slice(tensor, at, begin[at], length[at]);
+  }
+  return tensor;
+}
+
+Tensor Tracer::strided_slice() {
+  require_attribute("ellipsis_mask", 0);
+  require_attribute("new_axis_mask", 0);
+  Tensor tensor = data(0);
+  const Integers begin = integers(1);
+  const Integers end = integers(2);
+  if (begin.size() > tensor.shape.size() || end.size() != begin.size() ||
+      integers(3) != Integers(begin.size(), 1)) {
+    fail("the slice does not fit the input, or has a stride");
+  }
+  for (std::size_t at = begin.size(); at-- > 0;) {
+    const auto flag = [&](std::string_view mask) {
+      return (to_whole(node_->number_or(mask, 0)) >> at & 1) != 0;
+    };
+    const auto extent = static_cast<std::int64_t>(tensor.shape[at]);
+    const auto position = [&](std::int64_t given) { return given < 0 ? given + extent : given; };
+    if (flag("shrink_axis_mask")) {
+      tensor = layout_.slice(tensor, at, position(begin[at]), 1);
+      tensor.shape.erase(tensor.shape.begin() + at);
+      continue;
+    }
+    const std::int64_t first = flag("begin_mask") ? 0 : position(begin[at]);
+    const std::int64_t last = flag("end_mask") ? extent : std::min(position(end[at]), extent);
+    tensor = layout_.slice(tensor, at, first, std::max<std::int64_t>(last - first, 0));
+  }
+  return tensor;
+}
+
+Tensor Tracer::concat() {
+  std::vector<const Tensor*> parts = {&data(0)};
+  while (parts.size() + 1 < node_->inputs.size()) parts.push_back(&data(parts.size()));
+  return layout_.concat(parts, axis(parts.size(), parts[0]->shape.size()));
+}
+
+Tensor Tracer::tile() { return layout_.tile(data(0), integers(1)); }
+
+Tensor Tracer::fill() {
+  Shape shape;
+  for (const std::int64_t size : integers(0)) {
+    if (size < 0) fail("a shape has an axis of length {}", size);
+    shape.push_back(size);
+  }
+  const Term& value = constant_of(data(1));
+  if (value.width != 1) fail("the value is not a scalar");
+  return layout_.fill(shape, value.values);
+}
+
+Tensor Tracer::zeros_like() {
+  const Tensor& like = data(0);
+  const Term* zero = terms_.uniform(0, like.width());
+  return layout_.map(like, like.shape, [&](std::size_t) { return zero; });
+}
+
+// Rows of a constant, picked by something that depends only on the atom's type.
+Tensor Tracer::gather() {
+  require_attribute("batch_dims", 0);
+  const Tensor& table = data(0);
+  const Tensor& indices = data(1);
+  const Term& source = constant_of(table);
+  if (axis(2, table.shape.size()) != 0 || source.width == 0) fail("it does not pick rows");
+  Shape shape = indices.shape;
+  shape.insert(shape.end(), table.shape.begin() + 1, table.shape.end());
+  const std::size_t length = source.width / table.shape[0];
+  return layout_.map(indices, shape, [&](std::size_t index) {
+    const Term& picks = *indices.terms[index];
+    if (!picks.is_constant()) fail("the indices depend on more than the atom's type");
+    terms_.count_values(product(picks.values.size(), length));
+    std::vector<double> values;
+    for (const double pick : picks.values.values) {
+      if (pick < 0 || pick >= table.shape[0]) fail("the index {} is out of range", pick);
+      const std::size_t start = to_whole(pick) * length;
+      for (std::size_t at = 0; at < length; ++at) values.push_back(source.value(start + at));
+    }
+    return terms_.constant(Array::of(std::move(values), source.values.dtype),
+                           product(picks.width, length));
+  });
+}
+
+}  // namespace dpsinter::tensorflow

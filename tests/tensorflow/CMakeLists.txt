@@ -1,0 +1,10 @@
+dpsinter_test(tensorflow
+  SOURCES bad_input_test.cpp models_test.cpp text_graph.cpp
+  LIBRARIES dpsinter_formats dpsinter_engine)
+
+set(models ${PROJECT_SOURCE_DIR}/tests/fixtures/models)
+dpsinter_fuzzer(graph
+  SOURCE ../fuzz/graph.cpp
+  SEEDS ${models}/version-1.2/model.pb ${models}/tabulated-uneven/model.pb
+        ${models}/params/model.pb ${models}/text/model.pbtxt
+  LIBRARIES dpsinter_formats)
