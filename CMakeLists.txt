@@ -13,9 +13,7 @@ include(cmake/Layers.cmake)
 
 # In order of dependency: a folder includes only those above it.
 foreach(layer core model tables systems formats engine measure compress cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
-    add_subdirectory(src/${layer})
-  endif()
+  add_subdirectory(src/${layer})
 endforeach()
 
 if(DPSINTER_TESTS)

@@ -7,6 +7,9 @@ target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_support PRIVATE DPSINTER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(test_support PUBLIC dpsinter_core GTest::gmock GTest::gtest_main)
 
+add_library(test_models STATIC support/models.cpp)
+target_link_libraries(test_models PUBLIC test_support dpsinter_measure)
+
 # dpsinter_test(NAME SOURCES file... LIBRARIES target...)
 function(dpsinter_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")

@@ -1,5 +1,7 @@
 #include "cli/common.h"
 
+#include <fmt/ranges.h>
+
 #include <cstring>
 
 #include "core/error.h"
@@ -106,9 +108,20 @@ void protect(const fs::path& input, const fs::path& output) {
     fail("{}: the output would replace the input; choose another name", output.string());
 }
 
+void match_to(const Model& model, System& system) {
+  const std::vector<std::string> own_names = system.type_map;
+  match_types(system, model.type_map, model.ntypes());
+  static bool warned = false;
+  if (model.ntypes() == 1 || own_names.empty() == model.type_map.empty() ||
+      std::exchange(warned, true))
+    return;
+  log_warning("{}: {} names no elements, so types are matched in the order {}", system.name,
+              own_names.empty() ? "it" : "the model", fmt::join(system.type_map, " "));
+}
+
 System read_system_for(const Model& model, const std::string& name) {
   System system = read_system(name);
-  match_types(system, model.type_map, model.ntypes());
+  match_to(model, system);
   return system;
 }
 

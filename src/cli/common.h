@@ -52,7 +52,8 @@ bool same_file(const std::filesystem::path& a, const std::filesystem::path& b);
 // Fails if writing `output` would destroy `input`.
 void protect(const std::filesystem::path& input, const std::filesystem::path& output);
 
-// With its types renumbered to the model's.
+// Renumbers the system's types to the model's. Warns, once, where only one of them has names.
+void match_to(const Model& model, System& system);
 System read_system_for(const Model& model, const std::string& name);
 
 Json to_json(const EngineInfo& engine);

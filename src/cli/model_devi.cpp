@@ -75,7 +75,7 @@ class ModelDevi final : public Command {
         fail("{}: it names no elements, and {} and {} number theirs differently", system.name,
              models_.front(), models_[member]);
       }
-      match_types(views[member], model.type_map, model.ntypes());
+      match_to(model, views[member]);
     }
     std::string header = fmt::format("# {}\n# {:<10}", system.name, "step");
     for (const char* column : columns) header += fmt::format("{:<19}", column);

@@ -131,7 +131,7 @@ class CpuEngine final : public Evaluator {
       worker.waiting[type].push_back(centre);
       if (worker.waiting[type].size() == batch_rows) run_batch(job, type, worker, result);
     }
-    for (const std::size_t type : types_met_) {
+    for (std::size_t type = 0; type < worker.waiting.size(); ++type) {
       if (!worker.waiting[type].empty()) run_batch(job, type, worker, result);
     }
   }

@@ -1,0 +1,61 @@
+# The front door. The build itself is CMake's: see CMakePresets.json.
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+PEER := build/peer
+DPSINTER := build/bin/dpsinter
+
+.PHONY: all setup configure demo test lint sanitize peer peer-test bench bench-kernels fixtures clean
+
+all: configure
+	cmake --build --preset release -j $(JOBS) --target dpsinter
+
+setup:
+	@scripts/setup.sh
+
+configure: setup
+	cmake --preset release --log-level=WARNING $(CMAKE_FLAGS)
+
+demo: all
+	$(DPSINTER) compress -i examples/copper/model.pb -o build/copper.dps --data examples/copper/data
+
+test: configure
+	cmake --build --preset release -j $(JOBS)
+	ctest --preset release -j $(JOBS)
+
+lint: configure
+	@scripts/setup.sh lint
+	JOBS=$(JOBS) scripts/lint.sh
+
+# The largest models are left to `make test`: they take the same paths, and minutes longer.
+sanitize:
+	@scripts/setup.sh sanitize
+	cmake --preset sanitize --log-level=WARNING $(CMAKE_FLAGS)
+	cmake --build --preset sanitize -j $(JOBS)
+	ctest --preset sanitize -j $(JOBS) -E 'Corpus.Published|Corpus.Benchmark|TenTypes'
+
+peer: $(PEER)/installed
+
+$(PEER)/installed: scripts/peer-requirements.txt
+	@scripts/setup.sh python
+	python3 -m venv $(PEER)
+	$(PEER)/bin/pip install --quiet -r $<
+	touch $@
+
+peer-test: all peer
+	$(PEER)/bin/python -m pytest -q -p no:cacheprovider tests/peer
+
+bench: all peer
+	$(PEER)/bin/python bench/compare.py $(BENCH_FLAGS)
+
+bench-kernels: setup
+	@scripts/setup.sh bench
+	cmake --preset release --log-level=WARNING -B build/kernels -DDPSINTER_BENCHMARKS=ON -DDPSINTER_TESTS=OFF
+	cmake --build build/kernels -j $(JOBS) --target bench_products
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE OMP_NUM_THREADS=1 build/kernels/bin/bench_products
+
+fixtures: peer
+	$(PEER)/bin/python scripts/make_fixtures.py
+	$(PEER)/bin/python scripts/make_system_fixtures.py
+
+clean:
+	rm -rf build

@@ -1,0 +1,144 @@
+"""Runs dpsinter and DeePMD-kit side by side and prints ratios. `make bench` starts it.
+
+docs/performance.md explains each measure.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from prepare import DPSINTER, Case, cases, run
+
+PEER = Path(__file__).with_name("peer.py")
+CPUS = sorted(os.sched_getaffinity(0))
+ROUNDS = 3
+
+
+def on_cores(count: int) -> list[str]:
+    return ["taskset", "-c", ",".join(str(cpu) for cpu in CPUS[:count])]
+
+
+def peer_environment(onednn: bool) -> dict[str, str]:
+    """One thread, and an allocator that keeps freed memory, which TensorFlow gains much from."""
+    threads = ("OMP_NUM_THREADS", "DP_INTRA_OP_PARALLELISM_THREADS", "DP_INTER_OP_PARALLELISM_THREADS")
+    return {
+        **os.environ,
+        **dict.fromkeys(threads, "1"),
+        "TF_ENABLE_ONEDNN_OPTS": str(int(onednn)),
+        "MALLOC_ARENA_MAX": "1",
+        "MALLOC_MMAP_MAX_": "0",
+        "MALLOC_TRIM_THRESHOLD_": str(2**40),
+    }
+
+
+def time_ours(model: Path, system: Path, *flags: object, threads: int = 1) -> dict[str, Any]:
+    command = [DPSINTER, "bench", "-m", model, "-s", system, "--threads", threads, "--json", *flags]
+    return json.loads(run(*on_cores(threads), *command))
+
+
+def report(measure: str, figure: str, detail: str) -> None:
+    print(f"{measure:<44}{figure:>10}   {detail}", flush=True)
+
+
+def compare_speed(case: Case, precision: str, ours: Path) -> None:
+    theirs = case.theirs(precision)
+    system, frame = case.frame(case.copies)
+    forces = case.folder / "peer-forces.npy"
+
+    def time_theirs(onednn: bool) -> float:
+        command = [*on_cores(1), sys.executable, PEER, theirs, frame, 2, forces]
+        return json.loads(run(*command, env=peer_environment(onednn)))["microseconds_per_atom"]
+
+    # The two take turns, and the peer is given the best of its runs, with oneDNN or without.
+    runs, peer_times = [], []
+    for onednn in (True, False, True, False):
+        runs.append(time_ours(ours, system))
+        peer_times.append(time_theirs(onednn))
+    peer = min(peer_times)
+    best = min(runs, key=lambda one: one["microseconds_per_atom"])
+    own = best["microseconds_per_atom"]
+
+    # Both must have run the same model.
+    run(DPSINTER, "test", "-m", ours, "-s", system, "-d", case.folder / "ours")
+    difference = np.loadtxt(case.folder / "ours.f.out")[:, 3:] - np.load(forces).reshape(-1, 3)
+    rms = float(np.sqrt(np.mean(difference**2)))
+    if not rms < 1e-3:
+        sys.exit(f"{case.name}: the two programs' forces differ by {rms:.1e} eV/Å RMS")
+
+    report(
+        f"{case.name}, {best['atoms']} atoms, {precision}",
+        f"{peer / own:.1f}x",
+        f"{own:.1f} against {peer:.1f} µs per atom; forces agree to {rms:.0e} eV/Å",
+    )
+    rate, peak = best["fitting_gflops"], max(one["peak_gflops"] for one in runs)
+    report("  fitting net against FMA peak", f"{rate / peak:.0%}", f"{rate:.1f} of {peak:.1f} GFLOP/s")
+
+
+def compare_scaling(case: Case, ours: Path) -> None:
+    system, _ = case.frame(case.copies)
+    atoms = len(np.loadtxt(system / "type.raw"))
+
+    def grown(target: int) -> list[object]:
+        side = round((target / atoms) ** (1 / 3))
+        return ["--replicate", side, side, -(-target // (atoms * side * side)), "--seconds", 0]
+
+    def per_atom(*flags: object, threads: int = 1) -> float:
+        return time_ours(ours, system, *flags, threads=threads)["microseconds_per_atom"]
+
+    two = min(2, len(CPUS))
+    rounds = [(per_atom(), per_atom(threads=two), per_atom(*grown(100_000))) for _ in range(ROUNDS)]
+    small, threaded, large = (statistics.median(column) for column in zip(*rounds, strict=True))
+    report(f"{case.name}, {two} threads against 1", f"{small / threaded:.2f}x", f"{threaded:.1f} against {small:.1f} µs")
+    report(f"{case.name}, time per atom at 100,000 atoms", f"{large / small:.2f}x", f"{large:.1f} against {small:.1f} µs")
+    huge = time_ours(ours, system, *grown(1_000_000), threads=len(CPUS))
+    report(
+        f"{case.name}, peak memory at 1,000,000 atoms",
+        f"{huge['peak_memory_bytes'] / 1e9:.2f} GB",
+        f"{huge['atoms']} atoms, {len(CPUS)} threads",
+    )
+
+
+def compare_start(case: Case, ours: Path) -> None:
+    system, frame = case.frame((1, 1, 1))
+
+    def wall(*command: object) -> float:
+        start = time.perf_counter()
+        run(*on_cores(1), *command, env=peer_environment(onednn=True))
+        return time.perf_counter() - start
+
+    own = min(wall(DPSINTER, "test", "-m", ours, "-s", system) for _ in range(ROUNDS))
+    peer = min(wall(sys.executable, PEER, case.theirs("float32"), frame, 0) for _ in range(ROUNDS))
+    report(f"{case.name}, start to first result", f"1/{peer / own:.0f}", f"{own:.3f} against {peer:.2f} s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="the models to time (default: all)")
+    names = parser.parse_args().names
+    known = cases()
+    chosen = [case for case in known if not names or case.name in names]
+    if len(chosen) < len(set(names)):
+        parser.error(f"the models are {', '.join(case.name for case in known)}")
+    for case in chosen:
+        for precision in ("float32", "float64"):
+            case.theirs(precision)
+
+    print(run(DPSINTER, "info"))
+    report("one core, against compressed DeePMD-kit", "ratio", "")
+    for case in chosen:
+        narrow = case.ours("float32")
+        compare_speed(case, "float32", narrow)
+        compare_speed(case, "float64", case.ours("float64"))
+        if case is known[0]:
+            compare_scaling(case, narrow)
+            compare_start(case, narrow)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+"""Times DeePMD-kit on one frame, in a process of its own, and prints the result as JSON.
+
+Usage: peer.py MODEL FRAME.npz SECONDS [FORCES.npy]. With zero seconds it stops at the first result.
+"""
+
+import json
+import statistics
+import sys
+import time
+
+import numpy as np
+from deepmd.infer import DeepPot
+
+
+def main() -> None:
+    model, frame_path, seconds = sys.argv[1], sys.argv[2], float(sys.argv[3])
+    frame = dict(np.load(frame_path))
+    potential = DeepPot(model, auto_batch_size=False)
+
+    def step() -> np.ndarray:
+        return potential.eval(frame["coord"], frame["box"], frame["types"])[1]
+
+    forces = step()
+    if seconds == 0:
+        return
+    np.save(sys.argv[4], forces)
+    step()
+    times: list[float] = []
+    while sum(times) < seconds or len(times) < 3:
+        start = time.perf_counter()
+        step()
+        times.append(time.perf_counter() - start)
+    per_atom = 1e6 * statistics.median(times) / len(frame["types"])
+    print(json.dumps({"microseconds_per_atom": per_atom}))
+
+
+if __name__ == "__main__":
+    main()

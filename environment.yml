@@ -1,0 +1,24 @@
+# Everything that `make demo`, `make test` and `make peer` need, for people without root.
+name: dpsinter
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - c-compiler
+  - cxx-compiler
+  - cmake>=3.25
+  - make
+  - ninja
+  - cli11
+  - eigen
+  - fmt
+  - gmock
+  - gtest
+  - hdf5
+  - libhwy
+  - libprotobuf
+  - nlohmann_json
+  - python=3.11
+  - rapidcheck
+  - spdlog
+  - zlib

@@ -1,0 +1,133 @@
+#include "compress/comparison.h"
+#include "formats/model_file.h"
+#include "measure/probes.h"
+#include "recipes.h"
+#include "support/files.h"
+#include "support/models.h"
+
+namespace dpsinter::test {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr TableOptions narrow{.precision = DType::float32};
+
+const SeABlock& block_of(const Model& model, std::size_t index = 0) {
+  return std::get<SeABlock>(model.blocks[index]);
+}
+
+TEST(Compress, EveryPartOfTheModelSurvives) {
+  const Model model =
+      random_model({.fparam = 2, .aparam = 1, .subtract_vacuum = true, .second_rcut = 3});
+  const Model small = compressed(model, narrow);
+  EXPECT_EQ(small.precision(), DType::float32);
+  EXPECT_TRUE(block_of(small, 0).pairs[1].table && block_of(small, 1).pairs[1].table);
+  EXPECT_EQ(small.fparam, model.fparam);
+  EXPECT_EQ(small.atom_bias, model.atom_bias);
+  EXPECT_EQ(small.fittings[1].network.layers.back().bias,
+            model.fittings[1].network.layers.back().bias);
+  const Frame frame = random_frame(model, 20);
+  EXPECT_TRUE(agree(make_evaluator(share(model))->compute(frame),
+                    make_evaluator(share(small))->compute(frame), 5e-5));
+}
+
+TEST(Compress, ItsOwnOutputDoesNotChange) {
+  for (const TableOptions& options : {narrow, TableOptions{}, TableOptions{.step = 0.5}}) {
+    for (const auto kind : {Activation::Kind::tanh, Activation::Kind::relu}) {
+      const Model once = compressed(random_model({.activation = {kind}}), options);
+      EXPECT_TRUE(write_dps(compressed(once, options)) == write_dps(once));
+    }
+  }
+}
+
+TEST(Compress, TheHistoryRecordsEachStep) {
+  const Model small = compressed(random_model(), narrow);
+  EXPECT_THAT(small.history,
+              testing::ElementsAre(
+                  Step{"tabulate", R"({"extrapolate":2.0,"precision":"float32","step":0.0})"},
+                  Step{"cast", R"({"precision":"float32"})"}));
+}
+
+TEST(Compress, AReluEmbeddingGetsNoTable) {
+  const Model small = compressed(load_model(fixture("models/relu/model.pb")), narrow);
+  for (const TypePair& pair : block_of(small).pairs) EXPECT_FALSE(pair.table);
+}
+
+TEST(Compress, PairsCloserThanTheTableGoThroughTheNetwork) {
+  Model model = random_model();
+  model.min_neighbor_distance = 2;
+  const Model small = compressed(model, {.extrapolate = 1});
+  EXPECT_NEAR(table_reach(block_of(small), *block_of(small).pairs[1].table), 2, 1e-9);
+  const auto original = make_evaluator(share(model), {.engine = Engine::reference});
+  for (const Engine engine : {Engine::reference, Engine::cpu}) {
+    const auto evaluator = make_evaluator(share(small), {.engine = engine});
+    for (const double r : {0.2, 1.0, 2 - 1e-12, 2.0, 2 + 1e-12, 3.0}) {
+      EXPECT_TRUE(agree(original->compute(dimer(r)), evaluator->compute(dimer(r)), 1e-9)) << r;
+    }
+  }
+}
+
+TEST(Compress, ACoarseStepIsReportedWithItsMeanShift) {
+  Model sharp = random_model();
+  for (Embedding& embedding : std::get<SeABlock>(sharp.blocks[0]).embeddings) {
+    for (double& weight : std::get<Network>(embedding).layers[0].weight.values) weight *= 12;
+  }
+  const auto original = share(sharp);
+  const auto coarse = share(compressed(sharp, {.step = 1.0}));
+  const System data{"data", {}, {random_frame(sharp, 20)}};
+  const Errors reported = compare(original, coarse, {data}, 1).after.from_original;
+
+  const auto energy = [&](const auto& model) {
+    return make_evaluator(model, {.engine = Engine::reference})->compute(data.frames[0]).energy;
+  };
+  const double shift = (energy(coarse) - energy(original)) / 20;
+  EXPECT_GT(std::abs(shift), 1e-6);
+  EXPECT_NEAR(reported.energy_per_atom.mean(), shift, 1e-10);
+  EXPECT_GT(reported.force.rmse(), 1e-4);
+}
+
+TEST(Compress, TenTypesAndAShortLeastDistanceStayUnder100MB) {
+  Model model = random_model({.sel = std::vector<std::size_t>(10, 20),
+                              .rcut = 6,
+                              .embedding = {25, 50, 100},
+                              .axes = 16,
+                              .fitting = {240, 240, 240}});
+  model.min_neighbor_distance = 0.3;
+  const Model small = compressed(model, narrow);
+  EXPECT_LT(write_dps(small).size(), 100'000'000U);
+  for (const TypePair& pair : block_of(small).pairs)
+    EXPECT_LT(table_reach(block_of(small), pair.table.value()), 0.3);
+}
+
+TEST(Compress, ABareModelNeedsNoScriptDataOrTypeMap) {
+  Model bare = load_model(fixture("models/params/model.pb"));
+  bare.type_map.clear();
+  bare.training_script.clear();
+  bare.min_neighbor_distance.reset();
+  const Comparison comparison = compare(share(bare), share(compressed(bare, narrow)), {}, 2);
+  EXPECT_TRUE(comparison.on_probes);
+  EXPECT_GT(comparison.rms_force, 1e-4);
+  EXPECT_GT(comparison.after.from_original.force.rmse(), 0);
+  EXPECT_LT(comparison.after.from_original.force.rmse(), 1e-4);
+}
+
+TEST(Compress, ProbesHaveEveryTypeAndAreTheSameEachTime) {
+  const auto evaluator = make_evaluator(share(random_model({.sel = {40, 3, 20}})));
+  const System probes = make_probes(*evaluator);
+  EXPECT_TRUE(probes.frames == make_probes(*evaluator).frames);
+  for (const Frame& frame : probes.frames)
+    EXPECT_THAT(frame.types, testing::IsSupersetOf({0, 1, 2}));
+}
+
+TEST(Compress, BadConfigurationsAndWeightsAreRefused) {
+  EXPECT_THAT(error_of([] { make_tabulate({.extrapolate = 0.5}); }),
+              HasSubstr("extrapolate is 0.5"));
+  EXPECT_THAT(error_of([] { make_tabulate({.step = NAN}); }), HasSubstr("step is nan"));
+  Model model = random_model();
+  model.fittings[0].network.layers[1].weight.values[0] = 1e60;
+  EXPECT_EQ(error_of([&] { compressed(model, narrow); }),
+            "fitting.0.layer.1.weight holds a value too large for float32");
+}
+
+}  // namespace
+}  // namespace dpsinter::test

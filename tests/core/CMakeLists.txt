@@ -1,0 +1,1 @@
+dpsinter_test(core SOURCES core_test.cpp)

@@ -1,0 +1,9 @@
+dpsinter_test(dps
+  SOURCES dps_test.cpp
+  LIBRARIES test_models dpsinter_formats nlohmann_json::nlohmann_json)
+
+dpsinter_fuzzer(dps
+  SOURCE ../fuzz/dps.cpp
+  SEEDS ${PROJECT_SOURCE_DIR}/tests/fixtures/dps/version-1.dps
+        ${PROJECT_SOURCE_DIR}/tests/fixtures/dps/version-1-spline.dps
+  LIBRARIES dpsinter_formats dpsinter_engine)

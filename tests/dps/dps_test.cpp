@@ -1,0 +1,147 @@
+#include "formats/dps/dps.h"
+
+#include <nlohmann/json.hpp>
+#include <random>
+
+#include "core/file.h"
+#include "formats/dps/safetensors.h"
+#include "formats/model_file.h"
+#include "support/files.h"
+#include "support/models.h"
+
+namespace dpsinter::test {
+namespace {
+
+using testing::HasSubstr;
+
+Model varied_model() {
+  Model model = random_model({.embedding = {2, 4},
+                              .fitting = {3, 3},
+                              .activation = {Activation::Kind::silut, 3, 1.1, 2.9},
+                              .fparam = 1,
+                              .aparam = 2,
+                              .subtract_vacuum = true,
+                              .second_rcut = 3});
+  auto& block = std::get<SeABlock>(model.blocks[0]);
+  block.pairs[1].embedding.reset();
+  block.pairs[2].table =
+      Spline{Array::of({0, 1}), {{1, 1, 8}, std::vector<double>(8, 0.5), DType::float32}};
+  block.embeddings[0] = Spline{Array::of({-1, 0, 2}), {{2, 2, 4}, std::vector<double>(16, 0.25)}};
+  model.fittings[0].network.layers[0].weight.cast(DType::float16);
+  model.min_neighbor_distance = 0.1 + 0.2;
+  model.training_script = R"({"model": "\"[quoted]\" Å"})";
+  model.history = {{"cast", R"({"precision":"float32"})"}};
+  model.caveats = {"a caveat"};
+  return model;
+}
+
+// The refusal of a file that was changed and then given a matching checksum.
+std::string refusal(const std::function<void(dps::Safetensors&)>& change) {
+  const std::string bytes = write_dps(varied_model());
+  dps::Safetensors file = dps::parse_safetensors(bytes);
+  change(file);
+  file.metadata["checksum"] = dps::checksum(file);
+  return error_of([&] { read_dps(dps::serialize(file)); });
+}
+
+std::string refusal_of_field(const std::string& pointer, const nlohmann::json& value) {
+  return refusal([&](dps::Safetensors& file) {
+    auto json = nlohmann::json::parse(file.metadata["model"]);
+    json[nlohmann::json::json_pointer(pointer)] = value;
+    file.metadata["model"] = json.dump();
+  });
+}
+
+std::string with_header(const std::string& header, std::size_t data_bytes = 0) {
+  const std::uint64_t length = header.size();
+  return std::string(reinterpret_cast<const char*>(&length), 8) + header +
+         std::string(data_bytes, '\0');
+}
+
+TEST(Dps, AModelComesBackWhole) {
+  EXPECT_TRUE(read_dps(write_dps(varied_model())) == varied_model());
+}
+
+TEST(Dps, FilesOfVersion1StillGiveTheirNumbers) {
+  const auto check = [](const char* file, const char* source) {
+    expect_reference_values(*make_evaluator(share(load_model(fixture("dps") / file))),
+                            fixture("dps") / source, true);
+  };
+  check("version-1.dps", "../models/params/reference");
+  check("version-1-spline.dps", "../models/tabulated/reference");
+}
+
+TEST(Dps, EveryTruncationIsRefused) {
+  const std::string bytes = write_dps(varied_model());
+  for (std::size_t size = 0; size < bytes.size(); size += 97) {
+    ASSERT_THAT(error_of([&] { read_dps(bytes.substr(0, size)); }), HasSubstr("truncated")) << size;
+  }
+  EXPECT_THAT(error_of([&] { read_dps(bytes + "x"); }), HasSubstr("extra bytes"));
+}
+
+TEST(Dps, NoFlippedBitChangesTheModelUnnoticed) {
+  const Model model = varied_model();
+  const std::string bytes = write_dps(model);
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 400; ++trial) {
+    std::string corrupt = bytes;
+    const std::size_t at = random() % bytes.size();
+    corrupt[at] = static_cast<char>(corrupt[at] ^ (1 << random() % 8));
+    bool same = false;
+    const bool refused = error_of([&] { same = read_dps(corrupt) == model; }) != "(no error)";
+    ASSERT_TRUE(refused || same) << at;
+  }
+}
+
+TEST(Dps, ANewerOrForeignFileIsRefusedByName) {
+  EXPECT_THAT(refusal([](auto& file) { file.metadata["version"] = "2"; }),
+              HasSubstr("version 2 needs a newer dpsinter"));
+  EXPECT_THAT(refusal([](auto& file) { file.metadata["format"] = "pt"; }),
+              HasSubstr("not a dpsinter model"));
+  EXPECT_THAT(refusal_of_field("/descriptors/0/type", "dpa2"),
+              HasSubstr("descriptor \"dpa2\" is not supported"));
+  EXPECT_THAT(refusal([](auto& file) { file.tensors["spin"] = file.tensors["fparam.mean"]; }),
+              HasSubstr("\"spin\" has no place"));
+}
+
+TEST(Dps, AModelThatContradictsItselfIsRefused) {
+  EXPECT_THAT(refusal([](auto& file) { file.tensors.erase("fitting.1.layer.0.bias"); }),
+              HasSubstr("fitting net of type 1: layer 0: the bias has shape [], expected [3]"));
+  EXPECT_THAT(refusal_of_field("/descriptors/0/pairs/0/embedding", 9), HasSubstr("no embedding 9"));
+  EXPECT_THAT(refusal_of_field("/descriptors/0/axis_neuron", 5), HasSubstr("axis_neuron is 5"));
+  EXPECT_THAT(refusal_of_field("/descriptors/0/sel/0", -1), HasSubstr("where a count belongs"));
+  EXPECT_THAT(refusal_of_field("/descriptors/0/rcut", 1e9), HasSubstr("past the limit"));
+}
+
+TEST(Dps, SizesAndNestingAreCheckedFirst) {
+  const auto read = [](const std::string& bytes) { return error_of([&] { read_dps(bytes); }); };
+  EXPECT_THAT(read(std::string("\0\0\0\xff\0\0\0\0{}", 10)), HasSubstr("past the limit"));
+  EXPECT_THAT(read(with_header("{\"a\":" + std::string(100000, '['))),
+              HasSubstr("nested past the limit"));
+  EXPECT_THAT(read(with_header(
+                  R"({"a":{"dtype":"F64","shape":[4294967296,4294967296],"data_offsets":[0,0]}})")),
+              HasSubstr("past the limit"));
+  const std::string tensor = R"({"dtype":"F64","shape":[1],"data_offsets":[0,8]})";
+  EXPECT_THAT(read(with_header("{\"a\":" + tensor + ",\"b\":" + tensor + "}", 8)),
+              HasSubstr("overlap"));
+}
+
+TEST(ModelFile, FormatsAreRecognisedByContent) {
+  const TempFolder folder;
+  std::filesystem::copy(fixture("dps/version-1.dps"), folder / "a.pb");
+  std::filesystem::copy(fixture("models/plain/model.pb"), folder / "b.dps");
+  EXPECT_EQ(open_model(folder / "a.pb").format, "dps");
+  EXPECT_EQ(open_model(folder / "b.dps").format, "tensorflow");
+  const auto refusal_of = [&](const std::string& bytes) {
+    write_file(folder / "c.pb", bytes);
+    return error_of([&] { load_model(folder / "c.pb"); });
+  };
+  EXPECT_THAT(refusal_of(""), HasSubstr("c.pb: the file is empty"));
+  EXPECT_THAT(refusal_of("PK\x03\x04...."), HasSubstr("c.pb: PyTorch models"));
+  EXPECT_THAT(refusal_of("version https://git-lfs.github.com/spec/v1\n"),
+              HasSubstr("Git LFS pointer"));
+  EXPECT_THAT(refusal_of("<!DOCTYPE html>"), HasSubstr("c.pb: this is not a model file"));
+}
+
+}  // namespace
+}  // namespace dpsinter::test

@@ -1,0 +1,204 @@
+#include "support/models.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+
+#include "engine/cpu/kernels.h"
+#include "measure/errors.h"
+#include "model/validate.h"
+#include "systems/read_system.h"
+
+namespace dpsinter::test {
+namespace {
+
+class Maker {
+ public:
+  Maker(ModelSpec spec, std::uint32_t seed) : spec_(std::move(spec)), random_(seed) {}
+
+  double between(double low, double high) {
+    return std::uniform_real_distribution(low, high)(random_);
+  }
+
+  Array array(std::vector<std::size_t> shape, double low, double high) {
+    Array made{std::move(shape)};
+    made.values.resize(element_count(made.shape, 1 << 24));
+    for (double& value : made.values) value = between(low, high);
+    return made;
+  }
+
+  Network network(std::size_t inputs, const std::vector<std::size_t>& widths) {
+    Network made;
+    for (const std::size_t width : widths) {
+      const double reach = 1.5 / std::sqrt(inputs);
+      Layer layer{array({inputs, width}, -reach, reach),
+                  array({width}, -1, 1),
+                  {},
+                  spec_.activation,
+                  width == inputs || width == 2 * inputs};
+      if (made.layers.size() % 2 == 1) layer.timestep = array({width}, 0.5, 1);
+      made.layers.push_back(layer);
+      inputs = width;
+    }
+    return made;
+  }
+
+  SeABlock block(double rcut) {
+    const auto slots = std::accumulate(spec_.sel.begin(), spec_.sel.end(), 0.0);
+    SeABlock made{rcut, 0.5, rcut - 0.5, spec_.sel, slots, spec_.embedding.back(), spec_.axes};
+    for (std::size_t pair = 0; pair < spec_.sel.size() * spec_.sel.size(); ++pair) {
+      made.embeddings.emplace_back(network(1, spec_.embedding));
+      made.pairs.push_back({pair, between(0.02, 0.06), between(0.1, 0.15), between(0.05, 0.1)});
+    }
+    return made;
+  }
+
+ private:
+  ModelSpec spec_;
+  std::mt19937 random_;
+};
+
+double largest(std::span<const double> values) {
+  double found = 0;
+  for (const double value : values) found = std::max(found, std::abs(value));
+  return found;
+}
+
+}  // namespace
+
+Model random_model(const ModelSpec& spec, std::uint32_t seed) {
+  Maker maker(spec, seed);
+  Model model;
+  model.blocks.emplace_back(maker.block(spec.rcut));
+  if (spec.second_rcut > 0) model.blocks.emplace_back(maker.block(spec.second_rcut));
+  if (spec.fparam > 0)
+    model.fparam = {maker.array({spec.fparam}, 0, 1), maker.array({spec.fparam}, 1, 2)};
+  if (spec.aparam > 0)
+    model.aparam = {maker.array({spec.aparam}, 0, 1), maker.array({spec.aparam}, 1, 2)};
+  const std::size_t ntypes = spec.sel.size();
+  for (std::size_t type = 0; type < ntypes; ++type) {
+    const std::size_t inputs = model.descriptor_size() + spec.fparam + spec.aparam;
+    Network network = maker.network(inputs, spec.fitting);
+    const std::size_t width = spec.fitting.empty() ? inputs : spec.fitting.back();
+    network.layers.push_back({maker.array({width, 1}, -0.3, 0.3), maker.array({1}, -1, 1)});
+    model.fittings.push_back({network, spec.subtract_vacuum});
+    model.type_map.push_back(fmt::format("E{}", type));
+  }
+  model.atom_bias = maker.array({ntypes}, -100, -10);
+  model.out_scale = maker.array({ntypes}, 0.5, 1.5);
+  model.out_bias = maker.array({ntypes}, -5, 5);
+  validate(model);
+  return model;
+}
+
+Frame random_frame(const Model& model, std::size_t atoms, std::uint32_t seed) {
+  Maker maker({}, seed);
+  const double side = std::cbrt(static_cast<double>(atoms) / 0.06);
+  Frame frame{.cell = {.periodic = {true, true, true}}};
+  for (int i = 0; i < 9; ++i) {
+    frame.cell.vectors[i / 3][i % 3] = side * ((i % 4 == 0 ? 1 : 0) + maker.between(-0.15, 0.15));
+  }
+  NeighborGrid grid;
+  std::vector<Neighbor> buffer;
+  while (frame.size() < atoms) {
+    frame.positions.push_back(combine(
+        frame.cell.vectors, {maker.between(-1, 2), maker.between(-1, 2), maker.between(-1, 2)}));
+    frame.types.push_back(static_cast<int>(frame.size() % model.ntypes()));
+    grid.build(frame, 0.9);
+    const auto crowded = [&](std::uint32_t centre) {
+      return grid.sites()[centre].atom + 1 == frame.size() && !grid.find(centre, buffer).empty();
+    };
+    if (std::ranges::any_of(grid.centres(), crowded)) {
+      frame.positions.pop_back();
+      frame.types.pop_back();
+    }
+  }
+  frame.fparam = maker.array({model.fparam.size()}, 0, 1).values;
+  frame.aparam = maker.array({model.aparam.size() * atoms}, 0, 1).values;
+  return frame;
+}
+
+Frame dimer(double distance) {
+  return {.positions = {{0, 0, 0}, scaled({2. / 7, 3. / 7, 6. / 7}, distance)}, .types = {0, 1}};
+}
+
+std::shared_ptr<const Model> share(Model model) {
+  return std::make_shared<const Model>(std::move(model));
+}
+
+std::vector<EngineOptions> every_engine() {
+  std::vector<EngineOptions> all = {{.engine = Engine::reference, .precision = DType::float64}};
+  for (const std::string& set : cpu::instruction_sets()) {
+    for (const DType precision : {DType::float64, DType::float32}) {
+      all.push_back({.precision = precision, .threads = 2, .instruction_set = set});
+    }
+  }
+  return all;
+}
+
+std::string name_of(const EngineOptions& options) {
+  if (options.engine == Engine::reference) return "reference";
+  return fmt::format("{} {}", options.instruction_set,
+                     name_of(options.precision.value_or(DType::float64)));
+}
+
+double largest_difference(std::span<const double> a, std::span<const double> b) {
+  if (a.size() != b.size()) return INFINITY;
+  double found = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    if (std::isnan(a[i] - b[i])) return INFINITY;
+    found = std::max(found, std::abs(a[i] - b[i]));
+  }
+  return found;
+}
+
+testing::AssertionResult agree(const Result& a, const Result& b, double tolerance) {
+  const double allowed = tolerance * std::max(largest(a.forces), 1.0);
+  const auto atoms = static_cast<double>(std::max<std::size_t>(a.atomic_energy.size(), 1));
+  const std::vector<std::pair<const char*, double>> differences = {
+      {"energy", std::abs(a.energy - b.energy) / atoms},
+      {"virial", largest_difference(a.virial, b.virial) / atoms},
+      {"forces", largest_difference(a.forces, b.forces)},
+      {"atomic energies", largest_difference(a.atomic_energy, b.atomic_energy)},
+      {"atomic virials", largest_difference(a.atomic_virial, b.atomic_virial)},
+      {"descriptors", largest_difference(a.descriptor, b.descriptor)}};
+  for (const auto& [what, difference] : differences) {
+    if (difference <= allowed) continue;
+    return testing::AssertionFailure()
+           << what << " differ by " << difference << ", over " << allowed;
+  }
+  return testing::AssertionSuccess();
+}
+
+void expect_reference_values(Evaluator& evaluator, const std::filesystem::path& reference,
+                             bool float32_labels) {
+  const EngineInfo info = evaluator.info();
+  const bool narrow = float32_labels || info.precision == DType::float32;
+  const double wide_tolerance = info.engine == "reference" ? 1e-9 : 1e-6;
+  evaluator.silence_overflow_warning();
+  for (const std::string& name : find_systems(reference.string())) {
+    SCOPED_TRACE(name);
+    System system = read_system(name);
+    match_types(system, evaluator.model().type_map, evaluator.model().ntypes());
+    Errors errors;
+    ErrorSum force;
+    for (const Frame& frame : system.frames) {
+      errors.add(frame, frame.labels, evaluator.compute(frame, {.atomic_virial = true}));
+      for (const double component : frame.labels.forces) force.add(component);
+    }
+    const double scale = std::max(force.rmse(), 1.0);
+    const double tolerance = scale * (narrow ? 5e-4 : wide_tolerance);
+    for (const ErrorSum* sum : {&errors.force, &errors.energy_per_atom, &errors.virial_per_atom,
+                                &errors.atomic_energy, &errors.atomic_virial}) {
+      ASSERT_GT(sum->count(), 0U);
+      EXPECT_LE(sum->max(), tolerance);
+    }
+    if (!narrow) continue;
+    EXPECT_LE(errors.force.rmse(), scale * 1e-4);
+    EXPECT_LE(errors.energy_per_atom.max(), tolerance / 10);
+  }
+}
+
+}  // namespace dpsinter::test
