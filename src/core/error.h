@@ -1,7 +1,7 @@
 // The one exception type for bad input and failed operations.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 #include <string_view>

@@ -1,7 +1,7 @@
 // Messages for people. They go to standard error, so standard output holds only results.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <string_view>

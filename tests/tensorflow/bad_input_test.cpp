@@ -1,5 +1,5 @@
 // Graphs that compute something else, are damaged, or are made to exhaust the reader.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/file.h"
 #include "formats/tensorflow/read_graph.h"
