@@ -6,5 +6,5 @@ set(models ${PROJECT_SOURCE_DIR}/tests/fixtures/models)
 dpsinter_fuzzer(graph
   SOURCE ../fuzz/graph.cpp
   SEEDS ${models}/version-1.2/model.pb ${models}/tabulated-uneven/model.pb
-        ${models}/params/model.pb ${models}/text/model.pbtxt
+        ${CMAKE_CURRENT_SOURCE_DIR}/fuzz_seed.pbtxt
   LIBRARIES dpsinter_formats)
