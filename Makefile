@@ -51,7 +51,9 @@ bench-kernels: setup
 	@scripts/setup.sh bench
 	cmake --preset release --log-level=WARNING -B build/kernels -DDPSINTER_BENCHMARKS=ON -DDPSINTER_TESTS=OFF
 	cmake --build build/kernels -j $(JOBS) --target bench_products
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE OMP_NUM_THREADS=1 build/kernels/bin/bench_products
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE OMP_NUM_THREADS=1 build/kernels/bin/bench_products \
+	  --benchmark_enable_random_interleaving --benchmark_repetitions=40 --benchmark_min_time=0.03 \
+	  --benchmark_report_aggregates_only | grep _median
 
 fixtures: peer
 	$(PEER)/bin/python scripts/make_fixtures.py

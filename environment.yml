@@ -20,5 +20,5 @@ dependencies:
   - nlohmann_json
   - python=3.11
   - rapidcheck
-  - spdlog
+  - spdlog>=1.15  # Older builds bundle an fmt of their own.
   - zlib

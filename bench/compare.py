@@ -6,7 +6,6 @@ docs/performance.md explains each measure.
 import argparse
 import json
 import os
-import statistics
 import sys
 import time
 from pathlib import Path
@@ -17,7 +16,7 @@ from prepare import DPSINTER, Case, cases, run
 
 PEER = Path(__file__).with_name("peer.py")
 CPUS = sorted(os.sched_getaffinity(0))
-ROUNDS = 3
+ROUNDS = 5
 
 
 def on_cores(count: int) -> list[str]:
@@ -26,7 +25,11 @@ def on_cores(count: int) -> list[str]:
 
 def peer_environment(onednn: bool) -> dict[str, str]:
     """One thread, and an allocator that keeps freed memory, which TensorFlow gains much from."""
-    threads = ("OMP_NUM_THREADS", "DP_INTRA_OP_PARALLELISM_THREADS", "DP_INTER_OP_PARALLELISM_THREADS")
+    threads = (
+        "OMP_NUM_THREADS",
+        "DP_INTRA_OP_PARALLELISM_THREADS",
+        "DP_INTER_OP_PARALLELISM_THREADS",
+    )
     return {
         **os.environ,
         **dict.fromkeys(threads, "1"),
@@ -77,7 +80,9 @@ def compare_speed(case: Case, precision: str, ours: Path) -> None:
         f"{own:.1f} against {peer:.1f} µs per atom; forces agree to {rms:.0e} eV/Å",
     )
     rate, peak = best["fitting_gflops"], max(one["peak_gflops"] for one in runs)
-    report("  fitting net against FMA peak", f"{rate / peak:.0%}", f"{rate:.1f} of {peak:.1f} GFLOP/s")
+    report(
+        "  fitting net against FMA peak", f"{rate / peak:.0%}", f"{rate:.1f} of {peak:.1f} GFLOP/s"
+    )
 
 
 def compare_scaling(case: Case, ours: Path) -> None:
@@ -93,9 +98,17 @@ def compare_scaling(case: Case, ours: Path) -> None:
 
     two = min(2, len(CPUS))
     rounds = [(per_atom(), per_atom(threads=two), per_atom(*grown(100_000))) for _ in range(ROUNDS)]
-    small, threaded, large = (statistics.median(column) for column in zip(*rounds, strict=True))
-    report(f"{case.name}, {two} threads against 1", f"{small / threaded:.2f}x", f"{threaded:.1f} against {small:.1f} µs")
-    report(f"{case.name}, time per atom at 100,000 atoms", f"{large / small:.2f}x", f"{large:.1f} against {small:.1f} µs")
+    small, threaded, large = (min(column) for column in zip(*rounds, strict=True))
+    report(
+        f"{case.name}, {two} threads against 1",
+        f"{small / threaded:.2f}x",
+        f"{threaded:.1f} against {small:.1f} µs",
+    )
+    report(
+        f"{case.name}, time per atom at 100,000 atoms",
+        f"{large / small:.2f}x",
+        f"{large:.1f} against {small:.1f} µs",
+    )
     huge = time_ours(ours, system, *grown(1_000_000), threads=len(CPUS))
     report(
         f"{case.name}, peak memory at 1,000,000 atoms",
@@ -114,7 +127,11 @@ def compare_start(case: Case, ours: Path) -> None:
 
     own = min(wall(DPSINTER, "test", "-m", ours, "-s", system) for _ in range(ROUNDS))
     peer = min(wall(sys.executable, PEER, case.theirs("float32"), frame, 0) for _ in range(ROUNDS))
-    report(f"{case.name}, start to first result", f"1/{peer / own:.0f}", f"{own:.3f} against {peer:.2f} s")
+    report(
+        f"{case.name}, start to first result",
+        f"1/{peer / own:.0f}",
+        f"{own:.3f} against {peer:.2f} s",
+    )
 
 
 def main() -> None:

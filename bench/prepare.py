@@ -109,6 +109,10 @@ def cases() -> list[Case]:
         print("There is no corpus (set DPSINTER_SHARED), so this times the example model.")
         example = ROOT / "examples" / "copper"
         return [Case("copper", example / "model.pb", example / "data", (4, 4, 3))]
-    water = Case("water", corpus / "benchmark/water/model.pb", SHARED / "data/water/data_3", (2, 2, 2))
+    water = Case(
+        "water", corpus / "benchmark/water/model.pb", SHARED / "data/water/data_3", (2, 2, 2)
+    )
     published = [corpus / "published" / name for name in ("al", "mo")]
-    return [water] + [Case(p.name, p / "model.pb", p / "reference/bulk", (3, 2, 2)) for p in published]
+    return [water] + [
+        Case(p.name, p / "model.pb", p / "reference/bulk", (3, 2, 2)) for p in published
+    ]

@@ -45,7 +45,5 @@ add_library(fuzz_replay STATIC fuzz/replay.cpp)
 target_link_libraries(fuzz_replay PRIVATE dpsinter_core)
 
 foreach(area core tables systems tensorflow dps engine compress cli)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${area}/CMakeLists.txt)
-    add_subdirectory(${area})
-  endif()
+  add_subdirectory(${area})
 endforeach()

@@ -8,8 +8,8 @@ namespace dpsinter {
 namespace {
 
 // In the order of Activation::Kind.
-constexpr std::array<std::string_view, 9> names = {"linear", "tanh", "sigmoid", "softplus", "relu",
-                                                   "relu6",  "gelu", "silu",    "silut"};
+constexpr std::array<std::string_view, 10> names = {
+    "linear", "tanh", "sigmoid", "softplus", "relu", "relu6", "gelu", "gelu_tf", "silu", "silut"};
 
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
@@ -47,9 +47,11 @@ Dual activate(const Activation& activation, double x) {
       return {std::max(x, 0.0), x > 0 ? 1.0 : 0.0};
     case relu6:
       return {std::clamp(x, 0.0, 6.0), x > 0 && x < 6 ? 1.0 : 0.0};
-    case gelu: {
-      const double t = std::tanh(gelu_scale * (x + gelu_cubic * x * x * x));
-      const double inner_slope = gelu_scale * (1 + 3 * gelu_cubic * x * x);
+    case gelu:
+    case gelu_tf: {
+      const double cubic = gelu_cubic(activation.kind);
+      const double t = std::tanh(gelu_scale * (x + cubic * x * x * x));
+      const double inner_slope = gelu_scale * (1 + 3 * cubic * x * x);
       return {x * (1 + t) / 2, (1 + t) / 2 + x * (1 - t * t) * inner_slope / 2};
     }
     case silu:

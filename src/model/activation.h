@@ -7,8 +7,8 @@
 namespace dpsinter {
 
 struct Activation {
-  // `gelu` is the tanh approximation, which DeePMD-kit uses for both "gelu" and "gelu_tf".
-  enum class Kind { linear, tanh, sigmoid, softplus, relu, relu6, gelu, silu, silut };
+  // Both GELUs are the tanh approximation. TensorFlow's has its cubic term rounded to float32.
+  enum class Kind { linear, tanh, sigmoid, softplus, relu, relu6, gelu, gelu_tf, silu, silut };
 
   Kind kind = Kind::linear;
   // For silut only: silu(x) below `threshold`, then tanh(slope * (x - threshold)) + offset.
@@ -23,7 +23,9 @@ struct Activation {
 };
 
 inline constexpr double gelu_scale = 0.7978845608028654;  // sqrt(2 / pi)
-inline constexpr double gelu_cubic = 0.044715;
+constexpr double gelu_cubic(Activation::Kind kind) {
+  return kind == Activation::Kind::gelu_tf ? double{0.044715F} : 0.044715;
+}
 
 std::string_view name_of(Activation::Kind kind);
 std::optional<Activation::Kind> activation_named(std::string_view name);

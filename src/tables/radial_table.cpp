@@ -1,7 +1,6 @@
 #include "tables/radial_table.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "model/radial.h"
 #include "tables/fit.h"
@@ -35,11 +34,9 @@ std::optional<Spline> make_table(const Model& model, const SeABlock& block, cons
   // needs fewer coefficients in all, but more work for each neighbour.
   const bool wide = options.precision == DType::float64;
   FitOptions fit{.upper = options.extrapolate * switched_inverse(block, nearest).value,
-                 .order = wide ? 16U : 8U,
-                 .tolerance = wide ? 1e-10 : 2e-6,
+                 .order = wide ? 16U : 12U,
+                 .tolerance = wide ? 1e-10 : 5e-6,
                  .min_width = options.step * pair.scalar_std};
-  if (getenv("ORD")) fit.order = atoi(getenv("ORD"));
-  if (getenv("TOL")) fit.tolerance = atof(getenv("TOL"));
   const std::size_t interval_bytes = fit.order * 2 * block.channels * size_of(options.precision);
   fit.max_intervals =
       std::clamp(budget_bytes / block.pairs.size() / interval_bytes, min_intervals, max_intervals);

@@ -30,7 +30,7 @@ void expect_agreement(const Model& plain, std::size_t atoms = 14) {
 
 TEST(Agreement, EveryActivation) {
   for (const Kind kind : {Kind::linear, Kind::tanh, Kind::sigmoid, Kind::softplus, Kind::relu,
-                          Kind::relu6, Kind::gelu, Kind::silu, Kind::silut}) {
+                          Kind::relu6, Kind::gelu, Kind::gelu_tf, Kind::silu, Kind::silut}) {
     SCOPED_TRACE(name_of(kind));
     const Dual corner = activate({Kind::silu}, 0.7);
     const Activation activation =

@@ -66,14 +66,13 @@ TEST_P(FixtureGraph, GivesTheNumbersOfDeepmdKit) {
   }
 }
 
-// DeePMD-kit computes the float32 and float16 references in those types. TensorFlow's GELU has its
-// cubic coefficient rounded to float32, whatever the model's precision.
+// DeePMD-kit computes the float32 and float16 references in those types.
 INSTANTIATE_TEST_SUITE_P(All, FixtureGraph,
                          testing::ValuesIn(std::vector<Reference>{{"plain"},
                                                                   {"params"},
                                                                   {"relu"},
                                                                   {"gelu"},
-                                                                  {"gelu-tf", 1e-8},
+                                                                  {"gelu-tf"},
                                                                   {"silu"},
                                                                   {"linear"},
                                                                   {"float32", 1e-5},
@@ -121,7 +120,7 @@ TEST(ReadGraph, GivesTheArchitectureAndTheHints) {
 TEST(ReadGraph, NamesEveryActivation) {
   const std::vector<std::tuple<std::string, Kind, Kind>> expected = {
       {"plain", Kind::tanh, Kind::tanh},       {"relu", Kind::relu, Kind::relu6},
-      {"gelu", Kind::gelu, Kind::softplus},    {"gelu-tf", Kind::gelu, Kind::sigmoid},
+      {"gelu", Kind::gelu, Kind::softplus},    {"gelu-tf", Kind::gelu_tf, Kind::sigmoid},
       {"silu", Kind::silu, Kind::silut},       {"linear", Kind::linear, Kind::linear},
       {"version-1.2", Kind::gelu, Kind::gelu},
   };

@@ -16,11 +16,6 @@
 namespace dpsinter::cpu {
 namespace {
 
-// Centres of one type go through every stage together, this many at a time: enough to reuse each
-// weight well, and few enough that their descriptors stay in the second-level cache.
-constexpr std::size_t max_batch_rows = 240;
-const std::size_t batch_rows = getenv("BR") ? atoi(getenv("BR")) : 48;
-
 template <typename T>
 class CpuEngine final : public Evaluator {
  public:
@@ -150,7 +145,7 @@ class CpuEngine final : public Evaluator {
 
     const FittingNet<T>& fitting = *fittings_[type];
     const Rows<T> input = rows_in(worker.input, rows, columns_);
-    std::array<double, max_batch_rows> vacuum{};
+    std::array<double, batch_rows> vacuum{};
     vacuum.fill(vacuum_[type]);
     if (model().fittings[type].subtract_vacuum && columns_ > descriptor_columns_) {
       std::fill_n(input.data, rows * input.stride, T{0});
@@ -165,7 +160,7 @@ class CpuEngine final : public Evaluator {
 
     const Stopwatch clock;
     const double scale = model().out_scale[type];
-    std::array<double, max_batch_rows> energy{};
+    std::array<double, batch_rows> energy{};
     fitting.forward(input, rows, worker.fitting, energy.data());
     fitting.backward(input, rows, scale, worker.fitting);
     worker.profile.fitting_seconds += clock.seconds();

@@ -16,6 +16,10 @@ namespace dpsinter::cpu {
 
 inline constexpr std::size_t max_lanes = 16;
 
+// Centres of one type go through every stage together, this many at a time: enough to reuse each
+// weight well, and few enough that their descriptors stay in the second-level cache.
+inline constexpr std::size_t batch_rows = 48;
+
 constexpr std::size_t round_up(std::size_t count, std::size_t multiple) {
   return (count + multiple - 1) / multiple * multiple;
 }
@@ -46,7 +50,7 @@ struct Product {
   std::size_t depth;
   std::size_t columns;
   std::size_t b_depth;
-  std::size_t a_step = 1;  // Between the elements of a row of `a`.
+  bool interleaved = false;  // Whether a row of `a` is every fourth element.
   bool accumulate = false;
 };
 
@@ -116,7 +120,7 @@ struct Kernels {
   void (*interleave)(Rows<T> four, std::size_t width, T* out);
 
   // One polynomial of `width` channels, with coefficients [power][channel], and `scale` times its
-  // slope.
+  // slope unless `slope` is null.
   void (*polynomial)(Rows<const T> coefficients, std::size_t order, std::size_t width, T t, T scale,
                      T* value, T* slope);
   // out = p · a + q · b

@@ -8,9 +8,9 @@
 namespace dpsinter::cpu {
 namespace {
 
-// One pair that reads the table costs about as much as one interval of moments for this many
-// centres.
-constexpr double single_pair_cost = 1.5;
+// A pair that reads the table by itself costs about this many times what one interval of moments
+// costs one centre.
+constexpr double single_pair_cost = 2;
 // Pairs go through the embedding in runs that stay in the first-level cache.
 constexpr std::size_t embedding_run = 24;
 
@@ -80,7 +80,7 @@ void RadialSum<T>::for_single_pairs(const Pairs& pairs, bool slopes, Work& work,
     const TablePlace<T>& place = pairs.places[j];
     for (std::size_t part = 0; part < 2; ++part) {
       kernels_->polynomial(table_.coefficients(part, place.interval), table_.order(), channels,
-                           place.t, place.scale, radial[part], radial[2 + part]);
+                           place.t, place.scale, radial[part], slopes ? radial[2 + part] : nullptr);
     }
     use(j, radial);
   }
@@ -129,7 +129,7 @@ void RadialSum<T>::forward(Pairs& pairs, std::size_t rows, Rows<T> t, Work& work
       Product<T> product =
           table_.matrix(k == 0 ? 0 : 1).product(moments.from_column(k), component(t, k), rows);
       product.depth = depth;
-      product.a_step = 4;
+      product.interleaved = true;
       product.accumulate = true;
       kernels_->multiply(product);
     }

@@ -55,8 +55,6 @@ class PackedMatrix {
   PackedMatrix(const Kernels<T>& kernels, std::size_t depth, std::size_t columns, Element element)
       : depth_(depth), columns_(columns) {
     const std::size_t width = 2 * kernels.lanes;
-    // The kernel prefetches up to one panel past the last.
-    data_.reserve((round_up(columns, width) + 2 * width) * depth);
     data_.resize(round_up(columns, width) * depth);
     for (std::size_t first = 0; first < columns; first += width) {
       const std::size_t count = std::min(width, columns - first);

@@ -48,32 +48,37 @@ const Term* silu_argument(const Term* term) {
   return nullptr;
 }
 
-// Whether `term` is 1 + tanh(√(2/π) · (x + 0.044715 · x³)).
-bool is_gelu_gate(const Term* term, const Term* x) {
-  const Term* inner =
-      beside(argument_of(beside(term, Op::add, 1.0), Kind::tanh), Op::multiply, gelu_scale);
-  const Term* cube = beside(beside(inner, Op::add, x), Op::multiply, gelu_cubic);
-  return cube != nullptr && cube->op == Op::power && cube->inputs[0] == x &&
-         is_number(cube->inputs[1], 3);
-}
-
-// x of x · (gate / 2) as in DeePMD-kit 1.2, or of (x / 2) · gate as in TensorFlow.
-const Term* gelu_argument(const Term* term) {
-  if (term->op != Op::multiply) return nullptr;
-  for (const Term* side : term->inputs) {
-    const Term* halved = beside(side, Op::multiply, 0.5);
-    const Term* other = beside(term, Op::multiply, side);
-    if (halved == nullptr) continue;
-    if (is_gelu_gate(halved, other)) return other;
-    if (is_gelu_gate(other, halved)) return halved;
-  }
-  return nullptr;
-}
-
 struct Activated {
   Activation activation;
   const Term* argument;
 };
+
+// The GELU of x whose gate, 1 + tanh(√(2/π) · (x + 0.044715 · x³)), is `term`.
+std::optional<Activated> match_gelu_gate(const Term* term, const Term* x) {
+  const Term* inner =
+      beside(argument_of(beside(term, Op::add, 1.0), Kind::tanh), Op::multiply, gelu_scale);
+  const Term* cubic = beside(inner, Op::add, x);
+  const Term* cube = beside(cubic, Op::multiply, gelu_cubic(Kind::gelu));
+  if (cube == nullptr || cube->op != Op::power || cube->inputs[0] != x ||
+      !is_number(cube->inputs[1], 3)) {
+    return std::nullopt;
+  }
+  const bool rounded = beside(cubic, Op::multiply, cube)->uniform() == gelu_cubic(Kind::gelu_tf);
+  return Activated{{rounded ? Kind::gelu_tf : Kind::gelu}, x};
+}
+
+// x · (gate / 2) as in DeePMD-kit 1.2, or (x / 2) · gate as in TensorFlow.
+std::optional<Activated> match_gelu(const Term* term) {
+  if (term->op != Op::multiply) return std::nullopt;
+  for (const Term* side : term->inputs) {
+    const Term* halved = beside(side, Op::multiply, 0.5);
+    const Term* other = beside(term, Op::multiply, side);
+    if (halved == nullptr) continue;
+    if (const auto gelu = match_gelu_gate(halved, other)) return gelu;
+    if (const auto gelu = match_gelu_gate(other, halved)) return gelu;
+  }
+  return std::nullopt;
+}
 
 // x < threshold ? silu(x) : tanh(slope · (x - threshold)) + offset
 std::optional<Activated> match_silut(const Term* term) {
@@ -97,7 +102,7 @@ std::optional<Activated> match_silut(const Term* term) {
 Activated match_activation(const Term* term) {
   if (term->op == Op::function) return {{term->function}, term->inputs[0]};
   if (const Term* x = silu_argument(term)) return {{Kind::silu}, x};
-  if (const Term* x = gelu_argument(term)) return {{Kind::gelu}, x};
+  if (const auto gelu = match_gelu(term)) return *gelu;
   return match_silut(term).value_or(Activated{{Kind::linear}, term});
 }
 

@@ -44,8 +44,8 @@ HWY_INLINE Active<T> apply(const Activation& activation, Vec<T> x) {
   } else if constexpr (kKind == Kind::gelu) {
     // (1 + tanh(u)) / 2 is the sigmoid of 2u.
     const Vec<T> linear = hn::Set(d, static_cast<T>(2 * gelu_scale));
-    const Vec<T> square =
-        hn::Mul(hn::Mul(x, x), hn::Set(d, static_cast<T>(2 * gelu_scale * gelu_cubic)));
+    const Vec<T> square = hn::Mul(
+        hn::Mul(x, x), hn::Set(d, static_cast<T>(2 * gelu_scale * gelu_cubic(activation.kind))));
     const Active<T> gate = sigmoid<T>(hn::Mul(x, hn::Add(linear, square)));
     const Vec<T> inner_slope = hn::MulAdd(square, hn::Set(d, 3), linear);
     return {hn::Mul(x, gate.value), hn::MulAdd(hn::Mul(x, gate.slope), inner_slope, gate.value)};
@@ -94,7 +94,8 @@ void activate(const Activation& activation, const T* bias, const T* step, Rows<T
     case Kind::softplus: kernel = activate_with<T, Kind::softplus>; break;
     case Kind::relu: kernel = activate_with<T, Kind::relu>; break;
     case Kind::relu6: kernel = activate_with<T, Kind::relu6>; break;
-    case Kind::gelu: kernel = activate_with<T, Kind::gelu>; break;
+    case Kind::gelu:
+    case Kind::gelu_tf: kernel = activate_with<T, Kind::gelu>; break;
     case Kind::silu: kernel = activate_with<T, Kind::silu>; break;
     case Kind::silut: kernel = activate_with<T, Kind::silut>; break;
   }

@@ -7,20 +7,23 @@ constexpr std::size_t tile_rows = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 8
 // The slice of a panel of b that all the tiles below it share. It stays in the first-level cache.
 constexpr std::size_t slice_bytes = 16384;
 
-// While it runs, a tile asks for `fetch_lines` cache lines from `fetch` on, for the tiles to come.
+// While it runs, a tile prefetches this many bytes of the next slice for each step of the depth, so
+// that the tiles of a whole batch fetch all of it.
+template <typename T>
+constexpr std::size_t fetch_step =
+    (2 * lanes<T> * sizeof(T) * tile_rows + batch_rows - 1) / batch_rows;
+
 template <typename T>
 struct Tile {
   Rows<T> a;
   const T* b;
   Rows<T> c;
   std::size_t depth;
-  std::size_t a_step;
   bool accumulate;
   const char* fetch;
-  std::size_t fetch_step;
 };
 
-template <typename T, std::size_t kRows, std::size_t kVectors>
+template <typename T, std::size_t kRows, std::size_t kVectors, std::size_t kStep>
 HWY_INLINE void multiply_tile(const Tile<T>& tile) {
   const Tag<T> d;
   Vec<T> sum[kRows][kVectors];
@@ -31,29 +34,23 @@ HWY_INLINE void multiply_tile(const Tile<T>& tile) {
     DPSINTER_UNROLL
     for (std::size_t v = 0; v < kVectors; ++v) sum[row][v] = hn::Zero(d);
   }
+  // Unrolling this by hand makes GCC spill the sums.
   const T* b = tile.b;
   const char* fetch = tile.fetch;
-  const std::size_t fetch_step = tile.fetch_step;
-  const std::size_t step = tile.a_step;
-  const std::size_t end = tile.depth * step;
-  std::size_t k = 0;
-  do {
-    __builtin_prefetch(fetch);
-    fetch += fetch_step;
+#pragma GCC unroll 4
+  for (std::size_t k = 0, depth = tile.depth; k < depth; ++k) {
+    __builtin_prefetch(fetch + k * fetch_step<T>);
     Vec<T> column[kVectors];
     DPSINTER_UNROLL
-    for (std::size_t v = 0; v < kVectors; ++v) column[v] = hn::Load(d, b + v * lanes<T>);
+    for (std::size_t v = 0; v < kVectors; ++v) column[v] = hn::Load(d, b + (2 * k + v) * lanes<T>);
     DPSINTER_UNROLL
     for (std::size_t row = 0; row < kRows; ++row) {
-      const Vec<T> factor = hn::Set(d, a[row][k]);
+      const Vec<T> factor = hn::Set(d, a[row][k * kStep]);
       DPSINTER_UNROLL
-      for (std::size_t v = 0; v < kVectors; ++v) {
+      for (std::size_t v = 0; v < kVectors; ++v)
         sum[row][v] = hn::MulAdd(factor, column[v], sum[row][v]);
-      }
     }
-    b += 2 * lanes<T>;
-    k += step;
-  } while (k != end);
+  }
 
   const Rows<T> c = tile.c;
   const bool accumulate = tile.accumulate;
@@ -68,48 +65,45 @@ HWY_INLINE void multiply_tile(const Tile<T>& tile) {
 }
 
 // All `rows` rows under one slice of b: whole tiles, and then one that is shorter.
-template <typename T, std::size_t kRows, std::size_t kVectors>
+template <typename T, std::size_t kRows, std::size_t kVectors, std::size_t kStep>
 HWY_NOINLINE void multiply_slice(Tile<T> tile, std::size_t rows) {
   for (; rows >= kRows; rows -= kRows) {
-    multiply_tile<T, kRows, kVectors>(tile);
+    multiply_tile<T, kRows, kVectors, kStep>(tile);
     tile.a = tile.a.from_row(kRows);
     tile.c = tile.c.from_row(kRows);
-    tile.fetch += tile.fetch_step * tile.depth;
+    tile.fetch += tile.depth * fetch_step<T>;
   }
   if constexpr (kRows > 1) {
-    if (rows > 0) multiply_slice<T, kRows - 1, kVectors>(tile, rows);
+    if (rows > 0) multiply_slice<T, kRows - 1, kVectors, kStep>(tile, rows);
   }
 }
 
-template <typename T>
-void multiply(const Product<T>& p) {
+template <typename T, std::size_t kStep>
+void multiply_with(const Product<T>& p) {
   constexpr std::size_t width = 2 * lanes<T>;
   constexpr std::size_t deepest = std::min<std::size_t>(slice_bytes / (width * sizeof(T)), 256);
   const std::size_t slices = (p.depth + deepest - 1) / deepest;
-  const std::size_t tiles = (p.rows + tile_rows - 1) / tile_rows;
-  if (tiles == 0) return;
-  const std::size_t fetch_step = (width * sizeof(T) + tiles - 1) / tiles;
   for (std::size_t slice = 0; slice < slices; ++slice) {
     const std::size_t begin = p.depth * slice / slices;
     const std::size_t end = p.depth * (slice + 1) / slices;
     for (std::size_t column = 0; column < p.columns; column += width) {
       const T* b = p.b + column * p.b_depth + begin * width;
       const T* next = column + width < p.columns ? b + width * p.b_depth : p.b + end * width;
-      const Tile<T> tile{p.a.from_column(begin * p.a_step),
-                         b,
-                         p.c.from_column(column),
-                         end - begin,
-                         p.a_step,
-                         p.accumulate || slice > 0,
-                         reinterpret_cast<const char*>(next),
-                         fetch_step};
+      const Tile<T> tile{p.a.from_column(begin * kStep), b,
+                         p.c.from_column(column),        end - begin,
+                         p.accumulate || slice > 0,      reinterpret_cast<const char*>(next)};
       if (p.columns - column > lanes<T>) {
-        multiply_slice<T, tile_rows, 2>(tile, p.rows);
+        multiply_slice<T, tile_rows, 2, kStep>(tile, p.rows);
       } else {
-        multiply_slice<T, tile_rows, 1>(tile, p.rows);
+        multiply_slice<T, tile_rows, 1, kStep>(tile, p.rows);
       }
     }
   }
+}
+
+template <typename T>
+void multiply(const Product<T>& product) {
+  (product.interleaved ? multiply_with<T, 4> : multiply_with<T, 1>)(product);
 }
 
 template <typename T>
