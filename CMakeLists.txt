@@ -16,6 +16,20 @@ foreach(layer core model tables systems formats engine measure compress cli)
   add_subdirectory(src/${layer})
 endforeach()
 
+# Optimising instrumented code takes minutes, so only the numerical work gets it.
+if(DPSINTER_SANITIZE)
+  foreach(layer model tables engine)
+    target_compile_options(dpsinter_${layer} PRIVATE -O1)
+  endforeach()
+  set_source_files_properties(src/systems/neighbor_grid.cpp
+    TARGET_DIRECTORY dpsinter_systems PROPERTIES COMPILE_OPTIONS -O1)
+endif()
+if(DPSINTER_FUZZ)
+  foreach(layer core systems formats)
+    target_compile_options(dpsinter_${layer} PRIVATE -fsanitize=fuzzer-no-link)
+  endforeach()
+endif()
+
 if(DPSINTER_TESTS)
   enable_testing()
   add_subdirectory(tests)

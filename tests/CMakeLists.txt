@@ -9,6 +9,7 @@ target_link_libraries(test_support PUBLIC dpsinter_core GTest::gmock GTest::gtes
 
 add_library(test_models STATIC support/models.cpp)
 target_link_libraries(test_models PUBLIC test_support dpsinter_measure)
+target_compile_options(test_models PRIVATE -O0)
 
 # dpsinter_test(NAME SOURCES file... LIBRARIES target...)
 function(dpsinter_test name)

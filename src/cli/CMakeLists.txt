@@ -6,7 +6,7 @@ target_include_directories(dpsinter PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(dpsinter PRIVATE
   dpsinter_compress dpsinter_formats CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Nothing here is hot, and it builds in half the time like this.
-target_compile_options(dpsinter PRIVATE -O1)
+target_compile_options(dpsinter PRIVATE $<$<CONFIG:Release>:-O1>)
 set_source_files_properties(info.cpp main.cpp PROPERTIES COMPILE_DEFINITIONS
   "DPSINTER_VERSION=\"${PROJECT_VERSION}\";DPSINTER_BUILD=\"${CMAKE_BUILD_TYPE}, ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\"")
 install(TARGETS dpsinter)

@@ -3,6 +3,8 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "core/error.h"
+#include "core/file.h"
 #include "core/log.h"
 #include "core/text.h"
 
@@ -45,6 +47,19 @@ void declare(CLI::App& app, const Arguments& arguments) {
   }
 }
 
+// Appending a log to a model or a structure would ruin it.
+void require_log_file(const std::string& path, const std::vector<std::string>& words) {
+  std::error_code unknown;
+  if (!std::filesystem::is_regular_file(path, unknown)) return;
+  const auto is_it = [&](const std::string& word) {
+    return std::filesystem::equivalent(word, path, unknown);
+  };
+  if (std::ranges::count_if(words, is_it) > 1 ||
+      read_file_start(path, 4096).find('\0') != std::string::npos) {
+    fail("{}: this is an input or a binary file, so the log cannot be added to it", path);
+  }
+}
+
 }  // namespace
 
 int dispatch(const std::vector<Subcommand>& subcommands, const std::string& version, int argc,
@@ -79,7 +94,10 @@ int dispatch(const std::vector<Subcommand>& subcommands, const std::string& vers
   }
 
   set_log_level(static_cast<LogLevel>((std::ranges::find(levels, level) - levels.begin()) % 4));
-  if (!log_path.empty()) add_log_file(log_path);
+  if (!log_path.empty()) {
+    require_log_file(log_path, {argv + 1, argv + argc});
+    add_log_file(log_path);
+  }
   for (const Subcommand& subcommand : subcommands) {
     if (!app.got_subcommand(subcommand.name)) continue;
     subcommand.command->run();

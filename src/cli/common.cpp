@@ -3,11 +3,15 @@
 #include <fmt/ranges.h>
 
 #include <cstring>
+#include <set>
 
 #include "core/error.h"
+#include "core/file.h"
 #include "core/log.h"
 #include "core/progress.h"
 #include "core/threads.h"
+#include "formats/dps/dps.h"
+#include "model/validate.h"
 #include "systems/read_system.h"
 
 namespace dpsinter::cli {
@@ -92,6 +96,9 @@ fs::path dps_output(const std::string& name) {
   if (!path.has_extension() && !fs::is_other(path, unknown)) return name + ".dps";
   for (const char* suffix : {".pb", ".pbtxt", ".pth", ".pt", ".dp"}) {
     if (path.extension() != suffix) continue;
+    if (fs::is_regular_file(path, unknown) && !looks_like_dps(read_file_start(path, 16))) {
+      fail("{}: the output is a .dps file, and would replace a model of another format", name);
+    }
     log_warning("{}: despite its name this will be a .dps file, which DeePMD-kit cannot open",
                 name);
   }
@@ -104,19 +111,56 @@ bool same_file(const fs::path& a, const fs::path& b) {
 }
 
 void protect(const fs::path& input, const fs::path& output) {
-  if (same_file(input, output))
-    fail("{}: the output would replace the input; choose another name", output.string());
+  const std::string name = input.string();
+  bool clash = same_file(input, output) || same_file(name.substr(0, name.rfind('#')), output);
+  // A data folder's own files.
+  std::error_code unknown;
+  const fs::path target = fs::canonical(output, unknown);
+  if (target.extension() == ".raw") clash |= same_file(input, target.parent_path());
+  if (target.extension() == ".npy") clash |= same_file(input, target.parent_path().parent_path());
+  if (clash) fail("{}: the output would replace the input; choose another name", output.string());
+}
+
+Json to_json(const Errors& errors) {
+  Json json = Json::object();
+  const auto add = [&](const char* key, const ErrorSum& sum) {
+    if (sum.count() == 0) return;
+    json[key] = {
+        {"mae", sum.mae()}, {"rmse", sum.rmse()}, {"max", sum.max()}, {"mean", sum.mean()}};
+  };
+  add("energy", errors.energy);
+  add("energy_per_atom", errors.energy_per_atom);
+  add("force", errors.force);
+  add("virial", errors.virial);
+  add("virial_per_atom", errors.virial_per_atom);
+  add("stress", errors.stress);
+  add("atomic_energy", errors.atomic_energy);
+  add("atomic_virial", errors.atomic_virial);
+  return json;
 }
 
 void match_to(const Model& model, System& system) {
-  const std::vector<std::string> own_names = system.type_map;
+  const bool named = !system.type_map.empty();
   match_types(system, model.type_map, model.ntypes());
-  static bool warned = false;
-  if (model.ntypes() == 1 || own_names.empty() == model.type_map.empty() ||
-      std::exchange(warned, true))
-    return;
-  log_warning("{}: {} names no elements, so types are matched in the order {}", system.name,
-              own_names.empty() ? "it" : "the model", fmt::join(system.type_map, " "));
+  if (named != model.type_map.empty() || (!named && model.ntypes() == 1)) return;
+  static std::set<std::vector<std::string>> orders_shown;
+  if (!orders_shown.insert(system.type_map).second) return;
+  log_warning("{}: {} names no elements, so its types are taken to be {}", system.name,
+              named ? "the model" : "it", fmt::join(system.type_map, " "));
+}
+
+Argument names_argument(std::vector<std::string>& names) {
+  return {"--name-types", &names, "The elements of a model that has no type map, in its order"};
+}
+
+Model with_names(Model model, const std::vector<std::string>& names) {
+  if (names.empty()) return model;
+  if (!model.type_map.empty() && model.type_map != names) {
+    fail("its types already have the names {}", fmt::join(model.type_map, " "));
+  }
+  model.type_map = names;
+  validate(model);
+  return model;
 }
 
 System read_system_for(const Model& model, const std::string& name) {

@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "engine/engines.h"
 #include "formats/model_file.h"
+#include "measure/errors.h"
 
 namespace dpsinter::cli {
 
@@ -52,10 +53,16 @@ bool same_file(const std::filesystem::path& a, const std::filesystem::path& b);
 // Fails if writing `output` would destroy `input`.
 void protect(const std::filesystem::path& input, const std::filesystem::path& output);
 
-// Renumbers the system's types to the model's. Warns, once, where only one of them has names.
+// Renumbers the system's types to the model's. Warns, once for each order, where only one of them
+// has names.
 void match_to(const Model& model, System& system);
 System read_system_for(const Model& model, const std::string& name);
 
+// --name-types, and the model with those names if any were given.
+Argument names_argument(std::vector<std::string>& names);
+Model with_names(Model model, const std::vector<std::string>& names);
+
+Json to_json(const Errors& errors);
 Json to_json(const EngineInfo& engine);
 std::string describe(const EngineInfo& engine);
 std::string describe_bytes(std::size_t bytes);

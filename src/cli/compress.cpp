@@ -15,9 +15,8 @@ namespace {
 // warning.
 constexpr double notable_force_error = 1e-3;
 
-// One line of the table, and one key of each side in the JSON.
+// One line of the table.
 struct Figure {
-  const char* key;
   const char* label;
   Errors Comparison::Side::*errors;
   ErrorSum Errors::*quantity;
@@ -30,28 +29,21 @@ struct Figure {
 constexpr auto original = &Comparison::Side::from_original;
 constexpr auto labels = &Comparison::Side::from_labels;
 constexpr std::array<Figure, 7> figures = {{
-    {"energy_rmse", "energy error, RMS (eV/atom)", original, &Errors::energy_per_atom,
-     &ErrorSum::rmse},
-    {"energy_mean_shift", "energy error, mean shift (eV/atom)", original, &Errors::energy_per_atom,
-     &ErrorSum::mean},
-    {"force_rmse", "force error, RMS (eV/Å)", original, &Errors::force, &ErrorSum::rmse},
-    {"force_max", "force error, largest (eV/Å)", original, &Errors::force, &ErrorSum::max},
-    {"virial_rmse", "virial error, RMS (eV/atom)", original, &Errors::virial_per_atom,
-     &ErrorSum::rmse},
-    {"label_energy_rmse", "energy against labels, RMS (eV/atom)", labels, &Errors::energy_per_atom,
-     &ErrorSum::rmse},
-    {"label_force_rmse", "force against labels, RMS (eV/Å)", labels, &Errors::force,
-     &ErrorSum::rmse},
+    {"energy error, RMS (eV/atom)", original, &Errors::energy_per_atom, &ErrorSum::rmse},
+    {"energy error, mean shift (eV/atom)", original, &Errors::energy_per_atom, &ErrorSum::mean},
+    {"force error, RMS (eV/Å)", original, &Errors::force, &ErrorSum::rmse},
+    {"force error, largest (eV/Å)", original, &Errors::force, &ErrorSum::max},
+    {"virial error, RMS (eV/atom)", original, &Errors::virial_per_atom, &ErrorSum::rmse},
+    {"energy against labels, RMS (eV/atom)", labels, &Errors::energy_per_atom, &ErrorSum::rmse},
+    {"force against labels, RMS (eV/Å)", labels, &Errors::force, &ErrorSum::rmse},
 }};
 
-Json to_json(const Comparison::Side& side, std::size_t bytes) {
-  Json json = {{"bytes", bytes},
-               {"precision", name_of(side.precision)},
-               {"microseconds_per_atom", 1e6 * side.seconds_per_atom}};
-  for (const Figure& figure : figures) {
-    if (figure.sum(side).count() > 0) json[figure.key] = figure.of(side);
-  }
-  return json;
+Json side_to_json(const Comparison::Side& side, std::size_t bytes) {
+  return {{"bytes", bytes},
+          {"precision", name_of(side.precision)},
+          {"microseconds_per_atom", 1e6 * side.seconds_per_atom},
+          {"errors", to_json(side.from_original)},
+          {"label_errors", to_json(side.from_labels)}};
 }
 
 std::string to_text(const Comparison& comparison, std::size_t bytes_before,
@@ -111,6 +103,7 @@ class Compress final : public Command {
             {"-c,--checkpoint-folder", &checkpoint_folder_, unneeded},
             {"-t,--training-script", &training_script_, unneeded},
             {"-m,--mpi-log", &mpi_log_, unneeded, {"master", "collect", "workers"}},
+            names_argument(names_),
             threads_argument(threads_),
             json_argument(json_)};
   }
@@ -118,8 +111,9 @@ class Compress final : public Command {
   void run() override {
     const auto input = find_model(input_);
     const auto output = dps_output(output_);
-    ModelFile file = open_model(input);
-    const auto before = std::make_shared<const Model>(std::move(file.model));
+    const ModelFile file = open_model(input);
+    const auto before = std::make_shared<const Model>(
+        with_context(input.string(), [&] { return with_names(file.model, names_); }));
     std::vector<System> systems;
     for (const std::string& path : data_) {
       for (const std::string& name : find_systems(path)) {
@@ -133,28 +127,36 @@ class Compress final : public Command {
     const auto after = std::make_shared<const Model>(
         with_context(input.string(), [&] { return apply_recipe(recipe(), *before, {threads}); }));
     const std::string bytes = with_context(input.string(), [&] { return write_dps(*after); });
-    const bool changed = *after != *before;
-    Json json = {{"input", input.string()}, {"output", output.string()}, {"changed", changed}};
-    std::string text =
-        fmt::format("{} is already compressed in this way, so nothing changed.\n", input.string());
-    if (changed || file.format != "dps") {
-      protect(input, output);
-      const Comparison comparison = compare(before, after, std::move(systems), threads);
-      text = to_text(comparison, file.bytes, bytes.size());
-      json.update({{"measured_on", comparison.on_probes ? "probes" : "data"},
-                   {"frames", comparison.frames},
-                   {"atoms", comparison.atoms},
-                   {"rms_force", comparison.rms_force},
-                   {"before", to_json(comparison.before, file.bytes)},
-                   {"after", to_json(comparison.after, bytes.size())}});
-      warn_of_large_error(comparison);
+    const bool changed = *after != file.model || file.format != "dps";
+    if (changed) protect(input, output);
+    const Comparison comparison = compare(before, after, std::move(systems), threads);
+    warn_of_large_error(comparison);
+    if (comparison.after.precision > comparison.before.precision) {
+      log_warning(
+          "{}: its weights are already rounded, and float64 does not undo that; start from a "
+          "float64 model if there is one",
+          input.string());
     }
+
+    std::string text = to_text(comparison, file.bytes, bytes.size());
+    if (!changed)
+      text += fmt::format("{} is already compressed in this way, so nothing changed.\n",
+                          input.string());
     if (!same_file(input, output)) {
       written.write(bytes);
       written.commit();
       text += fmt::format("Wrote {}\n", output.string());
     }
-    json_ ? print_json(json) : print_text(text);
+    if (!json_) return print_text(text);
+    print_json({{"input", input.string()},
+                {"output", output.string()},
+                {"changed", changed},
+                {"measured_on", comparison.on_probes ? "probes" : "data"},
+                {"frames", comparison.frames},
+                {"atoms", comparison.atoms},
+                {"rms_force", comparison.rms_force},
+                {"before", side_to_json(comparison.before, file.bytes)},
+                {"after", side_to_json(comparison.after, bytes.size())}});
   }
 
  private:
@@ -177,6 +179,7 @@ class Compress final : public Command {
   std::string output_ = "frozen_model_compressed";
   std::string precision_ = "float32";
   std::vector<std::string> data_;
+  std::vector<std::string> names_;
   TableOptions tables_;
   std::int64_t threads_ = 0;
   bool json_ = false;

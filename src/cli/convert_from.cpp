@@ -15,7 +15,8 @@ class ConvertFrom final : public Command {
              "As for dp. The version is recognised by content",
              {"auto", "0.12", "1.0", "1.1", "1.2", "1.3", "2.0", "pbtxt"}},
             {"-i,--input-model", &input_, "The model to read"},
-            {"-o,--output-model", &output_, "The .dps file to write"}};
+            {"-o,--output-model", &output_, "The .dps file to write"},
+            names_argument(names_)};
   }
 
   void run() override {
@@ -23,11 +24,13 @@ class ConvertFrom final : public Command {
     const auto output = dps_output(output_);
     protect(input, output);
     const Model model = load_model(input);
-    write_file(output, with_context(input.string(), [&] { return write_dps(model); }));
+    write_file(output,
+               with_context(input.string(), [&] { return write_dps(with_names(model, names_)); }));
     log_info("wrote {}", output.string());
   }
 
  private:
+  std::vector<std::string> names_;
   std::string from_ = "auto";
   std::string input_ = "frozen_model.pb";
   std::string output_ = "convert_out.dps";

@@ -66,16 +66,27 @@ class ModelDevi final : public Command {
   }
 
  private:
+  // Where names are missing, types go by number, and the names that there are must agree with that.
+  void require_one_numbering(const System& system) const {
+    std::vector<std::vector<std::string>> maps = {system.type_map};
+    for (const auto& member : committee_) maps.push_back(member->model().type_map);
+    if (std::erase(maps, std::vector<std::string>()) == 0) return;
+    for (const auto& one : maps) {
+      for (const auto& other : maps) {
+        if (one.size() > other.size() || std::equal(one.begin(), one.end(), other.begin()))
+          continue;
+        fail("{}: it or a model names no elements, and the others number theirs differently",
+             system.name);
+      }
+    }
+  }
+
   Json measure(const System& system, AtomicFile& file) const {
     // Members may number their elements differently, so each matches them for itself.
+    require_one_numbering(system);
     std::vector<System> views(committee_.size(), system);
     for (std::size_t member = 0; member < committee_.size(); ++member) {
-      const Model& model = committee_[member]->model();
-      if (system.type_map.empty() && model.type_map != committee_.front()->model().type_map) {
-        fail("{}: it names no elements, and {} and {} number theirs differently", system.name,
-             models_.front(), models_[member]);
-      }
-      match_to(model, views[member]);
+      match_to(committee_[member]->model(), views[member]);
     }
     std::string header = fmt::format("# {}\n# {:<10}", system.name, "step");
     for (const char* column : columns) header += fmt::format("{:<19}", column);

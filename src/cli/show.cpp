@@ -28,7 +28,7 @@ Json describe_block(const SeABlock& block) {
       {"sel", block.sel},  {"channels", block.channels}, {"axis_neuron", block.axis_neuron}};
   if (!block.embeddings.empty()) {
     const auto* network = std::get_if<Network>(&block.embeddings.front());
-    json["embedding"] = network != nullptr ? "network" : "table from dp compress";
+    json["embedding"] = network != nullptr ? "network" : "spline";
     if (network != nullptr) json.update(describe_network(*network, network->layers.size()));
   }
   json["embeddings"] = block.embeddings.size();

@@ -14,7 +14,6 @@ namespace {
 
 // The labels are those that dp test prints, for the scripts that search for them.
 struct Quantity {
-  const char* key;
   const char* label;
   const char* label_end;
   const char* unit;
@@ -22,25 +21,15 @@ struct Quantity {
 };
 
 constexpr std::array<Quantity, 8> quantities = {{
-    {"energy", "Energy", "", "eV", &Errors::energy},
-    {"energy_per_atom", "Energy", "/Natoms", "eV", &Errors::energy_per_atom},
-    {"force", "Force ", "", "eV/Å", &Errors::force},
-    {"virial", "Virial", "", "eV", &Errors::virial},
-    {"virial_per_atom", "Virial", "/Natoms", "eV", &Errors::virial_per_atom},
-    {"stress", "Stress", "", "eV/Å^3", &Errors::stress},
-    {"atomic_energy", "Atomic ener", "", "eV", &Errors::atomic_energy},
-    {"atomic_virial", "Atomic virial", "", "eV", &Errors::atomic_virial},
+    {"Energy", "", "eV", &Errors::energy},
+    {"Energy", "/Natoms", "eV", &Errors::energy_per_atom},
+    {"Force ", "", "eV/Å", &Errors::force},
+    {"Virial", "", "eV", &Errors::virial},
+    {"Virial", "/Natoms", "eV", &Errors::virial_per_atom},
+    {"Stress", "", "eV/Å^3", &Errors::stress},
+    {"Atomic ener", "", "eV", &Errors::atomic_energy},
+    {"Atomic virial", "", "eV", &Errors::atomic_virial},
 }};
-
-Json to_json(const Errors& errors) {
-  Json json = Json::object();
-  for (const Quantity& quantity : quantities) {
-    const ErrorSum& sum = errors.*quantity.sum;
-    if (sum.count() > 0)
-      json[quantity.key] = {{"mae", sum.mae()}, {"rmse", sum.rmse()}, {"max", sum.max()}};
-  }
-  return json;
-}
 
 std::string to_text(const Errors& errors) {
   std::string text;
@@ -187,7 +176,7 @@ class Test final : public Command {
     if (details) details->commit();
     if (json_) {
       print_json({{"model", model_},
-                  {"engine", cli::to_json(evaluator->info())},
+                  {"engine", to_json(evaluator->info())},
                   {"systems", reports},
                   {"errors", to_json(total)}});
     } else if (names.size() > 1) {

@@ -8,7 +8,7 @@
 
 namespace dpsinter {
 
-// What an algorithm may use besides the model. Nothing here may change its result.
+// What an algorithm may use besides the model and its own configuration.
 struct AlgorithmContext {
   int threads = 1;
 };

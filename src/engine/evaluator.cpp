@@ -78,10 +78,8 @@ void Evaluator::compute(const Frame& frame, Result& result, const Request& reque
   require_finite("a force", result.forces, 3);
   result.energy = accurate_sum(result.atomic_energy);
   if (result.overflowed_atoms > 0 && !std::exchange(warned_of_overflow_, true)) {
-    log_warning(
-        "{} of {} atoms have more neighbours than the model's sel; the nearest are kept, as in "
-        "DeePMD-kit",
-        result.overflowed_atoms, atoms);
+    log_warning("{} of {} atoms have more neighbours than the model's sel; the nearest are kept",
+                result.overflowed_atoms, atoms);
   }
 }
 

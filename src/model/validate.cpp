@@ -1,11 +1,13 @@
 #include "model/validate.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 
 #include "core/error.h"
 #include "core/text.h"
+#include "model/radial.h"
 
 namespace dpsinter {
 namespace {
@@ -112,6 +114,29 @@ void validate_block(const SeABlock& block, std::size_t ntypes) {
   }
 }
 
+// A table is exact at its knots, however coarse it is. One that is not, by more than rounding the
+// weights explains, was made for another embedding or other statistics.
+void require_current_tables(const SeABlock& block) {
+  for (std::size_t index = 0; index < block.pairs.size(); ++index) {
+    const TypePair& pair = block.pairs[index];
+    if (!pair.table) continue;
+    const Spline& table = *pair.table;
+    const std::array<double, 2> s = {table.knots[(table.intervals() + 1) / 2], table.upper()};
+    const Samples stored = sample(table, s);
+    const Samples exact = RadialFunction(block, pair).exact(s);
+    double size = 0;
+    double error = 0;
+    for (std::size_t i = 0; i < exact.value.size(); ++i) {
+      size += std::abs(exact.value[i]);
+      error += std::abs(exact.value[i] - stored.value[i]);
+    }
+    if (!(error <= 1e-4 * size)) {
+      fail("the table of types {} and {} does not match their embedding", index / block.ntypes(),
+           index % block.ntypes());
+    }
+  }
+}
+
 void validate_scaling(std::string_view what, const InputScaling& scaling) {
   if (scaling.mean.size() != scaling.inverse_std.size()) {
     fail("{} has {} means and {} deviations", what, scaling.size(), scaling.inverse_std.size());
@@ -176,6 +201,8 @@ void validate(const Model& model) {
   if (total > model_limits::values) {
     fail("the model's {} values are past the limit of {}", total, model_limits::values);
   }
+  for (const Block& block : model.blocks)
+    std::visit([](const auto& b) { require_current_tables(b); }, block);
 }
 
 }  // namespace dpsinter

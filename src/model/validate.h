@@ -21,7 +21,8 @@ inline constexpr std::size_t spline_order = 16;
 inline constexpr double rcut = 100;
 }  // namespace model_limits
 
-// Fails, naming the part, unless all shapes agree, all values are finite and all limits hold.
+// Fails, naming the part, unless all shapes agree, all values are finite, all limits hold and
+// every table belongs to its embedding.
 void validate(const Model& model);
 
 }  // namespace dpsinter

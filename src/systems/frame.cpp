@@ -22,6 +22,11 @@ int model_type(const System& system, int type, const std::vector<std::string>& t
                std::size_t ntypes) {
   const auto index = static_cast<std::size_t>(type);
   if (system.type_map.empty() || type_map.empty()) {
+    if (!system.numbered && ntypes > 1) {
+      fail(
+          "it has only element names and the model has only type numbers; give the model names "
+          "with \"dpsinter convert-from --name-types\"");
+    }
     if (index >= ntypes) {
       fail("it has atoms of type {}, but the model's types are 0 to {}", type, ntypes - 1);
     }
@@ -29,8 +34,8 @@ int model_type(const System& system, int type, const std::vector<std::string>& t
   }
   if (index >= system.type_map.size()) fail("type {} has no name in its type map", type);
   const std::string& name = system.type_map[index];
-  // A name can stand twice, for two kinds of one element. Its place then decides.
-  if (index < type_map.size() && type_map[index] == name) return type;
+  // A name can stand twice, for two kinds of one element. Only equal maps tell them apart.
+  if (system.numbered && system.type_map == type_map) return type;
   const auto matches = std::count(type_map.begin(), type_map.end(), name);
   if (matches != 1) {
     fail("element {} is {} the model's type map ({})", quote(name),

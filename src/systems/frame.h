@@ -52,6 +52,8 @@ struct System {
   std::string name;                   // The path, for messages and output headers.
   std::vector<std::string> type_map;  // Empty if the source names no elements.
   std::vector<Frame> frames;
+  // False where the source only names each atom, so that the types' numbers mean nothing.
+  bool numbered = true;
 };
 
 // Fails unless the cell is valid, and positions and parameters are finite and fit the atom count.

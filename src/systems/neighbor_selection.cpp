@@ -1,6 +1,8 @@
 #include "systems/neighbor_selection.h"
 
 #include <algorithm>
+#include <numbers>
+#include <utility>
 
 #include "core/error.h"
 
@@ -26,8 +28,13 @@ bool NeighborSelection::select(std::span<const Site> sites, std::uint32_t centre
       sorted_[start_[neighbor.type] + count_[neighbor.type]++] = neighbor;
   }
 
+  // Distances that float32 cannot tell apart are equal, so that rounding does not choose among the
+  // atoms of one shell. They go by their offset along a direction that no crystal has.
   const auto nearer = [&](const Neighbor& a, const Neighbor& b) {
-    return a.r2 != b.r2 ? a.r2 < b.r2 : sites[a.site].position < sites[b.site].position;
+    if (const auto left = static_cast<float>(a.r2), right = static_cast<float>(b.r2); left != right)
+      return left < right;
+    const Vec3 apart = add(sites[a.site].position, sites[b.site].position, -1);
+    return dot(apart, {1, 1 / std::numbers::e, 1 / (std::numbers::pi * std::numbers::pi)}) < 0;
   };
   bool dropped = false;
   for (std::size_t type = 0; type < sel.size(); ++type) {

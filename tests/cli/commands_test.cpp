@@ -6,6 +6,8 @@
 
 #include "core/file.h"
 #include "core/text.h"
+#include "formats/dps/dps.h"
+#include "formats/model_file.h"
 #include "support/files.h"
 #include "systems/io/npy.h"
 #include "systems/read_system.h"
@@ -113,8 +115,8 @@ TEST_F(Cli, CompressMeasuresOnDataWhatTestThenFinds) {
   EXPECT_EQ(report["measured_on"], "data");
   EXPECT_EQ(report["after"]["bytes"], fs::file_size(folder_ / "small.dps"));
   const double found = json("test -m small -s data --threads 1")["errors"]["force"]["rmse"];
-  EXPECT_DOUBLE_EQ(report["after"]["label_force_rmse"], found);
-  EXPECT_NEAR(report["after"]["force_rmse"], found, 1e-11);
+  EXPECT_DOUBLE_EQ(report["after"]["label_errors"]["force"]["rmse"], found);
+  EXPECT_NEAR(report["after"]["errors"]["force"]["rmse"], found, 1e-11);
 }
 
 TEST_F(Cli, CompressTakesTheFlagsAndDefaultNamesOfDp) {
@@ -181,6 +183,60 @@ TEST_F(Cli, TestMatchesElementsByNameInEverySystemOfAList) {
   const auto report = json("test -m graph.pb -f list");
   EXPECT_EQ(report["systems"][1]["errors"], report["systems"][0]["errors"]);
   EXPECT_LT(report["errors"]["force"]["max"], 1e-8);
+}
+
+TEST_F(Cli, AModelWithNoNamesIsNeverGuessedAtAndCanBeNamed) {
+  Model bare = load_model(folder_ / "graph.pb");
+  bare.type_map.clear();
+  write_file(folder_ / "bare.dps", write_dps(bare));
+  write_file(folder_ / "pair.xyz", "2\nenergy=0\nAg 0 0 0\nCu 2 0 0\n");
+  write_file(folder_ / "POSCAR",
+             "pair\n20\n1 0 0\n0 1 0\n0 0 1\nAg Cu\n1 1\nDirect\n0 0 0\n.1 0 0\n");
+  expect_refusal("test -m bare.dps -s pair.xyz", "--name-types");
+  expect_refusal("model-devi -m bare.dps graph.pb -s POSCAR", "number theirs differently");
+  write_file(folder_ / "list", "data\nPOSCAR\n");
+  EXPECT_THAT(run("test -m bare.dps -f list").err,
+              AllOf(HasSubstr("to be Cu Ag"), HasSubstr("to be Ag Cu")));
+
+  expect_refusal("convert-from -i bare.dps --name-types Cu", "1 names for 2 types");
+  expect_refusal("compress -i graph.pb --name-types Ag Cu", "already have the names Cu Ag");
+  text("convert-from -i bare.dps -o named.dps --name-types Cu Ag");
+  EXPECT_EQ(json("test -m named.dps -s pair.xyz")["errors"],
+            json("test -m graph.pb -s pair.xyz")["errors"]);
+}
+
+// Scripts rely on these, so a key may be added but never renamed or removed.
+TEST_F(Cli, JsonKeepsItsKeys) {
+  const auto expect = [&](const std::string& command, const std::string& paths) {
+    const auto report = json(command);
+    for (const auto path : split_words(paths)) {
+      EXPECT_TRUE(report.contains(nlohmann::json::json_pointer("/" + std::string(path))))
+          << command << ": " << path;
+    }
+  };
+  expect("compress -i graph.pb -o small --data data",
+         "input output changed measured_on frames atoms rms_force before/bytes before/precision "
+         "after/microseconds_per_atom after/errors/energy_per_atom/mean "
+         "after/label_errors/force/rmse");
+  expect("test -m small -s data -a",
+         "model engine/name systems/0/system systems/0/frames systems/0/errors/energy/mae "
+         "errors/virial/rmse errors/virial_per_atom/max errors/stress errors/atomic_energy "
+         "errors/atomic_virial");
+  expect("model-devi -m small graph -s data",
+         "models output systems/0/system systems/0/frames/0/step systems/0/frames/0/devi_e "
+         "systems/0/frames/0/max_devi_f systems/0/frames/0/avg_devi_v");
+  expect("neighbor-stat -s data -r 4", "type_map min_nbor_dist max_nbor_size");
+  expect("show small",
+         "format precision ntypes type_map min_nbor_dist descriptor/0/rcut descriptor/0/rcut_smth "
+         "descriptor/0/sel descriptor/0/channels descriptor/0/axis_neuron descriptor/0/embedding "
+         "descriptor/0/embeddings descriptor/0/neuron descriptor/0/exclude_types "
+         "descriptor/0/table_intervals descriptor/0/table_min_distance "
+         "fitting_net/activation_function fitting_net/resnet_dt fitting_net/numb_aparam "
+         "fitting_net/atom_ener size/parameters size/table_values size/bytes history/0/algorithm");
+  expect("bench -m small -s data --seconds 0",
+         "model system engine atoms steps microseconds_per_atom best_microseconds_per_atom "
+         "load_seconds first_step_seconds peak_memory_bytes fitting_gflops peak_gflops");
+  expect("info", "version build dps_version instruction_set instruction_sets threads devices");
 }
 
 TEST_F(Cli, EvalDescAgreesWithDeePMDKit) {
@@ -275,6 +331,11 @@ TEST_F(Cli, AFailedSaveLeavesTheLastGoodFile) {
 TEST_F(Cli, TheInputIsNeverReplaced) {
   fs::rename(folder_ / "graph.pb", folder_ / "graph.bin");
   expect_refusal("compress -i graph.bin -o ./graph.bin", "would replace the input");
+  fs::copy(folder_ / "graph.bin", folder_ / "other.pb");
+  expect_refusal("compress -i graph.bin -o other.pb", "would replace a model of another format");
+  expect_refusal("show graph.bin -l graph.bin", "the log cannot be added");
+  expect_refusal("model-devi -m graph.bin graph.bin -s data -o data/type.raw",
+                 "would replace the input");
   EXPECT_TRUE(contents(folder_ / "graph.bin") == contents(fixture("models/plain/model.pb")));
 }
 

@@ -8,6 +8,8 @@
 #include "formats/model_file.h"
 #include "support/files.h"
 #include "support/models.h"
+#include "systems/read_system.h"
+#include "tables/radial_table.h"
 
 namespace dpsinter::test {
 namespace {
@@ -24,8 +26,7 @@ Model varied_model() {
                               .second_rcut = 3});
   auto& block = std::get<SeABlock>(model.blocks[0]);
   block.pairs[1].embedding.reset();
-  block.pairs[2].table =
-      Spline{Array::of({0, 1}), {{1, 1, 8}, std::vector<double>(8, 0.5), DType::float32}};
+  block.pairs[2].table = make_table(model, block, block.pairs[2], {DType::float32, 1, 4});
   block.embeddings[0] = Spline{Array::of({-1, 0, 2}), {{2, 2, 4}, std::vector<double>(16, 0.25)}};
   model.fittings[0].network.layers[0].weight.cast(DType::float16);
   model.min_neighbor_distance = 0.1 + 0.2;
@@ -63,12 +64,17 @@ TEST(Dps, AModelComesBackWhole) {
 }
 
 TEST(Dps, FilesOfVersion1StillGiveTheirNumbers) {
-  const auto check = [](const char* file, const char* source) {
-    expect_reference_values(*make_evaluator(share(load_model(fixture("dps") / file))),
-                            fixture("dps") / source, true);
-  };
-  check("version-1.dps", "../models/params/reference");
-  check("version-1-spline.dps", "../models/tabulated/reference");
+  for (const DType dtype : {DType::float64, DType::float32, DType::float16}) {
+    const auto folder = fixture("dps/version-1") / name_of(dtype);
+    const auto model = share(load_model(folder / "model.dps"));
+    EXPECT_EQ(model->precision(), dtype);
+    // DeePMD-kit computed each reference in the model's own type.
+    const double tolerance = dtype == DType::float64 ? 1e-6 : dtype == DType::float32 ? 2e-5 : 3e-3;
+    const Frame frame = read_system(folder / "reference/small-cell").frames.at(0);
+    const Result result = make_evaluator(model)->compute(frame);
+    EXPECT_LT(largest_difference(result.forces, frame.labels.forces), tolerance);
+    EXPECT_LT(largest_difference(result.atomic_energy, frame.labels.atomic_energy), tolerance);
+  }
 }
 
 TEST(Dps, EveryTruncationIsRefused) {
@@ -104,7 +110,17 @@ TEST(Dps, ANewerOrForeignFileIsRefusedByName) {
               HasSubstr("\"spin\" has no place"));
 }
 
+TEST(Dps, AFieldFromALaterReleaseIsNeverIgnored) {
+  for (const char* place :
+       {"", "/descriptors/1", "/descriptors/0/pairs/3", "/fittings/1/layers/0"}) {
+    EXPECT_EQ(refusal_of_field(std::string(place) + "/novel", 0.5),
+              "the field \"novel\" needs a newer dpsinter");
+  }
+}
+
 TEST(Dps, AModelThatContradictsItselfIsRefused) {
+  EXPECT_THAT(refusal_of_field("/descriptors/0/pairs/2/mean", 0.07),
+              HasSubstr("table of types 1 and 0 does not match"));
   EXPECT_THAT(refusal([](auto& file) { file.tensors.erase("fitting.1.layer.0.bias"); }),
               HasSubstr("fitting net of type 1: layer 0: the bias has shape [], expected [3]"));
   EXPECT_THAT(refusal_of_field("/descriptors/0/pairs/0/embedding", 9), HasSubstr("no embedding 9"));
@@ -128,7 +144,7 @@ TEST(Dps, SizesAndNestingAreCheckedFirst) {
 
 TEST(ModelFile, FormatsAreRecognisedByContent) {
   const TempFolder folder;
-  std::filesystem::copy(fixture("dps/version-1.dps"), folder / "a.pb");
+  std::filesystem::copy(fixture("dps/version-1/float32/model.dps"), folder / "a.pb");
   std::filesystem::copy(fixture("models/plain/model.pb"), folder / "b.dps");
   EXPECT_EQ(open_model(folder / "a.pb").format, "dps");
   EXPECT_EQ(open_model(folder / "b.dps").format, "tensorflow");

@@ -83,6 +83,22 @@ TEST(Faults, APerfectCrystalWhoseFirstShellExactlyFillsSel) {
   EXPECT_TRUE(agree(result, evaluator->compute(strained), 1e-8));
 }
 
+TEST(Faults, RoundingDoesNotChooseAmongTheAtomsOfAShellThatSelCuts) {
+  const double a = 2.6 * std::numbers::sqrt2;
+  const Frame cell{
+      .cell = {{{{0, a / 2, a / 2}, {a / 2, 0, a / 2}, {a / 2, a / 2, 0}}}, {true, true, true}},
+      .positions = {{0, 0, 0}},
+      .types = {0}};
+  Frame crystal = replicate(cell, {3, 3, 3});
+  const auto evaluator = make_evaluator(share(random_model({.sel = {7}, .rcut = 3.3})));
+  const Result expected = evaluator->compute(crystal);
+  for (const double shift : {0.1, 0.37, 55.5}) {
+    for (Vec3& position : crystal.positions) position = add(position, {1, 0.3, -0.7}, shift);
+    std::ranges::reverse(crystal.positions);
+    EXPECT_TRUE(agree(expected, evaluator->compute(crystal), 1e-10)) << shift;
+  }
+}
+
 TEST(Faults, ALoneAtomAnAbsentTypeAndNoAtoms) {
   const Model model = random_model();
   expect_all_engines_agree(model, {.positions = {{1, 2, 3}}, .types = {1}});

@@ -131,20 +131,33 @@ Step read_step(const Json& json) {
   return step;
 }
 
-}  // namespace
+// A field from a later release could change the model's numbers, so none is passed over.
+void refuse_unknown_fields(const Json& given, const Json& known) {
+  for (std::size_t i = 0; given.is_array() && i < given.size(); ++i)
+    refuse_unknown_fields(given[i], known.at(i));
+  if (!given.is_object()) return;
+  for (const auto& [key, value] : given.get_ref<const Json::object_t&>()) {
+    if (!known.contains(key)) fail("the field {} needs a newer dpsinter", quote(key));
+    refuse_unknown_fields(value, known[key]);
+  }
+}
 
-std::string write_architecture(const Model& model) {
+Json write_model(const Model& model) {
   const auto write_any_block = [](const Block& block) {
     return std::visit([](const auto& b) { return write_block(b); }, block);
   };
-  return to_text({{"type_map", model.type_map},
-                  {"descriptors", write_each(model.blocks, write_any_block)},
-                  {"fittings", write_each(model.fittings, write_fitting)},
-                  {"min_neighbor_distance", or_null(model.min_neighbor_distance)},
-                  {"training_script", model.training_script},
-                  {"history", write_each(model.history, write_step)},
-                  {"caveats", model.caveats}});
+  return {{"type_map", model.type_map},
+          {"descriptors", write_each(model.blocks, write_any_block)},
+          {"fittings", write_each(model.fittings, write_fitting)},
+          {"min_neighbor_distance", or_null(model.min_neighbor_distance)},
+          {"training_script", model.training_script},
+          {"history", write_each(model.history, write_step)},
+          {"caveats", model.caveats}};
 }
+
+}  // namespace
+
+std::string write_architecture(const Model& model) { return to_text(write_model(model)); }
 
 Model read_architecture(std::string_view text) {
   const Json json = parse_json(text);
@@ -158,6 +171,7 @@ Model read_architecture(std::string_view text) {
   json.at("training_script").get_to(model.training_script);
   model.history = read_each(json.at("history"), read_step);
   json.at("caveats").get_to(model.caveats);
+  refuse_unknown_fields(json, write_model(model));
   return model;
 }
 

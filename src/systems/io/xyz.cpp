@@ -65,7 +65,7 @@ Frame read_frame(LineReader& lines, std::size_t atoms, TypeMapBuilder& types) {
 System parse_xyz(std::string_view text) {
   LineReader lines(text);
   return with_line_number(lines, [&] {
-    System system;
+    System system{.numbered = false};
     TypeMapBuilder types;
     while (const auto line = lines.next()) {
       if (line->empty()) continue;
