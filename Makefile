@@ -22,7 +22,7 @@ test: configure
 	cmake --build --preset release -j $(JOBS)
 	ctest --preset release -j $(JOBS)
 
-lint: configure
+lint:
 	@scripts/setup.sh lint
 	JOBS=$(JOBS) scripts/lint.sh
 

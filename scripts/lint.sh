@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs every linter, with warnings as errors. `make lint` first installs and configures.
+# Runs every linter, with warnings as errors. `make lint` first installs them.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -16,7 +16,9 @@ build/lint/bin/ruff format --no-cache --check --quiet .
 build/lint/bin/mypy --cache-dir build/lint/cache --ignore-missing-imports --disallow-untyped-defs \
   scripts bench
 
-# clang-tidy needs the generated headers.
-cmake --build --preset release --target dpsinter_formats >/dev/null
-sources 'src/*.cpp' 'tests/*.cpp' |
-  xargs -0 -n 1 -P "${JOBS:-2}" clang-tidy -p build --quiet 2> >(grep -v ' generated\.$' >&2)
+# The sanitizer build has one translation unit per target, so each heavy header is analysed once.
+cmake --preset sanitize --log-level=WARNING >/dev/null
+cmake --build --preset sanitize --target dpsinter_graph_schema >/dev/null
+sed -n 's/^ *"file": "\(.*\)",*$/\1/p' build/sanitize/compile_commands.json | grep -v graph_schema |
+  xargs -d '\n' -n 1 -P "${JOBS:-2}" clang-tidy -p build/sanitize --config-file=.clang-tidy --quiet \
+    2> >(grep -v ' generated\.$' >&2)

@@ -10,7 +10,7 @@ packages=(
 )
 case "${1:-}" in
   "") ;;
-  lint) packages+=(clang-format clang-tidy git libomp-dev python3-venv) ;;
+  lint) packages+=(clang clang-format clang-tidy git libclang-rt-dev libomp-dev python3-venv) ;;
   sanitize) packages+=(clang libclang-rt-dev libomp-dev llvm) ;;
   python) packages=(python3-venv) ;;
   bench) packages+=(libbenchmark-dev libdnnl-dev libopenblas-dev libxsmm-dev) ;;

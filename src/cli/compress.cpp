@@ -26,16 +26,18 @@ struct Figure {
   double of(const Comparison::Side& side) const { return (sum(side).*statistic)(); }
 };
 
-constexpr auto original = &Comparison::Side::from_original;
-constexpr auto labels = &Comparison::Side::from_labels;
+constexpr auto from_original = &Comparison::Side::from_original;
+constexpr auto from_labels = &Comparison::Side::from_labels;
 constexpr std::array<Figure, 7> figures = {{
-    {"energy error, RMS (eV/atom)", original, &Errors::energy_per_atom, &ErrorSum::rmse},
-    {"energy error, mean shift (eV/atom)", original, &Errors::energy_per_atom, &ErrorSum::mean},
-    {"force error, RMS (eV/Å)", original, &Errors::force, &ErrorSum::rmse},
-    {"force error, largest (eV/Å)", original, &Errors::force, &ErrorSum::max},
-    {"virial error, RMS (eV/atom)", original, &Errors::virial_per_atom, &ErrorSum::rmse},
-    {"energy against labels, RMS (eV/atom)", labels, &Errors::energy_per_atom, &ErrorSum::rmse},
-    {"force against labels, RMS (eV/Å)", labels, &Errors::force, &ErrorSum::rmse},
+    {"energy error, RMS (eV/atom)", from_original, &Errors::energy_per_atom, &ErrorSum::rmse},
+    {"energy error, mean shift (eV/atom)", from_original, &Errors::energy_per_atom,
+     &ErrorSum::mean},
+    {"force error, RMS (eV/Å)", from_original, &Errors::force, &ErrorSum::rmse},
+    {"force error, largest (eV/Å)", from_original, &Errors::force, &ErrorSum::max},
+    {"virial error, RMS (eV/atom)", from_original, &Errors::virial_per_atom, &ErrorSum::rmse},
+    {"energy against labels, RMS (eV/atom)", from_labels, &Errors::energy_per_atom,
+     &ErrorSum::rmse},
+    {"force against labels, RMS (eV/Å)", from_labels, &Errors::force, &ErrorSum::rmse},
 }};
 
 Json side_to_json(const Comparison::Side& side, std::size_t bytes) {
@@ -62,7 +64,7 @@ std::string to_text(const Comparison& comparison, std::size_t bytes_before,
   for (const Figure& figure : figures) {
     if (figure.sum(after).count() == 0) continue;
     const auto number = [&](double value) {
-      return value == 0 ? "0" : fmt::format("{:.{}e}", value, figure.errors == labels ? 4 : 1);
+      return value == 0 ? "0" : fmt::format("{:.{}e}", value, figure.errors == from_labels ? 4 : 1);
     };
     row(figure.label, number(figure.of(before)), number(figure.of(after)));
   }

@@ -10,7 +10,7 @@
 namespace dpsinter::cli {
 namespace {
 
-constexpr std::array<const char*, 7> columns = {
+constexpr std::array<const char*, 7> column_names = {
     "max_devi_v", "min_devi_v", "avg_devi_v", "max_devi_f", "min_devi_f", "avg_devi_f", "devi_e"};
 
 std::array<double, 7> row_of(const Deviation& d) {
@@ -89,7 +89,7 @@ class ModelDevi final : public Command {
       match_to(committee_[member]->model(), views[member]);
     }
     std::string header = fmt::format("# {}\n# {:<10}", system.name, "step");
-    for (const char* column : columns) header += fmt::format("{:<19}", column);
+    for (const char* column : column_names) header += fmt::format("{:<19}", column);
     file.write(header + (atomic_ ? "atm_devi_f(N)\n" : "\n"));
 
     Json rows = Json::array();
@@ -104,8 +104,8 @@ class ModelDevi final : public Command {
       const std::size_t step = index * frequency_;
       Json row = {{"step", step}};
       std::string line = fmt::format("{:12d}", step);
-      for (std::size_t column = 0; column < columns.size(); ++column) {
-        row[columns[column]] = row_of(deviation)[column];
+      for (std::size_t column = 0; column < column_names.size(); ++column) {
+        row[column_names[column]] = row_of(deviation)[column];
         line += fmt::format("{:19.6e}", row_of(deviation)[column]);
       }
       if (atomic_) {

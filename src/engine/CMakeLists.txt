@@ -6,3 +6,10 @@ dpsinter_layer(engine
     reference/reference_engine.cpp reference/se_a.cpp
   USES core model tables systems
   LIBRARIES hwy::hwy)
+# It includes itself once for each instruction set.
+set_source_files_properties(cpu/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(DPSINTER_SANITIZE)
+  # Its addresses are checked. Checking each inlined vector operation too takes minutes to compile.
+  set_source_files_properties(cpu/kernels.cpp PROPERTIES
+    COMPILE_OPTIONS "-fno-sanitize=undefined;-fno-sanitize-address-use-after-scope")
+endif()

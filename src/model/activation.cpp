@@ -8,7 +8,7 @@ namespace dpsinter {
 namespace {
 
 // In the order of Activation::Kind.
-constexpr std::array<std::string_view, 10> names = {
+constexpr std::array<std::string_view, 10> activation_names = {
     "linear", "tanh", "sigmoid", "softplus", "relu", "relu6", "gelu", "gelu_tf", "silu", "silut"};
 
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
@@ -20,12 +20,14 @@ Dual silu(double x) {
 
 }  // namespace
 
-std::string_view name_of(Activation::Kind kind) { return names.at(static_cast<std::size_t>(kind)); }
+std::string_view name_of(Activation::Kind kind) {
+  return activation_names.at(static_cast<std::size_t>(kind));
+}
 
 std::optional<Activation::Kind> activation_named(std::string_view name) {
-  const auto* found = std::find(names.begin(), names.end(), name);
-  if (found == names.end()) return std::nullopt;
-  return static_cast<Activation::Kind>(found - names.begin());
+  const auto* found = std::find(activation_names.begin(), activation_names.end(), name);
+  if (found == activation_names.end()) return std::nullopt;
+  return static_cast<Activation::Kind>(found - activation_names.begin());
 }
 
 Dual activate(const Activation& activation, double x) {

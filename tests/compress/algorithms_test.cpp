@@ -10,7 +10,7 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr TableOptions narrow{.precision = DType::float32};
+constexpr TableOptions in_float32{.precision = DType::float32};
 
 const SeABlock& block_of(const Model& model, std::size_t index = 0) {
   return std::get<SeABlock>(model.blocks[index]);
@@ -19,7 +19,7 @@ const SeABlock& block_of(const Model& model, std::size_t index = 0) {
 TEST(Compress, EveryPartOfTheModelSurvives) {
   const Model model =
       random_model({.fparam = 2, .aparam = 1, .subtract_vacuum = true, .second_rcut = 3});
-  const Model small = compressed(model, narrow);
+  const Model small = compressed(model, in_float32);
   EXPECT_EQ(small.precision(), DType::float32);
   EXPECT_TRUE(block_of(small, 0).pairs[1].table && block_of(small, 1).pairs[1].table);
   EXPECT_EQ(small.fparam, model.fparam);
@@ -32,7 +32,7 @@ TEST(Compress, EveryPartOfTheModelSurvives) {
 }
 
 TEST(Compress, ItsOwnOutputDoesNotChange) {
-  for (const TableOptions& options : {narrow, TableOptions{}, TableOptions{.step = 0.5}}) {
+  for (const TableOptions& options : {in_float32, TableOptions{}, TableOptions{.step = 0.5}}) {
     for (const auto kind : {Activation::Kind::tanh, Activation::Kind::relu}) {
       const Model once = compressed(random_model({.activation = {kind}}), options);
       EXPECT_TRUE(write_dps(compressed(once, options)) == write_dps(once));
@@ -41,7 +41,7 @@ TEST(Compress, ItsOwnOutputDoesNotChange) {
 }
 
 TEST(Compress, TheHistoryRecordsEachStep) {
-  const Model small = compressed(random_model(), narrow);
+  const Model small = compressed(random_model(), in_float32);
   EXPECT_THAT(small.history,
               testing::ElementsAre(
                   Step{"tabulate", R"({"extrapolate":2.0,"precision":"float32","step":0.0})"},
@@ -49,7 +49,7 @@ TEST(Compress, TheHistoryRecordsEachStep) {
 }
 
 TEST(Compress, AReluEmbeddingGetsNoTable) {
-  const Model small = compressed(load_model(fixture("models/relu/model.pb")), narrow);
+  const Model small = compressed(load_model(fixture("models/relu/model.pb")), in_float32);
   for (const TypePair& pair : block_of(small).pairs) EXPECT_FALSE(pair.table);
 }
 
@@ -93,7 +93,7 @@ TEST(Compress, TenTypesAndAShortLeastDistanceStayUnder100MB) {
                               .axes = 16,
                               .fitting = {240, 240, 240}});
   model.min_neighbor_distance = 0.3;
-  const Model small = compressed(model, narrow);
+  const Model small = compressed(model, in_float32);
   EXPECT_LT(write_dps(small).size(), 100'000'000U);
   for (const TypePair& pair : block_of(small).pairs)
     EXPECT_LT(table_reach(block_of(small), pair.table.value()), 0.3);
@@ -104,7 +104,7 @@ TEST(Compress, ABareModelNeedsNoScriptDataOrTypeMap) {
   bare.type_map.clear();
   bare.training_script.clear();
   bare.min_neighbor_distance.reset();
-  const Comparison comparison = compare(share(bare), share(compressed(bare, narrow)), {}, 2);
+  const Comparison comparison = compare(share(bare), share(compressed(bare, in_float32)), {}, 2);
   EXPECT_TRUE(comparison.on_probes);
   EXPECT_GT(comparison.rms_force, 1e-4);
   EXPECT_GT(comparison.after.from_original.force.rmse(), 0);
@@ -125,7 +125,7 @@ TEST(Compress, BadConfigurationsAndWeightsAreRefused) {
   EXPECT_THAT(error_of([] { make_tabulate({.step = NAN}); }), HasSubstr("step is nan"));
   Model model = random_model();
   model.fittings[0].network.layers[1].weight.values[0] = 1e60;
-  EXPECT_EQ(error_of([&] { compressed(model, narrow); }),
+  EXPECT_EQ(error_of([&] { compressed(model, in_float32); }),
             "fitting.0.layer.1.weight holds a value too large for float32");
 }
 

@@ -12,8 +12,15 @@
 #define HWY_COMPILE_ONLY_STATIC
 #endif
 
-// For loops over registers, which must vanish.
+// The first is for loops over registers, which must vanish. Instrumented code would take minutes to
+// unroll.
+#ifdef DPSINTER_SANITIZE
+#define DPSINTER_UNROLL
+#define DPSINTER_UNROLL_BY_4
+#else
 #define DPSINTER_UNROLL _Pragma("GCC unroll 16")
+#define DPSINTER_UNROLL_BY_4 _Pragma("GCC unroll 4")
+#endif
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/cpu/kernels.cpp"

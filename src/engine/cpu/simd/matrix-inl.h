@@ -37,7 +37,7 @@ HWY_INLINE void multiply_tile(const Tile<T>& tile) {
   // Unrolling this by hand makes GCC spill the sums.
   const T* b = tile.b;
   const char* fetch = tile.fetch;
-#pragma GCC unroll 4
+  DPSINTER_UNROLL_BY_4
   for (std::size_t k = 0, depth = tile.depth; k < depth; ++k) {
     __builtin_prefetch(fetch + k * fetch_step<T>);
     Vec<T> column[kVectors];
