@@ -88,7 +88,7 @@ fs::path find_model(const std::string& name) {
 }
 
 fs::path dps_output(const std::string& name) {
-  const fs::path path = name;
+  fs::path path = name;
   std::error_code unknown;
   if (!path.has_filename() || fs::is_directory(path, unknown)) {
     fail("{}: the output must be a file, not a folder", name);
