@@ -72,8 +72,9 @@ class Bench final : public Command {
         describe(engine), atoms, timing.median * per_atom, timing.steps, timing.best * per_atom,
         load_seconds, timing.first, describe_bytes(peak_memory()));
     if (peak > 0) {
-      text += fmt::format("fitting net  {:.1f} GFLOP/s per thread, {:.0f}% of the core's peak\n",
-                          timing.fitting_rate / 1e9, 100 * timing.fitting_rate / peak);
+      text += fmt::format(
+          "fitting net  {:.1f} GFLOP/s per thread at best, {:.0f}% of the core's peak\n",
+          timing.fitting_rate / 1e9, 100 * timing.fitting_rate / peak);
     }
     print_text(text);
   }

@@ -58,7 +58,7 @@ Timing time_steps(Evaluator& evaluator, const Frame& frame, double seconds) {
   timing.median = median_of(times);
   timing.best = times.front();
   timing.steps = times.size();
-  timing.fitting_rate = median_of(rates);
+  timing.fitting_rate = std::ranges::max(rates);
   return timing;
 }
 

@@ -13,7 +13,7 @@ struct Timing {
   double median = 0;
   double best = 0;
   std::size_t steps = 0;
-  // Operations per second of one thread inside the fitting nets, in the median step. Zero if the
+  // Operations per second of one thread inside the fitting nets, in the best step. Zero if the
   // engine does not say.
   double fitting_rate = 0;
 };
