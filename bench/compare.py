@@ -68,16 +68,16 @@ def compare_speed(case: Case, precision: str, ours: Path) -> None:
     own = best["microseconds_per_atom"]
 
     # Both must have run the original model, up to their own rounding and tables.
-    def predict(model: Path) -> np.ndarray:
-        run(DPSINTER, "test", "-m", model, "-s", system, "-d", case.folder / "predicted")
+    def predict(model: Path, *flags: str) -> np.ndarray:
+        run(DPSINTER, "test", "-m", model, "-s", system, "-d", case.folder / "predicted", *flags)
         return np.loadtxt(case.folder / "predicted.f.out")[:, 3:]
 
-    original = predict(case.model)
+    original = predict(case.model, "--engine", "reference")
     own_error, peer_error = (
         float(np.sqrt(np.mean((found.reshape(-1, 3) - original) ** 2)))
         for found in (predict(ours), np.load(forces))
     )
-    if not max(own_error, peer_error) < (0.1 if precision == "float32" else 1e-4):
+    if not (own_error < 1e-4 and peer_error < 0.1):
         sys.exit(f"{case.name}: forces are off by {own_error:.1e} and {peer_error:.1e} eV/Å RMS")
 
     report(
