@@ -100,7 +100,7 @@ class Details {
     Open& open = file(suffix);
     std::string text;
     if (!std::exchange(open.has_header, true)) {
-      text = fmt::format("# {}{}:", system_, suffix == "s" ? " (eV/Å^3)" : "");
+      text = fmt::format("# {}{}:", system_, suffix == "s" ? " (eV/Å³)" : "");
       for (const char* side : {"data", "pred"}) {
         for (const std::string& column : columns)
           text += fmt::format(" {}_{}{}", side, symbol, column);
