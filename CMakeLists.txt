@@ -6,15 +6,26 @@ option(DPSINTER_BENCHMARKS "Build the kernel benchmarks" OFF)
 option(DPSINTER_FUZZ "Link the fuzz targets with libFuzzer (needs Clang)" OFF)
 option(DPSINTER_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 option(DPSINTER_WERROR "Treat compiler warnings as errors" OFF)
+option(DPSINTER_PYTHON "Build the Python module, and the plugin for the LAMMPS that Python has" OFF)
 
+if(SKBUILD)
+  set(CMAKE_INSTALL_LIBDIR dpsinter/lib)
+endif()
+include(GNUInstallDirs)
 include(cmake/Options.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
 # In order of dependency: a folder includes only those above it.
-foreach(layer core model tables systems formats engine measure compress cli)
+set(DPSINTER_LIBRARY_LAYERS core model tables systems formats engine measure compress capi)
+foreach(layer IN LISTS DPSINTER_LIBRARY_LAYERS ITEMS ipi cli)
   add_subdirectory(src/${layer})
 endforeach()
+if(DPSINTER_PYTHON)
+  add_subdirectory(python)
+  add_subdirectory(lammps)
+endif()
+include(cmake/Install.cmake)
 
 # Optimising instrumented code takes minutes, so only the numerical work gets it.
 if(DPSINTER_SANITIZE)

@@ -1,10 +1,15 @@
 # The front door. The build itself is CMake's: see CMakePresets.json.
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+VENV := build/venv
 PEER := build/peer
 DPSINTER := build/bin/dpsinter
 
-.PHONY: all setup configure demo test lint sanitize peer peer-test bench bench-kernels fixtures clean
+# The wheel is built beside build/, at the same depth, so that ccache compiles each file only once.
+export CCACHE_BASEDIR := $(CURDIR)
+
+.PHONY: all setup configure demo test wheel lint sanitize peer peer-test bench bench-kernels
+.PHONY: fixtures clean
 
 all: configure
 	cmake --build --preset release -j $(JOBS) --target dpsinter
@@ -21,8 +26,26 @@ demo: all
 test: configure
 	cmake --build --preset release -j $(JOBS)
 	ctest --preset release -j $(JOBS)
+	$(MAKE) wheel
+	$(call install_wheel,$(VENV))
+	$(VENV)/bin/python -m pytest -q -n $(JOBS) tests/interfaces
 
-lint:
+$(VENV)/installed: scripts/requirements.txt
+	@scripts/setup.sh python
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet -r $<
+	touch $@
+
+install_wheel = $(1)/bin/pip install --quiet --force-reinstall --no-deps dist/dpsinter-*.whl
+
+# auditwheel copies in the libraries that a plain Linux lacks.
+wheel: setup $(VENV)/installed
+	rm -f build-wheel/*.whl dist/dpsinter-*.whl
+	CMAKE_ARGS="$(CMAKE_FLAGS)" CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(VENV)/bin/pip wheel --no-deps \
+	  --no-build-isolation --config-settings build-dir=build-wheel --wheel-dir build-wheel .
+	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" auditwheel repair --wheel-dir dist build-wheel/*.whl
+
+lint: $(VENV)/installed
 	@scripts/setup.sh lint
 	JOBS=$(JOBS) scripts/lint.sh
 
@@ -60,4 +83,4 @@ fixtures: peer
 	$(PEER)/bin/python scripts/make_system_fixtures.py
 
 clean:
-	rm -rf build
+	rm -rf build build-wheel dist

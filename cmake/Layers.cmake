@@ -18,3 +18,10 @@ function(dpsinter_layer name)
   target_include_directories(dpsinter_${name} PUBLIC ${view})
   target_link_libraries(dpsinter_${name} PUBLIC ${arg_USES} PRIVATE ${arg_LIBRARIES})
 endfunction()
+
+# A shared library exports what the linker script `map` lists, and always calls its own copy of that.
+function(dpsinter_exports target map)
+  set(map ${CMAKE_CURRENT_SOURCE_DIR}/${map})
+  target_link_options(${target} PRIVATE LINKER:--version-script=${map} LINKER:-Bsymbolic)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${map})
+endfunction()

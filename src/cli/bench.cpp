@@ -1,6 +1,7 @@
 #include "cli/common.h"
 #include "core/error.h"
 #include "core/progress.h"
+#include "core/text.h"
 #include "measure/timing.h"
 #include "systems/read_system.h"
 

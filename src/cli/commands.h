@@ -10,6 +10,7 @@ std::unique_ptr<Command> make_compress();
 std::unique_ptr<Command> make_convert_from();
 std::unique_ptr<Command> make_eval_desc();
 std::unique_ptr<Command> make_info();
+std::unique_ptr<Command> make_ipi();
 std::unique_ptr<Command> make_model_devi();
 std::unique_ptr<Command> make_neighbor_stat();
 std::unique_ptr<Command> make_show();

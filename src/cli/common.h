@@ -9,7 +9,8 @@
 #include "cli/commands.h"
 #include "engine/engines.h"
 #include "formats/model_file.h"
-#include "measure/errors.h"
+#include "formats/model_paths.h"
+#include "measure/matching.h"
 
 namespace dpsinter::cli {
 
@@ -45,27 +46,10 @@ class SystemArguments {
   std::string list_;
 };
 
-// As in dp, a model's name may leave out its suffix.
-std::filesystem::path find_model(const std::string& name);
-// Adds ".dps" to a name with no suffix, and warns of a suffix that promises another format.
-std::filesystem::path dps_output(const std::string& name);
-bool same_file(const std::filesystem::path& a, const std::filesystem::path& b);
-// Fails if writing `output` would destroy `input`.
-void protect(const std::filesystem::path& input, const std::filesystem::path& output);
-
-// Renumbers the system's types to the model's. Warns, once for each order, where only one of them
-// has names.
-void match_to(const Model& model, System& system);
-System read_system_for(const Model& model, const std::string& name);
-
-// --name-types, and the model with those names if any were given.
 Argument names_argument(std::vector<std::string>& names);
-Model with_names(Model model, const std::vector<std::string>& names);
 
-Json to_json(const Errors& errors);
 Json to_json(const EngineInfo& engine);
 std::string describe(const EngineInfo& engine);
-std::string describe_bytes(std::size_t bytes);
 
 // Results go to standard output, and to the log file if there is one.
 void print_text(const std::string& text);

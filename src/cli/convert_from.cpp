@@ -2,7 +2,10 @@
 #include "core/error.h"
 #include "core/file.h"
 #include "core/log.h"
+#include "core/text.h"
 #include "formats/dps/dps.h"
+#include "model/validate.h"
+#include "systems/read_system.h"
 
 namespace dpsinter::cli {
 namespace {

@@ -7,6 +7,7 @@
 #include "core/progress.h"
 #include "measure/errors.h"
 #include "systems/io/npy.h"
+#include "systems/read_system.h"
 
 namespace dpsinter::cli {
 namespace {

@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include "cli/common.h"
+#include "core/text.h"
 #include "tables/radial_table.h"
 
 namespace dpsinter::cli {

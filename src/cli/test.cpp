@@ -7,7 +7,8 @@
 #include "cli/common.h"
 #include "core/file.h"
 #include "core/progress.h"
-#include "measure/errors.h"
+#include "measure/errors_json.h"
+#include "systems/read_system.h"
 
 namespace dpsinter::cli {
 namespace {

@@ -1,4 +1,4 @@
 dpsinter_layer(compress
-  SOURCES algorithm.cpp cast.cpp comparison.cpp tabulate.cpp
-  USES core model tables systems engine measure
+  SOURCES algorithm.cpp cast.cpp comparison.cpp compress_file.cpp report.cpp tabulate.cpp
+  USES core model tables systems formats engine measure
   LIBRARIES nlohmann_json::nlohmann_json)

@@ -121,4 +121,9 @@ void discard_unfinished_files() noexcept {
   }
 }
 
+bool same_file(const std::filesystem::path& a, const std::filesystem::path& b) {
+  std::error_code unknown;
+  return std::filesystem::equivalent(a, b, unknown);
+}
+
 }  // namespace dpsinter

@@ -42,4 +42,6 @@ void write_file(const std::filesystem::path& path, std::string_view bytes);
 // Removes the temporary files of every open AtomicFile. Safe to call from a signal handler.
 void discard_unfinished_files() noexcept;
 
+bool same_file(const std::filesystem::path& a, const std::filesystem::path& b);
+
 }  // namespace dpsinter

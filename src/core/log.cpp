@@ -27,7 +27,12 @@ Loggers& loggers() {
   return instance;
 }
 
+thread_local WarningCapture* capture = nullptr;
+
 }  // namespace
+
+WarningCapture::WarningCapture() : outer_(std::exchange(capture, this)) {}
+WarningCapture::~WarningCapture() { capture = outer_; }
 
 void set_log_level(LogLevel level) { loggers().level = level; }
 
@@ -43,6 +48,10 @@ void add_log_file(const std::filesystem::path& path) {
 }
 
 void log_message(LogLevel level, std::string_view message) {
+  if (level == LogLevel::warning && capture != nullptr) {
+    capture->warnings.emplace_back(message);
+    return;
+  }
   if (level > loggers().level) return;
   const std::string line = (level == LogLevel::warning ? "warning: " : "") + std::string(message);
   erase_progress_line();

@@ -4,8 +4,10 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace dpsinter {
 
@@ -17,6 +19,21 @@ void set_log_level(LogLevel level);
 void add_log_file(const std::filesystem::path& path);
 
 void log_message(LogLevel level, std::string_view message);
+
+// While one exists, this thread's warnings are kept in it and not shown, so that a library call can
+// hand them to its host.
+class WarningCapture {
+ public:
+  WarningCapture();
+  WarningCapture(const WarningCapture&) = delete;
+  WarningCapture& operator=(const WarningCapture&) = delete;
+  ~WarningCapture();
+
+  std::vector<std::string> warnings;
+
+ private:
+  WarningCapture* outer_;
+};
 
 // Copies a result that went to standard output into the log file, if there is one.
 void copy_to_log_file(std::string_view text);

@@ -81,4 +81,9 @@ std::optional<std::string_view> LineReader::next() {
   return trim(line);
 }
 
+std::string describe_bytes(std::size_t bytes) {
+  const auto size = static_cast<double>(bytes);
+  return size < 1e6 ? fmt::format("{:.0f} kB", size / 1e3) : fmt::format("{:.1f} MB", size / 1e6);
+}
+
 }  // namespace dpsinter

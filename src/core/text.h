@@ -36,4 +36,7 @@ class LineReader {
   std::size_t line_number_ = 0;
 };
 
+// For messages: "431 kB".
+std::string describe_bytes(std::size_t bytes);
+
 }  // namespace dpsinter

@@ -1,6 +1,7 @@
 #include "core/threads.h"
 
 #include <omp.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -13,7 +14,17 @@
 
 namespace dpsinter {
 
-int default_thread_count() {
+namespace {
+
+// GNU OpenMP's threads do not survive fork(), and a child that waits for them waits for ever.
+bool threads_lost_in_fork() {
+  static const pid_t owner = ::getpid();
+  return ::getpid() != owner;
+}
+
+}  // namespace
+
+int default_thread_count(int fallback) {
   for (const char* name :
        {"OMP_NUM_THREADS", "DP_INTRA_OP_PARALLELISM_THREADS", "TF_INTRA_OP_PARALLELISM_THREADS"}) {
     const char* value = std::getenv(name);
@@ -27,11 +38,11 @@ int default_thread_count() {
     }
     if (*count > 0) return static_cast<int>(*count);  // To DeePMD-kit, zero means "choose".
   }
-  return std::clamp(omp_get_num_procs(), 1, max_threads);
+  return fallback > 0 ? fallback : std::clamp(omp_get_num_procs(), 1, max_threads);
 }
 
 void parallel_for(std::size_t count, int threads, const std::function<void(std::size_t)>& body) {
-  if (threads <= 1 || count <= 1) {
+  if (threads <= 1 || count <= 1 || threads_lost_in_fork()) {
     for (std::size_t index = 0; index < count; ++index) body(index);
     return;
   }

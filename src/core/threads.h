@@ -8,9 +8,9 @@ namespace dpsinter {
 
 inline constexpr int max_threads = 1024;
 
-// OMP_NUM_THREADS, then DP_INTRA_OP_PARALLELISM_THREADS or its TF_ alias, then the number of CPUs
-// that this process may use.
-int default_thread_count();
+// OMP_NUM_THREADS, then DP_INTRA_OP_PARALLELISM_THREADS or its TF_ alias, then `fallback` if it is
+// positive, then the number of CPUs that this process may use.
+int default_thread_count(int fallback = 0);
 
 // Calls `body` once for each index below `count`. If calls throw, the exception of the lowest index
 // is rethrown after all have ended.

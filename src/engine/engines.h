@@ -22,6 +22,10 @@ struct EngineOptions {
   std::string instruction_set;  // One of instruction_sets(), or empty for the best.
 };
 
+// The engine and the precision by the names that every interface uses. An empty name is the
+// default, and an unknown one fails.
+EngineOptions engine_options(std::string_view engine, std::string_view precision);
+
 std::unique_ptr<Evaluator> make_evaluator(std::shared_ptr<const Model> model,
                                           const EngineOptions& options = {});
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/error.h"
 #include "core/log.h"
+#include "systems/atom_error.h"
 
 namespace dpsinter {
 namespace {
@@ -35,7 +35,7 @@ void require_finite(std::string_view what, const std::vector<double>& values,
   const auto bad =
       std::find_if(values.begin(), values.end(), [](double x) { return !std::isfinite(x); });
   if (bad != values.end()) {
-    fail("the model gives atom {} {} that is not finite", (bad - values.begin()) / per_atom, what);
+    fail_at({(bad - values.begin()) / per_atom}, "gets {} from the model that is not finite", what);
   }
 }
 
@@ -45,8 +45,8 @@ void Evaluator::check(const Frame& frame) const {
   validate(frame);
   for (std::size_t atom = 0; atom < frame.size(); ++atom) {
     if (frame.types[atom] < static_cast<int>(model_->ntypes())) continue;
-    fail("atom {} has type {}, but the model's types are 0 to {}", atom, frame.types[atom],
-         model_->ntypes() - 1);
+    fail_at({atom}, "has type {}, but the model's types are 0 to {}", frame.types[atom],
+            model_->ntypes() - 1);
   }
   const std::size_t per_frame = model_->fparam.size();
   if (per_frame > 0 && frame.fparam.size() != per_frame) {
@@ -60,8 +60,13 @@ void Evaluator::check(const Frame& frame) const {
 }
 
 void Evaluator::compute(const Frame& frame, Result& result, const Request& request) {
+  compute(frame, grid_, result, request);
+}
+
+void Evaluator::compute(const Frame& frame, NeighborSearch& search, Result& result,
+                        const Request& request) {
   check(frame);
-  grid_.build(frame, model_->rcut());
+  search.build(frame, model_->rcut());
   normalize(model_->fparam, frame.fparam, fparam_);
   normalize(model_->aparam, frame.aparam, aparam_);
 
@@ -72,14 +77,14 @@ void Evaluator::compute(const Frame& frame, Result& result, const Request& reque
   result.atomic_virial.assign(request.atomic_virial ? 9 * atoms : 0, 0);
   result.descriptor.assign(request.descriptor ? model_->descriptor_size() * atoms : 0, 0);
   result.overflowed_atoms = 0;
-  run({grid_, fparam_, aparam_, request}, result);
+  run({search, fparam_, aparam_, request}, result);
 
   require_finite("an energy", result.atomic_energy, 1);
   require_finite("a force", result.forces, 3);
   result.energy = accurate_sum(result.atomic_energy);
   if (result.overflowed_atoms > 0 && !std::exchange(warned_of_overflow_, true)) {
     log_warning("{} of {} atoms have more neighbours than the model's sel; the nearest are kept",
-                result.overflowed_atoms, atoms);
+                result.overflowed_atoms, search.centres().size());
   }
 }
 

@@ -58,12 +58,16 @@ class Evaluator {
   // result that is not finite.
   void compute(const Frame& frame, Result& result, const Request& request = {});
   Result compute(const Frame& frame, const Request& request = {});
+  // With another source of neighbours than the evaluator's own grid. Atoms that are no centres of
+  // it have no energy, but do feel forces.
+  void compute(const Frame& frame, NeighborSearch& search, Result& result,
+               const Request& request = {});
 
   const Model& model() const { return *model_; }
   virtual EngineInfo info() const = 0;
   virtual Profile profile() const { return {}; }
 
-  // For frames that the user did not supply, about which a warning would only confuse.
+  // For frames that the user did not supply, and for callers that report it themselves.
   void silence_overflow_warning() { warned_of_overflow_ = true; }
 
  protected:
@@ -71,7 +75,7 @@ class Evaluator {
   explicit Evaluator(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
 
   struct Job {
-    const NeighborGrid& grid;
+    const NeighborSearch& search;
     std::span<const double> fparam;  // Both normalised.
     std::span<const double> aparam;
     Request request;

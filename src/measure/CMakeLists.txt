@@ -1,3 +1,4 @@
 dpsinter_layer(measure
-  SOURCES deviation.cpp errors.cpp probes.cpp timing.cpp
-  USES core model systems engine)
+  SOURCES deviation.cpp errors.cpp errors_json.cpp matching.cpp probes.cpp timing.cpp
+  USES core model systems engine
+  LIBRARIES nlohmann_json::nlohmann_json)

@@ -1,5 +1,7 @@
 #include "model/validate.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -203,6 +205,16 @@ void validate(const Model& model) {
   }
   for (const Block& block : model.blocks)
     std::visit([](const auto& b) { require_current_tables(b); }, block);
+}
+
+Model with_names(Model model, const std::vector<std::string>& names) {
+  if (names.empty()) return model;
+  if (!model.type_map.empty() && model.type_map != names) {
+    fail("its types already have the names {}", fmt::join(model.type_map, " "));
+  }
+  model.type_map = names;
+  validate(model);
+  return model;
 }
 
 }  // namespace dpsinter

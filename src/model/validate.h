@@ -25,4 +25,7 @@ inline constexpr double rcut = 100;
 // every table belongs to its embedding.
 void validate(const Model& model);
 
+// The model with these names for its types, if any are given. Fails if it has others.
+Model with_names(Model model, const std::vector<std::string>& names);
+
 }  // namespace dpsinter

@@ -1,6 +1,6 @@
 dpsinter_layer(systems
-  SOURCES cell.cpp frame.cpp neighbor_grid.cpp neighbor_selection.cpp neighbor_stat.cpp
-          read_system.cpp
+  SOURCES cell.cpp frame.cpp host_list.cpp neighbor_grid.cpp neighbor_selection.cpp
+          neighbor_stat.cpp read_system.cpp verlet_list.cpp
           io/deepmd.cpp io/elements.cpp io/fields.cpp io/folder.cpp io/hdf5.cpp io/lammps_data.cpp
           io/npy.cpp io/poscar.cpp io/raw.cpp io/structure_file.cpp io/xyz.cpp io/xyz_info.cpp
   USES core

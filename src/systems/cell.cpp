@@ -6,10 +6,10 @@
 #include "systems/frame.h"
 
 namespace dpsinter {
-namespace {
 
-// The periodic vectors, with unit vectors normal to them and to each other on the open axes.
-Mat3 completed(const Mat3& vectors, const std::array<bool, 3>& periodic) {
+Mat3 completed_basis(const Cell& cell) {
+  const Mat3& vectors = cell.vectors;
+  const std::array<bool, 3>& periodic = cell.periodic;
   Mat3 basis = vectors;
   std::array<Vec3, 3> spanned{};  // Orthonormal, and zero until known.
   const auto remainder = [&](Vec3 v) {
@@ -30,8 +30,6 @@ Mat3 completed(const Mat3& vectors, const std::array<bool, 3>& periodic) {
   return basis;
 }
 
-}  // namespace
-
 Mat3 reciprocal(const Mat3& rows) {
   const double k = 1 / determinant(rows);
   return {scaled(cross(rows[1], rows[2]), k), scaled(cross(rows[2], rows[0]), k),
@@ -45,7 +43,7 @@ void validate(const Cell& cell) {
            system_limits::coordinate);
     }
   }
-  const Mat3 basis = completed(cell.vectors, cell.periodic);
+  const Mat3 basis = completed_basis(cell);
   const double box = norm(basis[0]) * norm(basis[1]) * norm(basis[2]);
   if (!(std::abs(determinant(basis)) > std::max(1e-10 * box, 1e-18))) {
     fail("the cell is singular: its periodic vectors are zero or not independent");
@@ -76,7 +74,7 @@ Mat3 reduced_basis(const Cell& cell) {
       }
     }
   }
-  return completed(basis, cell.periodic);
+  return completed_basis({basis, cell.periodic});
 }
 
 }  // namespace dpsinter

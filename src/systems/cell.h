@@ -41,6 +41,9 @@ struct Cell {
 // Fails if the periodic vectors are not finite or not independent.
 void validate(const Cell& cell);
 
+// The periodic vectors, with unit vectors normal to them and to each other on the open axes.
+Mat3 completed_basis(const Cell& cell);
+
 // A basis of the same lattice with short, nearly orthogonal vectors. Open axes get unit vectors
 // normal to the rest. A valid cell's result can always be inverted.
 Mat3 reduced_basis(const Cell& cell);

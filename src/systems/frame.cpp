@@ -7,6 +7,7 @@
 #include "core/array.h"
 #include "core/error.h"
 #include "core/text.h"
+#include "systems/atom_error.h"
 
 namespace dpsinter {
 namespace {
@@ -59,12 +60,12 @@ void validate(const Frame& frame) {
   }
   validate(frame.cell);
   for (std::size_t atom = 0; atom < frame.size(); ++atom) {
-    if (frame.types[atom] < virtual_type) fail("atom {} has type {}", atom, frame.types[atom]);
+    if (frame.types[atom] < virtual_type) fail_at({atom}, "has type {}", frame.types[atom]);
     if (frame.types[atom] == virtual_type) continue;
     for (const double x : frame.positions[atom]) {
       if (std::abs(x) <= system_limits::coordinate) continue;
-      fail("atom {} has the coordinate {}, expected a finite one within {:g} Å", atom, x,
-           system_limits::coordinate);
+      fail_at({atom}, "has the coordinate {}, expected a finite one within {:g} Å", x,
+              system_limits::coordinate);
     }
   }
   require_finite("fparam", frame.fparam);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/error.h"
+#include "systems/atom_error.h"
 
 namespace dpsinter {
 namespace {
@@ -156,10 +156,7 @@ std::span<Neighbor> NeighborGrid::find(std::uint32_t centre, std::vector<Neighbo
     Neighbor* out = buffer.data() + count;
     const Site* sites = sites_.data();
     for (std::uint32_t site = begin; site < end; ++site) {
-      const Vec3 offset = add(sites[site].position, at, -1);
-      const double r2 = dot(offset, offset);
-      *out = {r2, site, sites[site].type};  // Written always and kept sometimes, with no branch.
-      out += static_cast<int>(r2 < rcut2) & static_cast<int>(site != centre);
+      keep_if_near(sites, centre, at, site, rcut2, out);
     }
     count = out - buffer.data();
   };
@@ -186,8 +183,8 @@ std::span<Neighbor> NeighborGrid::find(std::uint32_t centre, std::vector<Neighbo
     }
   }
   if (count > system_limits::neighbors) {
-    fail("atom {} has over {} neighbours within {:g} Å; lengths must be in Å", sites_[centre].atom,
-         system_limits::neighbors, rcut_);
+    fail_at({sites_[centre].atom}, "has over {} neighbours within {:g} Å; lengths must be in Å",
+            system_limits::neighbors, rcut_);
   }
   return {buffer.data(), count};
 }

@@ -6,38 +6,16 @@
 #include <span>
 #include <vector>
 
-#include "systems/frame.h"
+#include "systems/neighbor_search.h"
 
 namespace dpsinter {
 
-// An atom, wrapped into the cell, or one of its periodic images.
-struct Site {
-  Vec3 position;
-  std::uint32_t atom;
-  std::int32_t type;
-};
-
-// A site inside the cutoff of a centre.
-struct Neighbor {
-  double r2;  // The squared distance.
-  std::uint32_t site;
-  std::int32_t type;
-};
-
-// Sites sorted into Cartesian bins. It holds no lists: neighbours are found when they are asked
-// for. Building it again reuses its memory, and find() may be called from many threads.
-class NeighborGrid {
+// Sites sorted into Cartesian bins, with atoms wrapped into the cell. It holds no lists: neighbours
+// are found when they are asked for. Sites that are close in space are mostly close in order.
+class NeighborGrid final : public NeighborSearch {
  public:
-  // `frame` must be valid. Virtual atoms are left out.
-  void build(const Frame& frame, double rcut);
-
-  // Sites that are close in space are mostly close in this order.
-  const std::vector<Site>& sites() const { return sites_; }
-  // The sites that are atoms and not images, rising.
-  const std::vector<std::uint32_t>& centres() const { return centres_; }
-
-  // Every other site closer than the cutoff to `centre`. The result lies in `buffer`.
-  std::span<Neighbor> find(std::uint32_t centre, std::vector<Neighbor>& buffer) const;
+  void build(const Frame& frame, double rcut) override;
+  std::span<Neighbor> find(std::uint32_t centre, std::vector<Neighbor>& buffer) const override;
 
  private:
   void place_images(const Frame& frame);
@@ -47,8 +25,6 @@ class NeighborGrid {
 
   double rcut_ = 0;
   std::vector<Site> unsorted_;  // The atoms first, and then their images.
-  std::vector<Site> sites_;
-  std::vector<std::uint32_t> centres_;
 
   // Bins repeat with a period of `bins_`, so atoms spread thinly over a vast region need no vast
   // grid. Sites that share a bin only through that folding are rejected by their distance.

@@ -4,7 +4,7 @@
 #include <numbers>
 #include <utility>
 
-#include "core/error.h"
+#include "systems/atom_error.h"
 
 namespace dpsinter {
 
@@ -22,7 +22,7 @@ bool NeighborSelection::select(std::span<const Site> sites, std::uint32_t centre
   for (const Neighbor& neighbor : found) {
     if (neighbor.r2 < min_separation * min_separation) {
       const auto [first, second] = std::minmax(sites[centre].atom, sites[neighbor.site].atom);
-      fail("atoms {} and {} are at the same point", first, second);
+      fail_at({first, second}, "are at the same point");
     }
     if (neighbor.r2 < rcut * rcut)
       sorted_[start_[neighbor.type] + count_[neighbor.type]++] = neighbor;

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "systems/neighbor_grid.h"
+#include "systems/neighbor_search.h"
 
 namespace dpsinter {
 

@@ -100,4 +100,15 @@ std::vector<std::string> read_system_list(const std::string& path) {
   });
 }
 
+void protect(const fs::path& input, const fs::path& output) {
+  const std::string name = input.string();
+  bool clash = same_file(input, output) || same_file(name.substr(0, name.rfind('#')), output);
+  // A data folder's own files.
+  std::error_code unknown;
+  const fs::path target = fs::canonical(output, unknown);
+  if (target.extension() == ".raw") clash |= same_file(input, target.parent_path());
+  if (target.extension() == ".npy") clash |= same_file(input, target.parent_path().parent_path());
+  if (clash) fail("{}: the output would replace the input; choose another name", output.string());
+}
+
 }  // namespace dpsinter

@@ -1,6 +1,7 @@
 // Finding and reading systems in every supported format. Errors name the file.
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -20,5 +21,8 @@ System read_system(const std::string& name);
 // The names in a text file with one system on each line. Blank lines and lines that start with #
 // are skipped. Relative names start from the working directory. Fails if there are none.
 std::vector<std::string> read_system_list(const std::string& path);
+
+// Fails if writing `output` would destroy `input`, which is a file or a system.
+void protect(const std::filesystem::path& input, const std::filesystem::path& output);
 
 }  // namespace dpsinter

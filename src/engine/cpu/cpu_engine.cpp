@@ -71,8 +71,8 @@ class CpuEngine final : public Evaluator {
   // Each worker takes a fixed share of space, and the shares are added in order, so the result
   // depends on the thread count but not on timing.
   void run(const Job& job, Result& result) override {
-    const std::span<const std::uint32_t> centres = job.grid.centres();
-    prepare(job.grid);
+    const std::span<const std::uint32_t> centres = job.search.centres();
+    prepare(job.search);
     const std::size_t shares = std::min<std::size_t>(threads_, (centres.size() + 11) / 12);
     while (workers_.size() < shares) workers_.push_back(make_worker());
     parallel_for(shares, threads_, [&](std::size_t share) {
@@ -81,18 +81,18 @@ class CpuEngine final : public Evaluator {
       run_share(job, centres.subspan(begin, end - begin), *workers_[share], result);
     });
     for (std::size_t share = 0; share < shares; ++share) {
-      workers_[share]->sums.add_to(job.grid.sites(), result);
+      workers_[share]->sums.add_to(job.search.sites(), result);
       result.overflowed_atoms += workers_[share]->overflowed;
     }
   }
 
-  void prepare(const NeighborGrid& grid) {
+  void prepare(const NeighborSearch& search) {
     const std::size_t known = types_met_.size();
     std::vector<std::size_t> types = types_met_;
     std::vector<bool> met(model().ntypes());
     for (const std::size_t type : types) met[type] = true;
-    for (std::size_t site = 0; types.size() < met.size() && site < grid.sites().size(); ++site) {
-      const auto type = static_cast<std::size_t>(grid.sites()[site].type);
+    for (std::size_t site = 0; types.size() < met.size() && site < search.sites().size(); ++site) {
+      const auto type = static_cast<std::size_t>(search.sites()[site].type);
       if (!met[type]) types.push_back(type);
       met[type] = true;
     }
@@ -118,11 +118,11 @@ class CpuEngine final : public Evaluator {
 
   void run_share(const Job& job, std::span<const std::uint32_t> centres, Worker& worker,
                  Result& result) const {
-    worker.sums.reset(job.grid.sites().size(), job.request.atomic_virial);
+    worker.sums.reset(job.search.sites().size(), job.request.atomic_virial);
     worker.overflowed = 0;
     for (auto& waiting : worker.waiting) waiting.clear();
     for (const std::uint32_t centre : centres) {
-      const std::size_t type = job.grid.sites()[centre].type;
+      const std::size_t type = job.search.sites()[centre].type;
       worker.waiting[type].push_back(centre);
       if (worker.waiting[type].size() == batch_rows) run_batch(job, type, worker, result);
     }
@@ -132,12 +132,12 @@ class CpuEngine final : public Evaluator {
   }
 
   void run_batch(const Job& job, std::size_t type, Worker& worker, Result& result) const {
-    const std::span<const Site> sites = job.grid.sites();
+    const std::span<const Site> sites = job.search.sites();
     std::vector<std::uint32_t>& centres = worker.waiting[type];
     const std::size_t rows = centres.size();
     for (const auto& pass : worker.passes) pass->begin(type);
     for (const std::uint32_t centre : centres) {
-      const std::span<const Neighbor> neighbors = job.grid.find(centre, worker.neighbors);
+      const std::span<const Neighbor> neighbors = job.search.find(centre, worker.neighbors);
       bool dropped = false;
       for (const auto& pass : worker.passes) dropped |= pass->add_centre(sites, centre, neighbors);
       worker.overflowed += dropped ? 1 : 0;
@@ -179,7 +179,7 @@ class CpuEngine final : public Evaluator {
   void set_parameters(const Job& job, std::span<const std::uint32_t> centres, Rows<T> input) const {
     const std::size_t per_atom = model().aparam.size();
     for (std::size_t row = 0; row < centres.size(); ++row) {
-      const std::size_t atom = job.grid.sites()[centres[row]].atom;
+      const std::size_t atom = job.search.sites()[centres[row]].atom;
       T* out = std::copy(job.fparam.begin(), job.fparam.end(), input[row] + descriptor_columns_);
       std::ranges::copy(job.aparam.subspan(atom * per_atom, per_atom), out);
     }

@@ -19,8 +19,8 @@ class ReferenceEngine final : public Evaluator {
  private:
   void run(const Job& job, Result& result) override {
     std::vector<Neighbor> buffer;
-    for (const std::uint32_t centre : job.grid.centres()) {
-      add_atom(job, {job.grid.sites(), centre, job.grid.find(centre, buffer)}, result);
+    for (const std::uint32_t centre : job.search.centres()) {
+      add_atom(job, {job.search.sites(), centre, job.search.find(centre, buffer)}, result);
     }
   }
 

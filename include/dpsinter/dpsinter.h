@@ -1,0 +1,121 @@
+// dpsinter's C API: energies, forces and virials of a Deep Potential. Units are eV and Å.
+//
+// Each struct starts with its own size, so that later releases can add members at its end. Zero it
+// and set `size`:
+//
+//     dpsinter_options options = {.size = sizeof options};
+//
+// A member that is zero or NULL has its default. The caller owns every array, and none is kept
+// after the call. A model serves one thread at a time, and different models can run at once.
+#ifndef DPSINTER_DPSINTER_H_
+#define DPSINTER_DPSINTER_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct dpsinter_model dpsinter_model;
+
+// After any status but DPSINTER_OK, dpsinter_message() has the cause. Outputs are then unchanged,
+// and the model can still be used.
+typedef enum dpsinter_status {
+  DPSINTER_OK = 0,
+  DPSINTER_ERROR = 1,  // Bad input, or a result that is not finite.
+  DPSINTER_OUT_OF_MEMORY = 2
+} dpsinter_status;
+
+typedef struct dpsinter_options {
+  size_t size;
+  const char* engine;     // "cpu" (the default) or "reference".
+  const char* precision;  // "float32" or "float64". By default the model's own.
+  // By default OMP_NUM_THREADS, then DP_INTRA_OP_PARALLELISM_THREADS or its TF_ alias, then
+  // `fallback_threads`, then every CPU that the process may use.
+  int threads;
+  int fallback_threads;
+  // Called with each warning, on the calling thread. By default they go to standard error.
+  void (*warn)(const char* message, void* warn_data);
+  void* warn_data;
+} dpsinter_options;
+
+// Its strings belong to the model.
+typedef struct dpsinter_description {
+  size_t size;
+  double rcut;
+  size_t types;
+  const char* const* type_map;  // [types], or NULL if the model names no elements.
+  size_t dim_fparam;
+  size_t dim_aparam;
+  const char* engine;
+  const char* precision;
+  size_t threads;
+} dpsinter_description;
+
+typedef struct dpsinter_atoms {
+  size_t size;
+  size_t count;             // With any ghost atoms.
+  const double* positions;  // [count][3]. They need not lie inside the cell.
+  const int* types;         // [count], from 0. An atom of type -1 is left out, and gets zeros.
+  const double* fparam;     // [dim_fparam]
+  const double* aparam;     // [count][dim_aparam]. A ghost's row must be finite, but is not used.
+  const int64_t* ids;       // [count]: how messages name the atoms. By default by their index.
+} dpsinter_atoms;
+
+// A full neighbour list: it has j under i and i under j. It must hold every atom within `rcut` of a
+// centre, once and in any order, and may hold further ones. Atoms that are no centres are ghosts.
+typedef struct dpsinter_neighbors {
+  size_t size;
+  size_t centre_count;
+  const int* centres;       // [centre_count]: indices of atoms.
+  const int* counts;        // [count], read for centres only.
+  const int* const* lists;  // [count][counts[i]], likewise.
+  size_t mask;              // The bits of an entry that are an index. By default all.
+} dpsinter_neighbors;
+
+// Where to write the results. Leave NULL those that are not wanted.
+typedef struct dpsinter_outputs {
+  size_t size;
+  double* energy;
+  double* forces;         // [count][3]
+  double* virial;         // [3][3]: minus the energy's derivative by strain.
+  double* atomic_energy;  // [count]
+  double* atomic_virial;  // [count][3][3], as DeePMD-kit defines it. It is not symmetric.
+  // The centres with more neighbours than the model's `sel`, of which the nearest are kept. If this
+  // is NULL there is a warning, once, instead.
+  size_t* overflowed_atoms;
+} dpsinter_outputs;
+
+// Such as "0.1.0".
+const char* dpsinter_version(void);
+
+// The cause of this thread's last failure. Valid until its next one.
+const char* dpsinter_message(void);
+
+// `options` may be NULL. On failure `*model` is NULL.
+dpsinter_status dpsinter_load(const char* path, const dpsinter_options* options,
+                              dpsinter_model** model);
+
+// `model` may be NULL.
+void dpsinter_free(dpsinter_model* model);
+
+dpsinter_status dpsinter_describe(const dpsinter_model* model, dpsinter_description* description);
+
+// `cell` is [3][3], with the vectors as rows, or NULL for open space. `periodic` is [3], non-zero
+// for each periodic vector, or NULL if all are.
+dpsinter_status dpsinter_compute(dpsinter_model* model, const dpsinter_atoms* atoms,
+                                 const double* cell, const int* periodic,
+                                 const dpsinter_outputs* outputs);
+
+// The energy of the centres, and the forces and virial that follow from it. Ghosts get forces and
+// atomic virials too, which the caller adds to the atoms that they stand for.
+dpsinter_status dpsinter_compute_listed(dpsinter_model* model, const dpsinter_atoms* atoms,
+                                        const dpsinter_neighbors* neighbors,
+                                        const dpsinter_outputs* outputs);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif  // DPSINTER_DPSINTER_H_

@@ -1,0 +1,80 @@
+#include "committee.h"
+
+#include <filesystem>
+
+#include "failure.h"
+
+namespace dpsinter_lammps {
+namespace {
+
+Member load_member(LAMMPS_NS::LAMMPS* lmp, const Settings& settings, std::size_t index) {
+  const std::string& path = settings.models[index];
+  try {
+    return {lmp, path, settings};
+  } catch (const Failure& failure) {
+    // Every word before the first keyword is a model, so a misspelt keyword ends up here.
+    std::error_code unknown;
+    if (index == 0 || std::filesystem::exists(path, unknown)) throw;
+    fail(failure.what(), ". Nor is it a keyword (known: ", keyword_list(), ")");
+  }
+}
+
+// Without names, a type is the first model's of that number. Others may list theirs in another
+// order.
+int type_by_number(const Member& member, const Member& first, std::size_t type) {
+  const std::vector<std::string> names = first.type_map();
+  if (!names.empty() && !member.type_map().empty() && member.type_map() != names) {
+    return member.type_of(names[type]);
+  }
+  return type < member.about().types ? static_cast<int>(type) : unknown_type;
+}
+
+}  // namespace
+
+Committee load_committee(LAMMPS_NS::LAMMPS* lmp, const Settings& settings) {
+  Committee committee;
+  for (std::size_t index = 0; index < settings.models.size(); ++index) {
+    committee.push_back(load_member(lmp, settings, index));
+    const dpsinter_description& first = committee.front().about();
+    const dpsinter_description& last = committee.back().about();
+    if (last.dim_fparam == first.dim_fparam && last.dim_aparam == first.dim_aparam) continue;
+    fail(settings.models[index], " takes ", last.dim_fparam, " fparam and ", last.dim_aparam,
+         " aparam, but ", settings.models[0], " takes ", first.dim_fparam, " and ",
+         first.dim_aparam);
+  }
+  return committee;
+}
+
+void assign_types(Committee& committee, const std::vector<std::string>& names, int count,
+                  int rest) {
+  const std::size_t given = names.empty() ? committee.front().about().types : names.size();
+  for (Member& member : committee) member.types.clear();
+  for (Member& member : committee) {
+    std::vector<int> types;
+    for (std::size_t type = 0; type < given; ++type) {
+      if (!names.empty()) {
+        types.push_back(names[type] == "NULL" ? null_type : member.type_of(names[type]));
+      } else if (type < static_cast<std::size_t>(count)) {
+        types.push_back(type_by_number(member, committee.front(), type));
+      }
+    }
+    types.resize(count, rest);
+    member.types = types;
+  }
+}
+
+std::string describe_types(const Member& member) {
+  const std::vector<std::string> names = member.type_map();
+  std::string list;
+  for (std::size_t index = 0; index < member.types.size(); ++index) {
+    const int type = member.types[index];
+    list += text(index == 0 ? "" : ", ", index + 1, " = ",
+                 type == null_type      ? "NULL"
+                 : type == unknown_type ? "none"
+                 : names.empty()        ? text("the model's ", type)
+                                        : names[type]);
+  }
+  return list;
+}
+
+}  // namespace dpsinter_lammps

@@ -1,0 +1,21 @@
+// The models of one pair style, and the elements that LAMMPS's types stand for.
+#pragma once
+
+#include "member.h"
+
+namespace dpsinter_lammps {
+
+// The first drives the run.
+using Committee = std::vector<Member>;
+
+// Fails unless all take the same parameters.
+Committee load_committee(LAMMPS_NS::LAMMPS* lmp, const Settings& settings);
+
+// Sets each member's `types` from the names of pair_coeff, of which there may be none. Types that
+// are left over become `rest`.
+void assign_types(Committee& committee, const std::vector<std::string>& names, int count, int rest);
+
+// For the log: "1 = O, 2 = H, 3 = NULL".
+std::string describe_types(const Member& member);
+
+}  // namespace dpsinter_lammps

@@ -1,0 +1,53 @@
+// One model of a pair style, run on this rank's atoms through the C API. Units are eV and Å.
+#pragma once
+
+#include <dpsinter/dpsinter.h>
+
+#include <array>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "lammps.h"
+#include "settings.h"
+
+namespace dpsinter_lammps {
+
+// A LAMMPS type stands for a model's type, or for one of these.
+inline constexpr int null_type = -1;
+inline constexpr int unknown_type = -2;  // An error as soon as there is such an atom.
+
+struct Outputs {
+  double energy = 0;
+  std::array<double, 9> virial{};
+  std::vector<double> forces;  // Of own atoms and then ghosts, like the next two.
+  std::vector<double> atomic_energy;
+  std::vector<double> atomic_virial;
+  std::size_t overflowed_atoms = 0;
+};
+
+class Member {
+ public:
+  Member(LAMMPS_NS::LAMMPS* lmp, std::string path, const Settings& settings);
+
+  const std::string& path() const { return path_; }
+  const dpsinter_description& about() const { return about_; }
+  std::vector<std::string> type_map() const;
+  int type_of(const std::string& element) const;
+
+  // Fills in `outputs`. `atoms` lacks only its types.
+  void compute(dpsinter_atoms atoms, const dpsinter_neighbors& neighbors, bool atomic_energy,
+               bool atomic_virial);
+
+  std::vector<int> types;  // By LAMMPS type, less one.
+  Outputs outputs;
+
+ private:
+  LAMMPS_NS::LAMMPS* lmp_;
+  std::string path_;
+  std::unique_ptr<dpsinter_model, void (*)(dpsinter_model*)> model_{nullptr, dpsinter_free};
+  dpsinter_description about_{.size = sizeof about_};
+  std::vector<int> atom_types_;
+};
+
+}  // namespace dpsinter_lammps

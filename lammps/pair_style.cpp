@@ -1,0 +1,274 @@
+#include "pair_style.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <string_view>
+
+#include "atom.h"
+#include "comm.h"
+#include "memory.h"
+#include "neigh_list.h"
+#include "neighbor.h"
+
+namespace dpsinter_lammps {
+namespace {
+
+// LAMMPS's xx yy zz xy xz yz yx zx zy, as indices into a model's virial.
+constexpr std::array<int, 9> virial_order = {0, 4, 8, 3, 6, 7, 1, 2, 5};
+
+}  // namespace
+
+PairStyle::PairStyle(LAMMPS_NS::LAMMPS* host) : Pair(host) {
+  single_enable = 0;
+  manybody_flag = 1;
+  no_virial_fdotr_compute = 1;
+  centroidstressflag = LAMMPS_NS::CENTROID_AVAIL;
+  pppmflag = ewaldflag = 1;
+}
+
+PairStyle::~PairStyle() {
+  memory->destroy(setflag);
+  memory->destroy(cutsq);
+  memory->destroy(scale_);
+}
+
+void PairStyle::settings(int count, char** words) {
+  // If this fails and a library's caller goes on, nothing of the old style may be left to run.
+  committee_.clear();
+  Settings given;
+  Committee loaded;
+  on_every_rank(lmp, [&] {
+    given = parse_settings({words, words + count});
+    loaded = load_committee(lmp, given);
+    parameters_.emplace(lmp, given, loaded.front());
+  });
+  on_every_rank(lmp, [&] { open_deviation_file(given); });
+  committee_ = std::move(loaded);
+  on_every_rank(lmp, [&] {
+    read_units();
+    if (allocated != 0) map_types();  // LAMMPS keeps pair_coeff when a style is given again.
+  });
+  comm_reverse = deviation_ ? 3 * static_cast<int>(committee_.size()) : 0;
+  warned_of_overflow_ = false;
+  for (const Member& member : committee_) {
+    const dpsinter_description& about = member.about();
+    inform(lmp, text("dpsinter ", dpsinter_version(), " runs ", member.path(), ": cutoff ",
+                     about.rcut, " Angstrom, ", about.engine, ", ", about.precision, ", ",
+                     about.threads, about.threads == 1 ? " thread" : " threads"));
+  }
+}
+
+void PairStyle::open_deviation_file(const Settings& settings) {
+  const DeviationSettings& wanted = settings.deviation;
+  const bool goes_on = deviation_ && deviation_->settings().file == wanted.file;
+  deviation_.reset();
+  if (settings.models.size() < 2 || wanted.frequency == 0) return;
+  for (const std::string& model : settings.models) {
+    std::error_code unknown;
+    if (std::filesystem::equivalent(model, wanted.file, unknown)) {
+      fail(wanted.file, ": out_file would replace a model");
+    }
+  }
+  deviation_.emplace(lmp, wanted, goes_on || lmp->restart_ver > 0);
+}
+
+void PairStyle::read_units() {
+  units_ = Units::of(lmp);
+  cutoff_ = 0;
+  for (const Member& member : committee_) {
+    cutoff_ = std::max(cutoff_, member.about().rcut * units_.length);
+  }
+}
+
+// In a hybrid, the types that the model lacks are other styles' business.
+void PairStyle::map_types() {
+  assign_types(committee_, elements_, atom->ntypes, force->pair != this ? null_type : unknown_type);
+}
+
+void PairStyle::allocate() {
+  const int size = atom->ntypes + 1;
+  memory->create(setflag, size, size, "dpsinter:setflag");
+  memory->create(cutsq, size, size, "dpsinter:cutsq");
+  memory->create(scale_, size, size, "dpsinter:scale");
+  allocated = 1;
+}
+
+void PairStyle::coeff(int count, char** words) {
+  const int types = atom->ntypes;
+  on_every_rank(lmp, [&] {
+    if (committee_.empty()) fail("give pair_style again first: a restart file holds no model");
+    for (int i = 0; i < std::min(count, 2); ++i) {
+      int low = 0;
+      int high = 0;
+      LAMMPS_NS::utils::bounds(FLERR, words[i], 1, types, low, high, error);
+      if (low != 1 || high != types)
+        fail("pair_coeff must cover every type, as in \"pair_coeff * *\"");
+    }
+    elements_.assign(words + std::min(count, 2), words + count);
+    map_types();
+  });
+  const Member& first = committee_.front();
+  inform(lmp, "dpsinter: atom types " + describe_types(first));
+  if (count <= 2 && first.about().types > static_cast<std::size_t>(types)) {
+    warn(lmp, text("the atom types are taken to be the first ", types, " of the model's ",
+                   first.about().types, "; to be sure, name the elements in pair_coeff"));
+  }
+
+  // A pair with a NULL type counts as set, as with DeePMD-kit. But plain `hybrid` has one style for
+  // each pair, and there it is not taken from another.
+  const std::string_view style = force->pair_style;
+  const bool exclusive = style == "hybrid" || style == "hybrid/omp" || style == "hybrid/kk";
+  if (allocated == 0) allocate();
+  for (int i = 1; i <= types; ++i) {
+    for (int j = i; j <= types; ++j) {
+      const bool ours = first.types[i - 1] != null_type && first.types[j - 1] != null_type;
+      setflag[i][j] = ours || !exclusive || force->pair->setflag[i][j] == 0 ? 1 : 0;
+      scale_[i][j] = 1;
+    }
+  }
+}
+
+void PairStyle::init_style() {
+  on_every_rank(lmp, [&] {
+    if (committee_.empty() || committee_.back().types.empty()) {
+      fail("give pair_style with a model, and then pair_coeff");
+    }
+    if (force->newton_pair == 0) fail("forces on ghost atoms need \"newton on\"");
+    if (atom->sp_flag != 0) fail("atoms with spin are not supported");
+    if (deviation_ && deviation_->settings().atomic && atom->tag_enable == 0) {
+      fail("the keyword atomic needs atom IDs");
+    }
+    read_units();
+  });
+  neighbor->add_request(this, LAMMPS_NS::NeighConst::REQ_FULL);
+}
+
+double PairStyle::init_one(int /*i*/, int /*j*/) { return cutoff_; }
+
+void PairStyle::setup() {
+  const int* special = neighbor->special_flag;
+  if (atom->molecular != LAMMPS_NS::Atom::ATOMIC && atom->nbonds > 0 &&
+      std::count(special + 1, special + 4, 0) > 0) {
+    warn(lmp,
+         "special_bonds hides bonded atoms from the model, which makes its forces wrong unless it "
+         "was trained so; use \"special_bonds lj/coul 1 1 1\"");
+  }
+  parameters_->set_up();
+}
+
+void PairStyle::compute(int eflag, int vflag) {
+  ev_init(eflag, vflag);
+  const bool deviates = deviation_ && update->ntimestep % deviation_->settings().frequency == 0;
+  on_every_rank(lmp, [&] {
+    if (vflag_atom != 0) {
+      fail("the atomic virial is not symmetric: use compute centroid/stress/atom, not stress/atom");
+    }
+    const double scale = checked_scale();
+    parameters_->update();
+    run_members(deviates ? committee_.size() : 1);
+    tally(scale);
+  });
+  if (!warned_of_overflow_) warn_of_overflow();
+  if (!deviates) return;
+  comm->reverse_comm(this);
+  on_every_rank(lmp, [&] { deviation_->write_step(committee_, units_); });
+}
+
+void PairStyle::run_members(std::size_t members) {
+  const std::size_t count = atom->nlocal + atom->nghost;
+  positions_.resize(3 * count);
+  const double to_angstrom = 1 / units_.length;
+  for (std::size_t i = 0; i < positions_.size(); ++i) positions_[i] = atom->x[0][i] * to_angstrom;
+  if (atom->tag_enable != 0) ids_.assign(atom->tag, atom->tag + count);
+  const dpsinter_atoms atoms = {.size = sizeof atoms,
+                                .count = count,
+                                .positions = positions_.data(),
+                                .fparam = parameters_->fparam.data(),
+                                .aparam = parameters_->aparam.data(),
+                                .ids = atom->tag_enable != 0 ? ids_.data() : nullptr};
+  const dpsinter_neighbors neighbors = {.size = sizeof neighbors,
+                                        .centre_count = static_cast<std::size_t>(list->inum),
+                                        .centres = list->ilist,
+                                        .counts = list->numneigh,
+                                        .lists = list->firstneigh,
+                                        .mask = NEIGHMASK};
+  committee_.front().compute(atoms, neighbors, eflag_atom != 0, cvflag_atom != 0);
+  for (std::size_t i = 1; i < members; ++i) committee_[i].compute(atoms, neighbors, false, false);
+}
+
+// A many-body energy has no part for each pair of types, so that of 1 and 1 scales it all.
+double PairStyle::checked_scale() const {
+  for (int i = 1; i <= atom->ntypes; ++i) {
+    for (int j = i; j <= atom->ntypes; ++j) {
+      if (scale_[i][j] == 1 || scale_[i][j] == scale_[1][1]) continue;
+      fail("scale differs between pairs of types; adapt it for * *");
+    }
+  }
+  return scale_[1][1];
+}
+
+void PairStyle::tally(double scale) {
+  const Outputs& outputs = committee_.front().outputs;
+  const double energy = scale * units_.energy;
+  for (std::size_t i = 0; i < outputs.forces.size(); ++i) {
+    atom->f[0][i] += scale * units_.force * outputs.forces[i];
+  }
+  if (eflag_global != 0) eng_vdwl += energy * outputs.energy;
+  if (vflag_global != 0) {
+    for (int k = 0; k < 6; ++k) virial[k] += energy * outputs.virial[virial_order[k]];
+  }
+  for (std::size_t i = 0; i < outputs.atomic_energy.size(); ++i) {
+    eatom[i] += energy * outputs.atomic_energy[i];
+  }
+  for (std::size_t i = 0; i < outputs.atomic_virial.size() / 9; ++i) {
+    for (int k = 0; k < 9; ++k)
+      cvatom[i][k] += energy * outputs.atomic_virial[9 * i + virial_order[k]];
+  }
+}
+
+void PairStyle::warn_of_overflow() {
+  auto own = static_cast<LAMMPS_NS::bigint>(committee_.front().outputs.overflowed_atoms);
+  LAMMPS_NS::bigint all = 0;
+  MPI_Allreduce(&own, &all, 1, MPI_LMP_BIGINT, MPI_SUM, world);
+  warned_of_overflow_ = all > 0;
+  if (all == 0) return;
+  warn(lmp, text("at step ", update->ntimestep, ", ", all, " of ", atom->natoms,
+                 " atoms have more neighbours than the model's sel; the nearest are kept"));
+}
+
+void* PairStyle::extract(const char* name, int& dimension) {
+  if (std::string_view(name) == "scale") {
+    dimension = 2;
+    return scale_;
+  }
+  if (std::string_view(name) != "cut_coul") return nullptr;
+  // A k-space solver asks for this. The styles of a hybrid must agree on it, so one that has a true
+  // Coulomb cutoff answers alone.
+  thread_local bool asking_others = false;
+  if (asking_others) return nullptr;
+  asking_others = true;
+  const void* other = force->pair->extract(name, dimension);
+  asking_others = false;
+  dimension = 0;
+  return other != nullptr ? nullptr : &cutoff_;
+}
+
+int PairStyle::pack_reverse_comm(int count, int first, double* buffer) {
+  double* out = buffer;
+  for (std::size_t i = first; i < static_cast<std::size_t>(first) + count; ++i) {
+    for (const Member& member : committee_)
+      out = std::copy_n(&member.outputs.forces[3 * i], 3, out);
+  }
+  return static_cast<int>(out - buffer);
+}
+
+void PairStyle::unpack_reverse_comm(int count, int* atoms, double* buffer) {
+  for (int i = 0; i < count; ++i) {
+    for (Member& member : committee_) {
+      for (std::size_t k = 0; k < 3; ++k)
+        member.outputs.forces[3 * std::size_t(atoms[i]) + k] += *buffer++;
+    }
+  }
+}
+
+}  // namespace dpsinter_lammps

@@ -1,0 +1,55 @@
+// The pair styles `deepmd` and `dpsinter`, which are one and the same.
+#pragma once
+
+#include <optional>
+
+#include "committee.h"
+#include "deviation.h"
+#include "pair.h"
+#include "parameters.h"
+
+namespace dpsinter_lammps {
+
+class PairStyle final : public LAMMPS_NS::Pair {
+ public:
+  explicit PairStyle(LAMMPS_NS::LAMMPS* host);
+  ~PairStyle() override;
+
+  void settings(int count, char** words) override;
+  void coeff(int count, char** words) override;
+  void init_style() override;
+  double init_one(int i, int j) override;
+  void setup() override;
+  void compute(int eflag, int vflag) override;
+  void* extract(const char* name, int& dimension) override;
+
+  // A restart file holds only the style's name, as with DeePMD-kit, so each reads the other's.
+  void write_restart(FILE* /*file*/) override {}
+  void read_restart(FILE* /*file*/) override {}
+
+  int pack_reverse_comm(int count, int first, double* buffer) override;
+  void unpack_reverse_comm(int count, int* atoms, double* buffer) override;
+
+ private:
+  void open_deviation_file(const Settings& settings);
+  void allocate();
+  void read_units();
+  void map_types();
+  void run_members(std::size_t members);
+  double checked_scale() const;
+  void tally(double scale);
+  void warn_of_overflow();
+
+  Committee committee_;
+  std::vector<std::string> elements_;  // From pair_coeff.
+  std::optional<Parameters> parameters_;
+  std::optional<DeviationFile> deviation_;
+  Units units_;
+  double cutoff_ = 0;
+  double** scale_ = nullptr;  // [type][type], for `fix adapt`.
+  bool warned_of_overflow_ = false;
+  std::vector<double> positions_;
+  std::vector<std::int64_t> ids_;
+};
+
+}  // namespace dpsinter_lammps

@@ -1,0 +1,45 @@
+// The arguments of the pair_style command. docs/lammps.md describes them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace dpsinter_lammps {
+
+struct DeviationSettings {
+  int frequency = 100;
+  std::string file = "model_devi.out";
+  bool atomic = false;
+  std::optional<double> relative_force;
+  std::optional<double> relative_virial;
+};
+
+// Where fparam or aparam comes from.
+struct Source {
+  enum class Kind { none, values, compute, fix, ttm };
+
+  Kind kind = Kind::none;
+  std::string keyword;
+  std::vector<double> values;
+  std::string id;
+  int index = 0;  // Into a fix's vector, from 1. Zero for its scalar.
+};
+
+struct Settings {
+  std::vector<std::string> models;
+  std::string engine;
+  std::string precision;
+  int threads = 0;
+  DeviationSettings deviation;
+  Source fparam;
+  Source aparam;
+  std::string ttm;
+};
+
+Settings parse_settings(const std::vector<std::string>& words);
+
+// For messages.
+std::string keyword_list();
+
+}  // namespace dpsinter_lammps

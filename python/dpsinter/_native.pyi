@@ -1,0 +1,63 @@
+from collections.abc import Sequence
+from os import PathLike
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Path: TypeAlias = str | PathLike[str]
+
+version: str
+
+class Error(ValueError, RuntimeError): ...
+
+class Potential:
+    def __init__(self, path: _Path, engine: str, precision: str, threads: int, /) -> None: ...
+    @property
+    def type_map(self) -> list[str]: ...
+    @property
+    def ntypes(self) -> int: ...
+    @property
+    def rcut(self) -> float: ...
+    @property
+    def dim_fparam(self) -> int: ...
+    @property
+    def dim_aparam(self) -> int: ...
+    @property
+    def dim_descriptor(self) -> int: ...
+    @property
+    def searches(self) -> int: ...
+    def compute(
+        self,
+        positions: _Floats,
+        types: NDArray[np.int32],
+        cell: Sequence[Sequence[float]],
+        periodic: Sequence[bool],
+        fparam: _Floats,
+        aparam: _Floats,
+        atomic_virial: bool,
+        descriptor: bool,
+        keep_list: bool,
+        /,
+    ) -> tuple[float, _Floats, _Floats, _Floats, _Floats, _Floats]: ...
+
+def deviation(
+    rows: _Floats,
+    types: NDArray[np.int32],
+    from_labels: bool,
+    relative_force: float | None,
+    relative_virial: float | None,
+    /,
+) -> _Floats: ...
+def compress(
+    input: _Path,
+    output: _Path,
+    precision: str,
+    data: Sequence[_Path],
+    step: float,
+    extrapolate: float | None,
+    names: Sequence[str],
+    threads: int,
+    /,
+) -> str: ...

@@ -1,0 +1,108 @@
+"""The ASE calculator. It needs ASE: `pip install ase`."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from ase import Atoms
+from ase.calculators.calculator import Calculator, PropertyNotImplementedError, all_changes
+from ase.data import chemical_symbols
+from numpy.typing import NDArray
+
+from dpsinter._native import Error
+from dpsinter.infer import DeepPot
+
+__all__ = ["DP"]
+
+_MODEL_OPTIONS = ("precision", "engine", "threads")
+_PARAMETERS = ("fparam", "aparam")
+
+
+class DP(Calculator):
+    """A Deep Potential in ASE. Each axis is periodic or not as `atoms.pbc` says.
+
+    Args:
+        model: The model file.
+        type_dict: The model's type for each element. By default from its type map.
+        neighbor_list, head, nlist_backend: As for `DeepPot`.
+        **kwargs: `precision`, `engine` and `threads` as for `DeepPot`, and the rest for ASE.
+
+    A model's fparam and aparam come from `atoms.info`.
+    """
+
+    name = "DP"
+    implemented_properties = ["energy", "free_energy", "energies", "forces", "virial", "stress"]
+
+    def __init__(
+        self,
+        model: str | PathLike[str],
+        label: str = "DP",
+        type_dict: Mapping[str, int] | None = None,
+        neighbor_list: object = None,
+        head: None = None,
+        nlist_backend: object = "auto",
+        **kwargs: Any,  # noqa: ANN401
+    ) -> None:
+        options = {key: kwargs.pop(key) for key in _MODEL_OPTIONS if key in kwargs}
+        self.dp = DeepPot(model, head=head, **options)
+        names = self.dp.get_type_map()
+        if not type_dict and not names:
+            raise Error(f"{model}: the model names no elements; give type_dict, as in {{'Cu': 0}}")
+        unique = {name: index for index, name in enumerate(names) if names.count(name) == 1}
+        self.type_dict = dict(type_dict or unique)
+        self._parameters_used: dict[str, NDArray[Any]] = {}
+        super().__init__(label=label, **kwargs)
+
+    def check_state(self, atoms: Atoms, tol: float = 1e-15) -> list[str]:
+        """ASE does not look into `atoms.info`, and would return the results for old parameters."""
+        used = self._parameters_used
+        changed = [key for key in used if not np.array_equal(atoms.info.get(key), used[key])]
+        return [*super().check_state(atoms, tol), *changed]
+
+    def calculate(
+        self,
+        atoms: Atoms | None = None,
+        properties: Sequence[str] = ("energy", "forces", "virial"),
+        system_changes: Sequence[str] = all_changes,
+    ) -> None:
+        if atoms is not None:
+            self.atoms = atoms.copy()
+        atoms = self.atoms
+        if atoms is None:
+            raise Error("the calculator has no atoms")
+        self.results = {}
+        given = {key: atoms.info[key] for key in _PARAMETERS if atoms.info.get(key) is not None}
+        self._parameters_used = {key: np.array(value) for key, value in given.items()}
+        frames = self.dp._frames(
+            atoms.positions[None],
+            atoms.cell.array,
+            self._types(atoms.numbers),
+            given.get("fparam"),
+            given.get("aparam"),
+        )
+        frames.periodic = atoms.pbc.tolist()
+        energy, forces, virial, energies = self.dp._compute(frames, 0, keep_list=True)[:4]
+
+        virial = virial.reshape(3, 3)
+        self.results = {
+            "energy": energy,
+            "free_energy": energy,
+            "energies": energies,
+            "forces": forces.reshape(-1, 3),
+            "virial": virial,
+        }
+        if atoms.pbc.any() and (volume := atoms.cell.volume) > 0:
+            stress = -(virial + virial.T) / (2 * volume)
+            self.results["stress"] = stress.flat[[0, 4, 8, 5, 2, 1]]
+        elif "stress" in properties:
+            raise PropertyNotImplementedError("stress needs a periodic cell with a volume")
+
+    def _types(self, numbers: NDArray[np.integer]) -> NDArray[np.int64]:
+        present, index = np.unique(numbers, return_inverse=True)
+        symbols = [chemical_symbols[number] for number in present]
+        for symbol in symbols:
+            if symbol not in self.type_dict:
+                known = " ".join(self.type_dict)
+                raise Error(f"{self.dp.model_file}: it has no type for {symbol} (it has: {known})")
+        return np.array([self.type_dict[symbol] for symbol in symbols], dtype=np.int64)[index]

@@ -1,0 +1,211 @@
+"""A model's energies, forces and virials on NumPy arrays."""
+
+from collections.abc import Callable
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dpsinter._frames import Floats, Frames, as_frames, as_types
+from dpsinter._native import Error, Potential
+
+__all__ = ["DeepPot"]
+
+_Three = tuple[Floats, Floats, Floats]
+_Five = tuple[Floats, Floats, Floats, Floats, Floats]
+
+
+class DeepPot:
+    """A Deep Potential from any model file that dpsinter reads. Units are eV and Å.
+
+    Args:
+        model_file: The model.
+        precision: "float32" or "float64". By default the model's own.
+        engine: "cpu", or "reference" for the plain float64 one.
+        threads: By default OMP_NUM_THREADS, or else every CPU that the process may use.
+        auto_batch_size, neighbor_list, nlist_backend: As for DeePMD-kit, but not needed.
+        head: Must be None, since multi-head models are not supported.
+
+    Calls release the GIL. Threads that share one instance take turns.
+    """
+
+    def __init__(
+        self,
+        model_file: str | PathLike[str],
+        *,
+        precision: Literal["float32", "float64"] | None = None,
+        engine: str = "cpu",
+        threads: int | None = None,
+        auto_batch_size: object = True,
+        neighbor_list: object = None,
+        nlist_backend: object = "auto",
+        head: None = None,
+    ) -> None:
+        if head is not None:
+            raise Error(f"{model_file}: head is {head!r}, but multi-head models are not supported")
+        self.model_file = model_file
+        self._native = Potential(model_file, engine, precision or "", threads or 0)
+        self._reopen = partial(
+            type(self),
+            Path(model_file).absolute(),
+            precision=precision,
+            engine=engine,
+            threads=threads,
+        )
+
+    def __reduce__(self) -> tuple[Callable[[], "DeepPot"], tuple[()]]:
+        """A copy or a pickle opens the file again."""
+        return self._reopen, ()
+
+    def __enter__(self) -> "DeepPot":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """As for DeePMD-kit, but not needed: a model holds nothing but memory."""
+
+    def get_type_map(self) -> list[str]:
+        """The element of each type. Empty if the model names none."""
+        return self._native.type_map
+
+    def get_ntypes(self) -> int:
+        return self._native.ntypes
+
+    def get_rcut(self) -> float:
+        return self._native.rcut
+
+    def get_dim_fparam(self) -> int:
+        return self._native.dim_fparam
+
+    def get_dim_aparam(self) -> int:
+        return self._native.dim_aparam
+
+    @overload
+    def eval(
+        self,
+        coords: ArrayLike,
+        cells: ArrayLike | None,
+        atom_types: ArrayLike,
+        atomic: Literal[False] = False,
+        fparam: ArrayLike | None = None,
+        aparam: ArrayLike | None = None,
+        mixed_type: bool = False,
+    ) -> _Three: ...
+
+    @overload
+    def eval(
+        self,
+        coords: ArrayLike,
+        cells: ArrayLike | None,
+        atom_types: ArrayLike,
+        atomic: Literal[True],
+        fparam: ArrayLike | None = None,
+        aparam: ArrayLike | None = None,
+        mixed_type: bool = False,
+    ) -> _Five: ...
+
+    @overload
+    def eval(
+        self,
+        coords: ArrayLike,
+        cells: ArrayLike | None,
+        atom_types: ArrayLike,
+        atomic: bool,
+        fparam: ArrayLike | None = None,
+        aparam: ArrayLike | None = None,
+        mixed_type: bool = False,
+    ) -> _Three | _Five: ...
+
+    def eval(
+        self,
+        coords: ArrayLike,
+        cells: ArrayLike | None,
+        atom_types: ArrayLike,
+        atomic: bool = False,
+        fparam: ArrayLike | None = None,
+        aparam: ArrayLike | None = None,
+        mixed_type: bool = False,
+    ) -> tuple[Floats, ...]:
+        """Evaluates frames. In every array, adjacent axes may be flattened into one.
+
+        Args:
+            coords: (nframes, natoms, 3).
+            cells: (nframes, 3, 3) with the vectors as rows, or None for open space.
+            atom_types: (natoms,), or (nframes, natoms) with `mixed_type`. -1 leaves an atom out.
+            atomic: Whether to return atomic energies and virials too.
+            fparam: (nframes, dim_fparam) or (dim_fparam,).
+            aparam: (nframes, natoms, dim_aparam), (natoms, dim_aparam) or (dim_aparam,).
+
+        Returns:
+            Energies (nframes, 1), forces (nframes, natoms, 3) and virials (nframes, 9). With
+            `atomic`, also atomic energies (nframes, natoms, 1) and virials (nframes, natoms, 9).
+        """
+        frames = self._frames(coords, cells, atom_types, fparam, aparam, mixed_type)
+        count, atoms = frames.types.shape
+        shapes = [(1,), (atoms, 3), (9,), (atoms, 1), (atoms, 9)][: 5 if atomic else 3]
+        outputs = tuple(np.empty((count, *shape)) for shape in shapes)
+        for index in range(count):
+            results = self._compute(frames, index, atomic_virial=bool(atomic))
+            for output, result in zip(outputs, results, strict=False):
+                output[index].reshape(-1)[:] = result
+        return outputs
+
+    def eval_descriptor(
+        self,
+        coords: ArrayLike,
+        cells: ArrayLike | None,
+        atom_types: ArrayLike,
+        fparam: ArrayLike | None = None,
+        aparam: ArrayLike | None = None,
+        mixed_type: bool = False,
+    ) -> Floats:
+        """The descriptors, (nframes, natoms, size). The arguments are those of `eval`."""
+        frames = self._frames(coords, cells, atom_types, fparam, aparam, mixed_type)
+        output = np.empty((*frames.types.shape, self._native.dim_descriptor))
+        for index in range(len(output)):
+            output[index].reshape(-1)[:] = self._compute(frames, index, descriptor=True)[5]
+        return output
+
+    def _frames(
+        self,
+        coords: ArrayLike,
+        cells: ArrayLike | None,
+        atom_types: ArrayLike,
+        fparam: ArrayLike | None,
+        aparam: ArrayLike | None,
+        mixed_type: bool = False,
+    ) -> Frames:
+        dimensions = self.get_dim_fparam(), self.get_dim_aparam()
+        types = as_types(atom_types, mixed_type)
+        return as_frames(coords, cells, types, fparam, aparam, dimensions)
+
+    def _compute(
+        self,
+        frames: Frames,
+        index: int,
+        *,
+        atomic_virial: bool = False,
+        descriptor: bool = False,
+        keep_list: bool = False,
+    ) -> tuple[Any, ...]:
+        """Flat arrays: the five outputs of `eval`, and the descriptor."""
+        try:
+            return self._native.compute(
+                np.ascontiguousarray(frames.positions[index]),
+                np.ascontiguousarray(frames.types[index]),
+                frames.cells[index].tolist(),
+                frames.periodic,
+                np.ascontiguousarray(frames.fparam[index]),
+                np.ascontiguousarray(frames.aparam[index]),
+                atomic_virial,
+                descriptor,
+                keep_list,
+            )
+        except Error as error:
+            where = f", frame {index}" if len(frames.types) > 1 else ""
+            raise Error(f"{self.model_file}{where}: {error}") from None

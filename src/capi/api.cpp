@@ -1,0 +1,219 @@
+// The C API: exceptions inside, a status and a message at the boundary.
+#include <algorithm>
+#include <cstring>
+#include <new>
+
+#include "core/log.h"
+#include "core/threads.h"
+#include "dpsinter/dpsinter.h"
+#include "engine/engines.h"
+#include "formats/model_file.h"
+#include "formats/model_paths.h"
+#include "systems/atom_error.h"
+#include "systems/host_list.h"
+
+struct dpsinter_model {
+  dpsinter_options options{};  // Its strings are not kept.
+  std::unique_ptr<dpsinter::Evaluator> evaluator;
+  dpsinter::EngineInfo info;
+  std::string precision;
+  std::vector<const char*> type_map;
+  dpsinter::Frame frame;
+  dpsinter::HostList list;
+  dpsinter::Result result;
+};
+
+namespace dpsinter {
+namespace {
+
+thread_local std::string last_message;
+
+template <typename Work>
+dpsinter_status guarded(Work work) noexcept {
+  try {
+    work();
+    return DPSINTER_OK;
+  } catch (const std::bad_alloc&) {
+    last_message = "out of memory";  // Short enough to need none.
+    return DPSINTER_OUT_OF_MEMORY;
+  } catch (const std::exception& error) {
+    last_message = error.what();
+    return DPSINTER_ERROR;
+  }
+}
+
+template <typename T>
+T* require(T* pointer, std::string_view name) {
+  if (pointer == nullptr) fail("{} is NULL", name);
+  return pointer;
+}
+
+// The caller's struct as this release lays it out. An older one lacks members, which become zero.
+// A newer one must not set those that this release cannot honour.
+template <typename Struct>
+Struct read_struct(const Struct* given, std::string_view name) {
+  const std::size_t size = require(given, name)->size;
+  if (size < sizeof size || size % sizeof size != 0 || size > 4096) {
+    fail("{}.size is {}; set it to the size of the struct", name, size);
+  }
+  Struct known{};
+  std::memcpy(&known, given, std::min(size, sizeof known));
+  const auto* bytes = reinterpret_cast<const char*>(given);
+  if (std::any_of(bytes + std::min(size, sizeof known), bytes + size,
+                  [](char byte) { return byte != 0; })) {
+    fail("{} sets a member that dpsinter {} does not have", name, DPSINTER_VERSION);
+  }
+  return known;
+}
+
+template <typename Work>
+void with_warnings(const dpsinter_options& options, Work work) {
+  if (options.warn == nullptr) return work();
+  std::vector<std::string> warnings;
+  {
+    WarningCapture capture;
+    work();
+    warnings = std::move(capture.warnings);
+  }
+  for (const std::string& warning : warnings) options.warn(warning.c_str(), options.warn_data);
+}
+
+std::unique_ptr<dpsinter_model> load(const char* path, const dpsinter_options& given) {
+  EngineOptions options = engine_options(given.engine != nullptr ? given.engine : "",
+                                         given.precision != nullptr ? given.precision : "");
+  options.threads =
+      given.threads != 0 ? given.threads : default_thread_count(given.fallback_threads);
+  auto model = std::make_unique<dpsinter_model>();
+  model->options = {.warn = given.warn, .warn_data = given.warn_data};
+  model->evaluator =
+      make_evaluator(std::make_shared<const Model>(load_model(find_model(path))), options);
+  model->info = model->evaluator->info();
+  model->precision = name_of(model->info.precision);
+  for (const std::string& name : model->evaluator->model().type_map) {
+    model->type_map.push_back(name.c_str());
+  }
+  return model;
+}
+
+template <typename T>
+void copy_in(const T* from, std::size_t count, std::string_view name, std::vector<T>& to) {
+  if (count > 0) require(from, name);
+  to.assign(from, from + count);
+}
+
+void set_atoms(const dpsinter_atoms& atoms, const Model& model, Frame& frame) {
+  if (atoms.count > system_limits::atoms) {
+    fail("{} atoms are past the limit of {}", atoms.count, system_limits::atoms);
+  }
+  copy_in(atoms.types, atoms.count, "atoms.types", frame.types);
+  copy_in(atoms.fparam, model.fparam.size(), "the model needs atoms.fparam, which", frame.fparam);
+  copy_in(atoms.aparam, model.aparam.size() * atoms.count, "the model needs atoms.aparam, which",
+          frame.aparam);
+  frame.positions.resize(atoms.count);
+  if (atoms.count == 0) return;
+  std::memcpy(frame.positions.data(), require(atoms.positions, "atoms.positions"),
+              atoms.count * sizeof(Vec3));
+}
+
+// `search` is null for the evaluator's own.
+void compute(dpsinter_model& model, const dpsinter_atoms& atoms, NeighborSearch* search,
+             const dpsinter_outputs& outputs) {
+  Evaluator& evaluator = *model.evaluator;
+  Result& result = model.result;
+  set_atoms(atoms, evaluator.model(), model.frame);
+  if (outputs.overflowed_atoms != nullptr) evaluator.silence_overflow_warning();
+  const Request request{.atomic_virial = outputs.atomic_virial != nullptr};
+  try {
+    with_warnings(model.options, [&] {
+      if (search == nullptr) return evaluator.compute(model.frame, result, request);
+      evaluator.compute(model.frame, *search, result, request);
+    });
+  } catch (const AtomError& error) {
+    if (atoms.ids == nullptr) throw;
+    std::vector<std::int64_t> ids(error.atoms.size());
+    std::ranges::transform(error.atoms, ids.begin(), [&](std::size_t i) { return atoms.ids[i]; });
+    throw Error(AtomError::sentence(ids, error.predicate));
+  }
+  const auto copy_out = [](std::span<const double> from, double* to) {
+    if (to != nullptr) std::ranges::copy(from, to);
+  };
+  copy_out({&result.energy, 1}, outputs.energy);
+  copy_out(result.forces, outputs.forces);
+  copy_out(result.virial, outputs.virial);
+  copy_out(result.atomic_energy, outputs.atomic_energy);
+  copy_out(result.atomic_virial, outputs.atomic_virial);
+  if (outputs.overflowed_atoms != nullptr) *outputs.overflowed_atoms = result.overflowed_atoms;
+}
+
+}  // namespace
+}  // namespace dpsinter
+
+using namespace dpsinter;
+
+const char* dpsinter_version(void) { return DPSINTER_VERSION; }
+
+const char* dpsinter_message(void) { return last_message.c_str(); }
+
+dpsinter_status dpsinter_load(const char* path, const dpsinter_options* options,
+                              dpsinter_model** model) {
+  return guarded([&] {
+    *require(model, "model") = nullptr;
+    const auto given = options != nullptr ? read_struct(options, "options") : dpsinter_options{};
+    std::unique_ptr<dpsinter_model> loaded;
+    with_warnings(given, [&] { loaded = load(require(path, "path"), given); });
+    *model = loaded.release();
+  });
+}
+
+void dpsinter_free(dpsinter_model* model) { delete model; }
+
+dpsinter_status dpsinter_describe(const dpsinter_model* model, dpsinter_description* description) {
+  return guarded([&] {
+    const Model& data = require(model, "model")->evaluator->model();
+    const dpsinter_description known = {
+        .size = read_struct(description, "description").size,
+        .rcut = data.rcut(),
+        .types = data.ntypes(),
+        .type_map = model->type_map.empty() ? nullptr : model->type_map.data(),
+        .dim_fparam = data.fparam.size(),
+        .dim_aparam = data.aparam.size(),
+        .engine = model->info.engine.c_str(),
+        .precision = model->precision.c_str(),
+        .threads = static_cast<std::size_t>(model->info.threads)};
+    std::memcpy(description, &known, std::min(known.size, sizeof known));
+  });
+}
+
+dpsinter_status dpsinter_compute(dpsinter_model* model, const dpsinter_atoms* atoms,
+                                 const double* cell, const int* periodic,
+                                 const dpsinter_outputs* outputs) {
+  return guarded([&] {
+    Cell& own = require(model, "model")->frame.cell = {};
+    for (int axis = 0; axis < 3; ++axis) {
+      own.periodic[axis] = periodic != nullptr ? periodic[axis] != 0 : cell != nullptr;
+      if (!own.periodic[axis]) continue;
+      std::copy_n(require(cell, "an axis is periodic, but cell") + 3 * axis, 3,
+                  own.vectors[axis].begin());
+    }
+    compute(*model, read_struct(atoms, "atoms"), nullptr, read_struct(outputs, "outputs"));
+  });
+}
+
+dpsinter_status dpsinter_compute_listed(dpsinter_model* model, const dpsinter_atoms* atoms,
+                                        const dpsinter_neighbors* neighbors,
+                                        const dpsinter_outputs* outputs) {
+  return guarded([&] {
+    require(model, "model")->frame.cell = {};
+    const dpsinter_neighbors list = read_struct(neighbors, "neighbors");
+    if (list.centre_count > 0) {
+      require(list.centres, "neighbors.centres");
+      require(list.counts, "neighbors.counts");
+      require(list.lists, "neighbors.lists");
+    }
+    model->list.use({.centres = {list.centres, list.centre_count},
+                     .counts = list.counts,
+                     .neighbors = list.lists,
+                     .mask = list.mask != 0 ? static_cast<int>(list.mask) : ~0});
+    compute(*model, read_struct(atoms, "atoms"), &model->list, read_struct(outputs, "outputs"));
+  });
+}

@@ -1,0 +1,15 @@
+// The names that people give for model files.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace dpsinter {
+
+// As in dp, a model's name may leave out its suffix.
+std::filesystem::path find_model(const std::string& name);
+
+// Adds ".dps" to a name with no suffix, and warns of a suffix that promises another format.
+std::filesystem::path dps_output(const std::string& name);
+
+}  // namespace dpsinter
