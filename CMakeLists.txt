@@ -10,6 +10,10 @@ option(DPSINTER_PYTHON "Build the Python module, and the plugin for the LAMMPS t
 
 if(SKBUILD)
   set(CMAKE_INSTALL_LIBDIR dpsinter/lib)
+  # As `make` does. If it cannot install what is missing, it lists that, and the libraries may still
+  # be found elsewhere.
+  execute_process(COMMAND ${CMAKE_COMMAND} -E env SETUP_WITHOUT_SUDO=1
+                          bash ${PROJECT_SOURCE_DIR}/scripts/setup.sh)
 endif()
 include(GNUInstallDirs)
 include(cmake/Options.cmake)

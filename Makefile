@@ -7,9 +7,10 @@ DPSINTER := build/bin/dpsinter
 
 # The wheel is built beside build/, at the same depth, so that ccache compiles each file only once.
 export CCACHE_BASEDIR := $(CURDIR)
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 .PHONY: all setup configure demo test wheel lint sanitize peer peer-test bench bench-kernels
-.PHONY: fixtures clean
+.PHONY: install-wheel fixtures clean
 
 all: configure
 	cmake --build --preset release -j $(JOBS) --target dpsinter
@@ -26,8 +27,7 @@ demo: all
 test: configure
 	cmake --build --preset release -j $(JOBS)
 	ctest --preset release -j $(JOBS)
-	$(MAKE) wheel
-	$(call install_wheel,$(VENV))
+	$(MAKE) install-wheel $(OTHER_LAMMPS)
 	$(VENV)/bin/python -m pytest -q -n $(JOBS) tests/interfaces
 
 $(VENV)/installed: scripts/requirements.txt
@@ -36,7 +36,13 @@ $(VENV)/installed: scripts/requirements.txt
 	$(VENV)/bin/pip install --quiet -r $<
 	touch $@
 
-install_wheel = $(1)/bin/pip install --quiet --force-reinstall --no-deps dist/dpsinter-*.whl
+# The plugin must run in the first of these, and refuse the others.
+OTHER_LAMMPS := $(addprefix build/other-lammps/,2025.7.22.2.0 2025.7.22.0.2 2024.8.29.3.0)
+$(OTHER_LAMMPS): | $(VENV)/installed
+	$(VENV)/bin/pip install --quiet --no-deps --no-compile --target $@ lammps==$(notdir $@)
+
+install-wheel: wheel
+	$(VENV)/bin/pip install --quiet --force-reinstall --no-deps dist/dpsinter-*.whl
 
 # auditwheel copies in the libraries that a plain Linux lacks.
 wheel: setup $(VENV)/installed
@@ -64,10 +70,13 @@ $(PEER)/installed: scripts/peer-requirements.txt
 	$(PEER)/bin/pip install --quiet -r $<
 	touch $@
 
-peer-test: all peer
-	$(PEER)/bin/python -m pytest -q -p no:cacheprovider tests/peer
+# The wheel is kept out of the peer's environment, where its plugin could answer to `deepmd`.
+peer-test: all peer wheel
+	rm -rf build/beside-peer
+	$(PEER)/bin/pip install --quiet --no-deps --target build/beside-peer dist/dpsinter-*.whl
+	$(PEER)/bin/python -m pytest -q tests/peer
 
-bench: all peer
+bench: all peer install-wheel
 	$(PEER)/bin/python bench/compare.py $(BENCH_FLAGS)
 
 bench-kernels: setup

@@ -1,4 +1,4 @@
-# Everything that `make demo`, `make test` and `make peer` need, for people without root.
+# Everything that `pip install .`, `make demo`, `make test` and `make peer` need, for people without root.
 name: dpsinter
 channels:
   - conda-forge
@@ -6,6 +6,7 @@ channels:
 dependencies:
   - c-compiler
   - cxx-compiler
+  - ccache
   - cmake>=3.25
   - make
   - ninja
@@ -18,6 +19,7 @@ dependencies:
   - libhwy
   - libprotobuf
   - nlohmann_json
+  - pkg-config
   - python=3.11
   - rapidcheck
   - spdlog>=1.15  # Older builds bundle an fmt of their own.

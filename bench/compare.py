@@ -5,48 +5,17 @@ docs/performance.md explains each measure.
 
 import argparse
 import json
-import os
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from dynamics import compare_ase, compare_lammps, compare_ranks, measure_drift
 from prepare import DPSINTER, Case, cases, run
+from timing import CPUS, on_cores, peer_environment, report, time_ours
 
 PEER = Path(__file__).with_name("peer.py")
-CPUS = sorted(os.sched_getaffinity(0))
 ROUNDS = 5
-
-
-def on_cores(count: int) -> list[str]:
-    return ["taskset", "-c", ",".join(str(cpu) for cpu in CPUS[:count])]
-
-
-def peer_environment(onednn: bool) -> dict[str, str]:
-    """One thread, and an allocator that keeps freed memory, which TensorFlow gains much from."""
-    threads = (
-        "OMP_NUM_THREADS",
-        "DP_INTRA_OP_PARALLELISM_THREADS",
-        "DP_INTER_OP_PARALLELISM_THREADS",
-    )
-    return {
-        **os.environ,
-        **dict.fromkeys(threads, "1"),
-        "TF_ENABLE_ONEDNN_OPTS": str(int(onednn)),
-        "MALLOC_ARENA_MAX": "1",
-        "MALLOC_MMAP_MAX_": "0",
-        "MALLOC_TRIM_THRESHOLD_": str(2**40),
-    }
-
-
-def time_ours(model: Path, system: Path, *flags: object, threads: int = 1) -> dict[str, Any]:
-    command = [DPSINTER, "bench", "-m", model, "-s", system, "--threads", threads, "--json", *flags]
-    return json.loads(run(*on_cores(threads), *command))
-
-
-def report(measure: str, figure: str, detail: str) -> None:
-    print(f"{measure:<44}{figure:>10}   {detail}", flush=True)
 
 
 def compare_speed(case: Case, precision: str, ours: Path) -> None:
@@ -144,7 +113,10 @@ def compare_start(case: Case, ours: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="the models to time (default: all)")
-    names = parser.parse_args().names
+    parts = ["engine", "dynamics", "drift"]
+    parser.add_argument("--only", choices=parts, help="one part (default: all)")
+    arguments = parser.parse_args()
+    names, parts = arguments.names, [arguments.only] if arguments.only else parts
     known = cases()
     chosen = [case for case in known if not names or case.name in names]
     if len(chosen) < len(set(names)):
@@ -157,11 +129,20 @@ def main() -> None:
     report("one core, against compressed DeePMD-kit", "ratio", "")
     for case in chosen:
         narrow = case.ours("float32")
-        compare_speed(case, "float32", narrow)
-        compare_speed(case, "float64", case.ours("float64"))
-        if case is known[0]:
+        if "engine" in parts:
+            compare_speed(case, "float32", narrow)
+            compare_speed(case, "float64", case.ours("float64"))
+        if case is not known[0]:
+            continue
+        if "engine" in parts:
             compare_scaling(case, narrow)
             compare_start(case, narrow)
+        if "dynamics" in parts:
+            compare_lammps(case, narrow)
+            compare_ase(case, narrow)
+            compare_ranks(case, narrow)
+        if "drift" in parts:
+            measure_drift(case)
 
 
 if __name__ == "__main__":

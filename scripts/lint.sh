@@ -5,20 +5,19 @@ cd "$(dirname "$0")/.."
 
 sources() { git ls-files --cached --others --exclude-standard -z -- "$@"; }
 
-sources '*.cpp' '*.h' | xargs -0 clang-format --dry-run --Werror
+sources '*.c' '*.cpp' '*.h' | xargs -0 clang-format --dry-run --Werror
 
-if [[ ! -x build/lint/bin/mypy ]]; then
-  python3 -m venv build/lint
-  build/lint/bin/pip install --quiet -r scripts/lint-requirements.txt
-fi
-build/lint/bin/ruff check --no-cache .
-build/lint/bin/ruff format --no-cache --check --quiet .
-build/lint/bin/mypy --cache-dir build/lint/cache --ignore-missing-imports --disallow-untyped-defs \
-  scripts bench
+build/venv/bin/ruff check --no-cache .
+build/venv/bin/ruff format --no-cache --check --quiet .
+build/venv/bin/mypy
 
-# The sanitizer build has one translation unit per target, so each heavy header is analysed once.
-cmake --preset sanitize --log-level=WARNING >/dev/null
-cmake --build --preset sanitize --target dpsinter_graph_schema >/dev/null
-sed -n 's/^ *"file": "\(.*\)",*$/\1/p' build/sanitize/compile_commands.json | grep -v graph_schema |
-  xargs -d '\n' -n 1 -P "${JOBS:-2}" clang-tidy -p build/sanitize --config-file=.clang-tidy --quiet \
-    2> >(grep -v ' generated\.$' >&2)
+# This preset has one translation unit per target, so each heavy header is analysed once.
+cmake --preset lint --log-level=WARNING >/dev/null
+cmake --build build/tidy --target dpsinter_graph_schema >/dev/null
+tidy=(clang-tidy --config-file=.clang-tidy --quiet)
+{
+  sed -n 's/^ *"file": "\(.*\)",*$/\1/p' build/tidy/compile_commands.json |
+    grep -v -e graph_schema -e nanobind -e dpsinter_pair_1 |
+    xargs -d '\n' -n 1 -P "${JOBS:-2}" "${tidy[@]}" -p build/tidy
+  "${tidy[@]}" examples/c/energy.c -- -I include
+} 2> >(grep -v ' generated\.$' >&2)

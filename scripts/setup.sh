@@ -4,15 +4,15 @@
 set -euo pipefail
 
 packages=(
-  g++ cmake ninja-build libcli11-dev libeigen3-dev libfmt-dev libgmock-dev libgtest-dev
+  g++ ccache cmake ninja-build libcli11-dev libeigen3-dev libfmt-dev libgmock-dev libgtest-dev
   libhdf5-dev libhwy-dev libprotobuf-dev librapidcheck-dev libspdlog-dev nlohmann-json3-dev
   protobuf-compiler zlib1g-dev
 )
 case "${1:-}" in
   "") ;;
-  lint) packages+=(clang clang-format clang-tidy git libclang-rt-dev libomp-dev python3-venv) ;;
+  lint) packages+=(clang clang-format clang-tidy git libclang-rt-dev libomp-dev) ;;
   sanitize) packages+=(clang libclang-rt-dev libomp-dev llvm) ;;
-  python) packages=(python3-venv) ;;
+  python) packages=(pkgconf python3-dev python3-venv) ;;
   bench) packages+=(libbenchmark-dev libdnnl-dev libopenblas-dev libxsmm-dev) ;;
   *) echo "setup: unknown job \"$1\"" >&2; exit 2 ;;
 esac
@@ -35,13 +35,14 @@ done
 
 without_root() {
   echo "setup: these packages are missing: ${missing[*]}" >&2
-  echo "setup: without root, use conda: conda env create -f environment.yml && conda activate dpsinter" >&2
+  echo "setup: run scripts/setup.sh as root, or use conda: conda env create -f environment.yml && conda activate dpsinter" >&2
   exit 1
 }
 
 as_root=()
 if ((EUID != 0)); then
-  command -v sudo >/dev/null || without_root
+  # pip would hide sudo's prompt.
+  [[ -z "${SETUP_WITHOUT_SUDO:-}" ]] && command -v sudo >/dev/null || without_root
   as_root=(sudo)
 fi
 echo "setup: installing ${missing[*]}"

@@ -36,7 +36,7 @@ class DpsinterDriver(Driver):
         return data | {"energies": energies[:, 0], "forces": forces, "virials": virials}
 
 
-# These are dpdata's names for DeePMD-kit, and "dp" is its default. Without DeePMD-kit they only fail.
+# dpdata's names for DeePMD-kit, of which "dp" is its default driver. Without it they only fail.
 if find_spec("deepmd") is None:
     for name in ("dp", "deepmd", "deepmd-kit"):
         Driver.register(name)(DpsinterDriver)

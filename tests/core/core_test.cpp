@@ -116,7 +116,7 @@ TEST(Threads, VariablesAreReadInDeePMDKitsOrder) {
   ::setenv("OMP_NUM_THREADS", "3,2", 1);
   EXPECT_EQ(default_thread_count(), 3);
   ::setenv("OMP_NUM_THREADS", "many", 1);
-  EXPECT_THAT(error_of(default_thread_count), HasSubstr("OMP_NUM_THREADS is \"many\""));
+  EXPECT_THAT(error_of([] { default_thread_count(); }), HasSubstr("OMP_NUM_THREADS is \"many\""));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "support/files.h"
+#include "systems/neighbor_grid.h"
 #include "systems/neighbor_selection.h"
 #include "systems/neighbor_stat.h"
 

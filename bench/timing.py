@@ -1,0 +1,40 @@
+"""What every part of the benchmark times and reports with."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from prepare import DPSINTER, run
+
+CPUS = sorted(os.sched_getaffinity(0))
+
+
+def on_cores(count: int) -> list[str]:
+    return ["taskset", "-c", ",".join(str(cpu) for cpu in CPUS[:count])]
+
+
+def peer_environment(onednn: bool) -> dict[str, str]:
+    """One thread, and an allocator that keeps freed memory, which TensorFlow gains much from."""
+    threads = (
+        "OMP_NUM_THREADS",
+        "DP_INTRA_OP_PARALLELISM_THREADS",
+        "DP_INTER_OP_PARALLELISM_THREADS",
+    )
+    return {
+        **os.environ,
+        **dict.fromkeys(threads, "1"),
+        "TF_ENABLE_ONEDNN_OPTS": str(int(onednn)),
+        "MALLOC_ARENA_MAX": "1",
+        "MALLOC_MMAP_MAX_": "0",
+        "MALLOC_TRIM_THRESHOLD_": str(2**40),
+    }
+
+
+def time_ours(model: Path, system: Path, *flags: object, threads: int = 1) -> dict[str, Any]:
+    command = [DPSINTER, "bench", "-m", model, "-s", system, "--threads", threads, "--json", *flags]
+    return json.loads(run(*on_cores(threads), *command))
+
+
+def report(measure: str, figure: str, detail: str) -> None:
+    print(f"{measure:<44}{figure:>10}   {detail}", flush=True)

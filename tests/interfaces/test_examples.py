@@ -1,0 +1,48 @@
+"""The examples as they stand, through the installed commands."""
+
+import json
+import re
+import shutil
+import uuid
+
+import numpy as np
+import pytest
+from server import client, running
+from support import BIN, COPPER, ROOT, close, run
+
+
+@pytest.fixture
+def examples(tmp_path):
+    return shutil.copytree(ROOT / "examples", tmp_path / "examples")
+
+
+def lattice_constant(output):
+    return float(re.search(r"^lattice constant: ([\d.]+) Angstrom", output, re.M)[1])
+
+
+@pytest.mark.parametrize("launcher", [[], [BIN / "mpirun", "-np", 2]], ids=["alone", "mpirun"])
+def test_lammps_finds_the_plugin_by_its_entry_point(examples, launcher):
+    output = run(*launcher, BIN / "lmp", "-in", "in.copper", cwd=examples / "lammps").stdout
+    assert re.search(r"^dpsinter [\d.]+ runs ../copper/model.pb", output, re.M)
+    close(lattice_constant(output), 3.61, 0.03)
+
+
+def test_ase(examples):
+    close(lattice_constant(run(BIN / "python", examples / "ase/relax.py").stdout), 3.59, 0.01)
+
+
+def test_ipi(examples):
+    """Only the socket's name is changed, so that a run of the example itself is not disturbed."""
+    folder, name = examples / "ipi", f"dpsinter-test-{uuid.uuid4().hex}"
+    for path in (folder / "input.xml", folder / "client.json"):
+        path.write_text(path.read_text().replace("dpsinter-copper", name))
+    with running(folder, json.loads((folder / "client.json").read_text())) as server:
+        client(folder)
+        server.wait(60)
+    table = np.loadtxt(folder / "copper.out")
+    assert table[-1, 0] == 100 and np.ptp(table[:, 3]) < 0.01 * np.ptp(table[:, 2])
+
+
+def test_c(c_example):
+    output = run(c_example, COPPER, input=(ROOT / "examples/c/frame.txt").read_text()).stdout
+    assert float(output.splitlines()[2].split()[1]) < -0.1, "the first atom is pushed back"

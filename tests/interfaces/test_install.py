@@ -1,0 +1,117 @@
+"""What `cmake --install` and the wheel put on a machine."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from lmp import LAMMPS, compute
+from support import BIN, COPPER, PLAIN, ROOT, alloy, renamed_model, run
+
+import dpsinter
+
+FRAME = (ROOT / "examples/c/frame.txt").read_text()
+
+
+HDF5 = ROOT / "tests/fixtures/systems/dpdata.hdf5"
+
+
+def library_in(prefix):
+    return next(prefix.glob("lib*/**/libdpsinter.so"))
+
+
+def pkg_config(prefix):
+    environment = os.environ | {"PKG_CONFIG_PATH": str(library_in(prefix).parent / "pkgconfig")}
+    flags = run("pkg-config", "--cflags", "--libs", "dpsinter", env=environment).stdout.split()
+    return [*flags, f"-Wl,-rpath,{library_in(prefix).parent}"]
+
+
+def build_c(folder, prefix, *more):
+    strict = ["-std=c99", "-pedantic", "-Wall", "-Werror"]
+    source = ROOT / "examples/c/energy.c"
+    run(
+        os.environ.get("CC", "cc"),
+        *strict,
+        source,
+        *more,
+        *pkg_config(prefix),
+        "-o",
+        folder / "energy",
+    )
+    return folder / "energy"
+
+
+def test_pkg_config_builds_what_find_package_does(tmp_path, prefix, c_example):
+    ours, theirs = (
+        run(p, COPPER, input=FRAME).stdout for p in (build_c(tmp_path, prefix), c_example)
+    )
+    assert "energy" in ours and ours == theirs
+
+
+def test_the_library_exports_and_needs_only_its_own(prefix):
+    names = run("nm", "-D", "--defined-only", "--format=just-symbols", library_in(prefix)).stdout
+    assert len(names.split()) == 7 and all(name.startswith("dpsinter_") for name in names.split())
+    assert "protobuf" not in run("ldd", library_in(prefix)).stdout
+
+
+def test_a_hosts_symbols_of_the_same_name_are_not_used(tmp_path, prefix):
+    """The host has two functions under the names of protobuf's and Highway's, which end it."""
+    names = ["_ZN6google8protobuf23ShutdownProtobufLibraryEv", "_ZN3hwy16SupportedTargetsEv"]
+    source = "#include <stdlib.h>\n" + "".join(f"void {x}(void) {{ abort(); }}\n" for x in names)
+    (tmp_path / "host.c").write_text(source)
+    program = build_c(tmp_path, prefix, tmp_path / "host.c", "-rdynamic")
+    assert "energy" in run(program, COPPER, input=FRAME).stdout
+
+
+def test_the_plugin_builds_on_its_own_against_a_given_lammps(tmp_path, prefix):
+    """PyPI's headers and MPICH stand where a cluster's would."""
+    options = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DLAMMPS_HEADERS={LAMMPS}/include/lammps"]
+    options += [f"-DMPI_CXX_COMPILER={BIN}/mpicxx", "-DCMAKE_BUILD_TYPE=None"]
+    run("cmake", "-S", ROOT / "lammps", "-B", tmp_path / "build", *options)
+    run("cmake", "--build", tmp_path / "build", timeout=600)
+    run("cmake", "--install", tmp_path / "build", "--prefix", tmp_path / "installed")
+    plugin = next(tmp_path.glob("installed/**/dpsinterplugin.so")).parent
+    compute(tmp_path, alloy(), plugin=plugin, ranks=2).check(alloy().predict())
+
+
+def test_the_wheel_needs_nothing_but_a_plain_linux():
+    site = Path(dpsinter.__file__).parents[1]
+    assert site.is_relative_to(sys.prefix)
+    plain = ("libc.", "libm.", "libstdc++.", "libgcc_s.", "libz.", "libresolv.", "libdl.")
+    plain += ("libpthread.", "librt.")
+    files = [*site.glob("dpsinter/**/*.so*"), site / "dpsinter.scripts/dpsinter"]
+    assert len(files) >= 6
+    for path in files:
+        for line in run("ldd", path).stdout.splitlines():
+            name, arrow, found = line.strip().partition(" => ")
+            assert not arrow or name.startswith(plain) or found.startswith(str(site)), line
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_one_process_holds_the_module_the_plugin_and_h5py(tmp_path, order):
+    imports = ["import h5py", "import lammps; instance = lammps.lammps()", "import dpsinter"][
+        ::order
+    ]
+    bare = renamed_model(tmp_path / "bare.dps", [])
+    program = f"""if True:
+        {"; ".join(imports)}
+        instance.commands_list(["units metal", "pair_style deepmd {PLAIN}"])
+        report = dpsinter.compress("{bare}", "out.dps", data="{HDF5}")
+        print(report["frames"], h5py.File("other.h5", "w").create_dataset("x", data=[1]).shape)
+    """
+    environment = os.environ | {"LD_LIBRARY_PATH": f"{sys.prefix}/lib"}
+    output = run(BIN / "python", "-c", program, cwd=tmp_path, env=environment).stdout
+    assert f"runs {PLAIN}" in output and "(1,)" in output
+
+
+def test_the_stubs_describe_the_module_and_reach_users(tmp_path):
+    (tmp_path / "user.py").write_text(
+        "from dpsinter import DeepPot\ne, f = DeepPot('m').eval([], None, [], atomic=True)\n"
+    )
+    output = run(
+        BIN / "mypy", "--follow-imports=silent", "user.py", cwd=tmp_path, check=False
+    ).stdout
+    assert "Too many values to unpack (2 expected, 5 provided)" in output
+    stub = Path(dpsinter._native.__file__).with_name("_native.pyi").read_text()
+    for owner in (dpsinter._native, dpsinter._native.Potential):
+        assert all(name in stub for name in vars(owner) if not name.startswith("_"))

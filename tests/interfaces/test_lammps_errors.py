@@ -1,0 +1,106 @@
+"""Bad input stops every rank with one message."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from lmp import PAIR, lmp, setup
+from support import COPPER, PARAMS, PLAIN, alloy, edited_model, renamed_model
+
+
+def error_of(folder, script):
+    done = lmp(folder, script + "\nrun 2\nprint SURVIVED", ranks=2, check=False, timeout=60)
+    errors = [line for line in done.stdout.splitlines() if "ERROR" in line]
+    assert done.returncode == 1 and len(errors) == 1, done.stdout
+    assert "SURVIVED" not in done.stdout and "MPI_Abort" not in done.stdout
+    return errors[0]
+
+
+def style(keywords, model=PLAIN):
+    return f"pair_style deepmd {model} {keywords}\npair_coeff * *\n"
+
+
+CASES = [
+    (style("", model=""), "needs a model file"),
+    (style("", model="absent.pb"), "absent.pb: "),
+    (style("", model="frame.lmp"), "frame.lmp: this is not a model file"),
+    (style("out_frq 10"), "Nor is it a keyword (known: out_freq "),
+    (style("atomic relativ 1"), '"relativ" is not a keyword'),
+    (style("out_freq"), "out_freq needs a number"),
+    (style("out_freq -1"), "out_freq needs a whole number of 0 or more, not -1"),
+    (style("relative much"), 'relative needs a number, not "much"'),
+    (style("precision half"), 'the precision is "half", expected float32 or float64'),
+    (style("engine tpu"), 'the engine is "tpu"'),
+    (style("threads 5000"), "the thread count is 5000"),
+    (style("fparam 1"), "the model takes 0 fparam, but fparam gives 1"),
+    (style("aparam 1", PARAMS), "the model needs 2 fparam"),
+    (style("fparam 1 2 fparam_from_fix f", PARAMS), "only one of fparam and fparam_from_fix"),
+    (style("fparam 1 2 aparam 1 ttm e", PARAMS), "only one of aparam and ttm"),
+    (style("fparam_from_compute c aparam 1", PARAMS), 'there is no compute "c"'),
+    (style("fparam_from_compute thermo_pe aparam 1", PARAMS), "no global vector of 2 values"),
+    (style("fparam 1 2 aparam_from_compute thermo_pe", PARAMS), "has no per-atom vector"),
+    (style("fparam 1 2 ttm 1", PARAMS) + "fix 1 all nve", "has the style nve, expected ttm"),
+    (style(PARAMS), "takes 2 fparam and 1 aparam, but"),
+    (style(f"{PLAIN} out_file absent/out"), "absent/out: cannot write: No such file"),
+    (style(f"{PLAIN} out_file /dev/full"), "/dev/full: cannot write: No space"),
+    (f"{PAIR} Cu Au", 'element "Au" is not in the model\'s type map (Cu Ag)'),
+    (f"{PAIR} Cu", "atoms of type 2, which has no element"),
+    (style("", COPPER), "atoms of type 2, which has no element"),
+    (f"pair_style deepmd {PLAIN}\npair_coeff 1 2", "must cover every type"),
+    (f"{PAIR}\nwrite_restart r\nclear\nread_restart r\npair_coeff * *", "give pair_style again"),
+    (
+        f"{PAIR}\ncompute s all stress/atom NULL\ndump 1 all custom 1 d c_s[1]",
+        "use compute centroid/stress/atom",
+    ),
+    (
+        f"{PAIR}\nvariable s equal 0.5\nfix 1 all adapt 1 pair deepmd scale 2 2 v_s",
+        "scale differs between pairs of types",
+    ),
+    (f"clear\n{PAIR}", "units lj have no eV"),
+]
+
+
+@pytest.mark.parametrize(("commands", "message"), CASES, ids=[case[1][:30] for case in CASES])
+def test_bad_input(tmp_path, commands, message):
+    assert message in error_of(tmp_path, setup(tmp_path, alloy()) + commands)
+
+
+def test_newton_off(tmp_path):
+    assert '"newton on"' in error_of(tmp_path, setup(tmp_path, alloy(), before="newton off") + PAIR)
+
+
+def test_names_for_a_model_that_has_none(tmp_path):
+    script = f"pair_style deepmd {renamed_model(tmp_path / 'bare.dps', [])}\npair_coeff * * Cu Ag"
+    assert "the model names no elements" in error_of(tmp_path, setup(tmp_path, alloy()) + script)
+
+
+def test_the_deviation_file_never_replaces_a_model(tmp_path):
+    model = renamed_model(tmp_path / "model.dps", ["Cu", "Ag"])
+    saved = model.read_bytes()
+    script = setup(tmp_path, alloy()) + style("model.dps out_file ./model.dps")
+    assert "would replace a model" in error_of(tmp_path, script)
+    assert model.read_bytes() == saved
+
+
+def on_second_rank(folder, positions, types):
+    """The first rank has only a harmless pair of atoms."""
+    positions = np.array([[5, 5, 5], [7.5, 5, 5], *positions], float)
+    frame = replace(
+        alloy(), cell=np.diag([60.0, 10, 10]), positions=positions, types=[0, 0, *types]
+    )
+    return setup(folder, frame, before="processors 2 1 1")
+
+
+def test_atoms_at_one_point_on_one_rank(tmp_path):
+    script = on_second_rank(tmp_path, [[45, 5, 5], [45, 5, 5]], [0, 1]) + PAIR
+    assert f"{PLAIN}, step 0: atoms 3 and 4 are at the same point" in error_of(tmp_path, script)
+
+
+def test_a_result_that_is_not_finite_on_one_rank(tmp_path):
+    def overflow(_, tensors):
+        tensors["fitting.1.layer.3.weight"] = tensors["fitting.1.layer.3.weight"] * 1e300
+        tensors["energy.out_scale"] = np.array([1, 1e300])
+
+    model = edited_model(PLAIN, tmp_path / "huge.dps", overflow)
+    script = on_second_rank(tmp_path, [[45, 5, 5], [47.5, 5, 5]], [0, 1]) + style("", model)
+    assert "atom 4 gets an energy from the model that is not finite" in error_of(tmp_path, script)
