@@ -13,7 +13,7 @@ export PIP_DISABLE_PIP_VERSION_CHECK := 1
 .PHONY: install-wheel fixtures clean
 
 all: configure
-	cmake --build --preset release -j $(JOBS) --target dpsinter
+	cmake --build --preset release -j $(JOBS) --target dpsinter dpsinter_c
 
 setup:
 	@scripts/setup.sh
@@ -31,7 +31,7 @@ test: configure
 	$(VENV)/bin/python -m pytest -q -n $(JOBS) tests/interfaces
 
 $(VENV)/installed: scripts/requirements.txt
-	@scripts/setup.sh python
+	@scripts/setup.sh
 	python3 -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet -r $<
 	touch $@
@@ -65,7 +65,7 @@ sanitize:
 peer: $(PEER)/installed
 
 $(PEER)/installed: scripts/peer-requirements.txt
-	@scripts/setup.sh python
+	@scripts/setup.sh
 	python3 -m venv $(PEER)
 	$(PEER)/bin/pip install --quiet -r $<
 	touch $@

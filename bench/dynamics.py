@@ -137,7 +137,8 @@ def measure_drift(case: Case) -> None:
     ]
     with ThreadPoolExecutor(len(CPUS)) as pool:
         list(pool.map(lammps, scripts))
-    narrow, wide = (np.polyfit(*np.loadtxt(path).T, 1)[0] for path in files.values())
+    tables = [np.loadtxt(path) for path in files.values()]
+    narrow, wide = (np.polyfit(table[:, 0], table[:, 1], 1)[0] for table in tables)
     report(
         f"{case.name}, NVE drift in float32",
         f"{narrow:.1e}",

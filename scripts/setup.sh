@@ -1,18 +1,17 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that are missing for the build, or for one further job.
-# Usage: scripts/setup.sh [lint|sanitize|python|bench]
+# Usage: scripts/setup.sh [lint|sanitize|bench]
 set -euo pipefail
 
 packages=(
   g++ ccache cmake ninja-build libcli11-dev libeigen3-dev libfmt-dev libgmock-dev libgtest-dev
   libhdf5-dev libhwy-dev libprotobuf-dev librapidcheck-dev libspdlog-dev nlohmann-json3-dev
-  protobuf-compiler zlib1g-dev
+  protobuf-compiler python3-dev python3-venv pkgconf make zlib1g-dev
 )
 case "${1:-}" in
   "") ;;
   lint) packages+=(clang clang-format clang-tidy git libclang-rt-dev libomp-dev) ;;
   sanitize) packages+=(clang libclang-rt-dev libomp-dev llvm) ;;
-  python) packages=(pkgconf python3-dev python3-venv) ;;
   bench) packages+=(libbenchmark-dev libdnnl-dev libopenblas-dev libxsmm-dev) ;;
   *) echo "setup: unknown job \"$1\"" >&2; exit 2 ;;
 esac

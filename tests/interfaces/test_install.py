@@ -6,14 +6,11 @@ from pathlib import Path
 
 import pytest
 from lmp import LAMMPS, compute
-from support import BIN, COPPER, PLAIN, ROOT, alloy, renamed_model, run
+from support import BIN, COPPER, PLAIN, ROOT, alloy, run
 
 import dpsinter
 
 FRAME = (ROOT / "examples/c/frame.txt").read_text()
-
-
-HDF5 = ROOT / "tests/fixtures/systems/dpdata.hdf5"
 
 
 def library_in(prefix):
@@ -92,16 +89,17 @@ def test_one_process_holds_the_module_the_plugin_and_h5py(tmp_path, order):
     imports = ["import h5py", "import lammps; instance = lammps.lammps()", "import dpsinter"][
         ::order
     ]
-    bare = renamed_model(tmp_path / "bare.dps", [])
     program = f"""if True:
         {"; ".join(imports)}
         instance.commands_list(["units metal", "pair_style deepmd {PLAIN}"])
-        report = dpsinter.compress("{bare}", "out.dps", data="{HDF5}")
-        print(report["frames"], h5py.File("other.h5", "w").create_dataset("x", data=[1]).shape)
+        with h5py.File("frame.hdf5", "w") as file:
+            file["type.raw"], file["nopbc"] = [0, 1], True
+            file["set.000/coord.npy"] = [[0, 0, 0, 0, 1, 2.0]]
+        print(dpsinter.compress("{PLAIN}", "out.dps", data="frame.hdf5")["atoms"], "atoms")
     """
     environment = os.environ | {"LD_LIBRARY_PATH": f"{sys.prefix}/lib"}
     output = run(BIN / "python", "-c", program, cwd=tmp_path, env=environment).stdout
-    assert f"runs {PLAIN}" in output and "(1,)" in output
+    assert f"runs {PLAIN}" in output and "2 atoms" in output
 
 
 def test_the_stubs_describe_the_module_and_reach_users(tmp_path):

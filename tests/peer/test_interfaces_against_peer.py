@@ -39,7 +39,7 @@ types = np.loadtxt(data + "/type.raw", dtype=int)
 models = [DeepPot("{PLAIN}"), DeepPot("{MODELS}/gelu/model.pb", auto_batch_size=False)]
 outputs = [*models[0].eval(coord, box, types, atomic=True), *models[0].eval(coord, None, types)]
 outputs.append(models[0].eval_descriptor(coord, box, types))
-outputs.append(calc_model_devi(coord, box, types, models, fname="devi.out", atomic=True, relative=1))
+outputs.append(calc_model_devi(coord, box, types, models, "devi.out", atomic=True, relative=1))
 atoms = Atoms(29 + 18 * types, coord[0].reshape(-1, 3), cell=box[0].reshape(3, 3), pbc=True)
 atoms.calc = DP(model="{PLAIN}")
 np.savez("out", *outputs, atoms.get_potential_energy(), atoms.get_forces(), atoms.get_stress())
