@@ -10,7 +10,7 @@ export CCACHE_BASEDIR := $(CURDIR)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 .PHONY: all setup configure demo test wheel lint sanitize peer peer-test bench bench-kernels
-.PHONY: install-wheel fixtures clean
+.PHONY: install-wheel pip-test fixtures clean
 
 all: configure
 	cmake --build --preset release -j $(JOBS) --target dpsinter dpsinter_c
@@ -50,6 +50,9 @@ wheel: setup $(VENV)/installed
 	CMAKE_ARGS="$(CMAKE_FLAGS)" CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(VENV)/bin/pip wheel --no-deps \
 	  --no-build-isolation --config-settings build-dir=build-wheel --wheel-dir build-wheel .
 	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" auditwheel repair --wheel-dir dist build-wheel/*.whl
+
+pip-test: install-wheel
+	$(VENV)/bin/python -m pytest -q -m from_source tests/interfaces
 
 lint: $(VENV)/installed
 	@scripts/setup.sh lint

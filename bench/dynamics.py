@@ -123,9 +123,13 @@ def compare_ranks(case: Case, model: Path) -> None:
 
 
 def measure_drift(case: Case) -> None:
-    """The slope of the total energy over 10 ps, after 0.5 ps with a thermostat."""
+    """The slope of the total energy over 10 ps, after 0.5 ps with a thermostat.
+
+    The water model is trained so briefly that at 330 K two oxygen atoms fall into each other.
+    """
     commands = """
-        fix 2 all temp/berendsen 330 330 0.05
+        velocity all scale 200
+        fix 2 all temp/berendsen 200 200 0.05
         run 1000
         unfix 2
         fix 3 all print 10 "$(time) $(1000*etotal/atoms:%.9f)" file {} screen no

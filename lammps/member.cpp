@@ -74,4 +74,15 @@ void Member::compute(dpsinter_atoms atoms, const dpsinter_neighbors& neighbors, 
   }
 }
 
+void Member::warn_of_overflow() {
+  if (warned_of_overflow_) return;
+  auto own = static_cast<LAMMPS_NS::bigint>(outputs.overflowed_atoms);
+  LAMMPS_NS::bigint all = 0;
+  MPI_Allreduce(&own, &all, 1, MPI_LMP_BIGINT, MPI_SUM, lmp_->world);
+  warned_of_overflow_ = all > 0;
+  if (all == 0) return;
+  warn(lmp_, text(path_, ", step ", lmp_->update->ntimestep, ": ", all, " of ", lmp_->atom->natoms,
+                  " atoms have more neighbours than the model's sel; the nearest are kept"));
+}
+
 }  // namespace dpsinter_lammps

@@ -39,6 +39,9 @@ class Member {
   void compute(dpsinter_atoms atoms, const dpsinter_neighbors& neighbors, bool atomic_energy,
                bool atomic_virial);
 
+  // Collective. Warns once, when the last outputs first have such atoms.
+  void warn_of_overflow();
+
   std::vector<int> types;  // By LAMMPS type, less one.
   Outputs outputs;
 
@@ -48,6 +51,7 @@ class Member {
   std::unique_ptr<dpsinter_model, void (*)(dpsinter_model*)> model_{nullptr, dpsinter_free};
   dpsinter_description about_{.size = sizeof about_};
   std::vector<int> atom_types_;
+  bool warned_of_overflow_ = false;
 };
 
 }  // namespace dpsinter_lammps

@@ -49,7 +49,7 @@ void PairStyle::settings(int count, char** words) {
     if (allocated != 0) map_types();  // LAMMPS keeps pair_coeff when a style is given again.
   });
   comm_reverse = deviation_ ? 3 * static_cast<int>(committee_.size()) : 0;
-  warned_of_overflow_ = false;
+
   for (const Member& member : committee_) {
     const dpsinter_description& about = member.about();
     inform(lmp, text("dpsinter ", dpsinter_version(), " runs ", member.path(), ": cutoff ",
@@ -114,6 +114,13 @@ void PairStyle::coeff(int count, char** words) {
                    first.about().types, "; to be sure, name the elements in pair_coeff"));
   }
 
+  const std::size_t named = elements_.empty() ? first.about().types : elements_.size();
+  if (force->pair != this && named < static_cast<std::size_t>(types)) {
+    warn(lmp,
+         text("the model ignores the atom types from ", named + 1, " on, which have no element;",
+              " if that is meant, give them as NULL in pair_coeff"));
+  }
+
   // A pair with a NULL type counts as set, as with DeePMD-kit. But plain `hybrid` has one style for
   // each pair, and there it is not taken from another.
   const std::string_view style = force->pair_style;
@@ -159,16 +166,17 @@ void PairStyle::setup() {
 void PairStyle::compute(int eflag, int vflag) {
   ev_init(eflag, vflag);
   const bool deviates = deviation_ && update->ntimestep % deviation_->settings().frequency == 0;
+  const std::size_t members = deviates ? committee_.size() : 1;
   on_every_rank(lmp, [&] {
     if (vflag_atom != 0) {
       fail("the atomic virial is not symmetric: use compute centroid/stress/atom, not stress/atom");
     }
     const double scale = checked_scale();
     parameters_->update();
-    run_members(deviates ? committee_.size() : 1);
+    run_members(members);
     tally(scale);
   });
-  if (!warned_of_overflow_) warn_of_overflow();
+  for (std::size_t i = 0; i < members; ++i) committee_[i].warn_of_overflow();
   if (!deviates) return;
   comm->reverse_comm(this);
   on_every_rank(lmp, [&] { deviation_->write_step(committee_, units_); });
@@ -224,16 +232,6 @@ void PairStyle::tally(double scale) {
     for (int k = 0; k < 9; ++k)
       cvatom[i][k] += energy * outputs.atomic_virial[9 * i + virial_order[k]];
   }
-}
-
-void PairStyle::warn_of_overflow() {
-  auto own = static_cast<LAMMPS_NS::bigint>(committee_.front().outputs.overflowed_atoms);
-  LAMMPS_NS::bigint all = 0;
-  MPI_Allreduce(&own, &all, 1, MPI_LMP_BIGINT, MPI_SUM, world);
-  warned_of_overflow_ = all > 0;
-  if (all == 0) return;
-  warn(lmp, text("at step ", update->ntimestep, ", ", all, " of ", atom->natoms,
-                 " atoms have more neighbours than the model's sel; the nearest are kept"));
 }
 
 void* PairStyle::extract(const char* name, int& dimension) {

@@ -38,7 +38,6 @@ class PairStyle final : public LAMMPS_NS::Pair {
   void run_members(std::size_t members);
   double checked_scale() const;
   void tally(double scale);
-  void warn_of_overflow();
 
   Committee committee_;
   std::vector<std::string> elements_;  // From pair_coeff.
@@ -47,7 +46,7 @@ class PairStyle final : public LAMMPS_NS::Pair {
   Units units_;
   double cutoff_ = 0;
   double** scale_ = nullptr;  // [type][type], for `fix adapt`.
-  bool warned_of_overflow_ = false;
+
   std::vector<double> positions_;
   std::vector<std::int64_t> ids_;
 };

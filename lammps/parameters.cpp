@@ -75,6 +75,14 @@ void Parameters::check(Source& source, const std::string& name, std::size_t size
 // LAMMPS sets its computes up only after the first forces, and until then a temperature does not
 // know its degrees of freedom.
 void Parameters::set_up() const {
+  const Fix* fix = lmp_->modify->get_fix_by_id(frame_source_.id);
+  if (frame_source_.kind == Kind::fix && fix != nullptr &&
+      std::string(fix->style).find("ave/") == 0) {
+    warn(lmp_,
+         text("fix ", fix->id, " averages after the forces, so fparam lags behind it, and is 0",
+              " until its first average; \"run 0\" before the real run gives it one"));
+  }
+
   if (frame_source_.kind != Kind::compute && atom_source_.kind != Kind::compute) return;
   for (Compute* compute : lmp_->modify->get_compute_list()) {
     if (compute->tempflag != 0 || compute->id == frame_source_.id ||

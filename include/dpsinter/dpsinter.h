@@ -40,7 +40,7 @@ typedef struct dpsinter_options {
   void* warn_data;
 } dpsinter_options;
 
-// Its strings belong to the model.
+// Its strings belong to the model. `size` comes back as the number of bytes that were filled in.
 typedef struct dpsinter_description {
   size_t size;
   double rcut;

@@ -14,9 +14,9 @@ def compress(
     input: _Path,
     output: _Path,
     *,
-    precision: Literal["float32", "float64"] = "float32",
+    precision: Literal["float32", "float64"] | None = None,
     data: _Path | Sequence[_Path] = (),
-    step: float = 0,
+    step: float | None = None,
     extrapolate: float | None = None,
     name_types: Sequence[str] = (),
     threads: int | None = None,
@@ -27,6 +27,6 @@ def compress(
     """
     systems = [data] if isinstance(data, str | PathLike) else list(data)
     report = _native.compress(
-        input, output, precision, systems, step, extrapolate, name_types, threads or 0
+        input, output, precision or "", systems, step or 0, extrapolate, name_types, threads or 0
     )
     return dict(json.loads(report))

@@ -4,10 +4,10 @@ from importlib.util import find_spec
 from os import PathLike
 from typing import Any
 
-import numpy as np
 from dpdata.driver import Driver
 
-from dpsinter import DeepPot, Error
+from dpsinter import DeepPot
+from dpsinter._elements import match_types, types_by_name
 
 
 @Driver.register("dpsinter")
@@ -18,13 +18,9 @@ class DpsinterDriver(Driver):
         self.dp = dp if isinstance(dp, DeepPot) else DeepPot(dp)
 
     def label(self, data: dict[str, Any]) -> dict[str, Any]:
-        types = np.array(data["atom_types"])
+        types = data["atom_types"]
         if names := self.dp.get_type_map():
-            for number in np.unique(data["atom_types"]):
-                element = data["atom_names"][number]
-                if names.count(element) != 1:
-                    raise Error(f"{self.dp.model_file}: its type map does not have {element} once")
-                types[np.equal(data["atom_types"], number)] = names.index(element)
+            types = match_types(types, data["atom_names"], types_by_name(names), self.dp.model_file)
         energies, forces, virials = self.dp.eval(
             data["coords"],
             None if data.get("nopbc") else data["cells"],

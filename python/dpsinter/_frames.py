@@ -53,7 +53,7 @@ def with_shape(name: str, values: ArrayLike, shape: Shape, shared_axes: int = 0)
 
 def as_types(atom_types: ArrayLike, mixed_type: bool) -> NDArray[np.int32]:
     types = as_floats("atom_types", atom_types)
-    if types.ndim != 2 and (mixed_type or types.ndim != 1):
+    if not (types.ndim == 2 if mixed_type else types.ndim > 0 and types.shape[:-1] in ((), (1,))):
         expected = "(nframes, natoms) with mixed_type" if mixed_type else "(natoms,)"
         raise Error(f"atom_types has the shape {types.shape}, expected {expected}")
     if not np.all((types == np.floor(types)) & (np.abs(types) < 2**31)):

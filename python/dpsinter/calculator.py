@@ -10,6 +10,7 @@ from ase.calculators.calculator import Calculator, PropertyNotImplementedError, 
 from ase.data import chemical_symbols
 from numpy.typing import NDArray
 
+from dpsinter._elements import match_types, types_by_name
 from dpsinter._native import Error
 from dpsinter.infer import DeepPot
 
@@ -49,8 +50,7 @@ class DP(Calculator):
         names = self.dp.get_type_map()
         if not type_dict and not names:
             raise Error(f"{model}: the model names no elements; give type_dict, as in {{'Cu': 0}}")
-        unique = {name: index for index, name in enumerate(names) if names.count(name) == 1}
-        self.type_dict = dict(type_dict or unique)
+        self.type_dict = dict(type_dict or types_by_name(names))
         self._parameters_used: dict[str, NDArray[Any]] = {}
         super().__init__(label=label, **kwargs)
 
@@ -77,7 +77,7 @@ class DP(Calculator):
         frames = self.dp._frames(
             atoms.positions[None],
             atoms.cell.array,
-            self._types(atoms.numbers),
+            match_types(atoms.numbers, chemical_symbols, self.type_dict, self.dp.model_file),
             given.get("fparam"),
             given.get("aparam"),
         )
@@ -97,12 +97,3 @@ class DP(Calculator):
             self.results["stress"] = stress.flat[[0, 4, 8, 5, 2, 1]]
         elif "stress" in properties:
             raise PropertyNotImplementedError("stress needs a periodic cell with a volume")
-
-    def _types(self, numbers: NDArray[np.integer]) -> NDArray[np.int64]:
-        present, index = np.unique(numbers, return_inverse=True)
-        symbols = [chemical_symbols[number] for number in present]
-        for symbol in symbols:
-            if symbol not in self.type_dict:
-                known = " ".join(self.type_dict)
-                raise Error(f"{self.dp.model_file}: it has no type for {symbol} (it has: {known})")
-        return np.array([self.type_dict[symbol] for symbol in symbols], dtype=np.int64)[index]

@@ -1,6 +1,7 @@
 // The C API: exceptions inside, a status and a message at the boundary.
 #include <algorithm>
 #include <cstring>
+#include <limits>
 #include <new>
 
 #include "core/log.h"
@@ -48,14 +49,30 @@ T* require(T* pointer, std::string_view name) {
   return pointer;
 }
 
+// The size of each struct in the first release that had it. These never change. A member that is
+// added must leave no padding at the struct's end, where an older caller's bytes could be anything.
+constexpr std::size_t word = sizeof(void*);
+constexpr std::size_t least_size(const dpsinter_options*) { return 5 * word + 2 * sizeof(int); }
+constexpr std::size_t least_size(const dpsinter_description*) { return 8 * word + sizeof(double); }
+constexpr std::size_t least_size(const dpsinter_atoms*) { return 7 * word; }
+constexpr std::size_t least_size(const dpsinter_neighbors*) { return 6 * word; }
+constexpr std::size_t least_size(const dpsinter_outputs*) { return 7 * word; }
+
+template <typename Struct>
+std::size_t size_of_given(const Struct* given, std::string_view name) {
+  static_assert(least_size(static_cast<Struct*>(nullptr)) <= sizeof(Struct));
+  const std::size_t size = require(given, name)->size;
+  if (size < least_size(given) || size % word != 0 || size > 4096) {
+    fail("{}.size is {}; set it to the size of the struct", name, size);
+  }
+  return size;
+}
+
 // The caller's struct as this release lays it out. An older one lacks members, which become zero.
 // A newer one must not set those that this release cannot honour.
 template <typename Struct>
 Struct read_struct(const Struct* given, std::string_view name) {
-  const std::size_t size = require(given, name)->size;
-  if (size < sizeof size || size % sizeof size != 0 || size > 4096) {
-    fail("{}.size is {}; set it to the size of the struct", name, size);
-  }
+  const std::size_t size = size_of_given(given, name);
   Struct known{};
   std::memcpy(&known, given, std::min(size, sizeof known));
   const auto* bytes = reinterpret_cast<const char*>(given);
@@ -171,7 +188,7 @@ dpsinter_status dpsinter_describe(const dpsinter_model* model, dpsinter_descript
   return guarded([&] {
     const Model& data = require(model, "model")->evaluator->model();
     const dpsinter_description known = {
-        .size = read_struct(description, "description").size,
+        .size = std::min(size_of_given(description, "description"), sizeof known),
         .rcut = data.rcut(),
         .types = data.ntypes(),
         .type_map = model->type_map.empty() ? nullptr : model->type_map.data(),
@@ -180,7 +197,7 @@ dpsinter_status dpsinter_describe(const dpsinter_model* model, dpsinter_descript
         .engine = model->info.engine.c_str(),
         .precision = model->precision.c_str(),
         .threads = static_cast<std::size_t>(model->info.threads)};
-    std::memcpy(description, &known, std::min(known.size, sizeof known));
+    std::memcpy(description, &known, known.size);
   });
 }
 
@@ -209,6 +226,9 @@ dpsinter_status dpsinter_compute_listed(dpsinter_model* model, const dpsinter_at
       require(list.centres, "neighbors.centres");
       require(list.counts, "neighbors.counts");
       require(list.lists, "neighbors.lists");
+    }
+    if (list.mask > std::numeric_limits<std::uint32_t>::max()) {
+      fail("neighbors.mask is {:#x}, which has more bits than an entry", list.mask);
     }
     model->list.use({.centres = {list.centres, list.centre_count},
                      .counts = list.counts,

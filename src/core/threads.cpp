@@ -1,7 +1,7 @@
 #include "core/threads.h"
 
 #include <omp.h>
-#include <unistd.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -16,11 +16,12 @@ namespace dpsinter {
 
 namespace {
 
-// GNU OpenMP's threads do not survive fork(), and a child that waits for them waits for ever.
-bool threads_lost_in_fork() {
-  static const pid_t owner = ::getpid();
-  return ::getpid() != owner;
-}
+// GNU OpenMP's threads do not survive fork(), and a child that waits for them waits for ever. So
+// they are ended before each fork, and both sides make new ones. LLVM's OpenMP sees to this itself.
+#ifndef KMP_VERSION_MAJOR
+[[maybe_unused]] const int ends_threads_before_fork =
+    ::pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+#endif
 
 }  // namespace
 
@@ -42,7 +43,7 @@ int default_thread_count(int fallback) {
 }
 
 void parallel_for(std::size_t count, int threads, const std::function<void(std::size_t)>& body) {
-  if (threads <= 1 || count <= 1 || threads_lost_in_fork()) {
+  if (threads <= 1 || count <= 1) {
     for (std::size_t index = 0; index < count; ++index) body(index);
     return;
   }

@@ -70,9 +70,8 @@ std::string force_message(const Result& result) {
 }  // namespace
 
 std::size_t serve(const Connection& server, Evaluator& evaluator, std::vector<int> types) {
-  Frame frame{.cell = {.periodic = {true, true, true}},
-              .positions = std::vector<Vec3>(types.size()),
-              .types = std::move(types)};
+  Frame frame{.cell = {.periodic = {true, true, true}}, .types = std::move(types)};
+  frame.positions.resize(frame.size());
   Result result;
   bool started = false;
   bool has_forces = false;

@@ -23,8 +23,7 @@ class CApi : public testing::Test {
     const dpsinter_options options = {
         .size = sizeof options,
         .threads = 2,
-        .warn = [](const char* message,
-                   void* data) { *static_cast<std::string*>(data) += message; },
+        .warn = [](const char* message, void* to) { *static_cast<std::string*>(to) += message; },
         .warn_data = &warnings};
     ASSERT_EQ(dpsinter_load(path.c_str(), &options, &model), DPSINTER_OK) << dpsinter_message();
   }
@@ -180,15 +179,14 @@ TEST_F(CApi, WarningsGoToTheCallback) {
   EXPECT_THAT(warnings, HasSubstr("56 of 56 atoms have more neighbours"));
 }
 
-TEST_F(CApi, StructsCanBeOlderOrNewer) {
-  dpsinter_model* other = nullptr;
-  const dpsinter_options older = {.size = offsetof(dpsinter_options, precision), .precision = "?"};
-  ASSERT_EQ(dpsinter_load(path.c_str(), &older, &other), DPSINTER_OK);
-  dpsinter_description about = {.size = offsetof(dpsinter_description, types), .types = 99};
-  ASSERT_EQ(dpsinter_describe(other, &about), DPSINTER_OK);
-  EXPECT_EQ(about.rcut, data->rcut());
-  EXPECT_EQ(about.types, 99);
-  dpsinter_free(other);
+TEST_F(CApi, StructsCanBeNewerButNotCutShort) {
+  struct {
+    dpsinter_description about;
+    std::size_t later = 7;
+  } larger{{.size = sizeof larger}};
+  ASSERT_EQ(dpsinter_describe(model, &larger.about), DPSINTER_OK);
+  EXPECT_EQ(larger.about.size, sizeof larger.about);
+  EXPECT_EQ(larger.later, 7);
 
   struct {
     dpsinter_atoms atoms;
@@ -198,7 +196,7 @@ TEST_F(CApi, StructsCanBeOlderOrNewer) {
   EXPECT_EQ(compute(newer.atoms), DPSINTER_OK);
   newer.later = 1;
   EXPECT_THAT(message_of(compute(newer.atoms)), HasSubstr("atoms sets a member that dpsinter"));
-  EXPECT_THAT(message_of(compute({})), HasSubstr("atoms.size is 0"));
+  EXPECT_THAT(message_of(compute({.size = sizeof(void*)})), HasSubstr("atoms.size is 8"));
 }
 
 TEST_F(CApi, LoadingFailsWithAMessageAndNoModel) {

@@ -1,6 +1,8 @@
 """What `cmake --install` and the wheel put on a machine."""
 
+import ast
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -110,6 +112,42 @@ def test_the_stubs_describe_the_module_and_reach_users(tmp_path):
         BIN / "mypy", "--follow-imports=silent", "user.py", cwd=tmp_path, check=False
     ).stdout
     assert "Too many values to unpack (2 expected, 5 provided)" in output
-    stub = Path(dpsinter._native.__file__).with_name("_native.pyi").read_text()
-    for owner in (dpsinter._native, dpsinter._native.Potential):
-        assert all(name in stub for name in vars(owner) if not name.startswith("_"))
+    stub = ast.parse(Path(dpsinter._native.__file__).with_name("_native.pyi").read_text())
+    bodies = {dpsinter._native: stub.body}
+    bodies |= {
+        getattr(dpsinter._native, x.name): x.body for x in stub.body if type(x) is ast.ClassDef
+    }
+    for owner, body in bodies.items():
+        functions = {x.name: x for x in body if type(x) is ast.FunctionDef}
+        for name, member in vars(owner).items():
+            if hasattr(member, "__nb_signature__"):
+                arguments = re.findall(r"\(self|\barg\d*:", member.__nb_signature__[0][0])
+                assert len(functions[name].args.posonlyargs) == len(arguments), name
+            elif isinstance(member, property):
+                assert name in functions
+
+
+def test_the_wheel_in_a_clean_environment(tmp_path):
+    check_install(tmp_path, next(ROOT.glob("dist/dpsinter-*.whl")))
+
+
+@pytest.mark.from_source
+@pytest.mark.parametrize("source", [ROOT, f"git+file://{ROOT}"], ids=["folder", "git"])
+def test_pip_builds_it_from_source(tmp_path, source):
+    check_install(tmp_path, source)
+
+
+def check_install(folder, source):
+    """The command, the module and the plugin, with nothing else but NumPy."""
+    run(sys.executable, "-m", "venv", "--without-pip", folder / "env")
+    python = folder / "env/bin/python"
+    run(BIN / "pip", "--python", python, "install", "--no-compile", source, timeout=1800)
+    run(folder / "env/bin/dpsinter", "compress", "-i", PLAIN, "-o", "small.dps", cwd=folder)
+    program = """if True:
+        import dpsinter, importlib.metadata as metadata
+        assert dpsinter.DeepPot("small.dps").eval([0, 0, 0, 0, 0, 2], None, [0, 1])[1].any()
+        print(metadata.entry_points(group="lammps.plugins")["dpsinter"].load()())
+    """
+    plugin = Path(run(python, "-c", program, cwd=folder).stdout.strip())
+    assert plugin.is_relative_to(folder)
+    compute(folder, alloy(), plugin=plugin).check(alloy().predict())

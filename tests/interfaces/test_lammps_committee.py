@@ -5,8 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from lmp import UNITS, compute, last_atoms, lmp, setup
-from support import COPPER, MODELS, PLAIN, SHARED, alloy, close, needs_corpus, renamed_model
+from lmp import UNITS, compute, last_atoms, lmp, screen, setup
+from support import (
+    COPPER,
+    MODELS,
+    PLAIN,
+    SHARED,
+    alloy,
+    close,
+    edited_model,
+    needs_corpus,
+    renamed_model,
+)
 
 from dpsinter import DeepPot, calc_model_devi
 
@@ -68,6 +78,15 @@ def test_members_may_differ_in_cutoff_and_in_the_order_of_elements(tmp_path):
     np.testing.assert_allclose(
         table(tmp_path)[0, 4:], [spread.max(), spread.min(), spread.mean()], 1e-5
     )
+
+
+def test_any_member_warns_of_too_many_neighbours(tmp_path):
+    small = edited_model(
+        PLAIN, tmp_path / "small.dps", lambda m, _: m["descriptors"][0].update(sel=[2, 2])
+    )
+    compute(tmp_path, alloy(), f"pair_style deepmd {PLAIN} {small}\npair_coeff * *", ranks=2)
+    assert screen(tmp_path).count("more neighbours") == 1
+    assert f"{small}, step 0: 48 of 48 atoms" in screen(tmp_path)
 
 
 def test_the_default_frequency_and_none(tmp_path):

@@ -152,6 +152,12 @@ def test_null_atoms_belong_to_another_style(tmp_path, hybrid, order):
     both.check(alone + frame.with_types(np.where(frame.types == 2, -1, frame.types)).predict())
 
 
+def test_a_type_without_an_element_is_warned_of_in_a_hybrid(tmp_path):
+    pair = f"pair_style hybrid/scaled 1 deepmd {PLAIN}\npair_coeff * * deepmd Cu"
+    compute(tmp_path, alloy(), pair).check(alloy().with_types(-alloy().types).predict())
+    assert "ignores the atom types from 2 on" in screen(tmp_path)
+
+
 def test_excluded_pairs_are_left_out(tmp_path):
     frame = alloy()
     parts = [frame.with_types(np.where(frame.types == type, type, -1)) for type in (0, 1)]

@@ -70,6 +70,7 @@ def test_from_a_fix(tmp_path, index, fparam):
         tmp_path, frame, pair(PARAMS, f"fparam_from_fix f {index} aparam 0", more), steps=1
     )
     found.check(frame.predict(PARAMS, fparam=fparam, aparam=[0]))
+    assert "fparam lags behind it" in screen(tmp_path)
 
 
 @both_ranks

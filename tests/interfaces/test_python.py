@@ -106,7 +106,9 @@ def test_no_frames_and_no_atoms():
         ({"coords": COORDS * np.nan}, "frame 0: atom 0 has the coordinate nan"),
         ({"cells": CELLS[:2]}, "cells has the shape (2, 3, 3), expected (3, 3, 3)"),
         ({"cells": CELLS * 0}, "the cell is singular"),
-        ({"atom_types": TYPES[:2]}, "atom_types has the shape (2, 48), expected (3, 48)"),
+        ({"atom_types": TYPES[:2], "mixed_type": True}, "has the shape (2, 48), expected (3, 48)"),
+        ({"atom_types": TYPES[0][:, None], "coords": COORDS[0]}, "(48, 1), expected (natoms,)"),
+        ({"efield": np.ones(3), "charge_spin": None}, "efield is given"),
         ({"mixed_type": True}, "expected (nframes, natoms) with mixed_type"),
         ({"atom_types": TYPES[0] + 0.5}, "whole numbers"),
         ({"atom_types": ["Cu"] * 48}, "atom_types must be an array of real numbers"),
@@ -212,7 +214,7 @@ def test_a_committee_is_matched_by_name(tmp_path):
     apart = frame.predict().forces - frame.with_types(1 - frame.types).predict().forces
     found = calc_model_devi(frame.positions, frame.cell, frame.types, models)
     close(found[0, 4], np.linalg.norm(apart, axis=1).max() / 2)
-    with pytest.raises(Error, match="does not have Ag"):
+    with pytest.raises(Error, match="no type for Ag"):
         calc_model_devi(frame.positions, frame.cell, frame.types, [models[0], DeepPot(COPPER)])
 
 

@@ -64,18 +64,9 @@ def test_descriptors(tmp_path):
 
 
 @pytest.mark.parametrize("flags", ["-f 5 --atomic --relative 0.3", "--real_error --relative 1"])
-def test_model_deviation(tmp_path, flags):
-    # The second member is the first after a change to one weight matrix.
-    from tensorflow.core.framework.graph_pb2 import GraphDef
-
-    graph = GraphDef.FromString(MODEL.read_bytes())
-    for node in graph.node:
-        if node.name == "layer_1_type_0/matrix":
-            tensor = node.attr["value"].tensor
-            tensor.tensor_content = (np.frombuffer(tensor.tensor_content) * 1.5).tobytes()
-    other = tmp_path / "other.pb"
-    other.write_bytes(graph.SerializeToString())
-
-    ours, theirs = both(tmp_path, "model-devi", "-m", MODEL, other, "-s", DATA, *flags.split())
+def test_model_deviation(tmp_path, other_model, flags):
+    ours, theirs = both(
+        tmp_path, "model-devi", "-m", MODEL, other_model, "-s", DATA, *flags.split()
+    )
     assert np.loadtxt(ours / "model_devi.out", ndmin=2)[0, 4] > 1e-5
     assert_same_table(ours / "model_devi.out", theirs / "model_devi.out", rtol=1e-5, atol=1e-9)

@@ -13,8 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
 WHEEL = ROOT / "build/beside-peer"
 PLUGIN = WHEEL / "dpsinter/lib/dpsinter"
-MODELS = ROOT / "tests/fixtures/models"
-PLAIN = MODELS / "plain/model.pb"
+PLAIN = ROOT / "tests/fixtures/models/plain/model.pb"
 SHARED = ROOT / os.environ.get("DPSINTER_SHARED", "../shared")
 
 
@@ -36,7 +35,7 @@ from PACKAGE.infer import DeepPot, calc_model_devi
 data = "{PLAIN.parent}/reference/small-cell"
 coord, box = np.load(data + "/set.000/coord.npy"), np.load(data + "/set.000/box.npy")
 types = np.loadtxt(data + "/type.raw", dtype=int)
-models = [DeepPot("{PLAIN}"), DeepPot("{MODELS}/gelu/model.pb", auto_batch_size=False)]
+models = [DeepPot("{PLAIN}"), DeepPot("OTHER", auto_batch_size=False)]
 outputs = [*models[0].eval(coord, box, types, atomic=True), *models[0].eval(coord, None, types)]
 outputs.append(models[0].eval_descriptor(coord, box, types))
 outputs.append(calc_model_devi(coord, box, types, models, "devi.out", atomic=True, relative=1))
@@ -46,9 +45,9 @@ np.savez("out", *outputs, atoms.get_potential_energy(), atoms.get_forces(), atom
 """
 
 
-def test_a_script_needs_only_its_import_changed(tmp_path):
+def test_a_script_needs_only_its_import_changed(tmp_path, other_model):
     for name in ("dpsinter", "deepmd"):
-        script = SCRIPT.replace("PACKAGE", name)
+        script = SCRIPT.replace("PACKAGE", name).replace("OTHER", str(other_model))
         run(tmp_path / name, sys.executable, "-c", script, PYTHONPATH=str(WHEEL))
     ours, theirs = (np.load(tmp_path / name / "out.npz") for name in ("dpsinter", "deepmd"))
     assert len(theirs) == 13
@@ -98,7 +97,7 @@ def assert_same_deviations(ours, theirs, rows=None):
 @pytest.mark.parametrize(
     ("units", "keywords"), [("metal", "atomic"), ("real", "relative 2 relative_v 3")]
 )
-def test_the_plugins_agree(tmp_path, units, keywords):
+def test_the_plugins_agree(tmp_path, other_model, units, keywords):
     script = f"""
         units {units}
         lattice fcc 4.2
@@ -109,7 +108,7 @@ def test_the_plugins_agree(tmp_path, units, keywords):
         set atom 5 type 3
         mass * 60
         displace_atoms all random 0.03 0.03 0.03 1
-        pair_style deepmd {PLAIN} {MODELS}/gelu/model.pb out_freq 2 {keywords}
+        pair_style deepmd {PLAIN} {other_model} out_freq 2 {keywords}
         pair_coeff * * Ag Cu NULL
         velocity all create 500 1
         fix 1 all nve

@@ -1,6 +1,6 @@
 """A model's energies, forces and virials on NumPy arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -18,6 +18,14 @@ _Three = tuple[Floats, Floats, Floats]
 _Five = tuple[Floats, Floats, Floats, Floats, Floats]
 
 
+def _refuse(absent: Mapping[str, object]) -> None:
+    for name, value in absent.items():
+        if name not in ("efield", "spin", "charge_spin"):
+            raise TypeError(f"unexpected keyword argument {name!r}")
+        if value is not None:
+            raise Error(f"{name} is given, but models that take it are not supported")
+
+
 class DeepPot:
     """A Deep Potential from any model file that dpsinter reads. Units are eV and Å.
 
@@ -26,7 +34,8 @@ class DeepPot:
         precision: "float32" or "float64". By default the model's own.
         engine: "cpu", or "reference" for the plain float64 one.
         threads: By default OMP_NUM_THREADS, or else every CPU that the process may use.
-        auto_batch_size, neighbor_list, nlist_backend: As for DeePMD-kit, but not needed.
+        auto_batch_size, neighbor_list, nlist_backend, load_prefix, default_tf_graph: As for
+            DeePMD-kit, but not needed.
         head: Must be None, since multi-head models are not supported.
 
     Calls release the GIL. Threads that share one instance take turns.
@@ -43,6 +52,8 @@ class DeepPot:
         neighbor_list: object = None,
         nlist_backend: object = "auto",
         head: None = None,
+        load_prefix: object = "load",
+        default_tf_graph: object = False,
     ) -> None:
         if head is not None:
             raise Error(f"{model_file}: head is {head!r}, but multi-head models are not supported")
@@ -95,6 +106,7 @@ class DeepPot:
         fparam: ArrayLike | None = None,
         aparam: ArrayLike | None = None,
         mixed_type: bool = False,
+        **absent: None,
     ) -> _Three: ...
 
     @overload
@@ -107,6 +119,7 @@ class DeepPot:
         fparam: ArrayLike | None = None,
         aparam: ArrayLike | None = None,
         mixed_type: bool = False,
+        **absent: None,
     ) -> _Five: ...
 
     @overload
@@ -119,6 +132,7 @@ class DeepPot:
         fparam: ArrayLike | None = None,
         aparam: ArrayLike | None = None,
         mixed_type: bool = False,
+        **absent: None,
     ) -> _Three | _Five: ...
 
     def eval(
@@ -130,6 +144,7 @@ class DeepPot:
         fparam: ArrayLike | None = None,
         aparam: ArrayLike | None = None,
         mixed_type: bool = False,
+        **absent: None,
     ) -> tuple[Floats, ...]:
         """Evaluates frames. In every array, adjacent axes may be flattened into one.
 
@@ -140,11 +155,13 @@ class DeepPot:
             atomic: Whether to return atomic energies and virials too.
             fparam: (nframes, dim_fparam) or (dim_fparam,).
             aparam: (nframes, natoms, dim_aparam), (natoms, dim_aparam) or (dim_aparam,).
+            absent: DeePMD-kit's `efield`, `spin` and `charge_spin`, which must be None.
 
         Returns:
             Energies (nframes, 1), forces (nframes, natoms, 3) and virials (nframes, 9). With
             `atomic`, also atomic energies (nframes, natoms, 1) and virials (nframes, natoms, 9).
         """
+        _refuse(absent)
         frames = self._frames(coords, cells, atom_types, fparam, aparam, mixed_type)
         count, atoms = frames.types.shape
         shapes = [(1,), (atoms, 3), (9,), (atoms, 1), (atoms, 9)][: 5 if atomic else 3]
@@ -163,8 +180,10 @@ class DeepPot:
         fparam: ArrayLike | None = None,
         aparam: ArrayLike | None = None,
         mixed_type: bool = False,
+        **absent: None,
     ) -> Floats:
         """The descriptors, (nframes, natoms, size). The arguments are those of `eval`."""
+        _refuse(absent)
         frames = self._frames(coords, cells, atom_types, fparam, aparam, mixed_type)
         output = np.empty((*frames.types.shape, self._native.dim_descriptor))
         for index in range(len(output)):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dpsinter import _native
+from dpsinter._elements import match_types, types_by_name
 from dpsinter._frames import Floats, as_types, with_shape
 from dpsinter._native import Error
 from dpsinter.infer.deep_pot import DeepPot
@@ -74,12 +75,7 @@ def _in_types_of(model: DeepPot, types: NDArray[np.int32], names: list[str]) -> 
     own_names = model.get_type_map()
     if not names or not own_names or own_names == names:
         return types
-    own = types.copy()
-    for number in np.unique(types[types >= 0]):
-        if own_names.count(names[number]) != 1:
-            raise Error(f"{model.model_file}: its type map does not have {names[number]} once")
-        own[types == number] = own_names.index(names[number])
-    return own
+    return match_types(types, names, types_by_name(own_names), model.model_file)
 
 
 def _as_rows(energy: Floats, force: Floats, virial: Floats) -> Floats:
