@@ -15,11 +15,12 @@ void stop_if_any(LAMMPS_NS::LAMMPS* lmp, std::string message) {
   MPI_Bcast(&size, 1, MPI_INT, first, lmp->world);
   message.resize(size);
   MPI_Bcast(message.data(), size, MPI_CHAR, first, lmp->world);
-  lmp->error->all(FLERR, "dpsinter: " + message);
+  lmp->error->all("dpsinter/lammps/failure.cpp", __LINE__, "dpsinter: " + message);
 }
 
 void warn(LAMMPS_NS::LAMMPS* lmp, const std::string& message) {
-  if (lmp->comm->me == 0) lmp->error->warning(FLERR, "dpsinter: " + message);
+  if (lmp->comm->me == 0)
+    lmp->error->warning("dpsinter/lammps/failure.cpp", __LINE__, "dpsinter: " + message);
 }
 
 void inform(LAMMPS_NS::LAMMPS* lmp, const std::string& message) {

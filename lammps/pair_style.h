@@ -25,7 +25,10 @@ class PairStyle final : public LAMMPS_NS::Pair {
 
   // A restart file holds only the style's name, as with DeePMD-kit, so each reads the other's.
   void write_restart(FILE* /*file*/) override {}
-  void read_restart(FILE* /*file*/) override {}
+  void read_restart(FILE* /*file*/) override {
+    inform(lmp,
+           "  dpsinter: a restart file holds no model, so give pair_style and pair_coeff again");
+  }
 
   int pack_reverse_comm(int count, int first, double* buffer) override;
   void unpack_reverse_comm(int count, int* atoms, double* buffer) override;

@@ -54,6 +54,12 @@ class DP(Calculator):
         self._parameters_used: dict[str, NDArray[Any]] = {}
         super().__init__(label=label, **kwargs)
 
+    def set(self, **kwargs: Any) -> dict[str, Any]:  # noqa: ANN401
+        """ASE would store these and go on with the old model."""
+        if fixed := kwargs.keys() & {"model", "type_dict", *_MODEL_OPTIONS}:
+            raise Error(f"{min(fixed)} cannot be changed; make a new calculator")
+        return super().set(**kwargs)
+
     def check_state(self, atoms: Atoms, tol: float = 1e-15) -> list[str]:
         """ASE does not look into `atoms.info`, and would return the results for old parameters."""
         used = self._parameters_used

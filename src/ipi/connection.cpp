@@ -3,14 +3,17 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstring>
 #include <memory>
 
 #include "core/error.h"
+#include "core/progress.h"
 
 namespace dpsinter::ipi {
 namespace {
@@ -84,7 +87,17 @@ Connection::Connection(const Address& address)
     : socket_(address.path.empty() ? connect_tcp(address.host, address.port)
                                    : connect_unix(address.path)) {}
 
-Connection::~Connection() { ::close(socket_); }
+// Closing with bytes unread resets the connection, and that ends i-PI's thread for all its clients.
+Connection::~Connection() {
+  ::shutdown(socket_, SHUT_WR);
+  const Stopwatch clock;
+  std::array<char, 1 << 16> unread{};
+  pollfd waiting{.fd = socket_, .events = POLLIN};
+  while (clock.seconds() < 5 && ::poll(&waiting, 1, 500) > 0) {
+    if (::recv(socket_, unread.data(), unread.size(), 0) <= 0) break;
+  }
+  ::close(socket_);
+}
 
 void Connection::receive(void* data, std::size_t bytes) const {
   transfer(bytes, [&](std::size_t done) {

@@ -81,6 +81,8 @@ def test_type_dict_and_models_without_names(tmp_path):
     values(atoms).check(frame.with_types(1 - frame.types).predict())
     with pytest.raises(Error, match="names no elements; give type_dict"):
         DP(bare)
+    with pytest.raises(Error, match="model cannot be changed"):
+        atoms.calc.set(model=PLAIN)
 
 
 def test_an_element_that_the_model_lacks_leaves_no_stale_result():

@@ -48,11 +48,13 @@ def error_of(folder):
     return done.stdout
 
 
-def test_a_server_with_other_atoms(tmp_path):
+def test_a_client_with_other_atoms_leaves_the_server_to_others(tmp_path):
     config = write_files(tmp_path, alloy(), coord_file="one.xyz")
     (tmp_path / "one.xyz").write_text("1\n\nCu 0 0 0\n")
     with serving(tmp_path, config):
         assert "it sends 48 atoms, but coord_file has 1" in error_of(tmp_path)
+        (tmp_path / "client.json").write_text(json.dumps(config | {"coord_file": "start.xyz"}))
+        assert "has finished" in client(tmp_path, timeout=30).stdout
 
 
 def test_a_server_that_sends_batches(tmp_path):

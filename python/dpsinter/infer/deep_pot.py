@@ -57,6 +57,10 @@ class DeepPot:
     ) -> None:
         if head is not None:
             raise Error(f"{model_file}: head is {head!r}, but multi-head models are not supported")
+        if not isinstance(model_file, str | PathLike):
+            raise Error(
+                f"the model is a {type(model_file).__name__}, expected the path of one file"
+            )
         self.model_file = model_file
         self._native = Potential(model_file, engine, precision or "", threads or 0)
         self._reopen = partial(

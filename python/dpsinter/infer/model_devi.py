@@ -47,8 +47,8 @@ def calc_model_devi(
     Returns:
         Step, max, min and avg of the virial deviation, the same of the force's, and the energy's.
     """
-    if not models:
-        raise Error("a deviation needs at least one model")
+    if not models or not all(isinstance(model, DeepPot) for model in models):
+        raise Error("models must be a list of one or more DeepPot objects")
     types = as_types(atype, mixed_type)
     rows = []
     for model in models:
