@@ -5,7 +5,8 @@ VENV := build/venv
 PEER := build/peer
 DPSINTER := build/bin/dpsinter
 
-# The wheel is built beside build/, at the same depth, so that ccache compiles each file only once.
+# The wheel is built beside build/, at the same depth and with the compiler under the same name, so
+# that ccache compiles each file only once.
 export CCACHE_BASEDIR := $(CURDIR)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
@@ -47,8 +48,9 @@ install-wheel: wheel
 # auditwheel copies in the libraries that a plain Linux lacks.
 wheel: setup $(VENV)/installed
 	rm -f build-wheel/*.whl dist/dpsinter-*.whl
-	CMAKE_ARGS="$(CMAKE_FLAGS)" CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) $(VENV)/bin/pip wheel --no-deps \
-	  --no-build-isolation --config-settings build-dir=build-wheel --wheel-dir build-wheel .
+	CXX="$${CXX:-c++}" CMAKE_ARGS="$(CMAKE_FLAGS)" CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
+	  $(VENV)/bin/pip wheel --no-deps --no-build-isolation --config-settings build-dir=build-wheel \
+	  --wheel-dir build-wheel .
 	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" auditwheel repair --wheel-dir dist build-wheel/*.whl
 
 pip-test: install-wheel
