@@ -95,6 +95,7 @@ bench-kernels: setup
 fixtures: peer
 	$(PEER)/bin/python scripts/make_fixtures.py
 	$(PEER)/bin/python scripts/make_system_fixtures.py
+	$(PEER)/bin/python scripts/make_torch_fixtures.py
 
 clean:
 	rm -rf build build-wheel dist

@@ -18,9 +18,11 @@ dependencies:
   - hdf5
   - libhwy
   - libprotobuf
+  - libzip
   - nlohmann_json
   - pkg-config
   - python=3.11
   - rapidcheck
   - spdlog>=1.15  # Older builds bundle an fmt of their own.
+  - yaml-cpp
   - zlib

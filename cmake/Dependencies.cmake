@@ -9,6 +9,11 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(spdlog REQUIRED)
 find_package(ZLIB REQUIRED)
 
+# Debian's package files for these two are incomplete, and name other targets than conda's.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+pkg_check_modules(yaml_cpp REQUIRED IMPORTED_TARGET yaml-cpp)
+
 # Protocol Buffers 22 and later need their own package file, which Debian 12's does not have.
 find_package(Protobuf CONFIG QUIET)
 if(NOT Protobuf_FOUND)

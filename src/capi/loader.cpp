@@ -13,8 +13,9 @@ namespace {
 
 // Deep binding also bypasses a replaced malloc, so it is used only where a rival is in sight.
 bool host_has_rival() {
-  for (const char* symbol : {"_ZN6google8protobuf23ShutdownProtobufLibraryEv", "H5open",
-                             "_ZN3hwy16SupportedTargetsEv", "_ZN6spdlog8shutdownEv"}) {
+  for (const char* symbol :
+       {"_ZN6google8protobuf23ShutdownProtobufLibraryEv", "H5open", "zip_open",
+        "_ZN4YAML6ParserC1ERSi", "_ZN3hwy16SupportedTargetsEv", "_ZN6spdlog8shutdownEv"}) {
     if (::dlsym(RTLD_DEFAULT, symbol) != nullptr) return true;
   }
   return false;

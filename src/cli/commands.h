@@ -7,6 +7,7 @@ namespace dpsinter::cli {
 
 std::unique_ptr<Command> make_bench();
 std::unique_ptr<Command> make_compress();
+std::unique_ptr<Command> make_convert_backend();
 std::unique_ptr<Command> make_convert_from();
 std::unique_ptr<Command> make_eval_desc();
 std::unique_ptr<Command> make_info();

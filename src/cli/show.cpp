@@ -32,6 +32,7 @@ Json describe_block(const SeABlock& block) {
     json["embedding"] = network != nullptr ? "network" : "spline";
     if (network != nullptr) json.update(describe_network(*network, network->layers.size()));
   }
+  if (block.protection != 0) json["env_protection"] = block.protection;
   json["embeddings"] = block.embeddings.size();
   json["exclude_types"] = Json::array();
   std::size_t tables = 0;
@@ -39,8 +40,10 @@ Json describe_block(const SeABlock& block) {
   double reach = 0;
   for (std::size_t index = 0; index < block.pairs.size(); ++index) {
     const TypePair& pair = block.pairs[index];
-    if (!pair.embedding)
+    if (!pair.embedding || pair.exclusion == Exclusion::erased)
       json["exclude_types"].push_back({index / block.ntypes(), index % block.ntypes()});
+    if (pair.exclusion == Exclusion::hidden)
+      json["pair_exclude_types"].push_back({index / block.ntypes(), index % block.ntypes()});
     if (!pair.table) continue;
     ++tables;
     intervals += pair.table->intervals();

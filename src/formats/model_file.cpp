@@ -3,8 +3,10 @@
 #include "core/error.h"
 #include "core/file.h"
 #include "core/log.h"
+#include "formats/dpmodel/files.h"
 #include "formats/dps/dps.h"
 #include "formats/tensorflow/read_graph.h"
+#include "formats/torch/read_torch.h"
 #include "model/validate.h"
 
 namespace dpsinter {
@@ -16,22 +18,24 @@ namespace {
     fail("this is a Git LFS pointer, not the model; get the model with \"git lfs pull\"");
   }
   std::string_view what = "this is not a model file";
-  if (bytes.starts_with("PK\x03\x04"))
-    what = "PyTorch models and other zip archives are not supported";
-  if (bytes.starts_with("\x89HDF")) what = ".dp models and other HDF5 files are not supported";
   if (bytes.starts_with("\x1f\x8b")) what = "this is a gzip archive, to be unpacked first";
-  fail("{} (supported: frozen TensorFlow .pb and .pbtxt, and .dps)", what);
+  fail("{} (supported: .pb, .pbtxt, .pth, .pt, .dp, .yaml and .dps)", what);
 }
 
 }  // namespace
 
 ModelFile open_model(const std::filesystem::path& path) {
   const std::string bytes = read_file(path, model_limits::file_bytes);
-  ModelFile file = with_context(path.string(), [&]() -> ModelFile {
+  const auto parse = [&]() -> ModelFile {
     if (looks_like_dps(bytes)) return {read_dps(bytes), "dps", bytes.size()};
+    if (looks_like_torch(bytes)) return {read_torch(bytes), "pytorch", bytes.size()};
     if (looks_like_graph(bytes)) return {read_graph(bytes), "tensorflow", bytes.size()};
+    if (looks_like_yaml_model(bytes)) return {read_yaml_model(bytes), "yaml", bytes.size()};
     refuse(bytes);
-  });
+  };
+  ModelFile file = bytes.starts_with("\x89HDF")
+                       ? ModelFile{read_dp(path.string(), bytes.size()), "dp", bytes.size()}
+                       : with_context(path.string(), parse);
   for (const std::string& caveat : file.model.caveats) log_warning("{}: {}", path.string(), caveat);
   return file;
 }

@@ -10,7 +10,7 @@ namespace dpsinter {
 
 struct ModelFile {
   Model model;
-  std::string_view format;  // "dps" or "tensorflow"
+  std::string_view format;  // "dps", "tensorflow", "pytorch", "dp" or "yaml"
   std::size_t bytes = 0;
 };
 

@@ -18,7 +18,8 @@ fs::path find_model(const std::string& name) {
   }
   if (found.size() > 1)
     fail("{}: could be {} or {}; give the whole name", name, found[0], found[1]);
-  return found.empty() ? name : found[0];
+  if (!found.empty()) return found[0];
+  return fs::exists(name + ".pth", unknown) ? name + ".pth" : name;
 }
 
 fs::path dps_output(const std::string& name) {
@@ -28,7 +29,7 @@ fs::path dps_output(const std::string& name) {
     fail("{}: the output must be a file, not a folder", name);
   }
   if (!path.has_extension() && !fs::is_other(path, unknown)) return name + ".dps";
-  for (const char* suffix : {".pb", ".pbtxt", ".pth", ".pt", ".dp"}) {
+  for (const char* suffix : {".pb", ".pbtxt", ".pth", ".pt", ".dp", ".yaml"}) {
     if (path.extension() != suffix) continue;
     if (fs::is_regular_file(path, unknown) && !looks_like_dps(read_file_start(path, 16))) {
       fail("{}: the output is a .dps file, and would replace a model of another format", name);

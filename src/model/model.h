@@ -54,6 +54,10 @@ struct Model {
   Array out_scale;  // t_out_std
   Array out_bias;   // t_out_bias
 
+  // If set, an atom sees only this many neighbours within rcut(), the nearest of any types, before
+  // each block applies its `sel`. PyTorch's models do so.
+  std::optional<std::size_t> max_neighbors;
+
   // Hints, which no result depends on.
   std::optional<double> min_neighbor_distance;  // In the training data.
   std::string training_script;

@@ -6,12 +6,13 @@ namespace dpsinter {
 
 Dual switched_inverse(const SeABlock& block, double r) {
   if (r >= block.rcut) return {0, 0};
-  if (r <= block.rcut_smth) return {1 / r, -1 / (r * r)};
+  const double shifted = r + block.protection;
+  if (r <= block.rcut_smth) return {1 / shifted, -1 / (shifted * shifted)};
   // In u = 1 - v the polynomial has no cancellation near the cutoff.
   const double u = std::max(1 - (r - block.rcut_smth) / block.switch_width, 0.0);
-  const double s = u * u * u * (10 - 15 * u + 6 * u * u) / r;
+  const double s = u * u * u * (10 - 15 * u + 6 * u * u) / shifted;
   const double switch_slope = -30 * u * u * (1 - u) * (1 - u) / block.switch_width;
-  return {s, (switch_slope - s) / r};
+  return {s, (switch_slope - s) / shifted};
 }
 
 Samples sample(const Embedding& embedding, std::span<const double> x) {

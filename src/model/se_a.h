@@ -14,6 +14,13 @@ namespace dpsinter {
 // G(x): a network, or the table that `dp compress` left in its place.
 using Embedding = std::variant<Network, Spline>;
 
+// PyTorch's two ways to leave neighbours out. In both, the pair's empty slots still add to T₀.
+enum class Exclusion {
+  none,
+  hidden,  // The neighbours count as empty slots: `pair_exclude_types`.
+  erased,  // They take their slots, and add nothing: a descriptor's `exclude_types`.
+};
+
 // What a centre of one type sees of the neighbours of one type.
 struct TypePair {
   // An index into the block's embeddings. An excluded pair has none, and adds nothing at all.
@@ -24,6 +31,10 @@ struct TypePair {
   // The channels of f and then those of g, as functions of s from 0 up. Closer pairs, with s at or
   // past its upper end, go through the embedding.
   std::optional<Spline> table;
+  Exclusion exclusion = Exclusion::none;
+
+  // Whether the neighbours' positions matter. If not, there is no table.
+  bool interacts() const { return embedding && exclusion == Exclusion::none; }
 
   bool operator==(const TypePair&) const = default;
 };
@@ -38,6 +49,7 @@ struct SeABlock {
   std::size_t axis_neuron = 0;
   std::vector<Embedding> embeddings;  // One-sided types share theirs between centre types.
   std::vector<TypePair> pairs;        // [centre type][neighbour type]
+  double protection = 0;              // ε: `env_protection`
 
   std::size_t ntypes() const { return sel.size(); }
   std::size_t outputs() const { return channels * axis_neuron; }

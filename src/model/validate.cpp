@@ -78,7 +78,7 @@ void validate_pair(const SeABlock& block, const TypePair& pair) {
   require_positive("the standard deviation", pair.scalar_std);
   require_positive("the standard deviation", pair.vector_std);
   if (!pair.table) return;
-  if (!pair.embedding) fail("an excluded pair cannot have a table");
+  if (!pair.interacts()) fail("an excluded pair cannot have a table");
   validate_function(*pair.table, 1, 2 * block.channels);
   require_count("the table's size", pair.table->intervals(), model_limits::table_intervals);
   if (pair.table->knots[0] != 0) fail("the table does not start at the cutoff");
@@ -95,6 +95,7 @@ void validate_block(const SeABlock& block, std::size_t ntypes) {
     fail("rcut_smth is {} and the switch is {} wide, which does not fit an rcut of {}",
          block.rcut_smth, block.switch_width, block.rcut);
   }
+  if (block.protection != 0) require_positive("env_protection", block.protection);
   require_positive("the normalisation", block.normalization);
   if (block.sel.size() != ntypes || block.pairs.size() != ntypes * ntypes) {
     fail("sel or the pairs of types do not match the model's {} types", ntypes);
@@ -168,6 +169,9 @@ void validate(const Model& model) {
     with_context("descriptor",
                  [&] { std::visit([&](const auto& b) { validate_block(b, ntypes); }, block); });
   }
+  if (model.max_neighbors)
+    require_count("the number of neighbours", *model.max_neighbors,
+                  model_limits::blocks * model_limits::sel);
   validate_scaling("fparam", model.fparam);
   validate_scaling("aparam", model.aparam);
   const std::size_t inputs = model.descriptor_size() + model.fparam.size() + model.aparam.size();

@@ -7,6 +7,29 @@
 #include "systems/atom_error.h"
 
 namespace dpsinter {
+namespace {
+
+// Distances that float32 cannot tell apart are equal, so that rounding does not choose among the
+// atoms of one shell. They go by their offset along a direction that no crystal has.
+auto nearer_first(std::span<const Site> sites) {
+  return [sites](const Neighbor& a, const Neighbor& b) {
+    if (const auto left = static_cast<float>(a.r2), right = static_cast<float>(b.r2); left != right)
+      return left < right;
+    const Vec3 apart = add(sites[a.site].position, sites[b.site].position, -1);
+    return dot(apart, {1, 1 / std::numbers::e, 1 / (std::numbers::pi * std::numbers::pi)}) < 0;
+  };
+}
+
+}  // namespace
+
+bool keep_nearest(std::span<const Site> sites, std::optional<std::size_t> count,
+                  std::span<Neighbor>& neighbors) {
+  if (!count || neighbors.size() <= *count) return false;
+  std::nth_element(neighbors.data(), &neighbors[*count], neighbors.data() + neighbors.size(),
+                   nearer_first(sites));
+  neighbors = neighbors.first(*count);
+  return true;
+}
 
 bool NeighborSelection::select(std::span<const Site> sites, std::uint32_t centre,
                                std::span<const Neighbor> found, double rcut,
@@ -28,19 +51,11 @@ bool NeighborSelection::select(std::span<const Site> sites, std::uint32_t centre
       sorted_[start_[neighbor.type] + count_[neighbor.type]++] = neighbor;
   }
 
-  // Distances that float32 cannot tell apart are equal, so that rounding does not choose among the
-  // atoms of one shell. They go by their offset along a direction that no crystal has.
-  const auto nearer = [&](const Neighbor& a, const Neighbor& b) {
-    if (const auto left = static_cast<float>(a.r2), right = static_cast<float>(b.r2); left != right)
-      return left < right;
-    const Vec3 apart = add(sites[a.site].position, sites[b.site].position, -1);
-    return dot(apart, {1, 1 / std::numbers::e, 1 / (std::numbers::pi * std::numbers::pi)}) < 0;
-  };
   bool dropped = false;
   for (std::size_t type = 0; type < sel.size(); ++type) {
     if (count_[type] <= sel[type]) continue;
     Neighbor* first = sorted_.data() + start_[type];
-    std::nth_element(first, first + sel[type], first + count_[type], nearer);
+    std::nth_element(first, first + sel[type], first + count_[type], nearer_first(sites));
     count_[type] = sel[type];
     dropped = true;
   }

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -12,6 +13,10 @@ namespace dpsinter {
 
 // Two atoms closer than this, in Å, are at one point.
 inline constexpr double min_separation = 1e-6;
+
+// Cuts `neighbors` down to the nearest `count`, of any types. Returns whether any were dropped.
+bool keep_nearest(std::span<const Site> sites, std::optional<std::size_t> count,
+                  std::span<Neighbor>& neighbors);
 
 class NeighborSelection {
  public:

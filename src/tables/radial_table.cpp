@@ -26,7 +26,7 @@ bool is_smooth(const Embedding& embedding) {
 
 std::optional<Spline> make_table(const Model& model, const SeABlock& block, const TypePair& pair,
                                  const TableOptions& options) {
-  if (!pair.embedding || !is_smooth(block.embeddings[*pair.embedding])) return std::nullopt;
+  if (!pair.interacts() || !is_smooth(block.embeddings[*pair.embedding])) return std::nullopt;
 
   const double nearest = std::clamp(model.min_neighbor_distance.value_or(assumed_min_distance),
                                     block.rcut / 100, block.rcut / 2);

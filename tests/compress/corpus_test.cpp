@@ -37,8 +37,11 @@ int check_folder(const fs::path& folder, const std::vector<std::string>& other_f
       return entry.filename().string().find(word) != std::string::npos;
     };
     if (std::ranges::any_of(other_families, is_named) || !fs::exists(entry / "reference")) continue;
-    check_model(entry / (fs::exists(entry / "model.pb") ? "model.pb" : "model.pbtxt"));
-    ++count;
+    for (const char* name : {"model.pb", "model.pbtxt", "model.dp", "model.ckpt.pt"}) {
+      if (!fs::exists(entry / name)) continue;
+      check_model(entry / name);
+      ++count;
+    }
   }
   return count;
 }
@@ -46,13 +49,14 @@ int check_folder(const fs::path& folder, const std::vector<std::string>& other_f
 // The float16 graphs are left out, because DeePMD-kit also computes those in float16.
 TEST(Fixtures, MeetTheCorpusTolerances) {
   EXPECT_GE(check_folder(fixture("models"), {"float16", "mixed"}), 6);
+  EXPECT_GE(check_folder(fixture("torch"), {}), 6);
 }
 
 TEST(Corpus, Variants) {
   SKIP_WITHOUT_SHARED();
-  const std::vector<std::string> others = {"atten", "hybrid",         "pt-", "se-e3",
+  const std::vector<std::string> others = {"atten", "hybrid",         "se-e3",
                                            "se-r",  "type-embedding", "zbl"};
-  EXPECT_GE(check_folder(shared_folder() / "corpus/variants", others), 11);
+  EXPECT_GE(check_folder(shared_folder() / "corpus/variants", others), 17);
 }
 
 TEST(Corpus, Published) {

@@ -153,7 +153,7 @@ TEST(ModelFile, FormatsAreRecognisedByContent) {
     return error_of([&] { load_model(folder / "c.pb"); });
   };
   EXPECT_THAT(refusal_of(""), HasSubstr("c.pb: the file is empty"));
-  EXPECT_THAT(refusal_of("PK\x03\x04...."), HasSubstr("c.pb: PyTorch models"));
+  EXPECT_THAT(refusal_of("PK\x03\x04...."), HasSubstr("c.pb: the zip archive is cut short"));
   EXPECT_THAT(refusal_of("version https://git-lfs.github.com/spec/v1\n"),
               HasSubstr("Git LFS pointer"));
   EXPECT_THAT(refusal_of("<!DOCTYPE html>"), HasSubstr("c.pb: this is not a model file"));

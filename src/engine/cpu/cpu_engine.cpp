@@ -12,6 +12,7 @@
 #include "core/threads.h"
 #include "engine/cpu/fitting_net.h"
 #include "engine/cpu/se_a.h"
+#include "systems/neighbor_selection.h"
 
 namespace dpsinter::cpu {
 namespace {
@@ -137,8 +138,8 @@ class CpuEngine final : public Evaluator {
     const std::size_t rows = centres.size();
     for (const auto& pass : worker.passes) pass->begin(type);
     for (const std::uint32_t centre : centres) {
-      const std::span<const Neighbor> neighbors = job.search.find(centre, worker.neighbors);
-      bool dropped = false;
+      std::span<Neighbor> neighbors = job.search.find(centre, worker.neighbors);
+      bool dropped = keep_nearest(sites, model().max_neighbors, neighbors);
       for (const auto& pass : worker.passes) dropped |= pass->add_centre(sites, centre, neighbors);
       worker.overflowed += dropped ? 1 : 0;
     }

@@ -58,15 +58,15 @@ struct Product {
 template <typename T>
 struct PairArrays {
   std::size_t count;
-  // The offset to the neighbour. geometry() makes it a direction, and gradient() replaces that
-  // with the energy's gradient by the offset.
+  // The offset to the neighbour. geometry() makes it a direction, offset / (r + ε), and gradient()
+  // replaces that with the energy's gradient by the offset.
   T* x;
   T* y;
   T* z;
   T* s;
   T* s_slope;
-  T* inverse_r;
-  T* weight;  // [pair][4]: 1, and the direction.
+  T* inverse_r;  // 1 / (r + ε)
+  T* weight;     // [pair][4]: 1, and the direction.
   // From the backward pass, each [pair][4]: the energy's gradient by T_k, contracted with the
   // radial function (f for k = 0, otherwise g), and with its slope by s.
   T* by_value;
@@ -91,6 +91,7 @@ constexpr std::size_t axis_start(std::size_t axis, std::size_t channels) {
 struct Switch {
   double end;  // rcut_smth + w
   double width;
+  double protection;
 };
 
 template <typename T>
@@ -108,7 +109,7 @@ struct Kernels {
   void (*add_rows)(Rows<T> a, Rows<T> b, std::size_t rows, std::size_t width);
 
   void (*geometry)(const PairArrays<T>& pairs, const Switch& range);
-  void (*gradient)(const PairArrays<T>& pairs);
+  void (*gradient)(const PairArrays<T>& pairs, const Switch& range);
 
   // A row of moments is [interval][power][4]: the sum of weight · t^power over that centre's pairs.
   // Both skip the pairs whose interval is not below `intervals`.

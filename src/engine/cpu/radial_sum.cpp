@@ -14,6 +14,10 @@ constexpr double single_pair_cost = 2;
 // Pairs go through the embedding in runs that stay in the first-level cache.
 constexpr std::size_t embedding_run = 24;
 
+Switch switch_of(const SeABlock& block) {
+  return {block.rcut_smth + block.switch_width, block.switch_width, block.protection};
+}
+
 // Row k of every centre's four.
 template <typename T>
 Rows<T> component(Rows<T> rows, std::size_t k) {
@@ -116,8 +120,7 @@ void RadialSum<T>::for_single_pairs(const Pairs& pairs, bool slopes, Work& work,
 template <typename T>
 void RadialSum<T>::forward(Pairs& pairs, std::size_t rows, Rows<T> t, Work& work) const {
   pairs.arrays = pairs.list.arrays();
-  kernels_->geometry(pairs.arrays,
-                     {block_->rcut_smth + block_->switch_width, block_->switch_width});
+  kernels_->geometry(pairs.arrays, switch_of(*block_));
   choose_ways(pairs, rows, work);
 
   if (const std::size_t depth = pairs.crowded * table_.order(); depth > 0) {
@@ -162,7 +165,7 @@ void RadialSum<T>::backward(Pairs& pairs, std::size_t rows, Rows<T> by_t, Work& 
     kernels_->read_pair(radial[0], radial[1], by, block_->channels, pairs.arrays.by_value + 4 * j);
     kernels_->read_pair(radial[2], radial[3], by, block_->channels, pairs.arrays.by_slope + 4 * j);
   });
-  kernels_->gradient(pairs.arrays);
+  kernels_->gradient(pairs.arrays, switch_of(*block_));
 }
 
 template class RadialSum<float>;

@@ -22,7 +22,8 @@ class SeADescriptor final : public Descriptor<T> {
         context_(context),
         embeddings_(block.embeddings.size()),
         sums_(block.pairs.size()),
-        vacuum_(block.ntypes()) {}
+        vacuum_(block.ntypes()),
+        erased_(block.ntypes()) {}
 
   std::vector<std::size_t> columns() const override {
     std::vector<std::size_t> columns;
@@ -37,11 +38,11 @@ class SeADescriptor final : public Descriptor<T> {
   void prepare(const std::vector<std::size_t>& types, int threads) override {
     std::vector<std::size_t> missing;
     for (const std::size_t centre : types) {
-      if (vacuum_[centre].empty()) vacuum_[centre] = make_vacuum(centre);
+      if (vacuum_[centre].empty()) make_vacuum(centre);
       for (const std::size_t neighbor : types) {
         const std::size_t index = centre * block_.ntypes() + neighbor;
         const std::optional<std::size_t>& embedding = block_.pairs[index].embedding;
-        if (!embedding || sums_[index]) continue;
+        if (!block_.pairs[index].interacts() || sums_[index]) continue;
         if (!embeddings_[*embedding]) {
           embeddings_[*embedding].emplace(context_.kernels, block_.embeddings[*embedding]);
         }
@@ -63,18 +64,28 @@ class SeADescriptor final : public Descriptor<T> {
  private:
   class Pass;
 
+  struct Erased {
+    std::size_t type;
+    Buffer<T> empty_slot;
+  };
+
   // T₀ of an atom with no neighbours. Types that are absent still have their empty slots.
-  Buffer<T> make_vacuum(std::size_t centre) const {
+  void make_vacuum(std::size_t centre) {
     std::vector<double> total(block_.channels);
     for (std::size_t neighbor = 0; neighbor < block_.ntypes(); ++neighbor) {
       const TypePair& pair = block_.pair(centre, neighbor);
       if (!pair.embedding) continue;
       const RadialFunction function(block_, pair);
+      if (pair.exclusion == Exclusion::erased) {
+        erased_[centre].push_back({neighbor, padded_row<T>(total.size(), [&](std::size_t m) {
+                                     return function.empty_slot()[m];
+                                   })});
+      }
       for (std::size_t m = 0; m < total.size(); ++m) {
         total[m] += static_cast<double>(block_.sel[neighbor]) * function.empty_slot()[m];
       }
     }
-    return padded_row<T>(total.size(), [&](std::size_t m) { return total[m]; });
+    vacuum_[centre] = padded_row<T>(total.size(), [&](std::size_t m) { return total[m]; });
   }
 
   std::unique_ptr<RadialSum<T>> make_sum(const TypePair& pair) const {
@@ -93,6 +104,7 @@ class SeADescriptor final : public Descriptor<T> {
   std::vector<std::optional<PackedEmbedding<T>>> embeddings_;
   std::vector<std::unique_ptr<RadialSum<T>>> sums_;  // Null for pairs excluded or not yet met.
   std::vector<Buffer<T>> vacuum_;
+  std::vector<std::vector<Erased>> erased_;  // By centre type.
 };
 
 template <typename T>
@@ -108,6 +120,7 @@ class SeADescriptor<T>::Pass final : public DescriptorPass<T> {
     type_ = type;
     rows_ = 0;
     neighbor_types_.clear();
+    erased_counts_.clear();
     for (std::size_t neighbor = 0; neighbor < block_.ntypes(); ++neighbor) {
       if (sum(neighbor) == nullptr) continue;
       neighbor_types_.push_back(neighbor);
@@ -121,14 +134,21 @@ class SeADescriptor<T>::Pass final : public DescriptorPass<T> {
     for (const std::size_t type : neighbor_types_) {
       pairs_[type].list.add_centre(sites, centre, selection_.of_type(type));
     }
+    for (const Erased& erased : shared_.erased_[type_]) {
+      erased_counts_.push_back(static_cast<T>(selection_.of_type(erased.type).size()));
+    }
     ++rows_;
     return dropped;
   }
 
   void forward(Rows<T> descriptor) override {
     const Rows<T> t = rows_in(t_, 4 * rows_, block_.channels);
-    for (std::size_t row = 0; row < rows_; ++row) {
+    for (std::size_t row = 0, next = 0; row < rows_; ++row) {
       std::copy_n(shared_.vacuum_[type_].data(), t.stride, t[4 * row]);
+      for (const Erased& erased : shared_.erased_[type_]) {
+        kernels_.blend(1, t[4 * row], -erased_counts_[next++], erased.empty_slot.data(),
+                       block_.channels, t[4 * row]);
+      }
       std::fill_n(t[4 * row + 1], 3 * t.stride, T{0});
     }
     for (const std::size_t type : neighbor_types_)
@@ -162,6 +182,7 @@ class SeADescriptor<T>::Pass final : public DescriptorPass<T> {
   std::size_t type_ = 0;
   std::size_t rows_ = 0;
   std::vector<std::size_t> neighbor_types_;
+  std::vector<T> erased_counts_;  // [row][erased type]
   NeighborSelection selection_;
   std::vector<typename RadialSum<T>::Pairs> pairs_;  // By neighbour type.
   typename RadialSum<T>::Work work_;

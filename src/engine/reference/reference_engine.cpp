@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/reference/se_a.h"
+#include "systems/neighbor_selection.h"
 
 namespace dpsinter {
 namespace {
@@ -20,17 +21,19 @@ class ReferenceEngine final : public Evaluator {
   void run(const Job& job, Result& result) override {
     std::vector<Neighbor> buffer;
     for (const std::uint32_t centre : job.search.centres()) {
-      add_atom(job, {job.search.sites(), centre, job.search.find(centre, buffer)}, result);
+      std::span<Neighbor> neighbors = job.search.find(centre, buffer);
+      const bool dropped = keep_nearest(job.search.sites(), model().max_neighbors, neighbors);
+      add_atom(job, {job.search.sites(), centre, neighbors}, dropped, result);
     }
   }
 
-  void add_atom(const Job& job, const Environment& around, Result& result) const {
+  void add_atom(const Job& job, const Environment& around, bool overflowed, Result& result) const {
     const std::size_t atom = around.sites[around.centre].atom;
     const std::size_t type = around.sites[around.centre].type;
 
     std::vector<std::unique_ptr<reference::Descriptor>> descriptors;
     std::vector<double> input;
-    bool overflowed = false;
+
     for (const Block& block : model().blocks) {
       descriptors.push_back(std::visit([&](const auto& b) { return describe(b, around); }, block));
       const std::vector<double>& values = descriptors.back()->values;

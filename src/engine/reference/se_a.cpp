@@ -56,9 +56,10 @@ class SeADescriptor final : public Descriptor {
           by_s += by_t[0][m] * f_slope[m] + dot(by_vector, pair.direction) * g_slope[m];
           by_direction = add(by_direction, by_vector, g[m]);
         }
-        const Vec3 across = add(by_direction, pair.direction, -dot(by_direction, pair.direction));
-        gradients.push_back({pair.site, pair.offset,
-                             add(scaled(pair.direction, by_s * pair.s_slope), across, 1 / pair.r)});
+        const double by_r = by_s * pair.s_slope - dot(by_direction, pair.direction) / pair.shifted;
+        gradients.push_back(
+            {pair.site, pair.offset,
+             add(scaled(pair.offset, by_r / norm(pair.offset)), by_direction, 1 / pair.shifted)});
       }
     }
     return gradients;
@@ -68,8 +69,9 @@ class SeADescriptor final : public Descriptor {
   struct Pair {
     std::uint32_t site;
     Vec3 offset;
-    Vec3 direction;
-    double r;
+    Vec3 direction;  // offset / shifted
+    double shifted;  // r + ε
+
     double s_slope;
   };
   struct Group {
@@ -85,18 +87,21 @@ class SeADescriptor final : public Descriptor {
 
     std::vector<Pair> pairs;
     std::vector<double> s;
-    for (const Neighbor& neighbor : neighbors) {
+    for (const Neighbor& neighbor : neighbors.first(types.interacts() ? neighbors.size() : 0)) {
       const Vec3 offset = add(around.sites[neighbor.site].position, centre.position, -1);
       const double r = norm(offset);
+      const double shifted = r + block.protection;
       const Dual switched = switched_inverse(block, r);
-      pairs.push_back({neighbor.site, offset, scaled(offset, 1 / r), r, switched.slope});
+      pairs.push_back(
+          {neighbor.site, offset, scaled(offset, 1 / shifted), shifted, switched.slope});
       s.push_back(switched.value);
     }
     const RadialFunction function(block, types);
     Samples radial = function(s);
+    const std::size_t erased = types.exclusion == Exclusion::erased ? neighbors.size() : 0;
 
     for (std::size_t m = 0; m < channels_; ++m) {
-      t_[0][m] += static_cast<double>(block.sel[type]) * function.empty_slot()[m];
+      t_[0][m] += static_cast<double>(block.sel[type] - erased) * function.empty_slot()[m];
       for (std::size_t j = 0; j < pairs.size(); ++j) {
         t_[0][m] += radial.value[2 * j * channels_ + m];
         const double g = radial.value[(2 * j + 1) * channels_ + m];

@@ -1,9 +1,12 @@
 #include "formats/dps/architecture.h"
 
 #include "core/text.h"
-#include "formats/dps/json.h"
+#include "formats/json.h"
 
 namespace dpsinter::dps {
+
+using namespace formats;
+
 namespace {
 
 template <typename Item, typename Write>
@@ -62,11 +65,14 @@ Embedding read_embedding(const Json& json) {
 }
 
 Json write_pair(const TypePair& pair) {
-  return {{"embedding", or_null(pair.embedding)},
-          {"mean", pair.mean},
-          {"scalar_std", pair.scalar_std},
-          {"vector_std", pair.vector_std},
-          {"table", pair.table.has_value()}};
+  Json json = {{"embedding", or_null(pair.embedding)},
+               {"mean", pair.mean},
+               {"scalar_std", pair.scalar_std},
+               {"vector_std", pair.vector_std},
+               {"table", pair.table.has_value()}};
+  if (pair.exclusion != Exclusion::none)
+    json["exclusion"] = pair.exclusion == Exclusion::hidden ? "hidden" : "erased";
+  return json;
 }
 
 TypePair read_pair(const Json& json) {
@@ -74,21 +80,29 @@ TypePair read_pair(const Json& json) {
                 .scalar_std = json.at("scalar_std"),
                 .vector_std = json.at("vector_std")};
   if (!json.at("embedding").is_null()) pair.embedding = to_count(json.at("embedding"));
+  if (json.contains("exclusion")) {
+    const auto name = json["exclusion"].get<std::string>();
+    if (name != "hidden" && name != "erased")
+      fail("the exclusion {} needs a newer dpsinter", quote(name));
+    pair.exclusion = name == "hidden" ? Exclusion::hidden : Exclusion::erased;
+  }
   if (json.at("table").get<bool>()) pair.table.emplace();
   return pair;
 }
 
 Json write_block(const SeABlock& block) {
-  return {{"type", "se_e2_a"},
-          {"rcut", block.rcut},
-          {"rcut_smth", block.rcut_smth},
-          {"switch_width", block.switch_width},
-          {"sel", block.sel},
-          {"normalization", block.normalization},
-          {"channels", block.channels},
-          {"axis_neuron", block.axis_neuron},
-          {"embeddings", write_each(block.embeddings, write_embedding)},
-          {"pairs", write_each(block.pairs, write_pair)}};
+  Json json = {{"type", "se_e2_a"},
+               {"rcut", block.rcut},
+               {"rcut_smth", block.rcut_smth},
+               {"switch_width", block.switch_width},
+               {"sel", block.sel},
+               {"normalization", block.normalization},
+               {"channels", block.channels},
+               {"axis_neuron", block.axis_neuron},
+               {"embeddings", write_each(block.embeddings, write_embedding)},
+               {"pairs", write_each(block.pairs, write_pair)}};
+  if (block.protection != 0) json["env_protection"] = block.protection;
+  return json;
 }
 
 Block read_block(const Json& json) {
@@ -97,6 +111,7 @@ Block read_block(const Json& json) {
   SeABlock block{.rcut = json.at("rcut"),
                  .rcut_smth = json.at("rcut_smth"),
                  .switch_width = json.at("switch_width")};
+  block.protection = json.value("env_protection", 0.0);
   block.sel = read_each(json.at("sel"), to_count);
   block.normalization = json.at("normalization");
   block.channels = to_count(json.at("channels"));
@@ -131,7 +146,9 @@ Step read_step(const Json& json) {
   return step;
 }
 
-// A field from a later release could change the model's numbers, so none is passed over.
+// A field from a later release could change the model's numbers, so none is passed over. Fields
+// that were added to the format are written only where they matter, so that older releases read the
+// rest.
 void refuse_unknown_fields(const Json& given, const Json& known) {
   for (std::size_t i = 0; given.is_array() && i < given.size(); ++i)
     refuse_unknown_fields(given[i], known.at(i));
@@ -146,13 +163,15 @@ Json write_model(const Model& model) {
   const auto write_any_block = [](const Block& block) {
     return std::visit([](const auto& b) { return write_block(b); }, block);
   };
-  return {{"type_map", model.type_map},
-          {"descriptors", write_each(model.blocks, write_any_block)},
-          {"fittings", write_each(model.fittings, write_fitting)},
-          {"min_neighbor_distance", or_null(model.min_neighbor_distance)},
-          {"training_script", model.training_script},
-          {"history", write_each(model.history, write_step)},
-          {"caveats", model.caveats}};
+  Json json = {{"type_map", model.type_map},
+               {"descriptors", write_each(model.blocks, write_any_block)},
+               {"fittings", write_each(model.fittings, write_fitting)},
+               {"min_neighbor_distance", or_null(model.min_neighbor_distance)},
+               {"training_script", model.training_script},
+               {"history", write_each(model.history, write_step)},
+               {"caveats", model.caveats}};
+  if (model.max_neighbors) json["max_neighbors"] = *model.max_neighbors;
+  return json;
 }
 
 }  // namespace
@@ -168,6 +187,7 @@ Model read_architecture(std::string_view text) {
   if (const Json& distance = json.at("min_neighbor_distance"); !distance.is_null()) {
     model.min_neighbor_distance = distance.get<double>();
   }
+  if (json.contains("max_neighbors")) model.max_neighbors = to_count(json["max_neighbors"]);
   json.at("training_script").get_to(model.training_script);
   model.history = read_each(json.at("history"), read_step);
   json.at("caveats").get_to(model.caveats);

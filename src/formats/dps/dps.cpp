@@ -7,8 +7,8 @@
 
 #include "core/text.h"
 #include "formats/dps/architecture.h"
-#include "formats/dps/json.h"
 #include "formats/dps/safetensors.h"
+#include "formats/json.h"
 #include "model/validate.h"
 
 namespace dpsinter {
@@ -74,12 +74,8 @@ bool looks_like_dps(std::string_view bytes) {
 }
 
 Model read_dps(std::string_view bytes) {
-  try {
-    return read_model(dps::parse_safetensors(bytes));
-  } catch (const dps::Json::exception& error) {
-    const std::string_view cause = error.what();
-    fail("the file is corrupt: its header gives {}", quote(cause.substr(cause.find(' ') + 1)));
-  }
+  return formats::with_json_errors("its header",
+                                   [&] { return read_model(dps::parse_safetensors(bytes)); });
 }
 
 std::string write_dps(const Model& model) {

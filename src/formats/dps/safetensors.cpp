@@ -5,10 +5,13 @@
 #include <cstring>
 
 #include "core/text.h"
-#include "formats/dps/json.h"
+#include "formats/json.h"
 #include "model/validate.h"
 
 namespace dpsinter::dps {
+
+using namespace formats;
+
 namespace {
 
 // Widest first, the order in which tensors are stored, so that each is aligned.

@@ -12,7 +12,7 @@ void geometry(const PairArrays<T>& pairs, const Switch& range) {
     Vec<T> y = hn::LoadU(d, pairs.y + j);
     Vec<T> z = hn::LoadU(d, pairs.z + j);
     const Vec<T> r = hn::Sqrt(hn::MulAdd(x, x, hn::MulAdd(y, y, hn::Mul(z, z))));
-    const Vec<T> inverse_r = hn::Div(one, r);
+    const Vec<T> inverse_r = hn::Div(one, hn::Add(r, hn::Set(d, static_cast<T>(range.protection))));
     const Vec<T> u = hn::Min(hn::Max(hn::Mul(hn::Sub(end, r), inverse_width), hn::Zero(d)), one);
     const Vec<T> quadratic =
         hn::MulAdd(hn::MulAdd(u, hn::Set(d, 6), hn::Set(d, -15)), u, hn::Set(d, 10));
@@ -33,7 +33,7 @@ void geometry(const PairArrays<T>& pairs, const Switch& range) {
 }
 
 template <typename T>
-void gradient(const PairArrays<T>& pairs) {
+void gradient(const PairArrays<T>& pairs, const Switch& range) {
   const Tag<T> d;
   for (std::size_t j = 0; j < pairs.count; j += lanes<T>) {
     const Vec<T> x = hn::LoadU(d, pairs.x + j);
@@ -45,8 +45,10 @@ void gradient(const PairArrays<T>& pairs) {
     const Vec<T> by_s = hn::MulAdd(by[1], x, hn::MulAdd(by[2], y, hn::MulAdd(by[3], z, by[0])));
     hn::LoadInterleaved4(d, pairs.by_value + 4 * j, by[0], by[1], by[2], by[3]);
     const Vec<T> turn = hn::MulAdd(by[1], x, hn::MulAdd(by[2], y, hn::Mul(by[3], z)));
-    const Vec<T> along =
-        hn::NegMulAdd(turn, inverse_r, hn::Mul(by_s, hn::LoadU(d, pairs.s_slope + j)));
+    Vec<T> along = hn::NegMulAdd(turn, inverse_r, hn::Mul(by_s, hn::LoadU(d, pairs.s_slope + j)));
+    if (range.protection != 0) {  // The direction is then shorter than 1.
+      along = hn::Div(along, hn::Sqrt(hn::MulAdd(x, x, hn::MulAdd(y, y, hn::Mul(z, z)))));
+    }
     hn::StoreU(hn::MulAdd(along, x, hn::Mul(by[1], inverse_r)), d, pairs.x + j);
     hn::StoreU(hn::MulAdd(along, y, hn::Mul(by[2], inverse_r)), d, pairs.y + j);
     hn::StoreU(hn::MulAdd(along, z, hn::Mul(by[3], inverse_r)), d, pairs.z + j);

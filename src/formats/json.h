@@ -5,8 +5,9 @@
 #include <string_view>
 
 #include "core/error.h"
+#include "core/text.h"
 
-namespace dpsinter::dps {
+namespace dpsinter::formats {
 
 using Json = nlohmann::json;
 
@@ -24,7 +25,7 @@ inline Json parse_json(std::string_view text) {
     } else if (c == ']' || c == '}') {
       if (--depth < 0) break;
     } else if ((c == '[' || c == '{') && ++depth > max_json_depth) {
-      fail("the header is nested past the limit of {} levels", max_json_depth);
+      fail("its JSON is nested past the limit of {} levels", max_json_depth);
     }
   }
   return Json::parse(text);
@@ -32,8 +33,7 @@ inline Json parse_json(std::string_view text) {
 
 // Json::get would also take -1 and 1e300.
 inline std::size_t to_count(const Json& value) {
-  if (!value.is_number_unsigned())
-    fail("the header has a {} where a count belongs", value.type_name());
+  if (!value.is_number_unsigned()) fail("it has a {} where a count belongs", value.type_name());
   return value.get<std::size_t>();
 }
 
@@ -46,4 +46,22 @@ inline std::string to_text(const Json& value) {
   return value.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-}  // namespace dpsinter::dps
+// For a key of a map in another format. One that holds a list would double in length with each
+// level.
+inline std::string to_key(const Json& value) {
+  if (value.is_string()) return value.get<std::string>();
+  return value.is_structured() ? "(a compound key)" : to_text(value);
+}
+
+// Runs `read`, and turns a missing key or a value of the wrong kind into an Error.
+template <typename Read>
+auto with_json_errors(std::string_view part, Read read) {
+  try {
+    return read();
+  } catch (const Json::exception& error) {
+    const std::string_view cause = error.what();
+    fail("the file is corrupt: {} gives {}", part, quote(cause.substr(cause.find(' ') + 1)));
+  }
+}
+
+}  // namespace dpsinter::formats
