@@ -69,6 +69,7 @@ TEST(YamlFile, RefusesByNameWhatWouldChangeTheNumbers) {
   EXPECT_THAT(with("model_def_script:\n", "model_def_script:\n  use_srtab: t\n"),
               HasSubstr("use_srtab"));
   EXPECT_THAT(with("use_exp_switch: false", "use_exp_switch: true"), HasSubstr("use_exp_switch"));
+  EXPECT_EQ(with("tot_ener_zero: false", "tot_ener_zero: False"), "(no error)");
   EXPECT_THAT(with("tot_ener_zero: false", "tot_ener_zero: true"), HasSubstr("tot_ener_zero"));
   EXPECT_THAT(with("'@version': 4", "'@version': 5"),
               HasSubstr("fitting net has DeePMD-kit's format version 5"));

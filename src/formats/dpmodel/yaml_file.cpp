@@ -15,7 +15,8 @@ namespace {
 using formats::Json;
 
 Json plain_scalar(const std::string& text) {
-  if (text == "true" || text == "false") return text == "true";
+  if (text == "true" || text == "True" || text == "TRUE") return true;
+  if (text == "false" || text == "False" || text == "FALSE") return false;
   if (text.empty() || std::string_view("+-.0123456789").find(text[0]) == std::string_view::npos)
     return text;
   if (const auto whole = to_integer(text)) {
