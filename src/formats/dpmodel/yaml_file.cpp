@@ -27,6 +27,7 @@ Json plain_scalar(const std::string& text) {
 }
 
 // Builds JSON from the parser's events. An alias is a copy, so copies count against a limit.
+// NOLINTNEXTLINE(bugprone-exception-escape): making a null Json cannot throw.
 class TreeBuilder final : public YAML::EventHandler {
  public:
   Json tree;
@@ -57,7 +58,7 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnMapEnd() override { close(); }
 
  private:
-  struct Part {
+  struct Part {  // NOLINT(bugprone-exception-escape)
     Json value;
     YAML::anchor_t anchor = YAML::NullAnchor;
     std::size_t size = 1;
