@@ -10,7 +10,7 @@ from ase.md.verlet import VelocityVerlet
 
 from dpsinter.calculator import DP
 
-STEPS = 60
+STEPS = 40
 
 
 def main() -> None:

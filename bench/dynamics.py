@@ -16,6 +16,7 @@ from timing import CPUS, on_cores, peer_environment, report, time_ours
 OURS = ROOT / "build/venv/bin"
 THEIRS = Path(sys.executable).parent
 ROUNDS = 5
+TURNS = 9
 
 INPUT = """
 units metal
@@ -70,23 +71,31 @@ def runs(count: int, steps: int) -> str:
 
 
 def against_engine(name: str, case: Case, model: Path, measure: Callable[[], float]) -> float:
-    """Takes turns with `dpsinter bench`, and compares the best runs. Returns that of `measure`."""
+    """Takes turns with `dpsinter bench`. Returns the best time of `measure`.
+
+    A shared host changes speed between turns, so each is compared with the two beside it.
+    """
     system, _ = case.frame(case.copies)
-    pairs = [
-        (measure(), time_ours(model, system, "--seconds", 3)["microseconds_per_atom"])
-        for _ in range(ROUNDS)
-    ]
-    own, engine = (min(column) for column in zip(*pairs, strict=True))
+
+    def time_engine() -> float:
+        return time_ours(model, system, "--seconds", 2)["microseconds_per_atom"]
+
+    own, engine = [], [time_engine()]
+    for _ in range(TURNS):
+        own.append(measure())
+        engine.append(time_engine())
+    ratios = 2 * np.array(own) / (np.array(engine[:-1]) + np.array(engine[1:]))
     report(
         f"{case.name}, a step in {name} against bench",
-        f"{own / engine:.2f}x",
-        f"{own:.1f} against {engine:.1f} µs",
+        f"{np.median(ratios):.2f}x",
+        f"turns from {ratios.min():.2f} to {ratios.max():.2f}; "
+        f"at best {min(own):.1f} against {min(engine):.1f} µs",
     )
-    return own
+    return min(own)
 
 
 def compare_lammps(case: Case, model: Path) -> None:
-    ours = lammps_input(case, model, case.copies, runs(1, 60))
+    ours = lammps_input(case, model, case.copies, runs(1, 40))
     theirs = lammps_input(case, case.theirs("float32"), case.copies, runs(3, 10))
 
     def time_theirs(onednn: bool) -> float:
@@ -109,16 +118,27 @@ def compare_ase(case: Case, model: Path) -> None:
 
 
 def compare_ranks(case: Case, model: Path) -> None:
+    """Also times separate runs on both cores at once, which is the most that the host allows."""
     a, b, c = case.copies
     copies, two = (2 * a, 2 * b, 2 * c), min(2, len(CPUS))
-    script = lammps_input(case, model, copies, runs(4, 5))
-    launchers = [[*on_cores(n), OURS / "mpiexec", "-bind-to", "core", "-n", n] for n in (1, two)]
-    rounds = [[loop_time(lammps(script, *how)) for how in launchers] for _ in range(ROUNDS)]
-    single, parallel = (min(column) for column in zip(*rounds, strict=True))
+    script = lammps_input(case, model, copies, runs(8, 2))
+
+    def on_ranks(count: int) -> float:
+        launcher = [*on_cores(count), OURS / "mpiexec", "-bind-to", "core", "-n", count]
+        return loop_time(lammps(script, *launcher))
+
+    def side_by_side() -> float:
+        with ThreadPoolExecutor(two) as pool:
+            outputs = pool.map(lambda cpu: lammps(script, "taskset", "-c", cpu), CPUS[:two])
+        return max(map(loop_time, outputs)) / two
+
+    rounds = [(on_ranks(1), on_ranks(two), side_by_side()) for _ in range(ROUNDS)]
+    single, parallel, separate = (min(column) for column in zip(*rounds, strict=True))
     report(
         f"{case.name}, LAMMPS on {two} ranks against 1",
         f"{single / parallel:.2f}x",
-        f"{parallel:.1f} against {single:.1f} µs at {structure(case, copies)[2]} atoms",
+        f"{parallel:.1f} against {single:.1f} µs at {structure(case, copies)[2]} atoms; "
+        f"separate runs reach {single / separate:.2f}x",
     )
 
 
