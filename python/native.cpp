@@ -136,11 +136,13 @@ auto deviation(const Input<double>& rows, const Input<int>& types, bool from_lab
 
 std::string compress(const Path& input, const Path& output, const std::string& precision,
                      const std::vector<Path>& data, double step, std::optional<double> extrapolate,
-                     const std::vector<std::string>& names, int threads) {
+                     const std::vector<std::string>& names,
+                     const std::vector<std::string>& type_map, int threads) {
   CompressOptions options{.input = input,
                           .output = output,
                           .data = {data.begin(), data.end()},
                           .names = names,
+                          .type_map = type_map,
                           .threads = threads};
   options.tables.precision = engine_options("", precision).precision.value_or(DType::float32);
   options.tables.step = step;

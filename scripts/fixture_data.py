@@ -73,6 +73,13 @@ def parameters(frames: int, atoms: int) -> Arrays:
     }
 
 
+def write_short_range_table(path: Path) -> None:
+    """A screened repulsion for each of the three pairs of ALLOY, in the format of `use_srtab`."""
+    r = np.linspace(0.5, 4.0, 36)
+    shape = np.exp(-2 * r) / r * (1 - r / r[-1]) ** 2
+    np.savetxt(path, np.column_stack([r, 300 * shape, 400 * shape, 550 * shape]))
+
+
 def write_system(folder: Path, atoms: Atoms, type_map: Sequence[str], arrays: Arrays) -> None:
     """`atoms` gives the types and the periodicity. Each array has one entry per frame."""
     (folder / "set.000").mkdir(parents=True)

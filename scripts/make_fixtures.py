@@ -44,6 +44,7 @@ class Recipe:
     resize: Sequence[int] = ()  # A new sel, with which the frozen model is trained on.
     shift: bool = False  # Whether t_out_std and t_out_bias get values other than 1 and 0.
     whole: bool = False  # Whether the nodes that only give derivatives are kept.
+    checkpoint: bool = False  # Whether the training checkpoint is kept too.
     file: str = "model.pb"
 
 
@@ -78,10 +79,39 @@ RECIPES = {
     "text": Recipe(SMALLEST, {"neuron": [4, 4]}, file="model.pbtxt"),
 }
 
+RADIAL = {"type": "se_e2_r", "neuron": [2, 4], "axis_neuron": None}
+ANGULAR = RADIAL | {"type": "se_e3", "sel": [12, 10], "rcut": 3.4}
+ATTEN = {"type": "se_atten", "sel": 44, "neuron": [3, 6], "attn": 5, "attn_layer": 2}
+ATTEN_V2 = ATTEN | {"type": "se_atten_v2", "attn_layer": 0, "rcut_smth": 2.4}
+EXCLUDED = {"exclude_types": [[0, 1]]}
+HYBRID = {"list": [ANGULAR, SMALLEST, RADIAL | {"rcut": 4.0}]}
+TYPED = {"type_embedding": {"neuron": [2, 3]}}
+SHORT_RANGE = {"use_srtab": "table.txt", "smin_alpha": 0.3, "sw_rmin": 1.5, "sw_rmax": 2.9}
+
+RECIPES |= {
+    "radial": Recipe(RADIAL | EXCLUDED),
+    "radial-one-side": Recipe(RADIAL | ONE_SIDED_EXCLUDED),
+    "hybrid": Recipe(HYBRID, model=SHORT_RANGE, whole=True),
+    "hybrid-tabulated": Recipe(HYBRID, compress=["-s", "0.1", "-e", "2"]),
+    "typed": Recipe(EXCLUDED, {"numb_fparam": 2, "atom_ener": [-1.5, -1.0]}, TYPED),
+    # With x and three values for the neighbour's type, the first layer is residual.
+    "typed-one-side": Recipe({"type_one_side": True}, model=TYPED),
+    "stripped": Recipe({"type": "se_a_ebd_v2"} | EXCLUDED, model=TYPED),
+    "stripped-tabulated": Recipe({"type": "se_a_ebd_v2", "neuron": [4, 8]}, {}, TYPED, ["-s", "0.1"]),
+    "atten": Recipe(ATTEN | EXCLUDED | {"attn_mask": True, "set_davg_zero": False}),
+    "atten-stripped": Recipe(
+        ATTEN | {"tebd_input_mode": "strip", "attn_dotr": False, "set_davg_zero": False, "sel": 20}
+    ),
+    "atten-plain": Recipe(ATTEN | {"attn_layer": 0, "type_one_side": True}, checkpoint=True),
+    "atten-v2": Recipe(ATTEN_V2 | EXCLUDED | {"attn_layer": 1}, {"numb_aparam": 1}),
+    "atten-v2-excluded": Recipe(ATTEN_V2 | EXCLUDED | {"resnet_dt": True}),
+    "atten-v2-tabulated": Recipe(ATTEN_V2, compress=["-s", "0.1"]),
+    "atten-hybrid": Recipe({"list": [ATTEN_V2 | {"rcut": 3.8}, ATTEN]}, model=TYPED),
+}
+
+LOCAL_FRAME = {"type": "loc_frame", "sel_a": [8, 8], "sel_r": [30, 24], "rcut": 4.6}
 REFUSED = {
-    "se_e3": Recipe({"type": "se_e3", "neuron": [2], "sel": [6, 6], "axis_neuron": None}),
-    "se_e2_r": Recipe({"type": "se_e2_r", "neuron": [2], "axis_neuron": None}),
-    "type_embedding": Recipe(SMALLEST, model={"type_embedding": {"neuron": [2]}}),
+    "loc_frame": Recipe(model={"descriptor": LOCAL_FRAME | {"axis_rule": [0, 0, 0, 0, 1, 0] * 2}})
 }
 
 
@@ -127,8 +157,10 @@ def read_graph(path: Path) -> tf.GraphDef:
     return tf.GraphDef.FromString(path.read_bytes())
 
 
-def build(recipe: Recipe, data: Path) -> tf.GraphDef:
-    descriptor = {
+def descriptor_of(options: Options) -> Options:
+    if "list" in options:
+        return {"type": "hybrid", "list": [descriptor_of(part) for part in options["list"]]}
+    usual = {
         "type": "se_e2_a",
         "sel": [30, 24],
         "rcut": 4.6,
@@ -136,12 +168,18 @@ def build(recipe: Recipe, data: Path) -> tf.GraphDef:
         "neuron": [4, 8, 8],
         "axis_neuron": 3,
         "seed": 1,
-    } | recipe.descriptor
+    }
+    return {key: value for key, value in (usual | options).items() if value is not None}
+
+
+def build(recipe: Recipe, data: Path) -> tf.GraphDef:
+    descriptor = descriptor_of(recipe.descriptor)
     model: Options = {
         "type_map": fixture_data.ALLOY,
-        "descriptor": {key: value for key, value in descriptor.items() if value is not None},
+        "descriptor": descriptor,
         "fitting_net": {"neuron": [10, 10, 6], "resnet_dt": True, "seed": 2} | recipe.fitting,
     } | recipe.model
+    fixture_data.write_short_range_table(Path("table.txt"))
     rates = (0.01, 0.005)
     # Adam's epsilon is zero in float16, so that model is transferred from a float32 one.
     if descriptor.get("precision") == "float16":
@@ -197,12 +235,22 @@ def write_references(model: Path, folder: Path, with_descriptor: bool) -> None:
         fixture_data.write_system(folder / "reference" / name, atoms, fixture_data.ALLOY, arrays)
 
 
+def copy_checkpoint(folder: Path) -> None:
+    for suffix in ("index", "data-00000-of-00001"):
+        shutil.copyfile(f"model.ckpt.{suffix}", folder / f"model.ckpt.{suffix}")
+    meta = tf.MetaGraphDef.FromString(Path("model.ckpt.meta").read_bytes())
+    smaller = tf.MetaGraphDef(graph_def=energy_only(meta.graph_def))
+    (folder / "model.ckpt.meta").write_bytes(smaller.SerializeToString())
+
+
 def write_model(name: str, graph: tf.GraphDef, recipe: Recipe) -> None:
     folder = MODELS / name
     shutil.rmtree(folder, ignore_errors=True)
     whole = Path(f"{name}.pb").resolve()
     whole.write_bytes(graph.SerializeToString())
     write_references(whole, folder, with_descriptor=name == "plain")
+    if recipe.checkpoint:
+        copy_checkpoint(folder)
     if not recipe.whole:
         graph = energy_only(graph)
     if recipe.file.endswith(".pbtxt"):

@@ -1,12 +1,15 @@
 """Makes small models with DeePMD-kit's PyTorch back end, in each of its file formats.
 
-Usage: make_torch_fixtures.py [FOLDER]. Their weights and statistics are random. A frozen .pth holds
-DeePMD-kit's code, so those are made only for a FOLDER outside the project's fixtures.
+Their weights and statistics are random. A frozen .pth holds DeePMD-kit's code, so those are made
+only with --frozen, in a folder outside the project's fixtures.
 """
 
+import argparse
+import contextlib
 import copy
+import json
 import shutil
-import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +26,17 @@ from deepmd.utils.argcheck import model_args
 FIXTURES = Path(__file__).resolve().parent.parent / "tests/fixtures/torch"
 SE_A = {"type": "se_e2_a", "sel": [30, 24], "rcut": 4.6, "rcut_smth": 0.7, "axis_neuron": 2}
 SE_A |= {"neuron": [2, 4]}
+
+RADIAL = {"type": "se_e2_r", "sel": [30, 24], "rcut": 4.2, "rcut_smth": 0.7, "neuron": [2, 4]}
+ANGULAR = RADIAL | {"type": "se_e3", "sel": [12, 10], "rcut": 3.4}
+ATTEN = SE_A | {"type": "se_atten", "sel": 44, "attn": 5, "attn_layer": 2, "tebd_dim": 3}
+ATTEN_V2 = ATTEN | {"type": "se_atten_v2", "attn_layer": 0, "rcut_smth": 2.4}
+EXCLUDED = {"exclude_types": [[0, 1]]}
+
+
+def hybrid(*parts: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "hybrid", "list": list(parts)}
+
 
 RECIPES: dict[str, dict[str, Any]] = {
     "plain": {},
@@ -55,7 +69,45 @@ RECIPES: dict[str, dict[str, Any]] = {
         "descriptor": SE_A | {"precision": "float32"},
         "fitting_net": {"neuron": [5, 5], "precision": "float32"},
     },
+    "hybrid": {
+        "descriptor": hybrid(
+            RADIAL | EXCLUDED | {"env_protection": 0.2},
+            ANGULAR | {"exclude_types": [[1, 1]], "env_protection": 0.1},
+            SE_A,
+        )
+    },
+    "atten": {
+        "descriptor": ATTEN | EXCLUDED | {"type_one_side": True, "use_tebd_bias": True},
+        "fitting_net": {"neuron": [5, 5], "atom_ener": [-1.0, -2.0]},
+    },
+    "atten-options": {
+        "descriptor": ATTEN
+        | {"smooth_type_embedding": True, "normalize": False, "temperature": 0.7, "tebd_dim": 4}
+        | {"attn_dotr": False, "concat_output_tebd": False, "env_protection": 0.3, "sel": 20},
+        "pair_exclude_types": [[1, 1]],
+    },
+    "atten-v2": {"descriptor": ATTEN_V2 | EXCLUDED | {"attn_layer": 1, "scaling_factor": 2.0}},
+    "atten-hybrid": {
+        "descriptor": hybrid(
+            ATTEN | {"rcut": 3.5, "sel": 30}, SE_A, ATTEN_V2 | {"type_one_side": True}
+        )
+    },
+    "short-range": {
+        "descriptor": ATTEN_V2,
+        "use_srtab": "table.txt",
+        "smin_alpha": 0.3,
+        "sw_rmin": 1.5,
+        "sw_rmax": 2.9,
+        "pair_exclude_types": [[1, 1]],
+    },
 }
+
+# One is for DeePMD-kit to compress. Only a frozen model holds the other's electron configurations.
+FROZEN_ONLY: dict[str, dict[str, Any]] = {
+    "unexcluded": {"descriptor": hybrid(RADIAL, ANGULAR, ATTEN_V2)},
+    "electrons": {"descriptor": ATTEN_V2 | {"use_econf_tebd": True}},
+}
+COMPRESSED = ["plain", "unexcluded", "atten-v2"]
 
 
 def write_checkpoint(recipe: dict[str, Any], path: Path, with_distance: bool) -> None:
@@ -66,16 +118,22 @@ def write_checkpoint(recipe: dict[str, Any], path: Path, with_distance: bool) ->
     }
     options = model_args().normalize_value(options | recipe, trim_pattern="_*")
     torch.manual_seed(1)
-    model = get_model(copy.deepcopy(options))
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        fixture_data.write_short_range_table(Path("table.txt"))
+        model = get_model(copy.deepcopy(options))
+    # With a mean, the empty slots of plain se_atten take the type of the frame's first atom.
+    centred = '"se_atten"' not in json.dumps(options)
     for name, tensor in model.state_dict().items():
         kind = name.rsplit(".", 1)[-1]
-        if kind == "mean":
+        if kind == "mean" and centred:
             tensor[:, :, 0] = 0.02 + 0.05 * torch.rand(len(tensor), 1)
         elif kind == "stddev":
             tensor[:] = 0.02 + 0.05 * torch.rand(len(tensor), 1, 1)
             tensor[:, :, 0] *= 1.5
         elif kind in ("out_bias", "out_std", "bias_atom_e", "case_embd") or "param_" in kind:
             tensor[:] = 0.5 + torch.rand(tensor.shape)
+        elif "attn_layer_norm" in name:
+            tensor[:] += 0.3 * torch.rand(tensor.shape)
     if with_distance:
         model.min_nbor_dist = torch.tensor(1.5, dtype=torch.float64)
     torch.save({"model": ModelWrapper(model, model_params=options).state_dict()}, path)
@@ -84,7 +142,7 @@ def write_checkpoint(recipe: dict[str, Any], path: Path, with_distance: bool) ->
 def write_references(model: Path) -> None:
     potential = DeepPot(str(model), no_jit=True)
     for name, atoms in fixture_data.reference_cases().items():
-        if model.parent.name == "crowded" and atoms.pbc.any():
+        if model.parent.name in ("crowded", "atten-options", "atten-hybrid") and atoms.pbc.any():
             # In a thin cell, opposite images are equally far, and `sel` must not cut between them.
             atoms = atoms.repeat((1, 1, 2))
             atoms.rattle(0.05, seed=1)
@@ -99,24 +157,35 @@ def write_references(model: Path) -> None:
         fixture_data.write_system(folder, atoms, fixture_data.ALLOY, arrays | parameters | labels)
 
 
-def main() -> None:
-    frozen = len(sys.argv) > 1
-    top = Path(sys.argv[1]) if frozen else FIXTURES
-    for name, recipe in RECIPES.items():
-        folder = top / name
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        # DeePMD-kit cannot write YAML for a model that records its least distance.
-        write_checkpoint(recipe, folder / "model.pt", with_distance=name != "params")
+def make(recipe: dict[str, Any], folder: Path, suffixes: list[str]) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    # DeePMD-kit cannot write YAML for a model that records its least distance.
+    write_checkpoint(recipe, folder / "model.pt", with_distance=".yaml" not in suffixes)
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        fixture_data.write_short_range_table(Path("table.txt"))
         write_references(folder / "model.pt")
-        suffixes = [".pth"] if frozen else [".dp", ".yaml"] if name == "params" else [".dp"]
         for suffix in suffixes:
             convert_backend(INPUT=str(folder / "model.pt"), OUTPUT=str(folder / f"model{suffix}"))
-    if frozen:
-        (top / "compressed").mkdir(exist_ok=True)
-        compressed = top / "compressed/model.pth"
-        enable_compression(str(top / "plain/model.pth"), str(compressed), stride=0.5)
-        write_references(compressed)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME")
+    parser.add_argument("--frozen", type=Path, metavar="FOLDER")
+    arguments = parser.parse_args()
+    recipes = RECIPES | (FROZEN_ONLY if arguments.frozen else {})
+    for name in arguments.names or recipes:
+        if not arguments.frozen:
+            make(recipes[name], FIXTURES / name, [".dp", ".yaml"] if name == "params" else [".dp"])
+            continue
+        folder = arguments.frozen.resolve() / name
+        make(recipes[name], folder, [".pth"])
+        if name in COMPRESSED:
+            compressed = folder.with_name(f"{name}-compressed") / "model.pth"
+            compressed.parent.mkdir(exist_ok=True)
+            enable_compression(str(folder / "model.pth"), str(compressed), stride=0.5)
+            write_references(compressed)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ def compress(
     step: float | None = None,
     extrapolate: float | None = None,
     name_types: Sequence[str] = (),
+    type_map: Sequence[str] = (),
     threads: int | None = None,
 ) -> dict[str, Any]:
     """Writes a fast `.dps` form of a model, and returns the measured sizes, times and errors.
@@ -27,6 +28,6 @@ def compress(
     """
     systems = [data] if isinstance(data, str | PathLike) else list(data)
     report = _native.compress(
-        input, output, precision or "", systems, step or 0, extrapolate, name_types, threads or 0
+        input, output, precision or "", systems, step or 0, extrapolate, name_types, type_map, threads or 0
     )
     return dict(json.loads(report))

@@ -58,6 +58,7 @@ def compress(
     step: float,
     extrapolate: float | None,
     names: Sequence[str],
+    type_map: Sequence[str],
     threads: int,
     /,
 ) -> str: ...

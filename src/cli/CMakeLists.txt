@@ -1,7 +1,7 @@
 add_executable(dpsinter
   arguments.cpp common.cpp main.cpp
   bench.cpp compress.cpp convert_backend.cpp convert_from.cpp eval_desc.cpp info.cpp ipi.cpp
-  model_devi.cpp neighbor_stat.cpp show.cpp test.cpp)
+  model_devi.cpp neighbor_stat.cpp show.cpp test.cpp transfer.cpp)
 target_include_directories(dpsinter PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(dpsinter PRIVATE
   dpsinter_compress dpsinter_ipi CLI11::CLI11 nlohmann_json::nlohmann_json)

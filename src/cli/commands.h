@@ -16,5 +16,6 @@ std::unique_ptr<Command> make_model_devi();
 std::unique_ptr<Command> make_neighbor_stat();
 std::unique_ptr<Command> make_show();
 std::unique_ptr<Command> make_test();
+std::unique_ptr<Command> make_transfer();
 
 }  // namespace dpsinter::cli

@@ -16,6 +16,8 @@ class Compress final : public Command {
          "The precision to store and run the model in",
          {"float32", "float64"}},
         {"--data", &options_.data, "Systems to measure the error on (default: probe structures)"},
+        {"--type-map", &options_.type_map,
+         "The elements to keep, in the order of the new types (default: all)"},
         {"-s,--step",
          &options_.tables.step,
          "The finest table step allowed, in dp's units (default: set by the error)",

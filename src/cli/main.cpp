@@ -40,6 +40,8 @@ std::vector<cli::Subcommand> subcommands() {
                   cli::make_convert_from()});
   list.push_back({"convert-backend", "Convert a model to .dps, or to .dp for DeePMD-kit",
                   cli::make_convert_backend()});
+  list.push_back({"transfer", "Copy a model's parameters into another of the same shape",
+                  cli::make_transfer()});
   list.push_back({"ipi", "Compute forces for an i-PI server", cli::make_ipi()});
   list.push_back({"bench", "Time a model on a system", cli::make_bench()});
   list.push_back(

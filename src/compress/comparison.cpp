@@ -10,13 +10,6 @@
 namespace dpsinter {
 namespace {
 
-bool has_tables(const Model& model) {
-  bool found = false;
-  for_each_array(
-      model, [&](const std::string&, Role role, const Array&) { found |= role == Role::table; });
-  return found;
-}
-
 std::unique_ptr<Evaluator> quiet_evaluator(const std::shared_ptr<const Model>& model,
                                            const EngineOptions& options) {
   auto evaluator = make_evaluator(model, options);

@@ -1,6 +1,7 @@
 #include "compress/compress_file.h"
 
 #include "compress/cast.h"
+#include "compress/keep_elements.h"
 #include "compress/tabulate.h"
 #include "core/error.h"
 #include "core/file.h"
@@ -42,13 +43,15 @@ CompressReport compress_file(const CompressOptions& options) {
   Recipe recipe;
   recipe.push_back(make_tabulate(options.tables));
   recipe.push_back(make_cast(options.tables.precision));
+  Recipe cut;
+  if (!options.type_map.empty()) cut.push_back(make_keep_elements(options.type_map));
   const int threads = options.threads > 0 ? options.threads : default_thread_count();
 
   CompressReport report{.input = find_model(options.input), .output = dps_output(options.output)};
   const std::string input = report.input.string();
   const ModelFile file = open_model(input);
-  const auto before = std::make_shared<const Model>(
-      with_context(input, [&] { return with_names(file.model, options.names); }));
+  const auto before = std::make_shared<const Model>(with_context(
+      input, [&] { return apply_recipe(cut, with_names(file.model, options.names), {threads}); }));
   std::vector<System> systems;
   for (const std::string& path : options.data) {
     for (const std::string& name : find_systems(path)) {

@@ -6,17 +6,18 @@
 #include <vector>
 
 #include "compress/comparison.h"
-#include "tables/radial_table.h"
+#include "tables/pair_table.h"
 
 namespace dpsinter {
 
 struct CompressOptions {
   std::string input;
   std::string output;
-  TableOptions tables;             // Its precision is also that of the output.
-  std::vector<std::string> data;   // Systems to measure the error on.
-  std::vector<std::string> names;  // For the types of a model that has none.
-  int threads = 0;                 // Zero for default_thread_count().
+  TableOptions tables;                // Its precision is also that of the output.
+  std::vector<std::string> data;      // Systems to measure the error on.
+  std::vector<std::string> names;     // For the types of a model that has none.
+  std::vector<std::string> type_map;  // The elements to keep, or empty for all.
+  int threads = 0;                    // Zero for default_thread_count().
 };
 
 struct CompressReport {

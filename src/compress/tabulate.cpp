@@ -35,18 +35,19 @@ class Tabulate final : public Algorithm {
     // Tables made from weights that have since been rounded would differ, and for the worse.
     const auto last = std::find_if(model.history.rbegin(), model.history.rend(),
                                    [](const Step& step) { return step.algorithm == "tabulate"; });
-    if (last != model.history.rend() && *last == step()) return model;
+    if (last != model.history.rend() && *last == step() && has_tables(model)) return model;
     for (Block& block : model.blocks) {
-      std::visit([&](auto& b) { tabulate(model, b, context.threads); }, block);
+      if (stores_tables(block)) tabulate(model, block, context.threads);
     }
     return model;
   }
 
  private:
-  void tabulate(const Model& model, SeABlock& block, int threads) const {
+  void tabulate(const Model& model, Block& block, int threads) const {
     Progress progress("building tables", block.pairs.size());
     parallel_for(block.pairs.size(), threads, [&](std::size_t index) {
-      block.pairs[index].table = make_table(model, block, block.pairs[index], options_);
+      const auto function = function_of(block, index / block.ntypes, index % block.ntypes);
+      if (function) block.pairs[index].table = make_table(model, *function, options_);
       progress.advance();
     });
   }

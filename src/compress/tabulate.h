@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compress/algorithm.h"
-#include "tables/radial_table.h"
+#include "tables/pair_table.h"
 
 namespace dpsinter {
 

@@ -1,9 +1,11 @@
 dpsinter_layer(engine
   SOURCES
-    engines.cpp evaluator.cpp
-    cpu/cpu_engine.cpp cpu/fitting_net.cpp cpu/kernels.cpp cpu/packed_embedding.cpp
-    cpu/packed_table.cpp cpu/pair_list.cpp cpu/radial_sum.cpp cpu/se_a.cpp cpu/site_sums.cpp
-    reference/reference_engine.cpp reference/se_a.cpp
+    engines.cpp evaluator.cpp pair_geometry.cpp short_range.cpp
+    cpu/attention.cpp cpu/attention_layer.cpp cpu/cpu_engine.cpp cpu/fitting_net.cpp cpu/kernels.cpp
+    cpu/moments.cpp cpu/packed_embedding.cpp cpu/packed_function.cpp cpu/packed_table.cpp
+    cpu/pair_list.cpp cpu/radial.cpp cpu/radial_sum.cpp cpu/site_sums.cpp cpu/three_body.cpp
+    reference/attention.cpp reference/moments.cpp reference/radial.cpp
+    reference/reference_engine.cpp reference/three_body.cpp
   USES core model tables systems
   LIBRARIES hwy::hwy)
 # It includes itself once for each instruction set.

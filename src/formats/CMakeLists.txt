@@ -1,13 +1,12 @@
 dpsinter_layer(formats
-  SOURCES deepmd_table.cpp model_file.cpp model_paths.cpp
+  SOURCES deepmd_table.cpp description.cpp model_file.cpp model_paths.cpp refusal.cpp transfer_file.cpp
           dps/architecture.cpp dps/dps.cpp dps/safetensors.cpp
-          dpmodel/document.cpp dpmodel/dp_file.cpp dpmodel/write_document.cpp
-          dpmodel/yaml_file.cpp
+          dpmodel/document.cpp dpmodel/dp_file.cpp dpmodel/electrons.cpp dpmodel/read_atten.cpp
+          dpmodel/read_block.cpp dpmodel/representable.cpp dpmodel/sink.cpp dpmodel/source.cpp
+          dpmodel/supported.cpp dpmodel/write_block.cpp dpmodel/write_document.cpp dpmodel/yaml_file.cpp
           torch/archive.cpp torch/pickle.cpp torch/read_torch.cpp torch/tensor.cpp
-  USES core model systems
+  USES core model tables systems
   LIBRARIES nlohmann_json::nlohmann_json HDF5::HDF5 ZLIB::ZLIB PkgConfig::libzip PkgConfig::yaml_cpp)
-# These only walk descriptions, and they build in half the time like this.
-set_source_files_properties(dps/architecture.cpp dpmodel/document.cpp dpmodel/dp_file.cpp
-  dpmodel/write_document.cpp dpmodel/yaml_file.cpp torch/pickle.cpp torch/read_torch.cpp
-  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+# Readers mostly walk descriptions. Like this they build in a fraction of the time.
+target_compile_options(dpsinter_formats PRIVATE $<$<CONFIG:Release>:-O1>)
 add_subdirectory(tensorflow)

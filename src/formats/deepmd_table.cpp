@@ -44,7 +44,7 @@ std::array<double, order> centred(std::array<double, order> c, double half_width
 }  // namespace
 
 std::optional<Spline> read_deepmd_table(const Array& table, const Array& ranges,
-                                        std::size_t channels) {
+                                        std::size_t channels, bool both_signs) {
   if (ranges.size() < 5 || channels == 0 || table.empty() ||
       table.size() % (order * channels) != 0) {
     return std::nullopt;
@@ -66,9 +66,15 @@ std::optional<Spline> read_deepmd_table(const Array& table, const Array& ranges,
     return std::nullopt;
   }
   std::vector<Piece> pieces;
-  double reach = add_pieces(lower, upper, fine, 0, rows, pieces);
+  const double low_rows =
+      both_signs ? round_to(precision, round_to(precision, lower + end) / coarse) : 0;
+  if (!(low_rows >= 0 && low_rows < rows + 2)) return std::nullopt;
+  const auto first_fine = static_cast<std::size_t>(low_rows);
+  if (both_signs && add_pieces(-end, lower, coarse, 0, rows, pieces) != lower) return std::nullopt;
+  double reach = add_pieces(lower, upper, fine, first_fine, rows, pieces);
   if (reach == upper && end > upper) {
-    reach = add_pieces(upper, end, coarse, static_cast<std::size_t>(fine_rows), rows, pieces);
+    reach = add_pieces(upper, end, coarse, first_fine + static_cast<std::size_t>(fine_rows), rows,
+                       pieces);
   }
   // `dp compress` rounds the number of rows down, and so can leave out a last interval.
   if (pieces.empty() || reach < end - 2 * coarse) return std::nullopt;

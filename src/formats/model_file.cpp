@@ -5,6 +5,7 @@
 #include "core/log.h"
 #include "formats/dpmodel/files.h"
 #include "formats/dps/dps.h"
+#include "formats/tensorflow/checkpoint.h"
 #include "formats/tensorflow/read_graph.h"
 #include "formats/torch/read_torch.h"
 #include "model/validate.h"
@@ -19,7 +20,15 @@ namespace {
   }
   std::string_view what = "this is not a model file";
   if (bytes.starts_with("\x1f\x8b")) what = "this is a gzip archive, to be unpacked first";
-  fail("{} (supported: .pb, .pbtxt, .pth, .pt, .dp, .yaml and .dps)", what);
+  fail("{} (supported: .pb, .pbtxt, TensorFlow checkpoints, .pth, .pt, .dp, .yaml and .dps)", what);
+}
+
+ModelFile open_checkpoint(std::filesystem::path path, std::string_view index) {
+  const std::string meta = read_file(path.replace_extension(".meta"), model_limits::file_bytes);
+  const std::string data =
+      read_file(path.replace_extension(checkpoint_data_suffix), model_limits::file_bytes);
+  return {read_checkpoint(index, meta, data), "tensorflow checkpoint",
+          index.size() + meta.size() + data.size()};
 }
 
 }  // namespace
@@ -29,6 +38,8 @@ ModelFile open_model(const std::filesystem::path& path) {
   const auto parse = [&]() -> ModelFile {
     if (looks_like_dps(bytes)) return {read_dps(bytes), "dps", bytes.size()};
     if (looks_like_torch(bytes)) return {read_torch(bytes), "pytorch", bytes.size()};
+    if (looks_like_checkpoint_index(bytes) || path.extension() == ".index")
+      return open_checkpoint(path, bytes);
     if (looks_like_graph(bytes)) return {read_graph(bytes), "tensorflow", bytes.size()};
     if (looks_like_yaml_model(bytes)) return {read_yaml_model(bytes), "yaml", bytes.size()};
     refuse(bytes);

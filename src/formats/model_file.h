@@ -10,7 +10,8 @@ namespace dpsinter {
 
 struct ModelFile {
   Model model;
-  std::string_view format;  // "dps", "tensorflow", "pytorch", "dp" or "yaml"
+  std::string_view
+      format;  // "dps", "tensorflow", "tensorflow checkpoint", "pytorch", "dp" or "yaml"
   std::size_t bytes = 0;
 };
 

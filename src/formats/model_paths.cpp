@@ -1,17 +1,43 @@
 #include "formats/model_paths.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "core/file.h"
 #include "core/log.h"
+#include "core/text.h"
 #include "formats/dps/dps.h"
+#include "formats/tensorflow/checkpoint.h"
 
 namespace dpsinter {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+// The newest checkpoint, by the file `checkpoint`. TensorFlow's has its name in quotes, and
+// PyTorch's only the name. It may have been written in another folder.
+fs::path newest_checkpoint(const fs::path& list) {
+  const std::string start = read_file_start(list, 4096);
+  std::string_view name = trim(std::string_view(start).substr(0, start.find('\n')));
+  const bool quoted =
+      name.starts_with("model_checkpoint_path:") && std::ranges::count(name, '"') == 2;
+  if (!quoted && !name.ends_with(".pt")) return list;
+  if (quoted) name = name.substr(name.find('"') + 1, name.rfind('"') - name.find('"') - 1);
+  return list.parent_path() /
+         fs::path(fmt::format("{}{}", name, quoted ? ".index" : "")).filename();
+}
+
+}  // namespace
+
 fs::path find_model(const std::string& name) {
   std::error_code unknown;
-  if (fs::is_regular_file(name, unknown)) return name;
+  const fs::path path = name;
+  if (fs::is_regular_file(name, unknown)) {
+    if (path.filename() == "checkpoint") return newest_checkpoint(path);
+    const bool part = path.extension() == ".meta" || path.extension() == checkpoint_data_suffix;
+    return part ? fs::path(path).replace_extension(".index") : path;
+  }
   std::vector<std::string> found;
   for (const char* suffix : {".pb", ".dps"}) {
     if (fs::exists(name + suffix, unknown)) found.push_back(name + suffix);
@@ -19,7 +45,11 @@ fs::path find_model(const std::string& name) {
   if (found.size() > 1)
     fail("{}: could be {} or {}; give the whole name", name, found[0], found[1]);
   if (!found.empty()) return found[0];
-  return fs::exists(name + ".pth", unknown) ? name + ".pth" : name;
+  for (const char* suffix : {".pth", ".index", ".pt"}) {
+    if (fs::exists(name + suffix, unknown)) return name + suffix;
+  }
+  return fs::is_regular_file(path / "checkpoint", unknown) ? newest_checkpoint(path / "checkpoint")
+                                                           : path;
 }
 
 fs::path dps_output(const std::string& name) {
@@ -29,7 +59,8 @@ fs::path dps_output(const std::string& name) {
     fail("{}: the output must be a file, not a folder", name);
   }
   if (!path.has_extension() && !fs::is_other(path, unknown)) return name + ".dps";
-  for (const char* suffix : {".pb", ".pbtxt", ".pth", ".pt", ".dp", ".yaml"}) {
+  for (const char* suffix : {".pb", ".pbtxt", ".pth", ".pt", ".dp", ".yaml", ".meta", ".index",
+                             checkpoint_data_suffix.data()}) {
     if (path.extension() != suffix) continue;
     if (fs::is_regular_file(path, unknown) && !looks_like_dps(read_file_start(path, 16))) {
       fail("{}: the output is a .dps file, and would replace a model of another format", name);

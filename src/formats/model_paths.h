@@ -6,7 +6,8 @@
 
 namespace dpsinter {
 
-// As in dp, a model's name may leave out its suffix.
+// As in dp, a model's name may leave out its suffix. A checkpoint also goes by its folder, or by
+// any of its files.
 std::filesystem::path find_model(const std::string& name);
 
 // Adds ".dps" to a name with no suffix, and warns of a suffix that promises another format.

@@ -28,7 +28,7 @@ Frame fcc(double spacing, std::size_t cells) {
 
 // The statistics are the mean of s and of s²/3 over all slots. The crystal is widened until it no
 // longer exceeds them, starting from one that would fill four fifths of the slots.
-Hints hints_of(const SeABlock& block) {
+Hints hints_of(const Block& block) {
   const auto slots =
       static_cast<double>(std::accumulate(block.sel.begin(), block.sel.end(), std::size_t{0}));
   double sum = 0;
@@ -50,7 +50,12 @@ Hints hints_of(const SeABlock& block) {
     }
     if (total <= (sum > 0 ? sum : square_sum)) break;
   }
-  return {spacing, block.sel};
+  // Each pair of types in a probe needs a table.
+  constexpr std::size_t most_types = 16;
+  std::vector<std::size_t> sel = block.sel;
+  const std::size_t types = std::min(block.ntypes, most_types);
+  if (block.pooled()) sel.assign(types, (block.sel[0] + types - 1) / types);
+  return {spacing, sel};
 }
 
 class ProbeMaker {
@@ -58,8 +63,7 @@ class ProbeMaker {
   explicit ProbeMaker(Evaluator& evaluator)
       : evaluator_(evaluator),
         model_(evaluator.model()),
-        hints_(
-            std::visit([](const auto& block) { return hints_of(block); }, model_.blocks.front())),
+        hints_(hints_of(*std::ranges::max_element(model_.blocks, {}, &Block::rcut))),
         nearest_(std::clamp(model_.min_neighbor_distance.value_or(0.75 * hints_.spacing),
                             model_.rcut() / 100, model_.rcut() / 2)) {}
 

@@ -9,15 +9,18 @@ namespace {
 
 using Visitor = std::function<void(const std::string&, Role, Array&)>;
 
+void visit_layer(const std::string& name, Layer& layer, Role bias, const Visitor& visit) {
+  visit(name + ".weight", Role::weight, layer.weight);
+  visit(name + ".bias", bias, layer.bias);
+  visit(name + ".timestep", Role::vector, layer.timestep);
+}
+
 void visit_network(const std::string& name, Network& network, Role last_bias,
                    const Visitor& visit) {
   for (std::size_t index = 0; index < network.layers.size(); ++index) {
-    Layer& layer = network.layers[index];
-    const std::string prefix = fmt::format("{}.layer.{}", name, index);
     const bool last = index + 1 == network.layers.size();
-    visit(prefix + ".weight", Role::weight, layer.weight);
-    visit(prefix + ".bias", last ? last_bias : Role::vector, layer.bias);
-    visit(prefix + ".timestep", Role::vector, layer.timestep);
+    visit_layer(fmt::format("{}.layer.{}", name, index), network.layers[index],
+                last ? last_bias : Role::vector, visit);
   }
 }
 
@@ -26,7 +29,24 @@ void visit_spline(const std::string& name, Spline& spline, Role role, const Visi
   visit(name + ".coefficients", role, spline.coefficients);
 }
 
-void visit_block(const std::string& name, SeABlock& block, const Visitor& visit) {
+void visit_attention(const std::string& name, AttentionLayer& layer, const Visitor& visit) {
+  visit_layer(name + ".query", layer.query, Role::vector, visit);
+  visit_layer(name + ".key", layer.key, Role::vector, visit);
+  visit_layer(name + ".value", layer.value, Role::vector, visit);
+  visit_layer(name + ".out", layer.out, Role::vector, visit);
+  visit(name + ".scale", Role::vector, layer.scale);
+  visit(name + ".shift", Role::vector, layer.shift);
+}
+
+void visit_block(const std::string& name, Block& block, const Visitor& visit) {
+  visit(name + ".types", Role::vector, block.types.values);
+  visit_network(name + ".gate", block.types.gate_network, Role::vector, visit);
+  visit(name + ".gate.table", Role::vector, block.types.gate_table);
+  visit(name + ".background", Role::exact, block.background);
+  if (auto* atten = std::get_if<SeAtten>(&block.family)) {
+    for (std::size_t index = 0; index < atten->layers.size(); ++index)
+      visit_attention(fmt::format("{}.attention.{}", name, index), atten->layers[index], visit);
+  }
   for (std::size_t index = 0; index < block.embeddings.size(); ++index) {
     const std::string prefix = fmt::format("{}.embedding.{}", name, index);
     if (auto* network = std::get_if<Network>(&block.embeddings[index])) {
@@ -37,7 +57,7 @@ void visit_block(const std::string& name, SeABlock& block, const Visitor& visit)
   }
   for (std::size_t index = 0; index < block.pairs.size(); ++index) {
     if (std::optional<Spline>& table = block.pairs[index].table) {
-      const std::size_t ntypes = block.ntypes();
+      const std::size_t ntypes = block.ntypes;
       visit_spline(fmt::format("{}.table.{}.{}", name, index / ntypes, index % ntypes), *table,
                    Role::table, visit);
     }
@@ -48,16 +68,13 @@ void visit_block(const std::string& name, SeABlock& block, const Visitor& visit)
 
 double Model::rcut() const {
   double largest = 0;
-  for (const Block& block : blocks) {
-    largest = std::max(largest, std::visit([](const auto& b) { return b.rcut; }, block));
-  }
+  for (const Block& block : blocks) largest = std::max(largest, block.range());
   return largest;
 }
 
 std::size_t Model::descriptor_size() const {
   std::size_t size = 0;
-  for (const Block& block : blocks)
-    size += std::visit([](const auto& b) { return b.outputs(); }, block);
+  for (const Block& block : blocks) size += block.outputs();
   return size;
 }
 
@@ -69,17 +86,28 @@ DType Model::precision() const {
   return widest;
 }
 
+bool has_tables(const Model& model) {
+  return std::ranges::any_of(model.blocks, [](const Block& block) {
+    return std::ranges::any_of(block.pairs,
+                               [](const TypePair& pair) { return pair.table.has_value(); });
+  });
+}
+
 void for_each_array(Model& model, const Visitor& visit, bool with_empty) {
   const Visitor filtered = [&](const std::string& name, Role role, Array& array) {
     if (with_empty || !array.empty()) visit(name, role, array);
   };
   for (std::size_t index = 0; index < model.blocks.size(); ++index) {
-    const std::string name = fmt::format("descriptor.{}", index);
-    std::visit([&](auto& block) { visit_block(name, block, filtered); }, model.blocks[index]);
+    visit_block(fmt::format("descriptor.{}", index), model.blocks[index], filtered);
   }
   for (std::size_t type = 0; type < model.fittings.size(); ++type) {
     visit_network(fmt::format("fitting.{}", type), model.fittings[type].network, Role::exact,
                   filtered);
+  }
+  filtered("fitting.types", Role::vector, model.type_input);
+  if (model.short_range) {
+    filtered("short_range.coefficients", Role::exact, model.short_range->coefficients);
+    filtered("short_range.bias", Role::exact, model.short_range->bias);
   }
   filtered("fparam.mean", Role::exact, model.fparam.mean);
   filtered("fparam.inverse_std", Role::exact, model.fparam.inverse_std);

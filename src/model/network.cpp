@@ -1,6 +1,7 @@
 #include "model/network.h"
 
 #include <Eigen/Core>
+#include <algorithm>
 
 namespace dpsinter {
 namespace {
@@ -30,9 +31,15 @@ Matrix forward(const Layer& layer, Matrix& x) {
 
 }  // namespace
 
-Samples sample(const Network& network, std::span<const double> points) {
-  Matrix x = Eigen::Map<const Matrix>(points.data(), std::ssize(points), 1);
-  Matrix tangent = Matrix::Ones(x.rows(), 1);
+Samples sample(const Network& network, std::span<const double> points,
+               std::span<const double> rest) {
+  Matrix x(std::ssize(points), 1 + std::ssize(rest));
+  Matrix tangent = Matrix::Zero(x.rows(), x.cols());
+  for (Eigen::Index row = 0; row < x.rows(); ++row) {
+    x(row, 0) = points[row];
+    tangent(row, 0) = 1;
+    std::ranges::copy(rest, &x(row, 0) + 1);
+  }
   for (const Layer& layer : network.layers) {
     Matrix next = tangent * weight_of(layer);
     next.array() *= forward(layer, x).array();
@@ -43,6 +50,24 @@ Samples sample(const Network& network, std::span<const double> points) {
   samples.value.assign(x.data(), x.data() + x.size());
   samples.slope.assign(tangent.data(), tangent.data() + tangent.size());
   return samples;
+}
+
+bool fold_inputs(Layer& layer, std::size_t first, std::span<const double> values) {
+  if (values.empty()) return true;
+  const std::size_t outputs = layer.outputs();
+  if (layer.residual || layer.bias.size() != outputs) return false;
+  const auto rows = layer.weight.values.begin() + static_cast<std::ptrdiff_t>(first * outputs);
+  const auto count = static_cast<std::ptrdiff_t>(values.size() * outputs);
+  for (std::ptrdiff_t i = 0; i < count; ++i)
+    layer.bias.values[i % outputs] += values[i / outputs] * rows[i];
+  layer.bias.cast(layer.bias.dtype);
+  layer.weight.values.erase(rows, rows + count);
+  layer.weight.shape[0] -= values.size();
+  return true;
+}
+
+std::vector<double> outputs_of(const Network& network, std::span<const double> input) {
+  return sample(network, input.first(1), input.subspan(1)).value;
 }
 
 double evaluate(const Network& network, std::span<const double> input,

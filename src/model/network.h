@@ -44,8 +44,15 @@ struct Samples {
   std::vector<double> slope;
 };
 
-// For a network of one input.
-Samples sample(const Network& network, std::span<const double> points);
+// As a function of its first input, with the others fixed at `rest`.
+Samples sample(const Network& network, std::span<const double> points,
+               std::span<const double> rest = {});
+
+// Takes away the inputs from `first` on that always have these values, which become part of the
+// bias. Returns false, and changes nothing, if the layer's skip needs them.
+bool fold_inputs(Layer& layer, std::size_t first, std::span<const double> values);
+
+std::vector<double> outputs_of(const Network& network, std::span<const double> input);
 
 // For a network of one output: returns it, and sets `gradient` to its derivative by each input.
 double evaluate(const Network& network, std::span<const double> input,

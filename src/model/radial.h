@@ -1,37 +1,33 @@
-// The radial functions of se_e2_a in plain float64: s(r), f(s) and g(s) of docs/maths.md.
+// A block's scalar functions of the distance r, each with its derivative, in plain float64.
 #pragma once
 
-#include <cstddef>
-#include <span>
-#include <vector>
-
-#include "model/se_a.h"
+#include "model/block.h"
 
 namespace dpsinter {
 
-// s and ds/dr.
-Dual switched_inverse(const SeABlock& block, double r);
+// s
+Dual switched_inverse(const Block& block, double r);
+// w
+Dual damping_weight(const Block& block, double r);
 
-Samples sample(const Embedding& embedding, std::span<const double> x);
+// Tables are in s, unless w multiplies the embedding. That is no smooth function of s, so they are
+// then in the depth rcut - r.
+inline bool tabulated_by_depth(const Block& block) {
+  return block.damping != Damping::none && block.types.mode == TypeMode::strip;
+}
+// z: s, or the depth.
+Dual table_variable(const Block& block, double r);
 
-// f and g of one pair of types that is not excluded. It refers to the block and the pair.
-class RadialFunction {
- public:
-  RadialFunction(const SeABlock& block, const TypePair& pair);
-
-  // The channels of f and then of g, with their derivatives by s, always from the embedding.
-  Samples exact(std::span<const double> s) const;
-  // The same, from the pair's table where there is one and it reaches.
-  Samples operator()(std::span<const double> s) const;
-
-  // G(x₀)·x₀ / N: what an empty slot adds to T₀.
-  const std::vector<double>& empty_slot() const { return empty_slot_; }
-
- private:
-  const SeABlock* block_;
-  const TypePair* pair_;
-  const Embedding* embedding_;
-  std::vector<double> empty_slot_;
-};
+// The distance at which `falling`, a function of it, reaches `value`.
+template <typename Falling>
+double distance_where(const Block& block, double value, Falling falling) {
+  double near = 0;
+  double far = block.rcut;
+  for (int halving = 0; halving < 60; ++halving) {
+    const double middle = (near + far) / 2;
+    (falling(middle) < value ? far : near) = middle;
+  }
+  return far;
+}
 
 }  // namespace dpsinter

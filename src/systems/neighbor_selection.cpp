@@ -1,6 +1,7 @@
 #include "systems/neighbor_selection.h"
 
 #include <algorithm>
+#include <iterator>
 #include <numbers>
 #include <utility>
 
@@ -33,11 +34,21 @@ bool keep_nearest(std::span<const Site> sites, std::optional<std::size_t> count,
 
 bool NeighborSelection::select(std::span<const Site> sites, std::uint32_t centre,
                                std::span<const Neighbor> found, double rcut,
-                               std::span<const std::size_t> sel) {
-  start_.resize(sel.size());
-  count_.assign(sel.size(), 0);
+                               std::span<const std::size_t> sel, std::size_t ntypes) {
+  bool dropped = false;
+  const bool pooled = sel.size() < ntypes;
+  if (pooled && found.size() > sel[0]) {
+    pooled_.clear();
+    std::ranges::copy_if(found, std::back_inserter(pooled_),
+                         [&](const Neighbor& neighbor) { return neighbor.r2 < rcut * rcut; });
+    std::span<Neighbor> nearest = pooled_;
+    dropped = keep_nearest(sites, sel[0], nearest);
+    found = nearest;
+  }
+  start_.resize(ntypes);
+  count_.assign(ntypes, 0);
   for (const Neighbor& neighbor : found) ++count_[neighbor.type];
-  for (std::size_t type = 0, start = 0; type < sel.size(); ++type) {
+  for (std::size_t type = 0, start = 0; type < ntypes; ++type) {
     start_[type] = start;
     start += std::exchange(count_[type], 0);
   }
@@ -51,8 +62,7 @@ bool NeighborSelection::select(std::span<const Site> sites, std::uint32_t centre
       sorted_[start_[neighbor.type] + count_[neighbor.type]++] = neighbor;
   }
 
-  bool dropped = false;
-  for (std::size_t type = 0; type < sel.size(); ++type) {
+  for (std::size_t type = 0; type < ntypes && !pooled; ++type) {
     if (count_[type] <= sel[type]) continue;
     Neighbor* first = sorted_.data() + start_[type];
     std::nth_element(first, first + sel[type], first + count_[type], nearer_first(sites));

@@ -22,15 +22,16 @@ class NeighborSelection {
  public:
   // Sorts `found`, the neighbours of `centre`, by type. Returns whether any were dropped for lack
   // of slots. Ties in distance go by direction, never by the order of atoms. Fails if a neighbour
-  // is at the centre's own position.
+  // is at the centre's own position. A `sel` of one number is for all types together.
   bool select(std::span<const Site> sites, std::uint32_t centre, std::span<const Neighbor> found,
-              double rcut, std::span<const std::size_t> sel);
+              double rcut, std::span<const std::size_t> sel, std::size_t ntypes);
 
   std::span<const Neighbor> of_type(std::size_t type) const {
     return {sorted_.data() + start_[type], count_[type]};
   }
 
  private:
+  std::vector<Neighbor> pooled_;
   std::vector<Neighbor> sorted_;
   std::vector<std::size_t> start_;
   std::vector<std::size_t> count_;

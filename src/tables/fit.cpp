@@ -128,12 +128,15 @@ std::optional<Spline> fit_spline(const Function& function, const FitOptions& opt
   Array coefficients;
   double width = (options.upper - options.lower) / 64;
   while (knots.back() < options.upper && knots.size() <= options.max_intervals) {
-    const auto piece = widest_piece(fitter, function, knots.back(), width, options);
+    FitOptions stretch = options;
+    if (options.joint > knots.back())
+      stretch.upper = std::min(options.joint.value_or(0), options.upper);
+    const auto piece = widest_piece(fitter, function, knots.back(), width, stretch);
     if (!piece) break;
     const Matrix& c = piece->coefficients;
     coefficients.values.insert(coefficients.values.end(), c.data(), c.data() + c.size());
     coefficients.shape = {knots.size(), options.order, static_cast<std::size_t>(c.cols())};
-    width = 1.2 * (piece->end - knots.back());
+    if (piece->end != options.joint) width = 1.2 * (piece->end - knots.back());
     knots.push_back(piece->end);
   }
   if (knots.size() == 1) return std::nullopt;

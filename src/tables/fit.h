@@ -21,6 +21,9 @@ struct FitOptions {
   // If positive, no interval but the last is narrower, and one this narrow is kept whatever its
   // error.
   double min_width = 0;
+  // A place where the function is known to be less smooth. If it is inside the range, it gets a
+  // knot.
+  std::optional<double> joint;
 };
 
 // Lays intervals from `lower` upwards, each as wide as the tolerance allows. Values and slopes are

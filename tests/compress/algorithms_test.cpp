@@ -1,6 +1,7 @@
 #include "compress/comparison.h"
 #include "formats/model_file.h"
 #include "measure/probes.h"
+#include "model/select_types.h"
 #include "recipes.h"
 #include "support/files.h"
 #include "support/models.h"
@@ -12,8 +13,11 @@ using testing::HasSubstr;
 
 constexpr TableOptions in_float32{.precision = DType::float32};
 
-const SeABlock& block_of(const Model& model, std::size_t index = 0) {
-  return std::get<SeABlock>(model.blocks[index]);
+const Block& block_of(const Model& model, std::size_t index = 0) { return model.blocks[index]; }
+
+double reach_of(const Model& model, std::size_t centre, std::size_t neighbor) {
+  return table_reach(function_of(block_of(model), centre, neighbor).value(),
+                     block_of(model).pair(centre, neighbor).table.value());
 }
 
 TEST(Compress, EveryPartOfTheModelSurvives) {
@@ -40,6 +44,47 @@ TEST(Compress, ItsOwnOutputDoesNotChange) {
   }
 }
 
+TEST(Compress, EveryFamilyGetsTablesAndKeepsItsNumbers) {
+  for (const ModelSpec& spec : every_family()) {
+    const Model model = random_model(spec);
+    const Model small = compressed(model, in_float32);
+    EXPECT_TRUE(block_of(small).pair(0, 1).table);
+    const Frame frame = random_frame(model, 10);
+    EXPECT_TRUE(agree(make_evaluator(share(model), {.engine = Engine::reference})->compute(frame),
+                      make_evaluator(share(small))->compute(frame), 5e-5));
+  }
+}
+
+TEST(Compress, AModelOfAHundredElementsStoresNoTables) {
+  const Model model = random_model({.sel = std::vector<std::size_t>(100, 1),
+                                    .fitting = {3},
+                                    .family = SeAtten{},
+                                    .types = TypeMode::strip,
+                                    .two_sided = true,
+                                    .damping = Damping::quintic});
+  const Model small = compressed(model, in_float32);
+  EXPECT_FALSE(has_tables(small));
+  const Frame frame = random_frame(model, 3);
+  EXPECT_TRUE(agree(make_evaluator(share(model), {.engine = Engine::reference})->compute(frame),
+                    make_evaluator(share(small))->compute(frame), 5e-5));
+}
+
+TEST(SelectTypes, TheTypesThatStayKeepTheirNumbers) {
+  const std::vector<std::size_t> kept = {2, 0};
+  for (ModelSpec spec : every_family()) {
+    spec.sel = {6, 20, 30};
+    Model model = random_model(spec);
+    model.blocks[0].pairs[2].exclusion = Exclusion::hidden;
+    const Model cut = select_types(model, kept);
+    EXPECT_THAT(cut.type_map, testing::ElementsAre("E2", "E0"));
+    Frame frame = random_frame(cut, 12);
+    const Result found = make_evaluator(share(compressed(cut, {})))->compute(frame);
+    for (int& type : frame.types) type = static_cast<int>(kept[type]);
+    EXPECT_TRUE(agree(make_evaluator(share(model), {.engine = Engine::reference})->compute(frame),
+                      found, 1e-8));
+  }
+}
+
 TEST(Compress, TheHistoryRecordsEachStep) {
   const Model small = compressed(random_model(), in_float32);
   EXPECT_THAT(small.history,
@@ -57,7 +102,7 @@ TEST(Compress, PairsCloserThanTheTableGoThroughTheNetwork) {
   Model model = random_model();
   model.min_neighbor_distance = 2;
   const Model small = compressed(model, {.extrapolate = 1});
-  EXPECT_NEAR(table_reach(block_of(small), *block_of(small).pairs[1].table), 2, 1e-9);
+  EXPECT_NEAR(reach_of(small, 0, 1), 2, 1e-9);
   const auto original = make_evaluator(share(model), {.engine = Engine::reference});
   for (const Engine engine : {Engine::reference, Engine::cpu}) {
     const auto evaluator = make_evaluator(share(small), {.engine = engine});
@@ -69,7 +114,7 @@ TEST(Compress, PairsCloserThanTheTableGoThroughTheNetwork) {
 
 TEST(Compress, ACoarseStepIsReportedWithItsMeanShift) {
   Model sharp = random_model();
-  for (Embedding& embedding : std::get<SeABlock>(sharp.blocks[0]).embeddings) {
+  for (Embedding& embedding : sharp.blocks[0].embeddings) {
     for (double& weight : std::get<Network>(embedding).layers[0].weight.values) weight *= 12;
   }
   const auto original = share(sharp);
@@ -95,8 +140,7 @@ TEST(Compress, TenTypesAndAShortLeastDistanceStayUnder100MB) {
   model.min_neighbor_distance = 0.3;
   const Model small = compressed(model, in_float32);
   EXPECT_LT(write_dps(small).size(), 100'000'000U);
-  for (const TypePair& pair : block_of(small).pairs)
-    EXPECT_LT(table_reach(block_of(small), pair.table.value()), 0.3);
+  for (std::size_t pair = 0; pair < 100; ++pair) EXPECT_LT(reach_of(small, pair / 10, pair % 10), 0.3);
 }
 
 TEST(Compress, ABareModelNeedsNoScriptDataOrTypeMap) {

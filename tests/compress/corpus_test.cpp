@@ -30,13 +30,10 @@ void check_model(const fs::path& file) {
 }
 
 // Returns how many models it checked.
-int check_folder(const fs::path& folder, const std::vector<std::string>& other_families) {
+int check_folder(const fs::path& folder, const std::string& left_out = "") {
   int count = 0;
   for (const fs::path& entry : fs::directory_iterator(folder)) {
-    const auto is_named = [&](const std::string& word) {
-      return entry.filename().string().find(word) != std::string::npos;
-    };
-    if (std::ranges::any_of(other_families, is_named) || !fs::exists(entry / "reference")) continue;
+    if (entry.filename() == left_out || !fs::exists(entry / "reference")) continue;
     for (const char* name : {"model.pb", "model.pbtxt", "model.dp", "model.ckpt.pt"}) {
       if (!fs::exists(entry / name)) continue;
       check_model(entry / name);
@@ -46,27 +43,26 @@ int check_folder(const fs::path& folder, const std::vector<std::string>& other_f
   return count;
 }
 
-// The float16 graphs are left out, because DeePMD-kit also computes those in float16.
-TEST(Fixtures, MeetTheCorpusTolerances) {
-  EXPECT_GE(check_folder(fixture("models"), {"float16", "mixed"}), 6);
-  EXPECT_GE(check_folder(fixture("torch"), {}), 6);
+// The float16 graph is left out, because DeePMD-kit also computes that in float16.
+TEST(Fixtures, GraphsMeetTheCorpusTolerances) {
+  EXPECT_GE(check_folder(fixture("models"), "float16"), 33);
 }
+
+TEST(Fixtures, TorchModelsMeetTheCorpusTolerances) { EXPECT_GE(check_folder(fixture("torch")), 12); }
 
 TEST(Corpus, Variants) {
   SKIP_WITHOUT_SHARED();
-  const std::vector<std::string> others = {"atten", "hybrid",         "se-e3",
-                                           "se-r",  "type-embedding", "zbl"};
-  EXPECT_GE(check_folder(shared_folder() / "corpus/variants", others), 17);
+  EXPECT_GE(check_folder(shared_folder() / "corpus/variants"), 31);
 }
 
 TEST(Corpus, Published) {
   SKIP_WITHOUT_SHARED();
-  EXPECT_GE(check_folder(shared_folder() / "corpus/published", {"hybrid"}), 7);
+  EXPECT_GE(check_folder(shared_folder() / "corpus/published"), 9);
 }
 
 TEST(Corpus, Benchmark) {
   SKIP_WITHOUT_SHARED();
-  EXPECT_GE(check_folder(shared_folder() / "corpus/benchmark", {}), 1);
+  EXPECT_GE(check_folder(shared_folder() / "corpus/benchmark"), 1);
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 #include "support/files.h"
 #include "support/models.h"
 #include "systems/read_system.h"
-#include "tables/radial_table.h"
+#include "tables/pair_table.h"
 
 namespace dpsinter::test {
 namespace {
@@ -24,9 +24,9 @@ Model varied_model() {
                               .aparam = 2,
                               .subtract_vacuum = true,
                               .second_rcut = 3});
-  auto& block = std::get<SeABlock>(model.blocks[0]);
+  Block& block = model.blocks[0];
   block.pairs[1].embedding.reset();
-  block.pairs[2].table = make_table(model, block, block.pairs[2], {DType::float32, 1, 4});
+  block.pairs[2].table = make_table(model, function_of(block, 1, 0).value(), {DType::float32, 1, 4});
   block.embeddings[0] = Spline{Array::of({-1, 0, 2}), {{2, 2, 4}, std::vector<double>(16, 0.25)}};
   model.fittings[0].network.layers[0].weight.cast(DType::float16);
   model.min_neighbor_distance = 0.1 + 0.2;
@@ -61,6 +61,8 @@ std::string with_header(const std::string& header, std::size_t data_bytes = 0) {
 
 TEST(Dps, AModelComesBackWhole) {
   EXPECT_TRUE(read_dps(write_dps(varied_model())) == varied_model());
+  for (const ModelSpec& spec : every_family())
+    EXPECT_TRUE(read_dps(write_dps(random_model(spec))) == random_model(spec));
 }
 
 TEST(Dps, FilesOfVersion1StillGiveTheirNumbers) {

@@ -76,10 +76,31 @@ TEST(Agreement, TwoBlocksWithTheirOwnCutoffs) {
 
 TEST(Agreement, ExcludedPairsAndTypesWithTooFewSlots) {
   Model model = random_model({.sel = {3, 0, 20}, .embedding = {4, 8}});
-  auto& block = std::get<SeABlock>(model.blocks[0]);
+  Block& block = model.blocks[0];
   for (const std::size_t pair : {2, 6, 7, 8}) block.pairs[pair].embedding.reset();
   expect_agreement(model);
 }
+
+class Families : public testing::TestWithParam<ModelSpec> {};
+
+TEST_P(Families, Agree) { expect_agreement(random_model(GetParam())); }
+
+TEST_P(Families, AgreeWithTooFewSlotsAndExcludedPairs) {
+  ModelSpec spec = GetParam();
+  spec.sel = {3, 5, 4};
+  Model model = random_model(spec);
+  model.blocks[0].pairs[1].exclusion = Exclusion::hidden;
+  model.blocks[0].pairs[5].exclusion = Exclusion::erased;
+  expect_agreement(model);
+}
+
+TEST_P(Families, AgreeOnPairsThatAreCloserThanTheTables) {
+  Model model = random_model(GetParam());
+  model.min_neighbor_distance = 3;
+  expect_agreement(model, 8);
+}
+
+INSTANTIATE_TEST_SUITE_P(Agreement, Families, testing::ValuesIn(every_family()));
 
 template <typename T>
 void expect_exact_products(const cpu::Kernels<T>& kernels) {

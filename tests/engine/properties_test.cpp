@@ -22,14 +22,16 @@ struct Case {
   double uniform() { return std::uniform_real_distribution(-1.0, 1.0)(random); }
 };
 
-// Runs `property` on both engines in float64. Frames go from one atom in a cell smaller than the
-// cutoff to a few dozen, with every mix of periodic axes.
+// Runs `property` on both engines in float64, with the families in turn. Frames go from one atom in
+// a cell smaller than the cutoff to a few dozen, with every mix of periodic axes.
 void for_random_cases(const std::function<void(Case&)>& property) {
+  const std::vector<ModelSpec> specs = smooth_families();
   for (const Engine engine : {Engine::reference, Engine::cpu}) {
+    std::size_t turn = 0;
     EXPECT_TRUE(rc::check([&] {
       const auto seed =
           *rc::gen::resize(100, rc::gen::noShrink(rc::gen::arbitrary<std::uint32_t>()));
-      const auto model = share(random_model({.embedding = {4, 8}, .fparam = 1}, seed));
+      const auto model = share(random_model(specs[turn++ % specs.size()], seed));
       Case made{random_frame(*model, 1 + seed % 24, seed),
                 {},
                 make_evaluator(model, {.engine = engine}),

@@ -31,6 +31,8 @@ from support import (
     run,
 )
 
+from dpsinter import DeepPot
+
 both_ranks = pytest.mark.parametrize("ranks", [1, 2])
 OTHER = MODELS / "gelu/model.pb"
 
@@ -42,14 +44,41 @@ def test_deepmd_kits_values(tmp_path, case, ranks):
     compute(tmp_path, frame, ranks=ranks).check(expected)
 
 
+def atomic_parameters(frame):
+    """The commands and the keyword that give each atom its own aparam."""
+    rows = frame.parameters["aparam"].reshape(len(frame.types), -1)
+    names = [f"d_p{column}" for column in range(rows.shape[1])]
+    commands = [f"fix held all property/atom {' '.join(names)}"]
+    for atom, row in enumerate(rows):
+        commands += [f"set atom {atom + 1} {n} {v}" for n, v in zip(names, row, strict=True)]
+    commands.append(f"compute given all property/atom {' '.join(names)}\n")
+    return "\n".join(commands), " aparam_from_compute given"
+
+
+CORPUS = sorted((SHARED / "corpus").glob("*/*/reference"))
+
+
 @needs_corpus
-@pytest.mark.parametrize("name", ["published/mo", "published/ch4-compressed", "benchmark/water"])
-def test_published_models(tmp_path, name):
-    folder = SHARED / "corpus" / name
-    frame, expected = labelled(folder / "reference/bulk", upright=True)
-    names = (folder / "reference/bulk/type_map.raw").read_text().split()
-    pair = f"pair_style dpsinter {folder}/model.pb\npair_coeff * * {' '.join(names)}"
-    compute(tmp_path, frame, pair, ranks=2, types=len(names)).check(expected, 1e-5)
+@pytest.mark.parametrize("reference", CORPUS, ids=lambda path: path.parent.name)
+def test_every_model_of_the_corpus_on_two_ranks(tmp_path, reference):
+    [model] = [*reference.parent.glob("model.pb*"), *reference.parent.glob("model.dp")]
+    for case in sorted(reference.iterdir()):
+        frame, expected = labelled(case, upright=not (case / "nopbc").exists())
+        pair = f"pair_style dpsinter {model}"
+        if "fparam" in frame.parameters:
+            pair += f" fparam {' '.join(map(str, frame.parameters['fparam']))}"
+        before = ""
+        if "aparam" in frame.parameters:
+            before, keyword = atomic_parameters(frame)
+            pair += keyword
+        types = DeepPot(model).get_ntypes()
+        found = compute(tmp_path, frame, f"{before}{pair}\npair_coeff * *", ranks=2, types=types)
+        tolerance = 5e-4 if "float32" in reference.parent.name else 1e-6
+        tolerance *= max(1, np.sqrt(np.mean(expected.forces**2)))
+        atoms = len(frame.types)
+        close(found.energy / atoms, expected.energy / atoms, tolerance)
+        close(found.virial / atoms, expected.virial / atoms, tolerance)
+        replace(found, energy=None, virial=None).check(expected, tolerance)
 
 
 @pytest.mark.filterwarnings("ignore:.*more neighbours")

@@ -22,13 +22,15 @@ def run(*command):
 @pytest.fixture(scope="module")
 def frozen(tmp_path_factory):
     folder = tmp_path_factory.mktemp("frozen")
-    run(sys.executable, ROOT / "scripts/make_torch_fixtures.py", folder)
+    run(sys.executable, ROOT / "scripts/make_torch_fixtures.py", "--frozen", folder)
     return folder
 
 
-@pytest.mark.parametrize(
-    "name", ["plain", "protected", "excluded", "params", "crowded", "float32", "compressed"]
-)
+FROZEN = [path.name for path in sorted((FIXTURES / "torch").iterdir())]
+FROZEN += ["electrons", "plain-compressed", "unexcluded-compressed", "atten-v2-compressed"]
+
+
+@pytest.mark.parametrize("name", FROZEN)
 def test_frozen_models(frozen, name):
     flags = ["-m", frozen / name / "model.pth", "-s", frozen / name / "reference", "-a", "--json"]
     errors = json.loads(run(DPSINTER, "test", "--engine", "reference", *flags))["errors"]
@@ -38,6 +40,9 @@ def test_frozen_models(frozen, name):
 
 WRITTEN = [f"models/{name}/model.pb" for name in ("plain", "params", "shifted", "excluded", "silu")]
 WRITTEN += [f"torch/{name}/model.pt" for name in ("protected", "excluded", "crowded")]
+WRITTEN += [f"models/{name}/model.pb" for name in ("radial-one-side", "typed", "atten-plain")]
+WRITTEN += [f"torch/{name}/model.pt" for name in ("hybrid", "atten", "atten-options", "atten-v2")]
+WRITTEN += ["torch/short-range/model.pt"]
 CASES = [(model, ".dp") for model in WRITTEN] + [(WRITTEN[0], ".pb"), (WRITTEN[1], ".pth")]
 
 
@@ -58,3 +63,31 @@ def test_deepmd_kit_runs_what_convert_backend_writes(tmp_path, model, suffix):
     np.testing.assert_allclose(found[3].ravel(), data["atom_ener"].ravel(), rtol=0, atol=1e-6)
     if suffix != ".dp":  # DeePMD-kit computes no forces from a .dp file itself.
         np.testing.assert_allclose(found[1].ravel(), data["force"].ravel(), rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["plain", "hybrid"])
+def test_deepmd_kit_runs_what_transfer_writes(tmp_path, name):
+    from deepmd.infer import DeepPot
+    from tensorflow.core.framework.graph_pb2 import GraphDef
+
+    old, raw = FIXTURES / f"models/{name}/model.pb", tmp_path / "raw.pb"
+    graph = GraphDef.FromString(old.read_bytes())
+    learnt = ("matrix", "bias", "idt", "t_avg", "t_std", "t_bias_atom_e")
+    for node in graph.node:
+        if node.op == "Const" and node.name.split("/")[-1].startswith(learnt):
+            tensor = node.attr["value"].tensor
+            tensor.tensor_content = (np.frombuffer(tensor.tensor_content) * 1.5).tobytes()
+    raw.write_bytes(graph.SerializeToString())
+    run(DPSINTER, "convert-backend", old, tmp_path / "old.dps")
+    run(DPSINTER, "transfer", "-O", tmp_path / "old.dps", "-r", raw, "-o", tmp_path / "new.pb")
+
+    written = GraphDef.FromString((tmp_path / "new.pb").read_bytes())
+    for before, after in zip(graph.node, written.node, strict=True):
+        assert before == after or before.name.split("/")[-1].startswith((*learnt, "t_out", "t_tab"))
+    system = old.parent / "reference/small-cell"
+    data = {path.stem: np.load(path) for path in system.glob("set.000/*.npy")}
+    inputs = data["coord"], data["box"], np.loadtxt(system / "type.raw", dtype=int)
+    assert abs(DeepPot(str(raw)).eval(*inputs)[0].item() - data["energy"].item()) > 0.01
+    found = DeepPot(str(tmp_path / "new.pb")).eval(*inputs)
+    for value, label in zip(found, ("energy", "force", "virial"), strict=True):
+        np.testing.assert_allclose(value.ravel(), data[label].ravel(), rtol=0, atol=1e-9)

@@ -45,17 +45,77 @@ class Maker {
     return made;
   }
 
-  SeABlock block(double rcut) {
-    const auto slots = std::accumulate(spec_.sel.begin(), spec_.sel.end(), 0.0);
-    SeABlock made{rcut, 0.5, rcut - 0.5, spec_.sel, slots, spec_.embedding.back(), spec_.axes};
-    for (std::size_t pair = 0; pair < spec_.sel.size() * spec_.sel.size(); ++pair) {
-      made.embeddings.emplace_back(network(1, spec_.embedding));
+  Block block(double rcut) {
+    const std::size_t ntypes = spec_.sel.size();
+    const auto slots = std::accumulate(spec_.sel.begin(), spec_.sel.end(), std::size_t{0});
+    Block made{.family = family(),
+               .ntypes = ntypes,
+               .rcut = rcut,
+               .rcut_smth = 0.5,
+               .switch_width = rcut - 0.5,
+               .sel = spec_.sel,
+               .normalization = static_cast<double>(slots),
+               .channels = spec_.embedding.back(),
+               .protection = spec_.protection,
+               .types = type_embedding(),
+               .damping = spec_.damping,
+               .damping_length = spec_.damping == Damping::cubic ? 0.5 : 0};
+    const std::size_t inputs = 1 + (spec_.types == TypeMode::concat ? made.types.inputs() : 0);
+    for (std::size_t pair = 0; pair < ntypes * ntypes; ++pair) {
+      if (pair == 0 || !made.pooled())
+        made.embeddings.emplace_back(network(inputs, spec_.embedding));
       made.pairs.push_back({pair, between(0.02, 0.06), between(0.1, 0.15), between(0.05, 0.1)});
+      const std::size_t centre = pair / ntypes;
+      const std::size_t neighbor = pair % ntypes;
+      if (std::holds_alternative<SeT>(made.family))
+        made.pairs[pair].embedding = std::min(pair, neighbor * ntypes + centre);
+      if (!made.pooled()) continue;
+      made.pairs[pair] = made.pair(centre, 0);
+      made.pairs[pair].embedding = 0;
     }
+    if (made.pooled()) made.sel = {slots};
+    return made;
+  }
+
+  // The same repulsion for each two types, which ends smoothly at 3.5 Å.
+  ShortRange short_range() {
+    const std::size_t ntypes = spec_.sel.size();
+    ShortRange made{.alpha = 0.3, .inner = 0.8, .outer = 2.5, .step = 3.5};
+    made.coefficients = {{ntypes, ntypes, 1, 4}};
+    for (std::size_t pair = 0; pair < ntypes * ntypes; ++pair)
+      made.coefficients.values.insert(made.coefficients.values.end(), {-2, 6, -6, 2});
+    made.bias = array({ntypes}, -1, 1);
     return made;
   }
 
  private:
+  Layer linear(std::size_t inputs, std::size_t outputs) {
+    return {array({inputs, outputs}, -0.5, 0.5), array({outputs}, -0.5, 0.5)};
+  }
+
+  Family family() {
+    Family made = spec_.family;
+    if (auto* plain = std::get_if<SeA>(&made)) plain->axis_neuron = spec_.axes;
+    auto* atten = std::get_if<SeAtten>(&made);
+    if (atten == nullptr) return made;
+    atten->axis_neuron = spec_.axes;
+    const std::size_t channels = spec_.embedding.back();
+    const std::size_t hidden = spec_.attention_width;
+    while (atten->layers.size() < spec_.attention_layers) {
+      atten->layers.push_back({linear(channels, hidden), linear(channels, hidden),
+                               linear(channels, hidden), linear(hidden, channels),
+                               array({channels}, 0.5, 1.5), array({channels}, -0.5, 0.5)});
+    }
+    return made;
+  }
+
+  TypeEmbedding type_embedding() {
+    if (spec_.types == TypeMode::none) return {};
+    TypeEmbedding made{spec_.types, spec_.two_sided, array({spec_.sel.size(), 3}, -1, 1)};
+    if (spec_.types == TypeMode::strip) made.gate_network = network(made.inputs(), spec_.embedding);
+    return made;
+  }
+
   ModelSpec spec_;
   std::mt19937 random_;
 };
@@ -89,8 +149,45 @@ Model random_model(const ModelSpec& spec, std::uint32_t seed) {
   model.atom_bias = maker.array({ntypes}, -100, -10);
   model.out_scale = maker.array({ntypes}, 0.5, 1.5);
   model.out_bias = maker.array({ntypes}, -5, 5);
+  if (spec.short_range) model.short_range = maker.short_range();
   validate(model);
   return model;
+}
+
+std::vector<ModelSpec> smooth_families() {
+  const std::vector<std::size_t> widths = {5, 10};
+  return {{.embedding = widths, .fparam = 1},
+          {.embedding = widths, .family = SeR{}, .protection = 0.2},
+          {.embedding = widths, .second_rcut = 3, .family = SeT{}},
+          {.embedding = widths, .types = TypeMode::concat, .two_sided = true},
+          {.embedding = widths, .types = TypeMode::strip, .short_range = true},
+          {.embedding = widths,
+           .family = SeAtten{.appends_type = true},
+           .types = TypeMode::strip,
+           .two_sided = true,
+           .damping = Damping::quintic},
+          {.embedding = widths,
+           .family = SeAtten{.score_scale = 0.4, .smooth = true},
+           .attention_layers = 2,
+           .types = TypeMode::strip,
+           .damping = Damping::quintic,
+           .protection = 0.1},
+          {.embedding = widths,
+           .family = SeAtten{.smooth = true, .normalize = false, .mask_diagonal = true},
+           .attention_layers = 1,
+           .attention_width = 19,
+           .types = TypeMode::strip,
+           .damping = Damping::cubic}};
+}
+
+std::vector<ModelSpec> every_family() {
+  std::vector<ModelSpec> specs = smooth_families();
+  specs.push_back({.family = SeAtten{}, .types = TypeMode::concat});
+  specs.push_back({.family = SeAtten{.appends_type = true, .angular = false},
+                   .attention_layers = 2,
+                   .types = TypeMode::concat,
+                   .two_sided = true});
+  return specs;
 }
 
 Frame random_frame(const Model& model, std::size_t atoms, std::uint32_t seed) {

@@ -23,7 +23,20 @@ struct ModelSpec {
   std::size_t aparam = 0;
   bool subtract_vacuum = false;
   double second_rcut = 0;  // If positive, there is a second block.
+  Family family = SeA{};   // Its axes and attention layers are filled in.
+  std::size_t attention_layers = 0;
+  std::size_t attention_width = 7;
+  TypeMode types = TypeMode::none;
+  bool two_sided = false;
+  Damping damping = Damping::none;
+  double protection = 0;
+  bool short_range = false;
 };
+
+// Small models of every family, with every way of taking types. Their energies are smooth.
+std::vector<ModelSpec> smooth_families();
+// The same, and then those whose energy jumps at the cutoff.
+std::vector<ModelSpec> every_family();
 
 Model random_model(const ModelSpec& spec = {}, std::uint32_t seed = 1);
 

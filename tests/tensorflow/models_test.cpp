@@ -30,7 +30,7 @@ Model fixture_model(const std::string& name) {
   return read_model(fixture("models/" + name + (name == "text" ? "/model.pbtxt" : "/model.pb")));
 }
 
-const SeABlock& block_of(const Model& model) { return std::get<SeABlock>(model.blocks.at(0)); }
+const Block& block_of(const Model& model) { return model.blocks.at(0); }
 
 const Network& embedding_of(const Model& model) {
   return std::get<Network>(block_of(model).embeddings.at(0));
@@ -97,14 +97,14 @@ INSTANTIATE_TEST_SUITE_P(All, FixtureGraph,
 
 TEST(ReadGraph, GivesTheArchitectureAndTheHints) {
   const Model model = fixture_model("plain");
-  const SeABlock& block = block_of(model);
+  const Block& block = block_of(model);
   EXPECT_THAT(model.type_map, ElementsAre("Cu", "Ag"));
   EXPECT_THAT(block.sel, ElementsAre(30, 24));
   EXPECT_EQ(block.normalization, 54);
   EXPECT_EQ(block.rcut, 4.6F);
   EXPECT_EQ(block.switch_width, 4.6F - 0.7F);
   EXPECT_EQ(block.channels, 8);
-  EXPECT_EQ(block.axis_neuron, 3);
+  EXPECT_EQ(std::get<SeA>(block.family).axis_neuron, 3);
   EXPECT_EQ(block.embeddings.size(), 4);
   const std::vector<Layer>& layers = model.fittings.at(1).network.layers;
   ASSERT_EQ(layers.size(), 4);
@@ -146,7 +146,7 @@ TEST(ReadGraph, KeepsThePrecisionOfWeightsButNotOfBiases) {
 
 TEST(ReadGraph, StoresOneSidedEmbeddingsOnceAndExcludedPairsNotAtAll) {
   const Model model = fixture_model("tabulated");
-  const SeABlock& block = block_of(model);
+  const Block& block = block_of(model);
   ASSERT_EQ(block.embeddings.size(), 2);
   EXPECT_TRUE(std::holds_alternative<Spline>(block.embeddings[0]));
   EXPECT_EQ(block.pair(0, 0).embedding, 0);
@@ -184,34 +184,9 @@ TEST(ReadGraph, ReadsTheExampleModel) {
 }
 
 TEST(ReadGraph, RefusesOtherModelsByName) {
-  const auto error = [](const std::string& name) {
-    return error_of([&] { read_model(fixture("models/refused/" + name + ".pb")); });
-  };
-  EXPECT_EQ(error("se_e3"), "descriptor \"se_e3\" is not supported (supported: se_e2_a)");
-  EXPECT_THAT(error("se_e2_r"), HasSubstr("descriptor \"se_e2_r\" is not supported"));
-  EXPECT_THAT(error("type_embedding"), HasSubstr("type embedding"));
-}
-
-TEST(ReadGraph, RefusesTheOtherModelsOfTheCorpusByName) {
-  SKIP_WITHOUT_SHARED();
-  const std::vector<std::pair<std::string, std::string>> expected = {
-      {"published/mo-hybrid", "\"hybrid\""},
-      {"published/w-hybrid", "\"hybrid\""},
-      {"variants/hybrid", "\"hybrid\""},
-      {"variants/hybrid-compressed", "\"hybrid\""},
-      {"variants/atten-2", "\"se_atten\""},
-      {"variants/atten-v2-0", "\"se_atten_v2\""},
-      {"variants/atten-v2-0-compressed", "\"se_atten_v2\""},
-      {"variants/atten-v2-2", "\"se_atten_v2\""},
-      {"variants/se-a-type-embedding", "type embedding"},
-      {"variants/se-a-zbl", "use_srtab"},
-      {"variants/se-e3", "\"se_e3\""},
-      {"variants/se-r", "\"se_e2_r\""},
-  };
-  for (const auto& [folder, words] : expected) {
-    const std::filesystem::path path = shared_folder() / "corpus" / folder / "model.pb";
-    EXPECT_THAT(error_of([&] { read_model(path); }), HasSubstr(words)) << folder;
-  }
+  EXPECT_THAT(error_of([] { read_model(fixture("models/refused/loc_frame.pb")); }),
+              testing::AllOf(HasSubstr("descriptor \"loc_frame\" is not supported"),
+                             HasSubstr("Distil any calculator")));
 }
 
 std::string replaced(std::string text, const std::string& from, const std::string& to) {

@@ -93,14 +93,5 @@ TEST(DpFile, ADataSetIsNoModel) {
               testing::EndsWith("dpdata.hdf5: this HDF5 file is not a .dp model"));
 }
 
-TEST(Corpus, TorchModelsWithAttentionAreRefusedByName) {
-  SKIP_WITHOUT_SHARED();
-  for (const char* file :
-       {"pt-atten-2/model.dp", "pt-atten-2/model.ckpt.pt", "pt-atten-v2-0/model.dp"}) {
-    EXPECT_THAT(error_of([&] { load_model(shared_folder() / "corpus/variants" / file); }),
-                testing::ContainsRegex("descriptor \"(se_atten|dpa1).* is not supported"));
-  }
-}
-
 }  // namespace
 }  // namespace dpsinter::test

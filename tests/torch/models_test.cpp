@@ -45,7 +45,10 @@ TEST(DpFile, WhatIsWrittenGivesTheSameNumbers) {
   for (const char* name :
        {"torch/protected/model.pt", "torch/excluded/model.pt", "torch/crowded/model.pt",
         "torch/params/model.pt", "models/params/model.pb", "models/shifted/model.pb",
-        "models/enlarged/model.pb", "models/unselected/model.pb"}) {
+        "models/enlarged/model.pb", "models/unselected/model.pb", "models/radial-one-side/model.pb",
+        "models/typed/model.pb", "models/atten-plain/model.pb", "torch/hybrid/model.pt",
+        "torch/atten/model.pt", "torch/atten-options/model.pt", "torch/atten-v2/model.pt",
+        "torch/atten-hybrid/model.pt", "torch/short-range/model.pt"}) {
     SCOPED_TRACE(name);
     const auto model = share(load_model(fixture(name)));
     write_file(folder / "model.dp", write_dp(*model));
@@ -72,6 +75,8 @@ TEST(DpFile, WarnsOfWidthsAtWhichTheBackEndsDisagree) {
 TEST(DpFile, SaysWhyAModelCannotBeWritten) {
   EXPECT_THAT(error_of([] { write_dp(load_model(fixture("models/tabulated/model.pb"))); }),
               testing::HasSubstr("`dp compress` has replaced its embedding nets"));
+  EXPECT_THAT(error_of([] { write_dp(load_model(fixture("models/atten-v2/model.pb"))); }),
+              testing::HasSubstr("has a cubic switch"));
   Model bare = load_model(fixture("models/plain/model.pb"));
   bare.type_map.clear();
   EXPECT_THAT(error_of([&] { write_dp(bare); }), testing::HasSubstr("add --name-types"));

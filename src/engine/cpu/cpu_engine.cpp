@@ -10,8 +10,9 @@
 #include "core/progress.h"
 #include "core/text.h"
 #include "core/threads.h"
+#include "engine/cpu/families.h"
 #include "engine/cpu/fitting_net.h"
-#include "engine/cpu/se_a.h"
+#include "engine/short_range.h"
 #include "systems/neighbor_selection.h"
 
 namespace dpsinter::cpu {
@@ -29,7 +30,9 @@ class CpuEngine final : public Evaluator {
     const DescriptorContext<T> context{kernels, model(), options.tables};
     for (const Block& block : model().blocks) {
       descriptors_.push_back(
-          std::visit([&](const auto& b) { return make_descriptor(b, context); }, block));
+          std::visit([&](const auto& family) { return make_descriptor(block, family, context); },
+                     block.family));
+      batch_ = std::min(batch_, descriptors_.back()->batch());
       block_start_.push_back(descriptor_columns_);
       for (const std::size_t column : descriptors_.back()->columns()) {
         column_of_.push_back(block_start_.back() + column);
@@ -37,9 +40,7 @@ class CpuEngine final : public Evaluator {
       }
     }
     columns_ = descriptor_columns_;
-    for (std::size_t i = 0; i < model().fparam.size() + model().aparam.size(); ++i) {
-      column_of_.push_back(columns_++);
-    }
+    while (column_of_.size() < model().input_size()) column_of_.push_back(columns_++);
   }
 
   EngineInfo info() const override {
@@ -64,6 +65,7 @@ class CpuEngine final : public Evaluator {
     std::vector<Neighbor> neighbors;
     Buffer<T> input;
     typename FittingNet<T>::Work fitting;
+    std::array<ShortRangeTerm, batch_rows> short_range;
     SiteSums sums;
     std::size_t overflowed = 0;
     Profile profile;
@@ -99,13 +101,15 @@ class CpuEngine final : public Evaluator {
     }
     if (types.size() == known) return;
     for (const auto& descriptor : descriptors_) descriptor->prepare(types, threads_);
+    const bool shared = model().shares_fitting();
+    if (shared && known == 0) fittings_[0].emplace(kernels_, model().network_of(0), column_of_);
     parallel_for(types.size() - known, threads_, [&](std::size_t index) {
       const std::size_t type = types[known + index];
-      fittings_[type].emplace(kernels_, model().fittings[type].network, column_of_);
-      if (!model().fittings[type].subtract_vacuum || columns_ > descriptor_columns_) return;
-      std::vector<double> unused;
-      vacuum_[type] =
-          evaluate(model().fittings[type].network, std::vector<double>(column_of_.size()), unused);
+      if (!shared) fittings_[type].emplace(kernels_, model().network_of(type), column_of_);
+      if (!model().fittings[type].subtract_vacuum || takes_parameters()) return;
+      std::vector<double> input(column_of_.size());
+      std::ranges::copy_backward(model().type_input_of(type), input.end());
+      vacuum_[type] = outputs_of(model().network_of(type), input)[0];
     });
     types_met_ = std::move(types);
   }
@@ -125,7 +129,7 @@ class CpuEngine final : public Evaluator {
     for (const std::uint32_t centre : centres) {
       const std::size_t type = job.search.sites()[centre].type;
       worker.waiting[type].push_back(centre);
-      if (worker.waiting[type].size() == batch_rows) run_batch(job, type, worker, result);
+      if (worker.waiting[type].size() == batch_) run_batch(job, type, worker, result);
     }
     for (std::size_t type = 0; type < worker.waiting.size(); ++type) {
       if (!worker.waiting[type].empty()) run_batch(job, type, worker, result);
@@ -137,18 +141,20 @@ class CpuEngine final : public Evaluator {
     std::vector<std::uint32_t>& centres = worker.waiting[type];
     const std::size_t rows = centres.size();
     for (const auto& pass : worker.passes) pass->begin(type);
-    for (const std::uint32_t centre : centres) {
+    for (std::size_t row = 0; row < rows; ++row) {
+      const std::uint32_t centre = centres[row];
       std::span<Neighbor> neighbors = job.search.find(centre, worker.neighbors);
       bool dropped = keep_nearest(sites, model().max_neighbors, neighbors);
       for (const auto& pass : worker.passes) dropped |= pass->add_centre(sites, centre, neighbors);
       worker.overflowed += dropped ? 1 : 0;
+      worker.short_range[row].prepare(model(), sites, centre, neighbors);
     }
 
-    const FittingNet<T>& fitting = *fittings_[type];
+    const FittingNet<T>& fitting = *fittings_[model().shares_fitting() ? 0 : type];
     const Rows<T> input = rows_in(worker.input, rows, columns_);
     std::array<double, batch_rows> vacuum{};
     vacuum.fill(vacuum_[type]);
-    if (model().fittings[type].subtract_vacuum && columns_ > descriptor_columns_) {
+    if (model().fittings[type].subtract_vacuum && takes_parameters()) {
       std::fill_n(input.data, rows * input.stride, T{0});
       set_parameters(job, centres, input);
       fitting.forward(input, rows, worker.fitting, vacuum.data());
@@ -168,8 +174,15 @@ class CpuEngine final : public Evaluator {
     worker.profile.fitting_operations += fitting.operations() * static_cast<double>(rows);
 
     for (std::size_t row = 0; row < rows; ++row) {
-      result.atomic_energy[sites[centres[row]].atom] =
+      const double own =
           scale * (energy[row] - vacuum[row] + model().atom_bias[type]) + model().out_bias[type];
+      const ShortRangeTerm& table = worker.short_range[row];
+      result.atomic_energy[sites[centres[row]].atom] = table.energy(own);
+      if (table.network_share() < 1)
+        kernels_.blend(static_cast<T>(table.network_share()), input[row], 0, input[row], columns_,
+                       input[row]);
+      for (const ShortRangeTerm::Pair& pair : table.pairs(own))
+        worker.sums.add_pair(sites, centres[row], pair.site, pair.gradient, pair.to_centre);
     }
     for (std::size_t block = 0; block < worker.passes.size(); ++block) {
       worker.passes[block]->backward(input.from_column(block_start_[block]), sites, worker.sums);
@@ -177,11 +190,14 @@ class CpuEngine final : public Evaluator {
     centres.clear();
   }
 
+  bool takes_parameters() const { return model().fparam.size() + model().aparam.size() > 0; }
+
   void set_parameters(const Job& job, std::span<const std::uint32_t> centres, Rows<T> input) const {
     const std::size_t per_atom = model().aparam.size();
     for (std::size_t row = 0; row < centres.size(); ++row) {
-      const std::size_t atom = job.search.sites()[centres[row]].atom;
-      T* out = std::copy(job.fparam.begin(), job.fparam.end(), input[row] + descriptor_columns_);
+      const auto& [position, atom, type] = job.search.sites()[centres[row]];
+      T* out = std::ranges::copy(model().type_input_of(type), input[row] + descriptor_columns_).out;
+      out = std::ranges::copy(job.fparam, out).out;
       std::ranges::copy(job.aparam.subspan(atom * per_atom, per_atom), out);
     }
   }
@@ -197,6 +213,7 @@ class CpuEngine final : public Evaluator {
 
   const Kernels<T>& kernels_;
   int threads_;
+  std::size_t batch_ = batch_rows;
   std::vector<std::unique_ptr<Descriptor<T>>> descriptors_;
   std::vector<std::optional<FittingNet<T>>> fittings_;  // Of the types met so far.
   // What `subtract_vacuum` takes off each type's energy, unless that depends on parameters.
@@ -204,7 +221,7 @@ class CpuEngine final : public Evaluator {
   std::vector<std::size_t> types_met_;
   std::vector<std::unique_ptr<Worker>> workers_;
 
-  // A row of input holds each block's columns, then fparam, then aparam.
+  // A row of input holds each block's columns, then the type's input, then fparam, then aparam.
   std::vector<std::size_t> block_start_;
   std::vector<std::size_t> column_of_;  // For each input of the model's fitting nets.
   std::size_t descriptor_columns_ = 0;

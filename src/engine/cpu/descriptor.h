@@ -37,6 +37,8 @@ class Descriptor {
   // Builds whatever these types need and is not yet built, so unused elements cost nothing.
   virtual void prepare(const std::vector<std::size_t>& types, int threads) = 0;
   virtual std::unique_ptr<DescriptorPass<T>> make_pass() const = 0;
+  // The most centres that a pass takes at once.
+  virtual std::size_t batch() const { return batch_rows; }
 };
 
 template <typename T>

@@ -2,6 +2,8 @@
 #include "engine/cpu/kernels.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 // Beside the compiler's baseline, which on 64-bit Arm is NEON, only these are worth their build
 // time. The kernels keep vectors in arrays, which rules out the scalable instruction sets.
@@ -42,10 +44,29 @@ using Vec = hn::Vec<Tag<T>>;
 template <typename T>
 constexpr std::size_t lanes = hn::MaxLanes(Tag<T>());
 
+template <typename T>
+HWY_INLINE T sum_of(Vec<T> v) {
+  return hn::GetLane(hn::SumOfLanes(Tag<T>(), v));
+}
+
+// With zeros from lane `count` on.
+template <typename T>
+HWY_INLINE Vec<T> first_of(std::size_t count, Vec<T> v) {
+  return hn::IfThenElseZero(hn::FirstN(Tag<T>(), count), v);
+}
+
+template <typename T>
+HWY_INLINE void add_product(Vec<T> a, Vec<T> b, T* sum) {
+  hn::StoreU(hn::MulAdd(a, b, hn::LoadU(Tag<T>(), sum)), Tag<T>(), sum);
+}
+
 #include "engine/cpu/simd/layers-inl.h"
 #include "engine/cpu/simd/matrix-inl.h"
 #include "engine/cpu/simd/pairs-inl.h"
-#include "engine/cpu/simd/se_a-inl.h"
+// These use the ones above.
+#include "engine/cpu/simd/attention-inl.h"
+#include "engine/cpu/simd/moments-inl.h"
+#include "engine/cpu/simd/triplets-inl.h"
 
 template <typename T>
 constexpr Kernels<T> kernels = {
@@ -56,6 +77,8 @@ constexpr Kernels<T> kernels = {
                                      : "portable",
     .lanes = lanes<T>,
     .multiply = multiply<T>,
+    .pack = pack<T>,
+    .dot = dot<T>,
     .activate = activate<T>,
     .scale_rows = scale_rows<T>,
     .add_rows = add_rows<T>,
@@ -70,6 +93,16 @@ constexpr Kernels<T> kernels = {
     .read_pair = read_pair<T>,
     .describe = describe<T>,
     .describe_back = describe_back<T>,
+    .products = products<T>,
+    .products_back = products_back<T>,
+    .add_powers = add_powers<T>,
+    .read_powers = read_powers<T>,
+    .normalize = normalize<T>,
+    .normalize_back = normalize_back<T>,
+    .layer_norm = layer_norm<T>,
+    .layer_norm_back = layer_norm_back<T>,
+    .attend = attend<T>,
+    .attend_back = attend_back<T>,
     .saturate = saturate<T>,
 };
 static_assert(lanes<float> <= max_lanes);

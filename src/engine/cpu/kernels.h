@@ -39,6 +39,13 @@ struct Rows {
   Rows from_column(std::size_t column) const { return {data + column, stride}; }
 };
 
+// Where element [row][k] of a product's `a` is.
+enum class Layout {
+  plain,
+  interleaved,  // At a[row][4 · k].
+  transposed,   // At a[k][row].
+};
+
 // c = a · b, or c += a · b. `b` is [panel][b_depth][two vectors], padded with zeros, and only its
 // first `depth` rows and `columns` columns are used.
 template <typename T>
@@ -50,7 +57,7 @@ struct Product {
   std::size_t depth;
   std::size_t columns;
   std::size_t b_depth;
-  bool interleaved = false;  // Whether a row of `a` is every fourth element.
+  Layout layout = Layout::plain;
   bool accumulate = false;
 };
 
@@ -92,6 +99,47 @@ struct Switch {
   double end;  // rcut_smth + w
   double width;
   double protection;
+  double depth_from;  // If positive, a pair's `s` is the depth, this less r.
+};
+
+// One centre's products x_jk of the vectors j in one range and k in another.
+template <typename T>
+struct Triplets {
+  Rows<T> vectors;  // x, y and z
+  std::size_t first_begin;
+  std::size_t first_end;
+  std::size_t second_begin;
+  std::size_t second_end;
+  bool once;  // The ranges are the same, so k starts at j, and the weight of k > j is 2.
+  std::size_t count = 0;
+  T* x;
+  T* weight;
+  T* t;                // The place in an interval. read_powers() leaves the gradient by x here.
+  std::uint32_t* set;  // Which `order` moments or coefficients are the triplet's.
+};
+
+// The neighbours of one atom, as attention sees them.
+template <typename T>
+struct AttentionGeometry {
+  std::size_t count;
+  Rows<T> pairs;  // The direction's x, y and z, and the weight w. Zero past `count`.
+  T scale;
+  T shift;
+  T silent;  // The number of slots with a weight of 0, which add only to the softmax's sums.
+  bool mask_diagonal;
+};
+
+// x = standard · scale + shift, where `standard` is x + bias less its mean, times `inverse`.
+template <typename T>
+struct LayerNorm {
+  std::size_t width;
+  T epsilon;
+  const T* bias;
+  const T* scale;
+  const T* shift;
+  const T* ones;
+  Rows<T> standard;
+  T* inverse;  // Of each row's deviation.
 };
 
 template <typename T>
@@ -100,6 +148,9 @@ struct Kernels {
   std::size_t lanes;
 
   void (*multiply)(const Product<T>& product);
+  // Makes a product's `b` of `depth` rows, or of as many columns with `transpose`.
+  void (*pack)(Rows<T> source, std::size_t depth, std::size_t columns, bool transpose, T* b);
+  T (*dot)(const T* a, const T* b, std::size_t width);
 
   // y = activation(y + bias) · step, and slope = its derivative. `step` is zero past `width`.
   void (*activate)(const Activation& activation, const T* bias, const T* step, Rows<T> y,
@@ -135,6 +186,28 @@ struct Kernels {
   void (*describe)(Rows<T> t, std::size_t channels, std::size_t axes, T* d);
   void (*describe_back)(Rows<T> t, const T* by_d, std::size_t channels, std::size_t axes,
                         Rows<T> by_t);
+
+  // Sets x and the weights, and returns their number. The way back adds to `by_vector`.
+  std::size_t (*products)(const Triplets<T>& triplets);
+  void (*products_back)(const Triplets<T>& triplets, Rows<T> by_vector);
+  // Each is [set][power].
+  void (*add_powers)(const Triplets<T>& triplets, std::size_t order, T* moments);
+  void (*read_powers)(const Triplets<T>& triplets, std::size_t order, const T* polynomials);
+
+  // Adds the bias to each row. Unless `least` is 0, it then divides by the row's length or by
+  // `least`, and keeps the inverse of the first or minus that of the second.
+  void (*normalize)(Rows<T> x, std::size_t rows, std::size_t width, const T* bias, T least,
+                    T* inverse);
+  void (*normalize_back)(Rows<T> x, Rows<T> by, std::size_t rows, std::size_t width,
+                         const T* inverse);
+  void (*layer_norm)(const LayerNorm<T>& norm, Rows<T> x, std::size_t rows);
+  void (*layer_norm_back)(const LayerNorm<T>& norm, Rows<T> by, std::size_t rows);
+  // From the products of queries and keys. On the way back, `by` goes from the gradient by the
+  // attention to that by the products, and `by_pairs` is added to.
+  void (*attend)(const AttentionGeometry<T>& around, Rows<T> product, Rows<T> softmax,
+                 Rows<T> attention);
+  void (*attend_back)(const AttentionGeometry<T>& around, Rows<T> product, Rows<T> softmax,
+                      Rows<T> by, Rows<T> by_pairs);
 
   // Runs `rounds` rounds of independent multiply-adds. Returns the number of operations.
   double (*saturate)(std::size_t rounds, T* sink);

@@ -24,16 +24,18 @@ PackedEmbedding<T>::PackedEmbedding(const Kernels<T>& kernels, const Embedding& 
 }
 
 template <typename T>
-Rows<T> PackedEmbedding<T>::sample(std::span<const double> x, bool slopes, Work& work) const {
+Rows<T> PackedEmbedding<T>::sample(std::span<const double> x, std::span<const double> rest,
+                                   bool slopes, Work& work) const {
   if (spline_ != nullptr) return sample_spline(x, work);
 
   // Tangents go through the same products as values, in the rows below them.
   const std::size_t count = x.size();
   const std::size_t rows = slopes ? 2 * count : count;
-  Rows<T> in = rows_in(work.current, rows, 1);
+  Rows<T> in = rows_in(work.current, rows, 1 + rest.size());
   std::fill_n(in.data, rows * in.stride, T{0});
   for (std::size_t row = 0; row < rows; ++row)
     in[row][0] = row < count ? static_cast<T>(x[row]) : 1;
+  for (std::size_t row = 0; row < count; ++row) std::ranges::copy(rest, in[row] + 1);
   for (const PackedLayer<T>& layer : layers_) {
     const Rows<T> out = rows_in(work.next, rows, layer.outputs);
     const Rows<T> slope = rows_in(work.slopes, count, layer.outputs);

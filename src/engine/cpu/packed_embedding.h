@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "engine/cpu/packed_layer.h"
-#include "model/se_a.h"
+#include "model/block.h"
 
 namespace dpsinter::cpu {
 
@@ -22,9 +22,10 @@ class PackedEmbedding {
   // Refers to `embedding`.
   PackedEmbedding(const Kernels<T>& kernels, const Embedding& embedding);
 
-  // Row j is G(x[j]), and with `slopes`, row x.size() + j is its derivative. The rows lie in
-  // `work`.
-  Rows<T> sample(std::span<const double> x, bool slopes, Work& work) const;
+  // Row j is G(x[j]), and with `slopes`, row x.size() + j is its derivative. `rest` has the
+  // network's other inputs. The rows lie in `work`.
+  Rows<T> sample(std::span<const double> x, std::span<const double> rest, bool slopes,
+                 Work& work) const;
 
  private:
   Rows<T> sample_spline(std::span<const double> x, Work& work) const;

@@ -5,8 +5,8 @@
 namespace dpsinter::cpu {
 
 template <typename T>
-PackedTable<T>::PackedTable(const Kernels<T>& kernels, const Spline& table)
-    : order_(round_up(table.order(), 4)), stride_(row_stride(table.channels() / 2)) {
+PackedTable<T>::PackedTable(const Kernels<T>& kernels, const Spline& table, std::size_t channels)
+    : order_(round_up(table.order(), 4)), stride_(row_stride(channels)) {
   for (std::size_t i = 0; i < table.intervals(); ++i) {
     const double start = table.knots[i];
     const double end = table.knots[i + 1];
@@ -22,12 +22,12 @@ PackedTable<T>::PackedTable(const Kernels<T>& kernels, const Spline& table)
     first_guess_[cell] = interval;
   }
 
-  const std::size_t channels = table.channels() / 2;
+  const std::size_t parts = table.channels() / channels;
   const std::size_t depth = table.intervals() * order_;
-  for (std::size_t part = 0; part < 2; ++part) {
+  for (std::size_t part = 0; part < parts; ++part) {
     const Rows<T> rows = rows_in(rows_[part], depth, channels);
     for (std::size_t row = 0; row < table.intervals() * table.order(); ++row) {
-      std::copy_n(&table.coefficients.values[(2 * row + part) * channels], channels,
+      std::copy_n(&table.coefficients.values[(parts * row + part) * channels], channels,
                   rows[row / table.order() * order_ + row % table.order()]);
     }
     matrix_[part] = {kernels, depth, channels,

@@ -1,4 +1,4 @@
-// A table of f and g, laid out for both ways of reading it.
+// A table of one or two parts, such as f and g, laid out for both ways of reading it.
 #pragma once
 
 #include <algorithm>
@@ -17,10 +17,12 @@ template <typename T>
 class PackedTable {
  public:
   PackedTable() = default;  // No intervals, so every pair lies beyond it.
-  PackedTable(const Kernels<T>& kernels, const Spline& table);
+  PackedTable(const Kernels<T>& kernels, const Spline& table, std::size_t channels);
 
   std::size_t intervals() const { return spans_.size() - 1; }
   std::size_t order() const { return order_; }  // Padded with zeros to a multiple of four.
+
+  T scale(std::size_t interval) const { return spans_[interval].scale; }  // dt/dz
 
   // Sets all of `place` but its row. An s beyond the table gets the interval intervals().
   void locate(T s, TablePlace<T>& place) const {

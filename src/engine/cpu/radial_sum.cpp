@@ -1,7 +1,6 @@
 #include "engine/cpu/radial_sum.h"
 
 #include <algorithm>
-#include <array>
 
 #include "model/radial.h"
 
@@ -11,11 +10,10 @@ namespace {
 // A pair that reads the table by itself costs about this many times what one interval of moments
 // costs one centre.
 constexpr double single_pair_cost = 2;
-// Pairs go through the embedding in runs that stay in the first-level cache.
-constexpr std::size_t embedding_run = 24;
 
-Switch switch_of(const SeABlock& block) {
-  return {block.rcut_smth + block.switch_width, block.switch_width, block.protection};
+Switch switch_of(const Block& block) {
+  return {block.rcut_smth + block.switch_width, block.switch_width, block.protection,
+          tabulated_by_depth(block) ? block.rcut : 0};
 }
 
 // Row k of every centre's four.
@@ -25,19 +23,6 @@ Rows<T> component(Rows<T> rows, std::size_t k) {
 }
 
 }  // namespace
-
-template <typename T>
-RadialSum<T>::RadialSum(const Kernels<T>& kernels, const SeABlock& block, const TypePair& pair,
-                        const PackedEmbedding<T>& embedding, const Spline* table)
-    : kernels_(&kernels),
-      block_(&block),
-      pair_(&pair),
-      embedding_(&embedding),
-      table_(table != nullptr ? PackedTable<T>(kernels, *table) : PackedTable<T>()) {
-  const RadialFunction function(block, pair);
-  empty_slot_ =
-      padded_row<T>(block.channels, [&](std::size_t m) { return function.empty_slot()[m]; });
-}
 
 template <typename T>
 void RadialSum<T>::choose_ways(Pairs& pairs, std::size_t rows, Work& work) const {
@@ -78,43 +63,11 @@ void RadialSum<T>::choose_ways(Pairs& pairs, std::size_t rows, Work& work) const
 template <typename T>
 template <typename Use>
 void RadialSum<T>::for_single_pairs(const Pairs& pairs, bool slopes, Work& work, Use use) const {
-  const std::size_t channels = block_->channels;
-  const Rows<T> radial = rows_in(work.radial, 4, channels);
-  for (const std::uint32_t j : pairs.sparse) {
-    const TablePlace<T>& place = pairs.places[j];
-    for (std::size_t part = 0; part < 2; ++part) {
-      kernels_->polynomial(table_.coefficients(part, place.interval), table_.order(), channels,
-                           place.t, place.scale, radial[part], slopes ? radial[2 + part] : nullptr);
-    }
-    use(j, radial);
-  }
-
-  const auto blend = [&](double p, const T* a, double q, const T* b, T* out) {
-    kernels_->blend(static_cast<T>(p), a, static_cast<T>(q), b, channels, out);
-  };
-  const double by_s = 1 / pair_->scalar_std;
-  const double f_scale = 1 / block_->normalization;
-  const double g_scale = f_scale / pair_->vector_std;
-  for (std::size_t first = 0; first < pairs.beyond.size(); first += embedding_run) {
-    const std::size_t count = std::min(embedding_run, pairs.beyond.size() - first);
-    std::array<double, embedding_run> x{};
-    for (std::size_t i = 0; i < count; ++i)
-      x[i] = (pairs.arrays.s[pairs.beyond[first + i]] - pair_->mean) * by_s;
-    const Rows<T> embedded = embedding_->sample({x.data(), count}, slopes, work.embedding);
-    for (std::size_t i = 0; i < count; ++i) {
-      const std::uint32_t j = pairs.beyond[first + i];
-      const double s = pairs.arrays.s[j];
-      const T* value = embedded[i];
-      blend(x[i] * f_scale, value, -1, empty_slot_.data(), radial[0]);
-      blend(s * g_scale, value, 0, value, radial[1]);
-      if (slopes) {
-        const T* slope = embedded[count + i];
-        blend(by_s * f_scale, value, x[i] * by_s * f_scale, slope, radial[2]);
-        blend(g_scale, value, s * by_s * g_scale, slope, radial[3]);
-      }
-      use(j, radial);
-    }
-  }
+  for (const std::uint32_t j : pairs.sparse)
+    use(j, function_.from_table(pairs.places[j], slopes, work.function));
+  function_.from_embedding(
+      pairs.beyond.size(), [&](std::size_t i) { return pairs.arrays.s[pairs.beyond[i]]; }, slopes,
+      work.function, [&](std::size_t i, Rows<T> radial) { use(pairs.beyond[i], radial); });
 }
 
 template <typename T>
@@ -128,11 +81,11 @@ void RadialSum<T>::forward(Pairs& pairs, std::size_t rows, Rows<T> t, Work& work
     std::fill_n(moments.data, rows * moments.stride, T{0});
     kernels_->add_moments(pairs.arrays, pairs.places.data(), pairs.crowded, table_.order(),
                           moments);
-    for (std::size_t k = 0; k < 4; ++k) {
+    for (std::size_t k = 0; k < components(); ++k) {
       Product<T> product =
           table_.matrix(k == 0 ? 0 : 1).product(moments.from_column(k), component(t, k), rows);
       product.depth = depth;
-      product.interleaved = true;
+      product.layout = Layout::interleaved;
       product.accumulate = true;
       kernels_->multiply(product);
     }
@@ -147,7 +100,8 @@ template <typename T>
 void RadialSum<T>::backward(Pairs& pairs, std::size_t rows, Rows<T> by_t, Work& work) const {
   if (const std::size_t depth = pairs.crowded * table_.order(); depth > 0) {
     const Rows<T> apart = rows_in(work.by_moment, 4 * rows, depth);
-    for (std::size_t k = 0; k < 4; ++k) {
+    if (components() == 1) std::fill_n(apart.data, 4 * rows * apart.stride, T{0});
+    for (std::size_t k = 0; k < components(); ++k) {
       Product<T> product =
           table_.transposed(k == 0 ? 0 : 1).product(component(by_t, k), component(apart, k), rows);
       product.columns = depth;

@@ -5,8 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/cpu/packed_embedding.h"
-#include "engine/cpu/packed_table.h"
+#include "engine/cpu/packed_function.h"
 #include "engine/cpu/pair_list.h"
 
 namespace dpsinter::cpu {
@@ -35,13 +34,11 @@ class RadialSum {
     std::vector<std::size_t> counts;
     Buffer<T> moments;
     Buffer<T> by_moment;
-    Buffer<T> radial;
-    typename PackedEmbedding<T>::Work embedding;
+    typename PackedFunction<T>::Work function;
   };
 
-  // Refers to the block, the pair and the embedding. `table` may be null.
-  RadialSum(const Kernels<T>& kernels, const SeABlock& block, const TypePair& pair,
-            const PackedEmbedding<T>& embedding, const Spline* table);
+  RadialSum(const Kernels<T>& kernels, const Block& block, const PackedFunction<T>& function)
+      : kernels_(&kernels), block_(&block), function_(function), table_(function.table()) {}
 
   // `t` and `by_t` have four rows for each of the `rows` centres.
   void forward(Pairs& pairs, std::size_t rows, Rows<T> t, Work& work) const;
@@ -49,6 +46,8 @@ class RadialSum {
   void backward(Pairs& pairs, std::size_t rows, Rows<T> by_t, Work& work) const;
 
  private:
+  // The rows of T that it adds to: without g, only the first.
+  std::size_t components() const { return function_.parts() == 1 ? 1 : 4; }
   void choose_ways(Pairs& pairs, std::size_t rows, Work& work) const;
   // Calls use(pair, rows) for each pair outside the crowded intervals. The rows are f and g, and
   // with `slopes` then also theirs.
@@ -56,11 +55,9 @@ class RadialSum {
   void for_single_pairs(const Pairs& pairs, bool slopes, Work& work, Use use) const;
 
   const Kernels<T>* kernels_;
-  const SeABlock* block_;
-  const TypePair* pair_;
-  const PackedEmbedding<T>* embedding_;
-  PackedTable<T> table_;
-  Buffer<T> empty_slot_;
+  const Block* block_;
+  const PackedFunction<T>& function_;
+  const PackedTable<T>& table_;
 };
 
 }  // namespace dpsinter::cpu

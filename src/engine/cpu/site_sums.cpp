@@ -16,6 +16,18 @@ std::size_t SiteSums::add_page() {
   return start;
 }
 
+void SiteSums::add_pair(std::span<const Site> sites, std::uint32_t centre, std::uint32_t neighbor,
+                        const Vec3& gradient, const Vec3& to_centre) {
+  const Vec3 offset = add(sites[neighbor].position, sites[centre].position, -1);
+  const auto add_one = [&](std::uint32_t site, double sign, const Vec3& share) {
+    double* sum = at(site);
+    for (int a = 0; a < 3; ++a) sum[a] += sign * gradient[a];
+    for (std::size_t i = 0; i + 3 < width_; ++i) sum[3 + i] -= share[i / 3] * offset[i % 3];
+  };
+  add_one(centre, 1, to_centre);
+  add_one(neighbor, -1, add(gradient, to_centre, -1));
+}
+
 void SiteSums::add_to(std::span<const Site> sites, Result& result) const {
   // Forces on sites add up to zero, so the virial is Σ force ⊗ position about any origin.
   std::array<double, 9> virial{};

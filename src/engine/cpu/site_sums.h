@@ -23,6 +23,11 @@ class SiteSums {
     return &sums_[start + site % page_sites * width_];
   }
 
+  // `gradient` is that of the centre's energy, by the offset to its neighbour. The virial of the
+  // part `to_centre` of it goes to the centre, and the rest to the neighbour.
+  void add_pair(std::span<const Site> sites, std::uint32_t centre, std::uint32_t neighbor,
+                const Vec3& gradient, const Vec3& to_centre = {});
+
   // Adds the forces and virials of images to those of their atoms.
   void add_to(std::span<const Site> sites, Result& result) const;
 

@@ -1,6 +1,7 @@
 // Aligned arrays, in the layouts that the kernels read.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <new>
 #include <vector>
@@ -63,6 +64,15 @@ class PackedMatrix {
         for (std::size_t i = 0; i < count; ++i) out[i] = static_cast<T>(element(k, first + i));
       }
     }
+  }
+
+  // For a matrix that changes with every use. It reuses the memory.
+  void repack(const Kernels<T>& kernels, Rows<T> source, std::size_t depth, std::size_t columns,
+              bool transpose) {
+    depth_ = depth;
+    columns_ = columns;
+    data_.resize(std::max(data_.size(), round_up(columns, 2 * kernels.lanes) * depth));
+    kernels.pack(source, depth, columns, transpose, data_.data());
   }
 
   // c = a · this, for the caller to adjust and run.

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
+#include "model/block.h"
 #include "systems/neighbor_search.h"
 
 namespace dpsinter::reference {
@@ -14,12 +16,17 @@ struct Environment {
   std::span<const Site> sites;
   std::uint32_t centre;
   std::span<const Neighbor> neighbors;
+
+  Vec3 offset_to(const Neighbor& neighbor) const {
+    return add(sites[neighbor.site].position, sites[centre].position, -1);
+  }
 };
 
 struct PairGradient {
   std::uint32_t site;
-  Vec3 offset;    // From the centre to the neighbour.
-  Vec3 gradient;  // Of the centre's energy, by `offset`.
+  Vec3 offset;       // From the centre to the neighbour.
+  Vec3 gradient;     // Of the centre's energy, by `offset`.
+  Vec3 to_centre{};  // The part of that whose virial goes to the centre.
 };
 
 // One block's descriptor of one atom.
@@ -32,5 +39,14 @@ struct Descriptor {
   std::vector<double> values;
   bool overflowed = false;
 };
+
+std::unique_ptr<Descriptor> describe(const Block& block, const SeA& family,
+                                     const Environment& around);
+std::unique_ptr<Descriptor> describe(const Block& block, const SeR& family,
+                                     const Environment& around);
+std::unique_ptr<Descriptor> describe(const Block& block, const SeT& family,
+                                     const Environment& around);
+std::unique_ptr<Descriptor> describe(const Block& block, const SeAtten& family,
+                                     const Environment& around);
 
 }  // namespace dpsinter::reference

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/reference/se_a.h"
+#include "engine/reference/descriptor.h"
+#include "engine/short_range.h"
 #include "systems/neighbor_selection.h"
 
 namespace dpsinter {
@@ -35,7 +36,8 @@ class ReferenceEngine final : public Evaluator {
     std::vector<double> input;
 
     for (const Block& block : model().blocks) {
-      descriptors.push_back(std::visit([&](const auto& b) { return describe(b, around); }, block));
+      descriptors.push_back(std::visit(
+          [&](const auto& family) { return describe(block, family, around); }, block.family));
       const std::vector<double>& values = descriptors.back()->values;
       input.insert(input.end(), values.begin(), values.end());
       overflowed |= descriptors.back()->overflowed;
@@ -45,21 +47,27 @@ class ReferenceEngine final : public Evaluator {
     if (job.request.descriptor) std::ranges::copy(input, &result.descriptor[atom * size]);
 
     const auto aparam = job.aparam.subspan(atom * model().aparam.size(), model().aparam.size());
+    const auto own_type = model().type_input_of(type);
+    input.insert(input.end(), own_type.begin(), own_type.end());
     input.insert(input.end(), job.fparam.begin(), job.fparam.end());
     input.insert(input.end(), aparam.begin(), aparam.end());
 
-    const Fitting& fitting = model().fittings[type];
+    const Network& network = model().network_of(type);
     std::vector<double> gradient;
-    double energy = evaluate(fitting.network, input, gradient);
-    if (fitting.subtract_vacuum) {
+    double energy = evaluate(network, input, gradient);
+    if (model().fittings[type].subtract_vacuum) {
       std::vector<double> unused;
       std::fill_n(input.begin(), size, 0.0);
-      energy -= evaluate(fitting.network, input, unused);
+      energy -= evaluate(network, input, unused);
     }
     const double scale = model().out_scale[type];
-    result.atomic_energy[atom] =
-        scale * (energy + model().atom_bias[type]) + model().out_bias[type];
-    for (double& value : gradient) value *= scale;
+    energy = scale * (energy + model().atom_bias[type]) + model().out_bias[type];
+    ShortRangeTerm table;
+    table.prepare(model(), around.sites, around.centre, around.neighbors);
+    result.atomic_energy[atom] = table.energy(energy);
+    for (double& value : gradient) value *= scale * table.network_share();
+    for (const auto& [site, offset, by_offset, to_centre] : table.pairs(energy))
+      add_pair(atom, around.sites[site].atom, {site, offset, by_offset, to_centre}, result);
 
     std::span<const double> rest = gradient;
     for (const auto& descriptor : descriptors) {
@@ -71,7 +79,8 @@ class ReferenceEngine final : public Evaluator {
     }
   }
 
-  // The whole of a pair's virial goes to the neighbour, as in DeePMD-kit.
+  // But for a short-range table, the whole of a pair's virial goes to the neighbour, as in
+  // DeePMD-kit.
   static void add_pair(std::size_t centre, std::size_t neighbor, const PairGradient& pair,
                        Result& result) {
     for (int a = 0; a < 3; ++a) {
@@ -80,7 +89,10 @@ class ReferenceEngine final : public Evaluator {
       for (int b = 0; b < 3; ++b) {
         const double term = -pair.gradient[a] * pair.offset[b];
         result.virial[3 * a + b] += term;
-        if (!result.atomic_virial.empty()) result.atomic_virial[9 * neighbor + 3 * a + b] += term;
+        if (result.atomic_virial.empty()) continue;
+        const double moved = -pair.to_centre[a] * pair.offset[b];
+        result.atomic_virial[9 * neighbor + 3 * a + b] += term - moved;
+        result.atomic_virial[9 * centre + 3 * a + b] += moved;
       }
     }
   }

@@ -17,10 +17,6 @@ struct Document {
   std::size_t file_bytes = 0;
 };
 
-// Fails, by name, on a kind of model that is not supported. `model` is the tree's "model" or a
-// training script's, of which only the types are looked at.
-void require_supported(const Json& model);
-
 // Whether a fitting net has a hidden layer of a width at which PyTorch skips and TensorFlow does
 // not. DeePMD-kit applies each back end's own rule when it converts such a model, and so changes
 // it.

@@ -1,7 +1,10 @@
 #include "formats/dps/architecture.h"
 
+#include <algorithm>
+
 #include "core/text.h"
 #include "formats/json.h"
+#include "model/validate.h"
 
 namespace dpsinter::dps {
 
@@ -26,6 +29,32 @@ auto read_each(const Json& list, Read read) {
 template <typename Value>
 Json or_null(const std::optional<Value>& value) {
   return value ? Json(*value) : Json();
+}
+
+// Fields that were added to the format are written only where they matter, so that older releases
+// read the rest.
+template <typename Value>
+void write_if_set(Json& json, const char* key, const Value& value) {
+  if (value != Value{}) json[key] = value;
+}
+
+// The names of an enumeration's values, in order.
+using Names = std::vector<std::string>;
+const Names exclusions = {"none", "hidden", "erased", "filled"};
+const Names type_modes = {"none", "concat", "strip"};
+const Names dampings = {"none", "quintic", "cubic"};
+
+template <typename Enum>
+void write_choice(Json& json, const char* key, Enum value, const Names& names) {
+  if (value != Enum{}) json[key] = names[static_cast<std::size_t>(value)];
+}
+
+template <typename Enum>
+Enum read_choice(const Json& json, const char* key, const Names& names) {
+  const std::string name = json.value(key, names[0]);
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) fail("the {} {} needs a newer dpsinter", key, quote(name));
+  return static_cast<Enum>(found - names.begin());
 }
 
 Json write_layer(const Layer& layer) {
@@ -70,8 +99,7 @@ Json write_pair(const TypePair& pair) {
                {"scalar_std", pair.scalar_std},
                {"vector_std", pair.vector_std},
                {"table", pair.table.has_value()}};
-  if (pair.exclusion != Exclusion::none)
-    json["exclusion"] = pair.exclusion == Exclusion::hidden ? "hidden" : "erased";
+  write_choice(json, "exclusion", pair.exclusion, exclusions);
   return json;
 }
 
@@ -80,49 +108,109 @@ TypePair read_pair(const Json& json) {
                 .scalar_std = json.at("scalar_std"),
                 .vector_std = json.at("vector_std")};
   if (!json.at("embedding").is_null()) pair.embedding = to_count(json.at("embedding"));
-  if (json.contains("exclusion")) {
-    const auto name = json["exclusion"].get<std::string>();
-    if (name != "hidden" && name != "erased")
-      fail("the exclusion {} needs a newer dpsinter", quote(name));
-    pair.exclusion = name == "hidden" ? Exclusion::hidden : Exclusion::erased;
-  }
+  pair.exclusion = read_choice<Exclusion>(json, "exclusion", exclusions);
   if (json.at("table").get<bool>()) pair.table.emplace();
   return pair;
 }
 
-Json write_block(const SeABlock& block) {
-  Json json = {{"type", "se_e2_a"},
+Json write_family(const SeA& family) { return {{"axis_neuron", family.axis_neuron}}; }
+Json write_family(const SeR& /*family*/) { return Json::object(); }
+Json write_family(const SeT& /*family*/) { return Json::object(); }
+Json write_family(const SeAtten& family) {
+  return {{"axis_neuron", family.axis_neuron},
+          {"appends_type", family.appends_type},
+          {"attention",
+           {{"layers", family.layers.size()},
+            {"score_scale", family.score_scale},
+            {"smooth", family.smooth},
+            {"normalize", family.normalize},
+            {"angular", family.angular},
+            {"mask_diagonal", family.mask_diagonal},
+            {"least_norm", family.least_norm},
+            {"norm_epsilon", family.norm_epsilon}}}};
+}
+
+Family read_family(const Json& json) {
+  const auto type = json.at("type").get<std::string>();
+  if (type == SeA::name) return SeA{to_count(json.at("axis_neuron"))};
+  if (type == SeR::name) return SeR{};
+  if (type == SeT::name) return SeT{};
+  if (type != SeAtten::name)
+    fail("descriptor {} is not supported: it needs a newer dpsinter", quote(type));
+  const Json& attention = json.at("attention");
+  SeAtten family{.axis_neuron = to_count(json.at("axis_neuron")),
+                 .appends_type = json.at("appends_type"),
+                 .score_scale = attention.at("score_scale"),
+                 .smooth = attention.at("smooth"),
+                 .normalize = attention.at("normalize"),
+                 .angular = attention.at("angular"),
+                 .mask_diagonal = attention.at("mask_diagonal"),
+                 .least_norm = attention.at("least_norm"),
+                 .norm_epsilon = attention.at("norm_epsilon")};
+  family.layers.resize(std::min(to_count(attention.at("layers")), model_limits::layers + 1));
+  return family;
+}
+
+Json write_block(const Block& block) {
+  Json json = {{"type", block.name()},
                {"rcut", block.rcut},
                {"rcut_smth", block.rcut_smth},
                {"switch_width", block.switch_width},
                {"sel", block.sel},
                {"normalization", block.normalization},
                {"channels", block.channels},
-               {"axis_neuron", block.axis_neuron},
                {"embeddings", write_each(block.embeddings, write_embedding)},
                {"pairs", write_each(block.pairs, write_pair)}};
-  if (block.protection != 0) json["env_protection"] = block.protection;
+  json.update(std::visit([](const auto& family) { return write_family(family); }, block.family));
+  write_if_set(json, "env_protection", block.protection);
+  write_choice(json, "type_mode", block.types.mode, type_modes);
+  write_if_set(json, "two_sided", block.types.two_sided);
+  if (const auto& gate = block.types.gate_network.layers; !gate.empty())
+    json["gate"] = write_each(gate, write_layer);
+  write_choice(json, "damping", block.damping, dampings);
+  write_if_set(json, "damping_length", block.damping_length);
+  write_if_set(json, "slot_cutoff", block.slot_cutoff);
   return json;
 }
 
-Block read_block(const Json& json) {
-  const auto type = json.at("type").get<std::string>();
-  if (type != "se_e2_a") fail("descriptor {} is not supported (supported: se_e2_a)", quote(type));
-  SeABlock block{.rcut = json.at("rcut"),
-                 .rcut_smth = json.at("rcut_smth"),
-                 .switch_width = json.at("switch_width")};
-  block.protection = json.value("env_protection", 0.0);
+Block read_block(const Json& json, std::size_t ntypes) {
+  Block block{.family = read_family(json),
+              .ntypes = ntypes,
+              .rcut = json.at("rcut"),
+              .rcut_smth = json.at("rcut_smth"),
+              .switch_width = json.at("switch_width")};
   block.sel = read_each(json.at("sel"), to_count);
   block.normalization = json.at("normalization");
   block.channels = to_count(json.at("channels"));
-  block.axis_neuron = to_count(json.at("axis_neuron"));
   block.embeddings = read_each(json.at("embeddings"), read_embedding);
   block.pairs = read_each(json.at("pairs"), read_pair);
   // Tables are named by their two types, which takes a square list.
-  if (block.pairs.size() != block.ntypes() * block.ntypes()) {
-    fail("there are {} pairs of {} types", block.pairs.size(), block.ntypes());
-  }
+  if (block.pairs.size() != ntypes * ntypes)
+    fail("there are {} pairs of {} types", block.pairs.size(), ntypes);
+  block.protection = json.value("env_protection", 0.0);
+  block.types.mode = read_choice<TypeMode>(json, "type_mode", type_modes);
+  block.types.two_sided = json.value("two_sided", false);
+  if (json.contains("gate")) block.types.gate_network.layers = read_each(json["gate"], read_layer);
+  block.damping = read_choice<Damping>(json, "damping", dampings);
+  block.damping_length = json.value("damping_length", 0.0);
+  block.slot_cutoff = json.value("slot_cutoff", 0.0);
   return block;
+}
+
+Json write_short_range(const ShortRange& table) {
+  return {{"descriptor", table.block},     {"smin_alpha", table.alpha}, {"sw_rmin", table.inner},
+          {"sw_rmax", table.outer},        {"start", table.start},      {"step", table.step},
+          {"from_graph", table.from_graph}};
+}
+
+ShortRange read_short_range(const Json& json) {
+  return {.block = to_count(json.at("descriptor")),
+          .alpha = json.at("smin_alpha"),
+          .inner = json.at("sw_rmin"),
+          .outer = json.at("sw_rmax"),
+          .start = json.at("start"),
+          .step = json.at("step"),
+          .from_graph = json.at("from_graph")};
 }
 
 Json write_fitting(const Fitting& fitting) {
@@ -146,9 +234,7 @@ Step read_step(const Json& json) {
   return step;
 }
 
-// A field from a later release could change the model's numbers, so none is passed over. Fields
-// that were added to the format are written only where they matter, so that older releases read the
-// rest.
+// A field from a later release could change the model's numbers, so none is passed over.
 void refuse_unknown_fields(const Json& given, const Json& known) {
   for (std::size_t i = 0; given.is_array() && i < given.size(); ++i)
     refuse_unknown_fields(given[i], known.at(i));
@@ -160,16 +246,14 @@ void refuse_unknown_fields(const Json& given, const Json& known) {
 }
 
 Json write_model(const Model& model) {
-  const auto write_any_block = [](const Block& block) {
-    return std::visit([](const auto& b) { return write_block(b); }, block);
-  };
   Json json = {{"type_map", model.type_map},
-               {"descriptors", write_each(model.blocks, write_any_block)},
+               {"descriptors", write_each(model.blocks, write_block)},
                {"fittings", write_each(model.fittings, write_fitting)},
                {"min_neighbor_distance", or_null(model.min_neighbor_distance)},
                {"training_script", model.training_script},
                {"history", write_each(model.history, write_step)},
                {"caveats", model.caveats}};
+  if (model.short_range) json["short_range"] = write_short_range(*model.short_range);
   if (model.max_neighbors) json["max_neighbors"] = *model.max_neighbors;
   return json;
 }
@@ -182,8 +266,12 @@ Model read_architecture(std::string_view text) {
   const Json json = parse_json(text);
   Model model;
   json.at("type_map").get_to(model.type_map);
-  model.blocks = read_each(json.at("descriptors"), read_block);
   model.fittings = read_each(json.at("fittings"), read_fitting);
+  if (json.at("descriptors").size() > model_limits::blocks)
+    fail("it has more descriptors than the limit of {}", model_limits::blocks);
+  model.blocks = read_each(json["descriptors"],
+                           [&](const Json& block) { return read_block(block, model.ntypes()); });
+  if (json.contains("short_range")) model.short_range = read_short_range(json["short_range"]);
   if (const Json& distance = json.at("min_neighbor_distance"); !distance.is_null()) {
     model.min_neighbor_distance = distance.get<double>();
   }

@@ -132,8 +132,8 @@ std::string describe(const Node& node) {
 
 Edge parse_edge(std::string_view input) {
   const std::size_t colon = input.rfind(':');
-  if (colon == std::string_view::npos) return {input, true};
-  return {input.substr(0, colon), input.substr(colon) == ":0"};
+  if (colon == std::string_view::npos) return {input, 0};
+  return {input.substr(0, colon), to_integer(input.substr(colon + 1)).value_or(-1)};
 }
 
 Graph::Graph(std::vector<Node> nodes) : nodes_(std::move(nodes)) {

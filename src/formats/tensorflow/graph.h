@@ -76,7 +76,7 @@ std::string describe(const Node& node);
 // An edge's source, which is written "name" or "name:output".
 struct Edge {
   std::string_view node;
-  bool first_output;
+  std::int64_t output;  // Negative if it is no number.
 };
 Edge parse_edge(std::string_view input);
 

@@ -58,12 +58,14 @@ Layout::Layout(std::size_t ntypes, Terms& terms) : starts_{0}, terms_(&terms) {
 std::size_t Layout::row_count(const Tensor& tensor) const {
   if (tensor.rows == Tensor::Rows::one) return 1;
   if (tensor.rows != Tensor::Rows::per_atom) return frames;
-  return frames * (starts_[tensor.first_type + tensor.terms.size()] - starts_[tensor.first_type]);
+  return (tensor.one_frame ? 1 : frames) *
+         (starts_[tensor.first_type + tensor.terms.size()] - starts_[tensor.first_type]);
 }
 
 Tensor Layout::map(const Tensor& like, Shape shape,
                    const std::function<const Term*(std::size_t)>& make) {
   Tensor result{like.rows, std::move(shape), {}, like.first_type};
+  result.one_frame = like.one_frame;
   for (std::size_t index = 0; index < like.terms.size(); ++index) {
     result.terms.push_back(make(index));
   }
@@ -114,7 +116,7 @@ Tensor Layout::slice(const Tensor& tensor, std::size_t axis, std::int64_t begin,
     }
     fail("the slice does not follow the atom types");
   };
-  if (tensor.rows != Tensor::Rows::per_atom || outer != frames)
+  if (tensor.rows != Tensor::Rows::per_atom || tensor.one_frame || outer != frames)
     fail("the slice cuts across frames");
   const std::size_t first = type_at(begin);
   const std::size_t last = type_at(begin + length);
@@ -151,14 +153,32 @@ Tensor Layout::concat(std::span<const Tensor* const> parts, std::size_t axis) {
     });
   }
   Tensor result{Tensor::Rows::per_atom, shape, {}, first.first_type};
+  result.one_frame = first.one_frame;
   for (const Tensor* part : parts) {
-    if (outer != frames || part->rows != result.rows || part->width() != first.width() ||
+    if (outer != (first.one_frame ? 1 : frames) || part->one_frame != first.one_frame ||
+        part->rows != result.rows || part->width() != first.width() ||
         part->first_type != result.first_type + result.terms.size()) {
       fail("the inputs do not follow the atom types");
     }
     result.terms.insert(result.terms.end(), part->terms.begin(), part->terms.end());
   }
   return result;
+}
+
+const Term* Layout::tile_constant(const Tensor& tensor, const Shape& shape) {
+  const Term* source = terms_->fold(tensor.terms[0]);
+  const std::size_t size = product(shape);
+  if (shape == tensor.shape) return source;
+  terms_->count_values(size);
+  std::vector<double> values(size);
+  for (std::size_t index = 0; index < size; ++index) {
+    std::size_t from = 0;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis)
+      from = from * tensor.shape[axis] +
+             index / inside(shape, axis) % shape[axis] % tensor.shape[axis];
+    values[index] = source->value(from);
+  }
+  return terms_->constant(Array::of(std::move(values), source->values.dtype), size);
 }
 
 Tensor Layout::tile(const Tensor& tensor, std::span<const std::int64_t> multiples) {
@@ -170,20 +190,39 @@ Tensor Layout::tile(const Tensor& tensor, std::span<const std::int64_t> multiple
   }
   if (shape == tensor.shape) return tensor;
 
+  const auto copies = static_cast<std::size_t>(multiples[0]);
+  if (tensor.rows == Tensor::Rows::one) {
+    if (copies < least_count) return {tensor.rows, shape, {tile_constant(tensor, shape)}};
+    Shape once = shape;
+    once[0] = tensor.shape[0];
+    const bool one_frame = copies % frames != 0 || copies == atoms();
+    auto result =
+        for_atoms(one_frame ? product(frames, copies) : copies, shape, tile_constant(tensor, once));
+    if (!result) fail("the multiples do not follow the atom types");
+    result->one_frame = one_frame;
+    return *result;
+  }
+
   const std::size_t rows = row_count(tensor);
-  if (shape.size() != 2 || tensor.shape[0] != rows) fail("the input is not a matrix of rows");
+  const auto times = static_cast<std::size_t>(multiples.back());
+  const std::size_t frame_copies = tensor.one_frame && shape.size() > 1 ? frames : 1;
   std::optional<Tensor> result;
-  if (tensor.rows == Tensor::Rows::one && multiples[1] == 1) {
-    result = for_atoms(multiples[0], shape, tensor.terms[0]);
-  } else if (tensor.rows == Tensor::Rows::per_frame && multiples[0] == 1) {
-    result = for_atoms(product(frames, multiples[1]), shape, tensor.terms[0]);
-  } else if (tensor.rows == Tensor::Rows::per_atom && multiples[0] == 1) {
+  if (shape.size() < 2 || copies != frame_copies ||
+      product(shape) != product(tensor.shape) * copies * times) {
+    fail("the multiples do not follow the atom types");
+  } else if (tensor.rows == Tensor::Rows::per_frame) {
+    if (shape.size() == 2 && shape[0] == rows)
+      result = for_atoms(product(frames, times), shape, tensor.terms[0]);
+  } else {
     result = map(tensor, shape, [&](std::size_t index) {
       const Term& term = *tensor.terms[index];
-      if (!term.is_constant()) fail("the input is not a constant");
+      if (tensor.shape.back() == 1) return terms_->stretch(&term, times);
+      if (!term.is_constant() || tensor.shape.back() != term.width)
+        fail("the input is not a row of constants");
       terms_->count_values(term.values.size());
-      return terms_->constant(term.values, shape[1]);
+      return terms_->constant(term.values, shape.back());
     });
+    result->one_frame = false;
   }
   if (!result) fail("the multiples do not follow the atom types");
   return *result;

@@ -31,9 +31,11 @@ struct Tensor {
   std::size_t first_type = 0;
   bool from_counts = false;  // It depends on the imaginary counts, so it can only serve as a size.
 
+  bool one_frame = false;  // Per atom, but for one frame only.
+
   std::size_t width() const { return terms.front()->width; }
   bool same_rows(const Tensor& other) const {
-    return rows == other.rows && first_type == other.first_type &&
+    return rows == other.rows && one_frame == other.one_frame && first_type == other.first_type &&
            terms.size() == other.terms.size();
   }
 };
@@ -64,6 +66,7 @@ class Layout {
   Tensor fill(const Shape& shape, const Array& value);
 
  private:
+  const Term* tile_constant(const Tensor& tensor, const Shape& shape);
   // The tensor that has `term` for every atom of one type or of all, if there are `count` of those
   // in all frames together.
   std::optional<Tensor> for_atoms(std::size_t count, const Shape& shape, const Term* term) const;

@@ -22,21 +22,57 @@ std::optional<WithConstant> split_constant(const Term* term, Op op);
 // Whether `term` is x · W + b.
 bool is_affine(const Term* term);
 
+// Whether `term` is `value`, as its own type or float32 holds it.
+bool is_number(const Term* term, double value);
+
+// A layer, with its constants not yet copied.
+struct MatchedLayer {
+  const Term* weight;
+  const Term* bias;
+  const Term* timestep;  // Null for none.
+  std::size_t inputs;
+  std::size_t outputs;
+  Activation activation;
+  bool residual;
+
+  Layer copy(Terms& terms) const;
+  bool operator==(const MatchedLayer&) const = default;
+};
+// x · W + b. Sets `input` to x.
+MatchedLayer match_affine(const Term* term, const Term*& input);
+
 // The layers that end in `output`, and the term that the first of them takes.
 struct MatchedNetwork {
-  Network network;
+  std::vector<MatchedLayer> layers;
   const Term* input;
+
+  Network copy(Terms& terms) const;
 };
 MatchedNetwork match_network(const Term* output, Terms& terms);
 
-// The embedding of an Op::tabulate.
-Spline match_table(const Term& tabulate, Terms& terms);
-
 // `descriptors` has one term per centre type.
-SeABlock match_se_a(std::span<const Term* const> descriptors, Terms& terms,
-                    std::vector<std::string>& caveats);
+struct MatchedBlock {
+  Block block;
+  const Term* environment;
+};
+MatchedBlock match_block(std::span<const Term* const> descriptors, Terms& terms,
+                         std::vector<std::string>& caveats);
+
+// Empty for the energy of a model with no short-range table.
+struct MatchedShortRange {
+  const Term* network;  // The energy without it.
+  const Term* table;
+  double bias;
+};
+std::optional<MatchedShortRange> match_short_range(const Term* energy);
+// All but its block and its biases.
+ShortRange copy_short_range(const Term& table, std::size_t ntypes, Terms& terms);
 
 // All of a model but its names and hints. `energies` has one term per type.
-Model match_energy(std::span<const Term* const> energies, Terms& terms);
+struct MatchedModel {
+  Model model;
+  std::vector<const Node*> environments;  // By block.
+};
+MatchedModel match_energy(std::span<const Term* const> energies, Terms& terms);
 
 }  // namespace dpsinter::tensorflow

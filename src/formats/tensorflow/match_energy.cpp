@@ -1,6 +1,10 @@
 // An atom's energy: a fitting net, perhaps less its value in a vacuum, then biases and a scale.
+#include <algorithm>
+
 #include "core/error.h"
 #include "formats/tensorflow/match.h"
+
+#include "model/validate.h"
 
 namespace dpsinter::tensorflow {
 namespace {
@@ -55,7 +59,7 @@ std::optional<InputScaling> match_parameter(const Term* term, Op input, Terms& t
 }
 
 struct FittingNet {
-  Network network;
+  MatchedNetwork network;
   const Term* descriptor;
   InputScaling fparam;
   InputScaling aparam;
@@ -67,8 +71,8 @@ struct FittingNet {
 
 FittingNet match_fitting_net(const Term* output, Terms& terms) {
   if (!is_affine(output)) refuse(*output, "the last layer of a fitting net");
-  MatchedNetwork matched = match_network(output, terms);
-  FittingNet net{std::move(matched.network), matched.input};
+  const MatchedNetwork matched = match_network(output, terms);
+  FittingNet net{matched, matched.input};
   // Each kind of parameter is appended by a concatenation of its own.
   const auto take = [&](Op input, InputScaling& scaling) {
     const Term& joined = *net.descriptor;
@@ -99,42 +103,142 @@ const Term* split_vacuum(Adjusted& energy) {
   return shift.inputs[1];
 }
 
-}  // namespace
+// The pieces of a descriptor: each block's, and type embeddings.
+void flatten(const Term* term, std::vector<const Term*>& pieces, std::size_t depth = 0) {
+  if (pieces.size() > 2 * model_limits::blocks) refuse(*term, "fewer descriptors");
+  if (term->op != Op::concat || term->groups != 1 || depth > 3) return pieces.push_back(term);
+  for (const Term* part : term->inputs) flatten(part, pieces, depth + 1);
+}
 
-Model match_energy(std::span<const Term* const> energies, Terms& terms) {
-  Model model;
-  std::vector<const Term*> descriptors;
-  std::vector<double> biases;
-  std::vector<double> scales;
-  std::vector<double> out_biases;
-  for (const Term* term : energies) {
-    Adjusted energy = match_adjustments(term, terms);
+class EnergyMatcher {
+ public:
+  explicit EnergyMatcher(Terms& terms) : terms_(terms) {}
+
+  MatchedModel match(std::span<const Term* const> energies) {
+    for (const Term* energy : energies) match_type(energy);
+    const bool shared = std::ranges::all_of(networks_, [&](const MatchedNetwork& network) {
+      return network.layers == networks_[0].layers;
+    });
+    for (std::size_t type = 0; type < (shared ? 1 : networks_.size()); ++type)
+      model_.fittings[type].network = networks_[type].copy(terms_);
+    for (Array* array : {&model_.atom_bias, &model_.out_scale, &model_.out_bias})
+      array->shape = {energies.size()};
+    match_descriptors();
+    if (table_ != nullptr) add_short_range();
+    MatchedModel matched{std::move(model_)};
+    for (const Term* environment : environments_) matched.environments.push_back(environment->node);
+    return matched;
+  }
+
+ private:
+  void match_type(const Term* term) {
+    const auto short_range = match_short_range(term);
+    if (networks_.empty() && short_range) table_ = short_range->table;
+    if ((short_range ? short_range->table : nullptr) != table_)
+      refuse(*term, "one short-range table for every type");
+    if (short_range) table_biases_.push_back(short_range->bias);
+
+    Adjusted energy = match_adjustments(short_range ? short_range->network : term, terms_);
     const Term* vacuum = split_vacuum(energy);
-    FittingNet net = match_fitting_net(energy.core, terms);
-    if (descriptors.empty()) {
-      model.fparam = net.fparam;
-      model.aparam = net.aparam;
-    } else if (!net.same_parameters(model.fparam, model.aparam)) {
+    const FittingNet net = match_fitting_net(energy.core, terms_);
+    if (networks_.empty()) {
+      model_.fparam = net.fparam;
+      model_.aparam = net.aparam;
+    } else if (!net.same_parameters(model_.fparam, model_.aparam)) {
       refuse(*energy.core, "the same fparam and aparam for every type");
     }
-    if (vacuum != nullptr) {
-      const FittingNet empty = match_fitting_net(vacuum, terms);
-      if (!empty.descriptor->is_zero() || empty.network != net.network ||
-          !empty.same_parameters(net.fparam, net.aparam)) {
-        refuse(*vacuum, "the same fitting net with a descriptor of zeros");
-      }
-    }
-    descriptors.push_back(net.descriptor);
-    model.fittings.push_back({std::move(net.network), vacuum != nullptr});
-    biases.push_back(energy.bias);
-    scales.push_back(energy.scale);
-    out_biases.push_back(energy.out_bias);
+    if (vacuum != nullptr) match_vacuum(*vacuum, net);
+    flatten(net.descriptor, pieces_.emplace_back());
+    if (pieces_.back().size() != pieces_[0].size())
+      refuse(*net.descriptor, "the same descriptors for every type");
+    networks_.push_back(net.network);
+    model_.fittings.push_back({.subtract_vacuum = vacuum != nullptr});
+    model_.atom_bias.values.push_back(energy.bias);
+    model_.out_scale.values.push_back(energy.scale);
+    model_.out_bias.values.push_back(energy.out_bias);
   }
-  model.atom_bias = Array::of(std::move(biases));
-  model.out_scale = Array::of(std::move(scales));
-  model.out_bias = Array::of(std::move(out_biases));
-  model.blocks.emplace_back(match_se_a(descriptors, terms, model.caveats));
-  return model;
+
+  void match_vacuum(const Term& vacuum, const FittingNet& net) {
+    const FittingNet empty = match_fitting_net(&vacuum, terms_);
+    const Term& input = *empty.descriptor;
+    const bool keeps_type = input.op == Op::concat && input.groups == 1 &&
+                            input.inputs.size() == 2 && net.descriptor->op == Op::concat &&
+                            input.inputs[1] == net.descriptor->inputs.back() &&
+                            input.inputs[1]->is_constant();
+    const bool same_network = empty.network.layers == net.network.layers ||
+                              empty.network.copy(terms_) == net.network.copy(terms_);
+    if (!(keeps_type ? input.inputs[0] : &input)->is_zero() || !same_network ||
+        !empty.same_parameters(net.fparam, net.aparam) ||
+        vacuum_keeps_type_.value_or(keeps_type) != keeps_type) {
+      refuse(vacuum, "the same fitting net with a descriptor of zeros");
+    }
+    vacuum_keeps_type_ = keeps_type;
+  }
+
+  void match_descriptors() {
+    for (std::size_t index = 0; index < pieces_[0].size(); ++index) {
+      std::vector<const Term*> piece(pieces_.size());
+      for (std::size_t type = 0; type < piece.size(); ++type) piece[type] = pieces_[type][index];
+      if (index > 0 && std::ranges::all_of(piece, &Term::is_constant)) {
+        add_type_embedding(piece,
+                           index + 1 == pieces_[0].size() && vacuum_keeps_type_.value_or(true));
+        continue;
+      }
+      auto [block, environment] = match_block(piece, terms_, model_.caveats);
+      model_.blocks.push_back(std::move(block));
+      environments_.push_back(environment);
+    }
+  }
+
+  // It is the fitting net's own input, or as in PyTorch's models the end of the last block.
+  void add_type_embedding(const std::vector<const Term*>& piece, bool own_input) {
+    Array values{{piece.size(), piece[0]->width}};
+    for (const Term* term : piece) {
+      if (term->width != piece[0]->width) refuse(*term, "descriptors of one size");
+      const Array row = terms_.values_of(*term);
+      values.values.insert(values.values.end(), row.values.begin(), row.values.end());
+    }
+    if (own_input) {
+      model_.type_input = std::move(values);
+      return;
+    }
+    Block& block = model_.blocks.back();
+    auto* atten = std::get_if<SeAtten>(&block.family);
+    if (block.types.values.empty()) block.types.values = values;
+    if (atten == nullptr || atten->appends_type || block.types.values != values)
+      refuse(*piece[0], "a known descriptor");
+    atten->appends_type = true;
+  }
+
+  void add_short_range() {
+    ShortRange table = copy_short_range(*table_, model_.ntypes(), terms_);
+    table.bias = Array::of(table_biases_);
+    table.block = std::ranges::find(environments_, table_->inputs[0]) - environments_.begin();
+    if (table.block == environments_.size()) refuse(*table_, "the neighbours of a descriptor");
+    if (model_.blocks[table.block].pooled() && model_.ntypes() > 1) {
+      model_.caveats.emplace_back(
+          "with se_atten, DeePMD-kit reads a graph's short-range table as if every neighbour had "
+          "type 0. dpsinter uses their own types, so results differ where the table acts");
+    }
+    model_.short_range = std::move(table);
+  }
+
+  Terms& terms_;
+  Model model_;
+  // By type.
+  std::vector<MatchedNetwork> networks_;
+  std::vector<std::vector<const Term*>> pieces_;
+  std::vector<double> table_biases_;
+
+  std::vector<const Term*> environments_;  // By block.
+  const Term* table_ = nullptr;
+  std::optional<bool> vacuum_keeps_type_;
+};
+
+}  // namespace
+
+MatchedModel match_energy(std::span<const Term* const> energies, Terms& terms) {
+  return EnergyMatcher(terms).match(energies);
 }
 
 }  // namespace dpsinter::tensorflow

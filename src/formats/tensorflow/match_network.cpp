@@ -24,16 +24,6 @@ const Term* beside(const Term* term, Op op, const Term* known) {
   return term->inputs[1] == known ? term->inputs[0] : nullptr;
 }
 
-// Whether `term` is `value`, as its own type or float32 holds it. TensorFlow's GELU widens a
-// float32 literal.
-bool is_number(const Term* term, double value) {
-  const std::optional<double> given = term->uniform();
-  if (!given) return false;
-  const double single = dpsinter::round_to(DType::float32, value);
-  return *given == dpsinter::round_to(term->values.dtype, value) || *given == single ||
-         (term->values.dtype == DType::float32 && *given == round_to(Element::bfloat16, value));
-}
-
 const Term* beside(const Term* term, Op op, double number) {
   const auto split = split_constant(term, op);
   return split && is_number(split->constant, number) ? split->other : nullptr;
@@ -139,16 +129,16 @@ std::optional<Branch> match_residual(const Term* term) {
   return std::nullopt;
 }
 
-Layer copy_layer(const Branch& branch, bool residual, Terms& terms) {
+MatchedLayer layer_of(const Branch& branch, bool residual) {
   const Term& matmul = *branch.matmul;
   if (matmul.width == 0) refuse(matmul, "a layer with outputs");
-  const std::size_t outputs = matmul.width / matmul.groups;
-  const std::size_t inputs = branch.input()->width / matmul.groups;
-  return {.weight = terms.expand(*matmul.inputs[1], {inputs, outputs}),
-          .bias = terms.expand(*branch.bias, {outputs}),
-          .timestep = branch.timestep ? terms.expand(*branch.timestep, {outputs}) : Array{},
-          .activation = branch.activation,
-          .residual = residual};
+  return {matmul.inputs[1],
+          branch.bias,
+          branch.timestep,
+          branch.input()->width / matmul.groups,
+          matmul.width / matmul.groups,
+          branch.activation,
+          residual};
 }
 
 }  // namespace
@@ -160,6 +150,36 @@ std::optional<WithConstant> split_constant(const Term* term, Op op) {
   return std::nullopt;
 }
 
+// TensorFlow's GELU widens a float32 literal.
+bool is_number(const Term* term, double value) {
+  const std::optional<double> given = term->uniform();
+  if (!given) return false;
+  const double single = dpsinter::round_to(DType::float32, value);
+  return *given == dpsinter::round_to(term->values.dtype, value) || *given == single ||
+         (term->values.dtype == DType::float32 && *given == round_to(Element::bfloat16, value));
+}
+
+Layer MatchedLayer::copy(Terms& terms) const {
+  return {.weight = terms.expand(*weight, {inputs, outputs}),
+          .bias = terms.expand(*bias, {outputs}),
+          .timestep = timestep != nullptr ? terms.expand(*timestep, {outputs}) : Array{},
+          .activation = activation,
+          .residual = residual};
+}
+
+Network MatchedNetwork::copy(Terms& terms) const {
+  Network network;
+  for (const MatchedLayer& layer : layers) network.layers.push_back(layer.copy(terms));
+  return network;
+}
+
+MatchedLayer match_affine(const Term* term, const Term*& input) {
+  const std::optional<Branch> branch = is_affine(term) ? match_branch(term) : std::nullopt;
+  if (!branch) refuse(*term, "a linear layer");
+  input = branch->input();
+  return layer_of(*branch, false);
+}
+
 bool is_affine(const Term* term) {
   const auto biased = split_constant(term, Op::add);
   return biased && biased->other->op == Op::matmul;
@@ -167,7 +187,7 @@ bool is_affine(const Term* term) {
 
 MatchedNetwork match_network(const Term* output, Terms& terms) {
   MatchedNetwork matched{.input = output};
-  std::vector<Layer>& layers = matched.network.layers;
+  std::vector<MatchedLayer>& layers = matched.layers;
   while (true) {
     const std::optional<Branch> residual = match_residual(matched.input);
     const std::optional<Branch> branch = residual ? residual : match_branch(matched.input);
@@ -176,7 +196,7 @@ MatchedNetwork match_network(const Term* output, Terms& terms) {
       fail("a network has more layers than the limit of {}", model_limits::layers);
     }
     terms.count_steps(1);
-    layers.push_back(copy_layer(*branch, residual.has_value(), terms));
+    layers.push_back(layer_of(*branch, residual.has_value()));
     matched.input = branch->input();
   }
   if (layers.empty()) refuse(*output, "a layer with a known activation");

@@ -238,4 +238,51 @@ std::vector<Node> parse_nodes(std::string_view bytes) {
   return nodes;
 }
 
+std::string_view graph_in_meta(std::string_view bytes) {
+  protobuf::io::CodedInputStream stream = stream_of(bytes);
+  int length = 0;
+  for (std::uint32_t tag = stream.ReadTag();
+       (tag == first_field || tag == second_field) && stream.ReadVarintSizeAsInt(&length);
+       tag = stream.ReadTag()) {
+    const std::string_view field = bytes.substr(stream.CurrentPosition(), length);
+    if (!stream.Skip(length)) break;
+    if (tag == second_field) return field;
+  }
+  fail("the file is cut short or corrupt: it has no graph");
+}
+
+BundleEntry parse_bundle_entry(std::string_view bytes) {
+  schema::BundleEntry source;
+  if (!source.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
+    fail("an entry is corrupt");
+  BundleEntry entry{{element_of(source.dtype())},
+                    source.shard_id(),
+                    source.offset(),
+                    source.size(),
+                    source.crc32c()};
+  for (const auto& axis : source.shape().dim()) entry.tensor.dimensions.push_back(axis.size());
+  return entry;
+}
+
+// Protocol Buffers keeps the fields that the schema lacks.
+std::string replace_constants(std::string_view bytes,
+                              const std::map<std::string, std::string>& contents) {
+  schema::Graph graph;
+  parse_binary(bytes, graph);
+  for (schema::Node& node : *graph.mutable_node()) {
+    const auto content = contents.find(node.name());
+    for (auto& entry : *node.mutable_attr()) {
+      if (content == contents.end() || entry.key() != "value") continue;
+      schema::Tensor& tensor = *entry.mutable_value()->mutable_tensor();
+      tensor.clear_float_val();
+      tensor.clear_double_val();
+      tensor.clear_half_val();
+      tensor.set_tensor_content(content->second);
+    }
+  }
+  if (graph.ByteSizeLong() > model_limits::file_bytes)
+    fail("the graph would be past the limit of {} bytes", model_limits::file_bytes);
+  return graph.SerializeAsString();
+}
+
 }  // namespace dpsinter::tensorflow

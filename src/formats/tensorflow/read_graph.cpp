@@ -4,10 +4,12 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "formats/refusal.h"
 #include "formats/tensorflow/match.h"
 #include "formats/tensorflow/parse_graph.h"
 #include "formats/tensorflow/trace.h"
 #include "formats/tensorflow/unsupported.h"
+#include "model/jumps.h"
 #include "model/validate.h"
 
 namespace dpsinter {
@@ -19,7 +21,7 @@ Model read_energy(const Graph& graph, std::size_t file_bytes) {
   const std::vector<const Node*> path = graph.path_to(find_energy(graph));
   Terms terms(file_bytes);
   try {
-    return match_energy(trace_atomic_energies(graph, path, terms), terms);
+    return match_energy(trace_atomic_energies(graph, path, terms), terms).model;
   } catch (const Error&) {
     // Structure alone decides what is read. Names only make a refusal easier to understand.
     refuse_by_name(path);
@@ -38,6 +40,19 @@ std::vector<std::string> read_type_map(const Graph& graph, std::size_t ntypes) {
   return names;
 }
 
+// The training script's "model", or else the little that every graph says of itself.
+formats::Json settings_of(const Graph& graph) {
+  formats::Json settings = {{"type", graph.text("model_attr/model_type").value_or("ener")}};
+  const std::string names = graph.text("model_attr/tmap").value_or("");
+  settings["type_map"] = split_words(names);
+  if (const auto rcut = graph.scalar("descrpt_attr/rcut")) settings["descriptor"]["rcut"] = *rcut;
+  try {
+    return formats::parse_json(graph.text("train_attr/training_script").value_or("")).at("model");
+  } catch (const std::exception&) {
+    return settings;
+  }
+}
+
 }  // namespace
 
 bool looks_like_graph(std::string_view bytes) {
@@ -45,14 +60,23 @@ bool looks_like_graph(std::string_view bytes) {
 }
 
 Model read_graph(std::string_view bytes) {
-  const Graph graph(parse_nodes(bytes));
-  Model model = read_energy(graph, bytes.size());
+  return read_model(Graph(parse_nodes(bytes)), bytes.size());
+}
+
+Model tensorflow::read_model(const Graph& graph, std::size_t file_bytes) {
+  Model model;
+  try {
+    model = read_energy(graph, file_bytes);
+  } catch (const Unsupported& error) {
+    throw Unsupported(error.what(), formats::outline_of(settings_of(graph)));
+  }
   check_derivatives(graph);
   model.type_map = read_type_map(graph, model.ntypes());
   model.training_script = graph.text("train_attr/training_script").value_or("");
   const double distance = graph.scalar("train_attr/min_nbor_dist").value_or(0);
   if (std::isfinite(distance) && distance > 0) model.min_neighbor_distance = distance;
   validate(model);
+  note_jumps(model);
   return model;
 }
 

@@ -102,6 +102,7 @@ const Term* Terms::slice(const Term* input, std::size_t groups, std::size_t offs
     if (mask->uniform() == 1.0) input = input->inputs[0];
   }
   if (groups * length == input->width) return input;
+  if (input->op == Op::stretch && input->groups == groups) return stretch(input->inputs[0], length);
   return make({.op = Op::slice,
                .width = groups * length,
                .inputs = {input},
@@ -122,18 +123,38 @@ const Term* Terms::combine(Op op, const Term* left, const Term* right, std::size
   return constant(Array::of(std::move(values)), width);
 }
 
+const Term* Terms::stretch(const Term* input, std::size_t times) {
+  if (times == 1) return input;
+  const std::size_t width = input->width * times;
+  if (input->uniform()) return constant(input->values, width);
+  if (!input->is_constant())
+    return make({.op = Op::stretch, .width = width, .inputs = {input}, .groups = input->width});
+  count_values(width);
+  std::vector<double> values(width);
+  for (std::size_t index = 0; index < width; ++index) values[index] = input->value(index / times);
+  return constant(Array::of(std::move(values), input->values.dtype), width);
+}
+
+Array Terms::values_of(const Term& constant) {
+  const std::size_t count = constant.width;
+  count_values(count);
+  Array array = Array::of(std::vector<double>(count), constant.values.dtype);
+  for (std::size_t start = 0; start < count; start += constant.values.size()) {
+    std::copy_n(constant.values.values.begin(), std::min(constant.values.size(), count - start),
+                &array.values[start]);
+  }
+  return array;
+}
+
 Array Terms::expand(const Term& constant, Shape shape) {
   const std::size_t count =
       std::accumulate(shape.begin(), shape.end(), std::size_t{1}, std::multiplies());
   if (!constant.is_constant() || constant.width != count) {
     refuse(constant, fmt::format("a constant of shape {}", describe_shape(shape)));
   }
-  count_values(count);
-  Array array{std::move(shape), std::vector<double>(count), constant.values.dtype};
-  for (std::size_t start = 0; start < count; start += constant.values.size()) {
-    std::copy_n(constant.values.values.begin(), std::min(constant.values.size(), count - start),
-                &array.values[start]);
-  }
+  Array array = values_of(constant);
+  array.shape = std::move(shape);
+  if (label_) std::ranges::fill(array.values, label_(*constant.node));
   return array;
 }
 

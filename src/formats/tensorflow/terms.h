@@ -7,6 +7,8 @@
 
 #include <cstddef>
 #include <deque>
+#include <functional>
+#include <map>
 #include <optional>
 #include <set>
 #include <vector>
@@ -24,8 +26,18 @@ enum class Op {
   mesh,
   fparam,
   aparam,
-  environment,  // [slot][4], normalised by the constants (mean, std).
-  // With the input cut into `groups` equal runs: a stretch of each run, from `offset` on.
+  environment,  // [slot][4], or [slot] for se_e2_r, normalised by the constants (mean, std).
+  // More of an (environment), for each slot.
+  offsets,
+  neighbors,
+  neighbor_types,
+  occupied,
+  lookup,  // (table, neighbor_types): for each slot, row `offset` + type of a table that depends on
+           // no atom.
+  soft_min,    // (environment): λ of a short-range table.
+  pair_table,  // (environment, constant info, constant data, λ)
+               // With the input cut into `groups` equal runs: a stretch of each run, from `offset`
+               // on.
   slice,
   concat,  // With each input cut into `groups` runs: the first runs of all, then the second, ...
   // Value by value. An input that is narrower than the result repeats.
@@ -40,10 +52,24 @@ enum class Op {
   maximum,
   select,    // (condition, then, otherwise)
   function,  // An activation that is a single op.
-  // Products of matrices with `groups` rows.
+  negate,
+  square,
+  sqrt,
+  rsqrt,
+  table_values,  // (x, constant table, constant ranges): table(x)
+  // Products of matrices whose first has `groups` rows.
   matmul,    // (x, constant W): x · W
   contract,  // (A, B): Aᵀ · B
-  tabulate,  // (x, A, constant table, constant ranges): Aᵀ · table(x)
+  tabulate,  // (x, constant table, constant ranges, A, perhaps gate): Aᵀ · (table(x) · (1 + gate))
+  // The rest give `groups` rows.
+  stretch,  // Row i is value i of the input, over and over.
+  apply,    // (A, B): A · B
+  gram,     // (A, B): A · Bᵀ
+  transpose,
+  sum,  // Of the input's runs, each taken as a matrix with as many columns as a row has.
+  mean,
+  softmax,
+  standardize,  // (x, constant ε): each row less its mean, over √(variance + ε).
 };
 
 struct Term {
@@ -77,12 +103,19 @@ class Terms {
   const Term* make(Term term);
   const Term* constant(Array values, std::size_t width);
   const Term* uniform(double value, std::size_t width);
-  // These two give a constant where their inputs are constants.
+  // These three give a constant where their inputs are constants.
   const Term* slice(const Term* input, std::size_t groups, std::size_t offset, std::size_t length);
   const Term* combine(Op op, const Term* left, const Term* right, std::size_t width);
+  const Term* stretch(const Term* input, std::size_t times);
+  // The constant that a term stands for. Fails if it depends on the atoms.
+  const Term* fold(const Term* term);
 
-  // Every value of a constant, which must have as many as `shape`.
+  // Every value of a constant.
+  Array values_of(const Term& constant);
+  // The same for a parameter of the model, which must have as many as `shape`.
   Array expand(const Term& constant, Shape shape);
+  // From now on, expand() gives label(node) in place of each value, which tells where it is stored.
+  void set_labels(std::function<double(const Node&)> label) { label_ = std::move(label); }
 
   // Each fails once the total is past its limit. Call them before the work.
   void count_steps(std::size_t count);
@@ -92,6 +125,8 @@ class Terms {
   const Term* slice_constant(const Term& input, std::size_t groups, std::size_t offset,
                              std::size_t length);
 
+  const Term* fold_one(const Term& term, const std::vector<const Term*>& in);
+
   struct Order {
     bool operator()(const Term* a, const Term* b) const;
   };
@@ -99,6 +134,8 @@ class Terms {
   std::deque<Term> terms_;
   const Node* node_ = nullptr;
   std::set<const Term*, Order> of_node_;
+  std::map<const Term*, const Term*> folded_;
+  std::function<double(const Node&)> label_;
   std::size_t steps_ = 0;
   std::size_t values_ = 0;
   std::size_t value_limit_;

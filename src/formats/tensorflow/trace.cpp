@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/error.h"
 #include "formats/tensorflow/tracer.h"
@@ -10,6 +9,17 @@
 
 namespace dpsinter::tensorflow {
 namespace {
+
+// se_atten has one number in its sel, and a row of statistics for each type.
+std::size_t count_types(const Graph& graph, const Node& environment) {
+  if (!is_pooled(environment)) return read_sel(environment).size();
+  const Node* means = &graph.source(environment, 5);
+  while (means->op != "Const") means = &graph.source(*means, 0);
+  const Shape shape = means->tensor().shape();
+  if (shape.empty() || shape[0] < 1 || shape[0] > model_limits::types)
+    fail("the number of types is not within 1 to {}", model_limits::types);
+  return shape[0];
+}
 
 // Before any constant is decoded.
 void count_constants(std::span<const Node* const> path, Terms& terms) {
@@ -41,15 +51,17 @@ const Tracer::Rule* Tracer::rule_for(const Node& node) {
       {"Add", call<&Tracer::binary, Op::add>},
       {"AddN", call<&Tracer::add_all>},
       {"AddV2", call<&Tracer::binary, Op::add>},
-      {"BatchMatMul", call<&Tracer::contract>},
-      {"BatchMatMulV2", call<&Tracer::contract>},
-      {"BatchMatMulV3", call<&Tracer::contract>},
+      {"BatchMatMul", call<&Tracer::batch_matmul>},
+      {"BatchMatMulV2", call<&Tracer::batch_matmul>},
+      {"BatchMatMulV3", call<&Tracer::batch_matmul>},
       {"BiasAdd", call<&Tracer::bias_add>},
       {"Cast", call<&Tracer::cast>},
       {"ConcatV2", call<&Tracer::concat>},
       {"Const", call<&Tracer::constant>},
+      {"Einsum", call<&Tracer::einsum>},
       {"ExpandDims", call<&Tracer::expand_dims>},
       {"Fill", call<&Tracer::fill>},
+      {"FusedBatchNormV3", call<&Tracer::standardize>},
       {"GatherV2", call<&Tracer::gather>},
       {"Gelu", call<&Tracer::function, gelu>},
       {"GeluCustom", call<&Tracer::function, gelu>},
@@ -57,29 +69,47 @@ const Tracer::Rule* Tracer::rule_for(const Node& node) {
       {"Identity", call<&Tracer::identity>},
       {"Less", call<&Tracer::binary, Op::less>},
       {"MatMul", call<&Tracer::matmul>},
+      {"MatrixDiagV3", call<&Tracer::diagonal>},
       {"Maximum", call<&Tracer::binary, Op::maximum>},
+      {"Mean", call<&Tracer::reduce, Op::mean>},
       {"Minimum", call<&Tracer::binary, Op::minimum>},
       {"Mul", call<&Tracer::binary, Op::multiply>},
+      {"Neg", call<&Tracer::unary, Op::negate>},
+      {"OneHot", call<&Tracer::one_hot>},
       {"Pack", call<&Tracer::pack>},
+      {"PairTab", call<&Tracer::pair_table>},
       {"Placeholder", call<&Tracer::placeholder>},
       {"Pow", call<&Tracer::binary, Op::power>},
+      {"ReadVariableOp", call<&Tracer::identity>},
       {"RealDiv", call<&Tracer::binary, Op::divide>},
       {"Relu", call<&Tracer::function, relu>},
       {"Relu6", call<&Tracer::function, relu6>},
       {"Reshape", call<&Tracer::reshape>},
+      {"ResourceGather", call<&Tracer::gather>},
+      {"Rsqrt", call<&Tracer::unary, Op::rsqrt>},
       {"Select", call<&Tracer::select>},
       {"SelectV2", call<&Tracer::select>},
       {"Shape", call<&Tracer::shape>},
       {"Sigmoid", call<&Tracer::function, sigmoid>},
       {"Slice", call<&Tracer::slice>},
+      {"SoftMinSwitch", call<&Tracer::soft_min>},
+      {"Softmax", call<&Tracer::softmax>},
       {"Softplus", call<&Tracer::function, softplus>},
+      {"Sqrt", call<&Tracer::unary, Op::sqrt>},
+      {"Square", call<&Tracer::unary, Op::square>},
+      {"SquaredDifference", call<&Tracer::squared_difference>},
+      {"StopGradient", call<&Tracer::identity>},
       {"StridedSlice", call<&Tracer::strided_slice>},
       {"Sub", call<&Tracer::binary, Op::subtract>},
-      {"Sum", call<&Tracer::sum>},
+      {"Sum", call<&Tracer::reduce, Op::sum>},
       {"TabulateFusion", call<&Tracer::tabulate>},
       {"TabulateFusionSeA", call<&Tracer::tabulate>},
+      {"TabulateFusionSeAtten", call<&Tracer::tabulate>},
+      {"TabulateFusionSeR", call<&Tracer::table_values>},
+      {"TabulateFusionSeT", call<&Tracer::tabulate>},
       {"Tanh", call<&Tracer::function, tanh>},
       {"Tile", call<&Tracer::tile>},
+      {"Transpose", call<&Tracer::transpose>},
       {"ZerosLike", call<&Tracer::zeros_like>},
   };
   if (is_environment(node)) return &environment;
@@ -102,7 +132,9 @@ const Tensor& Tracer::trace(const Node& node) {
     } else if (fed_by_counts_) {
       fail("it computes with the number of atoms");
     }
-    return tensors_[&node] = std::move(result);
+    return tensors_[{&node, 0}] = std::move(result);
+  } catch (const Unsupported&) {
+    throw;
   } catch (const Error& error) {
     fail("{} cannot be read: {}", describe(node), error.what());
   }
@@ -110,10 +142,9 @@ const Tensor& Tracer::trace(const Node& node) {
 
 const Tensor& Tracer::input(std::size_t index) {
   const Node& source = graph_.source(*node_, index);
-  if (!parse_edge(node_->inputs[index]).first_output) {
-    fail("it uses a further output of {}", describe(source));
-  }
-  const Tensor& tensor = tensors_.at(&source);
+  const auto found = tensors_.find({&source, parse_edge(node_->inputs[index]).output});
+  if (found == tensors_.end()) fail("it uses a further output of {}", describe(source));
+  const Tensor& tensor = found->second;
   terms_.count_steps(tensor.terms.size());
   return tensor;
 }
@@ -126,10 +157,8 @@ const Tensor& Tracer::data(std::size_t index) {
 }
 
 const Term& Tracer::constant_of(const Tensor& tensor) {
-  if (tensor.rows != Rows::one || !tensor.terms[0]->is_constant()) {
-    fail("an input that must be a constant is not");
-  }
-  return *tensor.terms[0];
+  if (tensor.rows != Rows::one) fail("an input that must be a constant is not");
+  return *terms_.fold(tensor.terms[0]);
 }
 
 Tracer::Integers Tracer::integers(std::size_t index, std::size_t limit) {
@@ -213,57 +242,15 @@ Tensor Tracer::placeholder() {
   return types;
 }
 
-Tensor Tracer::environment() {
-  const Shape sel = read_sel(*node_);
-  const Tensor& coordinates = data(0);
-  const Tensor& types = data(1);
-  const Integers counts = integers(2, model_limits::types + 2);
-  bool as_fed = sel.size() == layout_.ntypes() && coordinates.terms.size() == sel.size() &&
-                types.terms.size() == sel.size() && std::ranges::equal(counts, atom_counts()) &&
-                data(3).terms[0]->op == Op::box && data(4).terms[0]->op == Op::mesh;
-  for (std::size_t type = 0; as_fed && type < sel.size(); ++type) {
-    as_fed = coordinates.terms[type]->op == Op::coordinates &&
-             types.terms[type]->uniform() == static_cast<double>(type);
-  }
-  if (!as_fed) fail("it does not take the atoms as they are given");
-
-  const std::size_t width = 4 * std::reduce(sel.begin(), sel.end());
-  const Term* mean = &constant_of(data(5));
-  const Term* deviation = &constant_of(data(6));
-  if (mean->width != sel.size() * width || deviation->width != mean->width) {
-    fail("the statistics do not fit sel");
-  }
-  const Term* term =
-      terms_.make({.op = Op::environment, .width = width, .inputs = {mean, deviation}});
-  return {Rows::per_atom, {Layout::frames, layout_.atoms() * width}, std::vector(sel.size(), term)};
-}
-
-bool is_environment(const Node& node) {
-  return node.op == "ProdEnvMatA" || node.op == "DescrptSeA" || node.op == "DescrptNorot";
-}
-
-std::vector<std::size_t> read_sel(const Node& environment) {
-  const std::vector<std::int64_t>& given = environment.attribute("sel_a").integers;
-  if (given.empty() || given.size() > model_limits::types) {
-    fail("the number of types is {}, expected 1 to {}", given.size(), model_limits::types);
-  }
-  std::size_t slots = 0;
-  for (const std::size_t count : given) slots += std::min(count, model_limits::sel + 1);
-  if (slots < 1 || slots > model_limits::sel) {
-    fail("the sum of sel is not within 1 to the limit of {}", model_limits::sel);
-  }
-  return {given.begin(), given.end()};
-}
-
 std::vector<const Term*> trace_atomic_energies(const Graph& graph,
                                                std::span<const Node* const> path, Terms& terms) {
   const auto environment = std::find_if(path.begin(), path.end(),
                                         [](const Node* node) { return is_environment(*node); });
   if (environment == path.end()) {
-    fail("the energy does not come from a known descriptor (supported: se_e2_a)");
+    fail("the energy does not come from a known descriptor");
   }
   const std::size_t ntypes =
-      with_context(describe(**environment), [&] { return read_sel(**environment).size(); });
+      with_context(describe(**environment), [&] { return count_types(graph, **environment); });
   count_constants(path, terms);
 
   Tracer tracer(graph, ntypes, terms);

@@ -8,8 +8,11 @@
 
 namespace dpsinter::tensorflow {
 
-// The op that makes the environment matrix of se_e2_a, under any of its names.
+// The ops that make an environment matrix. A radial one has only x, and all types share the slots
+// of a pooled one.
 bool is_environment(const Node& node);
+bool is_radial(const Node& node);
+bool is_pooled(const Node& node);
 // Its `sel`, within the limits.
 std::vector<std::size_t> read_sel(const Node& environment);
 

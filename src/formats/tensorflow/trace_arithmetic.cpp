@@ -1,21 +1,19 @@
-// The rules for ops that compute.
+// The rules for ops that compute value by value.
 #include <algorithm>
-#include <numeric>
+#include <array>
+#include <cmath>
 
 #include "core/error.h"
 #include "formats/tensorflow/tracer.h"
-#include "model/validate.h"
 
 namespace dpsinter::tensorflow {
 namespace {
 
-// Whether `narrow` is repeated along the leading axes of `wide`, inside each of its rows.
-bool repeats_in(const Tensor& narrow, const Tensor& wide) {
-  if (narrow.rows != Tensor::Rows::one || narrow.shape.size() > wide.shape.size()) return false;
-  const auto start = std::find_if(narrow.shape.begin(), narrow.shape.end(),
-                                  [](std::size_t size) { return size != 1; });
-  return std::equal(start, narrow.shape.end(), wide.shape.end() - (narrow.shape.end() - start)) &&
-         narrow.width() > 0 && wide.width() % narrow.width() == 0;
+// With axes of length 1 in front.
+Shape of_rank(const Shape& shape, std::size_t rank) {
+  Shape padded(rank - shape.size(), 1);
+  padded.insert(padded.end(), shape.begin(), shape.end());
+  return padded;
 }
 
 }  // namespace
@@ -23,6 +21,8 @@ bool repeats_in(const Tensor& narrow, const Tensor& wide) {
 // A constant is rounded as the graph says. Other values keep the precision of the engine.
 Tensor Tracer::cast() {
   const Element target = node_->attribute("DstT").type;
+  // A mask of types, whose values are checked where it is matched.
+  if (target == Element::boolean && data(0).terms[0]->op == Op::stretch) return data(0);
   if (target != Element::float16 && target != Element::bfloat16 && target != Element::float32 &&
       target != Element::float64) {
     fail("it does not give floating-point values");
@@ -40,15 +40,54 @@ Tensor Tracer::cast() {
   });
 }
 
+// How often each value of `tensor` must be repeated, for the whole of it to repeat within each row
+// of a tensor of this shape with the rows of `like`.
+std::size_t Tracer::stretch_for(const Tensor& tensor, const Tensor& like,
+                                const Shape& shape) const {
+  const Shape own = of_rank(tensor.shape, shape.size());
+  if (own == shape && tensor.same_rows(like)) return 1;
+  const auto differ = std::ranges::mismatch(own, shape).in1 - own.begin();
+  const std::size_t outer = product(std::span(shape).first(differ));
+  const std::size_t rows = layout_.row_count(like);
+  const bool alike = tensor.same_rows(like);
+  if (alike && outer % rows == 0 && product(std::span(own).subspan(differ)) == 1)
+    return product(std::span(shape).subspan(differ));
+  const auto rest = std::find_if(own.begin() + (alike ? differ : 0), own.end(),
+                                 [](std::size_t size) { return size != 1; });
+  if ((alike ? outer != rows : tensor.rows != Rows::one) || tensor.width() == 0 ||
+      !std::equal(rest, own.end(), shape.end() - (own.end() - rest)) ||
+      product(shape) / rows % tensor.width() != 0) {
+    fail("the shapes of the inputs do not agree");
+  }
+  return 1;
+}
+
 Tensor Tracer::combine(Op op, const Tensor& left, const Tensor& right) {
-  const bool alike = left.same_rows(right) && left.shape == right.shape;
-  const bool right_repeats = !alike && repeats_in(right, left);
-  const bool left_repeats = !alike && !right_repeats && repeats_in(left, right);
-  if (!alike && !right_repeats && !left_repeats) fail("the shapes of the inputs do not agree");
-  const Tensor& wide = left_repeats ? right : left;
-  return layout_.map(wide, wide.shape, [&](std::size_t index) {
-    return terms_.combine(op, left.terms[left_repeats ? 0 : index],
-                          right.terms[right_repeats ? 0 : index], wide.width());
+  const std::size_t rank = std::max(left.shape.size(), right.shape.size());
+  Shape shape = of_rank(left.shape, rank);
+  const Shape other = of_rank(right.shape, rank);
+  for (std::size_t at = 0; at < rank; ++at) shape[at] = shape[at] == 1 ? other[at] : shape[at];
+  const Tensor& like = left.rows == Rows::one ? right : left;
+  const std::size_t width = product(shape) / layout_.row_count(like);
+  const std::array times = {stretch_for(left, like, shape), stretch_for(right, like, shape)};
+  return layout_.map(like, shape, [&](std::size_t index) {
+    const auto side = [&](const Tensor& tensor, std::size_t count) {
+      return terms_.stretch(tensor.terms[tensor.rows == Rows::one ? 0 : index], count);
+    };
+    return terms_.combine(op, side(left, times[0]), side(right, times[1]), width);
+  });
+}
+
+Tensor Tracer::unary(Op op) { return each(op, data(0)); }
+
+Tensor Tracer::squared_difference() { return each(Op::square, binary(Op::subtract)); }
+
+Tensor Tracer::each(Op op, const Tensor& tensor) {
+  return layout_.map(tensor, tensor.shape, [&](std::size_t index) {
+    const Term* term = tensor.terms[index];
+    if (op == Op::sqrt && term->uniform())
+      return terms_.uniform(std::sqrt(term->value(0)), term->width);
+    return terms_.make({.op = op, .width = term->width, .inputs = {term}});
   });
 }
 
@@ -98,83 +137,6 @@ Tensor Tracer::select() {
         {.op = Op::select,
          .width = then.width(),
          .inputs = {condition.terms[index], then.terms[index], otherwise.terms[index]}});
-  });
-}
-
-Tensor Tracer::sum() {
-  require_attribute("keep_dims", 0);
-  Tensor tensor = data(0);
-  const std::size_t along = axis(1, tensor.shape.size());
-  if (tensor.rows == Rows::one && tensor.shape.size() == 1) {
-    const Integers counts = integers(0, model_limits::types);
-    return {Rows::one, {}, {terms_.uniform(std::reduce(counts.begin(), counts.end()), 1)}};
-  }
-  if (tensor.rows != Rows::per_atom || tensor.terms.size() != layout_.ntypes() || along != 1 ||
-      tensor.shape != Shape{Layout::frames, layout_.atoms()}) {
-    fail("it is not a sum over all atoms");
-  }
-  return {Rows::summed, {Layout::frames}, std::move(tensor.terms)};
-}
-
-Tensor Tracer::matmul() {
-  require_attribute("transpose_a", 0);
-  require_attribute("transpose_b", 0);
-  const Tensor& x = data(0);
-  const Tensor& matrix = data(1);
-  const Term* weight = &constant_of(matrix);
-  const std::size_t rows = layout_.row_count(x);
-  if (x.shape.size() != 2 || matrix.shape.size() != 2 || x.shape[1] != matrix.shape[0] ||
-      x.shape[0] % rows != 0) {
-    fail("the shapes of the inputs do not agree");
-  }
-  const std::size_t groups = x.shape[0] / rows;
-  return layout_.map(x, {x.shape[0], matrix.shape[1]}, [&](std::size_t index) {
-    return terms_.make({.op = Op::matmul,
-                        .width = product(groups, matrix.shape[1]),
-                        .inputs = {x.terms[index], weight},
-                        .groups = groups});
-  });
-}
-
-// Aᵀ · B for each atom, where B has `columns` columns and `term_for` gives the product's term.
-Tensor Tracer::transposed_product(const Tensor& a, std::size_t columns,
-                                  const std::function<Term(std::size_t)>& term_for) {
-  if (a.rows != Rows::per_atom || a.shape.size() != 3 || a.shape[0] != layout_.row_count(a)) {
-    fail("the input is not one matrix per atom");
-  }
-  const std::size_t width = product(a.shape[2], columns);
-  return layout_.map(a, {a.shape[0], a.shape[2], columns}, [&](std::size_t index) {
-    if (a.width() == 0 || a.terms[index]->is_zero()) return terms_.uniform(0, width);
-    Term term = term_for(index);
-    term.width = width;
-    term.groups = a.shape[1];
-    return terms_.make(std::move(term));
-  });
-}
-
-Tensor Tracer::contract() {
-  require_attribute("adj_x", 1);
-  require_attribute("adj_y", 0);
-  const Tensor& a = data(0);
-  const Tensor& b = data(1);
-  if (!a.same_rows(b) || a.shape.size() != 3 || b.shape.size() != 3 || a.shape[1] != b.shape[1] ||
-      (a.shape[1] > 0 && a.shape[0] != b.shape[0])) {
-    fail("the shapes of the inputs do not agree");
-  }
-  return transposed_product(a, b.shape[2], [&](std::size_t index) {
-    return Term{.op = Op::contract, .inputs = {a.terms[index], b.terms[index]}};
-  });
-}
-
-Tensor Tracer::tabulate() {
-  const Term* table = &constant_of(data(0));
-  const Term* ranges = &constant_of(data(1));
-  const Tensor& x = data(2);
-  const Tensor& a = data(3);
-  const std::int64_t channels = to_whole(node_->attribute("last_layer_size").number);
-  if (channels < 1 || !x.same_rows(a)) fail("the shapes of the inputs do not agree");
-  return transposed_product(a, channels, [&](std::size_t index) {
-    return Term{.op = Op::tabulate, .inputs = {x.terms[index], a.terms[index], table, ranges}};
   });
 }
 

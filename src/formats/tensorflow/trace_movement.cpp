@@ -3,6 +3,7 @@
 
 #include "core/error.h"
 #include "formats/tensorflow/tracer.h"
+#include "model/validate.h"
 
 namespace dpsinter::tensorflow {
 
@@ -96,19 +97,39 @@ Tensor Tracer::zeros_like() {
   return layout_.map(like, like.shape, [&](std::size_t) { return zero; });
 }
 
-// Rows of a constant, picked by something that depends only on the atom's type.
+// `picks` are the neighbours' types, perhaps each several times, plus a number.
+const Term* Tracer::look_up(const Term* table, const Term* picks, std::size_t length) {
+  std::int64_t first = 0;
+  if (picks->op == Op::add && picks->inputs[0]->uniform()) {
+    first = to_whole(picks->inputs[0]->value(0));
+    picks = picks->inputs[1];
+  }
+  const Term* types = picks->op == Op::stretch && length == 1 ? picks->inputs[0] : picks;
+  if (types->op != Op::neighbor_types || first < 0 ||
+      static_cast<std::size_t>(first) > table->width)
+    fail("the indices depend on more than the atoms' types");
+  const Term* rows = terms_.make({.op = Op::lookup,
+                                  .width = product(types->width, length),
+                                  .inputs = {table, types},
+                                  .offset = static_cast<std::size_t>(first)});
+  return terms_.stretch(rows, picks->width / types->width);
+}
+
+// Rows of a constant, picked by something that depends only on types.
 Tensor Tracer::gather() {
   require_attribute("batch_dims", 0);
   const Tensor& table = data(0);
   const Tensor& indices = data(1);
-  const Term& source = constant_of(table);
-  if (axis(2, table.shape.size()) != 0 || source.width == 0) fail("it does not pick rows");
+  const bool by_rows = node_->inputs.size() < 3 || axis(2, table.shape.size()) == 0;
+  if (table.rows != Rows::one || table.shape.empty() || !by_rows || table.width() == 0)
+    fail("it does not pick rows of a constant");
   Shape shape = indices.shape;
   shape.insert(shape.end(), table.shape.begin() + 1, table.shape.end());
-  const std::size_t length = source.width / table.shape[0];
+  const std::size_t length = table.width() / table.shape[0];
   return layout_.map(indices, shape, [&](std::size_t index) {
     const Term& picks = *indices.terms[index];
-    if (!picks.is_constant()) fail("the indices depend on more than the atom's type");
+    if (!picks.is_constant()) return look_up(table.terms[0], &picks, length);
+    const Term& source = constant_of(table);
     terms_.count_values(product(picks.values.size(), length));
     std::vector<double> values;
     for (const double pick : picks.values.values) {
@@ -119,6 +140,36 @@ Tensor Tracer::gather() {
     return terms_.constant(Array::of(std::move(values), source.values.dtype),
                            product(picks.width, length));
   });
+}
+
+Tensor Tracer::one_hot() {
+  require_attribute("axis", -1);
+  const Integers picks = integers(0, model_limits::types);
+  const std::int64_t depth = integer(1);
+  if (input(0).shape.size() != 1 || depth < 1 ||
+      static_cast<std::size_t>(depth) > model_limits::types)
+    fail("it is not one row for each type");
+  std::vector<double> values;
+  terms_.count_values(picks.size() * depth);
+  for (const std::int64_t pick : picks) {
+    for (std::int64_t at = 0; at < depth; ++at)
+      values.push_back(constant_of(data(at == pick ? 2 : 3)).value(0));
+  }
+  return {Rows::one,
+          {picks.size(), static_cast<std::size_t>(depth)},
+          {terms_.constant(Array::of(values), values.size())}};
+}
+
+Tensor Tracer::diagonal() {
+  const Term& given = constant_of(data(0));
+  const std::size_t size = given.width;
+  if (data(0).shape.size() != 1 || integer(1) != 0 || integer(2) != -1 || integer(3) != -1 ||
+      !constant_of(data(4)).is_zero())
+    fail("it is not a plain diagonal matrix");
+  terms_.count_values(product(size, size));
+  std::vector<double> values(size * size);
+  for (std::size_t at = 0; at < size; ++at) values[at * (size + 1)] = given.value(at);
+  return {Rows::one, {size, size}, {terms_.constant(Array::of(std::move(values)), size * size)}};
 }
 
 }  // namespace dpsinter::tensorflow

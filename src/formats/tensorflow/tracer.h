@@ -3,8 +3,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "formats/tensorflow/layout.h"
@@ -40,14 +40,14 @@ class Tracer {
   Integers integers(std::size_t index, std::size_t limit = graph_limits::rank);
   std::int64_t integer(std::size_t index);
   std::size_t axis(std::size_t index, std::size_t rank);
-  static const Term& constant_of(const Tensor& tensor);
+  const Term& constant_of(const Tensor& tensor);
   // An attribute that is absent counts as zero.
   void require_attribute(std::string_view key, double expected) const;
 
   // Where values come from.
   Tensor constant();
   Tensor placeholder();
-  Tensor environment();
+
   Tensor counts(const Shape& values);
   Tensor fed(Op op, Rows rows, std::size_t width);
   std::size_t parameter_count(std::string_view name) const;
@@ -66,6 +66,9 @@ class Tracer {
   Tensor fill();
   Tensor zeros_like();
   Tensor gather();
+  const Term* look_up(const Term* table, const Term* picks, std::size_t length);
+  Tensor one_hot();
+  Tensor diagonal();
 
   // trace_arithmetic.cpp
   Tensor cast();
@@ -74,18 +77,41 @@ class Tracer {
   Tensor add_all();
   Tensor function(Activation::Kind kind);
   Tensor select();
-  Tensor sum();
-  Tensor matmul();
-  Tensor contract();
-  Tensor tabulate();
+  Tensor unary(Op op);
+  Tensor squared_difference();
+  Tensor each(Op op, const Tensor& tensor);
   Tensor combine(Op op, const Tensor& left, const Tensor& right);
+  std::size_t stretch_for(const Tensor& tensor, const Tensor& like, const Shape& shape) const;
+
+  // trace_matrices.cpp
+  Tensor reduce(Op op);
+  Tensor softmax();
+  Tensor standardize();
+  Tensor transpose();
+  Tensor matmul();
+  Tensor batch_matmul();
+  Tensor einsum();
+  void require_matrices(const Tensor& tensor) const;
+  Tensor contract(const Tensor& a, const Tensor& b);
+  Tensor row_product(Op op, const Tensor& a, const Tensor& b);
   Tensor transposed_product(const Tensor& a, std::size_t columns,
                             const std::function<Term(std::size_t)>& term_for);
+
+  // trace_neighbors.cpp
+  Tensor environment();
+  Tensor soft_min();
+  Tensor pair_table();
+  Tensor tabulate();
+  Tensor table_values();
+  void require_as_fed(std::size_t types_index, std::size_t counts_index);
+  Tensor for_every_atom(Term term);
+  const Term* listed_environment(std::size_t first);
+  std::size_t table_channels() const;
 
   const Graph& graph_;
   Terms& terms_;
   Layout layout_;
-  std::unordered_map<const Node*, Tensor> tensors_;
+  std::map<std::pair<const Node*, std::int64_t>, Tensor> tensors_;  // By node and output.
   // The node in hand, and whether the imaginary counts have reached its sizes or its values.
   const Node* node_ = nullptr;
   bool sized_by_counts_ = false;

@@ -4,6 +4,9 @@
 #include "formats/torch/read_torch.h"
 
 #include "formats/dpmodel/document.h"
+#include "formats/dpmodel/read_block.h"
+#include "formats/dpmodel/supported.h"
+#include "formats/refusal.h"
 #include "formats/torch/pickle.h"
 #include "formats/torch/tensor.h"
 #include "model/validate.h"
@@ -11,6 +14,7 @@
 namespace dpsinter {
 namespace {
 
+using dpmodel::member;
 using formats::Json;
 
 // A module, with its part of the script.
@@ -32,10 +36,6 @@ struct Module {
   }
 };
 
-Json child(const Json& parent, const char* key) {
-  return parent.contains(key) ? parent[key] : Json();
-}
-
 // The items of a list of modules or parameters, which are named 0, 1, 2 and so on.
 template <typename Convert>
 Json each_item(const Json& list, Convert convert) {
@@ -47,26 +47,66 @@ Json each_item(const Json& list, Convert convert) {
   return items;
 }
 
-// A fitting net's last layer is plainly linear.
-Json networks_of(const Module& owner, bool fitting) {
-  const Json& collection = owner.state.at("filter_layers");
-  const Json activation = owner.get("activation_function", "tanh");
-  if (formats::to_text(activation).size() > 100) fail("its activation_function is not a name");
-  const auto network = [&](const Json& module, std::size_t) -> Json {
-    const Json& layers = module.at("layers");
-    const auto layer = [&](const Json& item, std::size_t index) -> Json {
-      const bool linear = fitting && !layers.contains(std::to_string(index + 1));
-      return {
-          {"activation_function", item.value("activate_name", linear ? Json() : activation)},
-          {"resnet", item.value("resnet", !linear)},
+Json layer_of(const Json& item, const Json& activation, bool residual) {
+  return {{"activation_function", item.value("activate_name", activation)},
+          {"resnet", item.value("resnet", residual)},
           {"@variables",
-           {{"w", item.at("matrix")}, {"b", child(item, "bias")}, {"idt", child(item, "idt")}}}};
-    };
-    return {{"layers", each_item(layers, layer)}};
+           {{"w", item.at("matrix")}, {"b", member(item, "bias")}, {"idt", member(item, "idt")}}}};
+}
+
+// A fitting net's last layer is plainly linear.
+Json network_of(const Json& module, const Json& activation, bool fitting) {
+  if (formats::to_text(activation).size() > 100) fail("its activation_function is not a name");
+  const Json& layers = module.at("layers");
+  const auto layer = [&](const Json& item, std::size_t index) {
+    const bool linear = fitting && !layers.contains(std::to_string(index + 1));
+    return layer_of(item, linear ? Json() : activation, !linear);
+  };
+  return {{"layers", each_item(layers, layer)}};
+}
+
+Json networks_of(const Module& owner, const char* name, bool fitting) {
+  const Json& collection = owner.state.at(name);
+  const Json activation = owner.get("activation_function", "tanh");
+  const auto network = [&](const Json& module, std::size_t) {
+    return network_of(module, activation, fitting);
   };
   return {{"networks",
            each_item(collection.at(collection.contains("networks") ? "networks" : "_networks"),
                      network)}};
+}
+
+Json attention_of(const Module& block, const Json& smooth) {
+  const auto layer = [&](const Json& item, std::size_t) -> Json {
+    const Json& own = item.at("attention_layer");
+    const Json& norm = item.at("attn_layer_norm");
+    const Json epsilon = norm.value("eps", block.get("ln_eps"));
+    return {{"attention_layer",
+             {{"in_proj", layer_of(own.at("in_proj"), {}, false)},
+              {"out_proj", layer_of(own.at("out_proj"), {}, false)},
+              {"num_heads", own.value("num_heads", Json(1))},
+              {"temperature", own.value("scaling", block.get("temperature"))},
+              {"scaling_factor", block.get("scaling_factor", 1)},
+              {"smooth", own.value("smooth", smooth)},
+              {"normalize", own.value("normalize", block.get("normalize", true))},
+              {"dotr", own.value("dotr", block.get("attn_dotr", true))}}},
+            {"attn_layer_norm",
+             {{"eps", epsilon.is_null() ? Json(1e-5) : epsilon},
+              {"@variables", {{"w", norm.at("matrix")}, {"b", norm.at("bias")}}}}}};
+  };
+  return {{"attention_layers",
+           each_item(member(member(block.state, "dpa1_attention"), "attention_layers"), layer)}};
+}
+
+// The module of a descriptor that has its networks and statistics.
+const Json& block_of(const Json& descriptor) {
+  for (const char* name : {"sea", "seat", "se_atten"}) {
+    if (descriptor.contains(name)) return descriptor[name];
+  }
+  if (descriptor.contains("filter_layers")) return descriptor;
+  fail(
+      "its modules are not those of DeePMD-kit's PyTorch back end; turn a model of another back "
+      "end into .dp with \"dp convert-backend\"");
 }
 
 class Converter {
@@ -77,51 +117,92 @@ class Converter {
     dpmodel::require_supported(model.script);
     const Module atomic{model.state.at("atomic_model"), model.script};
     Json converted = atomic.settings({"type_map", "atom_exclude_types", "pair_exclude_types"});
-    converted["@variables"] = atomic.settings({"out_bias"});
-    converted["descriptor"] =
-        descriptor_of({atomic.state.at("descriptor"), model.script.at("descriptor")});
-    converted["fitting"] =
-        fitting_of({atomic.state.at("fitting_net"), child(model.script, "fitting_net")});
+    names_ = member(converted, "type_map");
+    if (names_.size() > model_limits::types)
+      fail("its {} types are past the limit of {}", names_.size(), model_limits::types);
+    converted.update(atomic.state.contains("models") ? with_table(atomic) : standard_of(atomic));
     return {{"model", std::move(converted)},
             {"model_def_script", model.script},
             {"@variables", model.settings({"min_nbor_dist"})}};
   }
 
  private:
+  Json standard_of(const Module& atomic) {
+    return {{"@variables", atomic.settings({"out_bias"})},
+            {"descriptor",
+             descriptor_of({atomic.state.at("descriptor"), atomic.script.at("descriptor")})},
+            {"fitting",
+             fitting_of({atomic.state.at("fitting_net"), member(atomic.script, "fitting_net")})}};
+  }
+
+  Json with_table(const Module& atomic) {
+    const Json& pairs = atomic.state["models"].at("1");
+    const Json table = {
+        {"@variables", {{"out_bias", member(pairs, "out_bias")}}},
+        {"tab",
+         {{"@variables",
+           {{"tab_info", pairs.at("tab_info")}, {"tab_data", pairs.at("tab_data")}}}}}};
+    Json converted = atomic.settings({"sw_rmin", "sw_rmax"});
+    converted.update(
+        {{"type", "zbl"},
+         // This back end does not pass on the script's value.
+         {"smin_alpha", atomic.state.value("smin_alpha", 0.1)},
+         {"@variables", atomic.settings({"out_bias"})},
+         {"models",
+          Json::array({standard_of({atomic.state["models"].at("0"), atomic.script}), table})}});
+    return converted;
+  }
+
   Json descriptor_of(const Module& descriptor) {
-    if (descriptor.state.contains("descrpt_list")) {
-      const auto part = [&](const Json& state, std::size_t index) {
-        return se_a_of({block_of(state), descriptor.script.at("list").at(index)});
-      };
-      return {{"type", "hybrid"}, {"list", each_item(descriptor.state["descrpt_list"], part)}};
-    }
-    return se_a_of({block_of(descriptor.state), descriptor.script});
+    if (!descriptor.state.contains("descrpt_list")) return part_of(descriptor);
+    const auto part = [&](const Json& state, std::size_t index) {
+      if (index == model_limits::blocks)
+        fail("it has more descriptors than the limit of {}", index);
+      return part_of({state, descriptor.script.at("list").at(index)});
+    };
+    return {{"type", "hybrid"}, {"list", each_item(descriptor.state["descrpt_list"], part)}};
   }
 
-  static const Json& block_of(const Json& descriptor) {
-    if (descriptor.contains("sea")) return descriptor["sea"];
-    fail(
-        "its modules are not those of DeePMD-kit's PyTorch back end; turn a model of another back "
-        "end into .dp with \"dp convert-backend\"");
-  }
-
-  Json se_a_of(const Module& block) {
+  Json part_of(const Module& descriptor) {
+    const Module block{block_of(descriptor.state), descriptor.script};
     Json converted = block.settings(
-        {"rcut", "rcut_smth", "sel", "axis_neuron", "env_protection", "exclude_types"});
-    converted["type"] = "se_e2_a";
-    converted["embeddings"] = networks_of(block, false);
-    converted["type_one_side"] =
-        converted["embeddings"]["networks"].size() == converted.at("sel").size();
+        {"rcut", "rcut_smth", "sel", "axis_neuron", "env_protection", "exclude_types", "lmax"});
+    converted["type"] = descriptor.script.value("type", "se_e2_a");
+    converted["embeddings"] = networks_of(block, "filter_layers", false);
     converted["@variables"] = {{"davg", block.state.at("mean")},
                                {"dstd", block.state.at("stddev")}};
-    if (block.state.contains("emask")) {
-      converted["exclude_types"] = excluded_by(block.state["emask"], converted.at("sel").size());
-    }
-    if (child(block.state, "compress") != true) return converted;
+    const bool pooled = std::holds_alternative<SeAtten>(dpmodel::family_named(converted["type"]));
+    const std::size_t ntypes = pooled ? names_.size() : converted.at("sel").size();
+    converted["ntypes"] = ntypes;
+    converted["type_one_side"] = converted["embeddings"]["networks"].size() == ntypes;
+    if (pooled) converted.update(atten_of(descriptor, block));
+    if (block.state.contains("emask"))
+      converted["exclude_types"] = excluded_by(block.state["emask"], ntypes);
+    if (block.state.value("geo_compress", member(block.state, "compress")) != true)
+      return converted;
     for (const char* key : {"compress_data", "compress_info"}) {
       converted["compress"]["@variables"][key] =
           each_item(block.state.at(key), [](const Json& tensor, std::size_t) { return tensor; });
     }
+    return converted;
+  }
+
+  Json atten_of(const Module& descriptor, const Module& block) const {
+    const Json& types = descriptor.state.at("type_embedding").at("embedding");
+    const bool version_2 = member(block.script, "type") == "se_atten_v2";
+    const Json smooth = block.state.value(
+        "smooth", version_2 ? Json(true) : block.get("smooth_type_embedding", true));
+    Json converted = {{"smooth_type_embedding", smooth},
+                      {"type_one_side", block.get("type_one_side", false)},
+                      {"concat_output_tebd", descriptor.get("concat_output_tebd", true)},
+                      {"attention_layers", attention_of(block, smooth)},
+                      {"type_embedding",
+                       {{"embedding", network_of(types.at("embedding_net"), {}, false)},
+                        {"use_econf_tebd", descriptor.get("use_econf_tebd")},
+                        {"econf_tebd", member(types, "econf_tebd")},
+                        {"type_map", names_}}}};
+    if (!member(block.state, "filter_layers_strip").is_null())
+      converted["embeddings_strip"] = networks_of(block, "filter_layers_strip", false);
     return converted;
   }
 
@@ -141,7 +222,7 @@ class Converter {
   static Json fitting_of(const Module& fitting) {
     Json converted = fitting.settings({"numb_fparam", "numb_aparam", "dim_case_embd", "mixed_types",
                                        "use_aparam_as_mask", "exclude_types", "atom_ener"});
-    converted["nets"] = networks_of(fitting, true);
+    converted["nets"] = networks_of(fitting, "filter_layers", true);
     converted["@variables"] = fitting.settings({"bias_atom_e", "case_embd", "fparam_avg",
                                                 "fparam_inv_std", "aparam_avg", "aparam_inv_std"});
     // A frozen model keeps only which types have an `atom_ener`, and nothing else is used of it.
@@ -154,6 +235,7 @@ class Converter {
   }
 
   torch::Archive& archive_;
+  Json names_;
 };
 
 // From the names "model.Default.a.b" of a checkpoint's tensors to a tree.
@@ -183,17 +265,21 @@ Json tree_of(torch::Archive& archive) {
   }
   const Json top = torch::read_pickle(archive.read("data.pkl", torch::max_pickle_bytes));
   if (top.contains("model_def_script")) {
-    const std::string modifier = "extra/data_modifier.pth";  // Empty if there is none.
-    if (archive.contains(modifier) && !archive.read(modifier, model_limits::file_bytes).empty()) {
-      fail("a model with a modifier (DPLR) is not supported");
-    }
     const Json script = formats::parse_json(top["model_def_script"].get<std::string>());
-    return Converter(archive).tree_of({top, script});
+    return formats::with_outline(script, [&] {
+      const std::string modifier = "extra/data_modifier.pth";  // Empty if there is none.
+      if (archive.contains(modifier) && !archive.read(modifier, model_limits::file_bytes).empty())
+        formats::refuse_feature("a model with a modifier (DPLR)");
+      return Converter(archive).tree_of({top, script});
+    });
   }
   const Json& state = top.contains("model") ? top["model"] : top;
   if (!state.contains("_extra_state"))
     fail("this PyTorch file is not a model or checkpoint of DeePMD-kit");
-  return Converter(archive).tree_of({modules_of(state), state["_extra_state"].at("model_params")});
+  const Json& script = state["_extra_state"].at("model_params");
+  return formats::with_outline(script, [&] {
+    return Converter(archive).tree_of({modules_of(state), script});
+  });
 }
 
 }  // namespace

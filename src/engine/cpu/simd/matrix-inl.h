@@ -13,6 +13,13 @@ template <typename T>
 constexpr std::size_t fetch_step =
     (2 * lanes<T> * sizeof(T) * tile_rows + batch_rows - 1) / batch_rows;
 
+// The part of `a` from its element [row][k] on.
+template <Layout kLayout, typename T>
+HWY_INLINE Rows<T> from(Rows<T> a, std::size_t row, std::size_t k) {
+  if constexpr (kLayout == Layout::transposed) return a.from_row(k).from_column(row);
+  return a.from_row(row).from_column(kLayout == Layout::interleaved ? 4 * k : k);
+}
+
 template <typename T>
 struct Tile {
   Rows<T> a;
@@ -23,18 +30,19 @@ struct Tile {
   const char* fetch;
 };
 
-template <typename T, std::size_t kRows, std::size_t kVectors, std::size_t kStep>
+template <typename T, std::size_t kRows, std::size_t kVectors, Layout kLayout>
 HWY_INLINE void multiply_tile(const Tile<T>& tile) {
   const Tag<T> d;
   Vec<T> sum[kRows][kVectors];
   const T* a[kRows];
   DPSINTER_UNROLL
   for (std::size_t row = 0; row < kRows; ++row) {
-    a[row] = tile.a[row];
+    a[row] = from<kLayout>(tile.a, row, 0).data;
     DPSINTER_UNROLL
     for (std::size_t v = 0; v < kVectors; ++v) sum[row][v] = hn::Zero(d);
   }
   // Unrolling this by hand makes GCC spill the sums.
+  const std::size_t step = from<kLayout>(tile.a, 0, 1).data - tile.a.data;
   const T* b = tile.b;
   const char* fetch = tile.fetch;
   DPSINTER_UNROLL_BY_4
@@ -45,7 +53,7 @@ HWY_INLINE void multiply_tile(const Tile<T>& tile) {
     for (std::size_t v = 0; v < kVectors; ++v) column[v] = hn::Load(d, b + (2 * k + v) * lanes<T>);
     DPSINTER_UNROLL
     for (std::size_t row = 0; row < kRows; ++row) {
-      const Vec<T> factor = hn::Set(d, a[row][k * kStep]);
+      const Vec<T> factor = hn::Set(d, a[row][k * step]);
       DPSINTER_UNROLL
       for (std::size_t v = 0; v < kVectors; ++v)
         sum[row][v] = hn::MulAdd(factor, column[v], sum[row][v]);
@@ -65,20 +73,20 @@ HWY_INLINE void multiply_tile(const Tile<T>& tile) {
 }
 
 // All `rows` rows under one slice of b: whole tiles, and then one that is shorter.
-template <typename T, std::size_t kRows, std::size_t kVectors, std::size_t kStep>
+template <typename T, std::size_t kRows, std::size_t kVectors, Layout kLayout>
 HWY_NOINLINE void multiply_slice(Tile<T> tile, std::size_t rows) {
   for (; rows >= kRows; rows -= kRows) {
-    multiply_tile<T, kRows, kVectors, kStep>(tile);
-    tile.a = tile.a.from_row(kRows);
+    multiply_tile<T, kRows, kVectors, kLayout>(tile);
+    tile.a = from<kLayout>(tile.a, kRows, 0);
     tile.c = tile.c.from_row(kRows);
     tile.fetch += tile.depth * fetch_step<T>;
   }
   if constexpr (kRows > 1) {
-    if (rows > 0) multiply_slice<T, kRows - 1, kVectors, kStep>(tile, rows);
+    if (rows > 0) multiply_slice<T, kRows - 1, kVectors, kLayout>(tile, rows);
   }
 }
 
-template <typename T, std::size_t kStep>
+template <typename T, Layout kLayout>
 void multiply_with(const Product<T>& p) {
   constexpr std::size_t width = 2 * lanes<T>;
   constexpr std::size_t deepest = std::min<std::size_t>(slice_bytes / (width * sizeof(T)), 256);
@@ -89,13 +97,13 @@ void multiply_with(const Product<T>& p) {
     for (std::size_t column = 0; column < p.columns; column += width) {
       const T* b = p.b + column * p.b_depth + begin * width;
       const T* next = column + width < p.columns ? b + width * p.b_depth : p.b + end * width;
-      const Tile<T> tile{p.a.from_column(begin * kStep), b,
-                         p.c.from_column(column),        end - begin,
-                         p.accumulate || slice > 0,      reinterpret_cast<const char*>(next)};
+      const Tile<T> tile{from<kLayout>(p.a, 0, begin), b,
+                         p.c.from_column(column),      end - begin,
+                         p.accumulate || slice > 0,    reinterpret_cast<const char*>(next)};
       if (p.columns - column > lanes<T>) {
-        multiply_slice<T, tile_rows, 2, kStep>(tile, p.rows);
+        multiply_slice<T, tile_rows, 2, kLayout>(tile, p.rows);
       } else {
-        multiply_slice<T, tile_rows, 1, kStep>(tile, p.rows);
+        multiply_slice<T, tile_rows, 1, kLayout>(tile, p.rows);
       }
     }
   }
@@ -103,7 +111,33 @@ void multiply_with(const Product<T>& p) {
 
 template <typename T>
 void multiply(const Product<T>& product) {
-  (product.interleaved ? multiply_with<T, 4> : multiply_with<T, 1>)(product);
+  if (product.layout == Layout::plain) return multiply_with<T, Layout::plain>(product);
+  if (product.layout == Layout::interleaved) return multiply_with<T, Layout::interleaved>(product);
+  multiply_with<T, Layout::transposed>(product);
+}
+
+// Columns past `columns` are zeros where the source's rows are padded with them, and always with
+// `transpose`.
+template <typename T>
+void pack(Rows<T> source, std::size_t depth, std::size_t columns, bool transpose, T* b) {
+  const Tag<T> d;
+  constexpr std::size_t width = 2 * lanes<T>;
+  for (std::size_t first = 0; first < columns; first += lanes<T>) {
+    T* out = b + first / width * width * depth + first % width;
+    if (!transpose) {
+      for (std::size_t k = 0; k < depth; ++k)
+        hn::Store(hn::LoadU(d, source[k] + first), d, out + k * width);
+      continue;
+    }
+    const std::size_t count = std::min(lanes<T>, columns - first);
+    for (std::size_t k = 0; k < depth && count < lanes<T>; ++k)
+      hn::Store(hn::Zero(d), d, out + k * width);
+    for (std::size_t i = 0; i < count; ++i) {
+      const T* in = source[first + i];
+      DPSINTER_UNROLL_BY_4
+      for (std::size_t k = 0; k < depth; ++k) out[k * width + i] = in[k];
+    }
+  }
 }
 
 template <typename T>

@@ -25,8 +25,15 @@ void geometry(const PairArrays<T>& pairs, const Switch& range) {
     hn::StoreU(x, d, pairs.x + j);
     hn::StoreU(y, d, pairs.y + j);
     hn::StoreU(z, d, pairs.z + j);
-    hn::StoreU(s, d, pairs.s + j);
-    hn::StoreU(hn::Mul(hn::Sub(fall, s), inverse_r), d, pairs.s_slope + j);
+    if (range.depth_from > 0) {
+      const Vec<T> depth = hn::Sub(hn::Set(d, static_cast<T>(range.depth_from)), r);
+      hn::StoreU(hn::Max(depth, hn::Zero(d)), d, pairs.s + j);
+      hn::StoreU(hn::IfThenElseZero(hn::Gt(depth, hn::Zero(d)), hn::Neg(one)), d,
+                 pairs.s_slope + j);
+    } else {
+      hn::StoreU(s, d, pairs.s + j);
+      hn::StoreU(hn::Mul(hn::Sub(fall, s), inverse_r), d, pairs.s_slope + j);
+    }
     hn::StoreU(inverse_r, d, pairs.inverse_r + j);
     hn::StoreInterleaved4(one, x, y, z, d, pairs.weight + 4 * j);
   }

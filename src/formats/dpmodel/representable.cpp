@@ -1,0 +1,184 @@
+#include "formats/dpmodel/representable.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "core/error.h"
+#include "core/log.h"
+#include "model/pair_function.h"
+
+namespace dpsinter::dpmodel {
+namespace {
+
+void check_atten(const Block& block, const SeAtten& family) {
+  if (block.damping == Damping::cubic)
+    cannot_represent(
+        "a graph's smooth type embedding has a cubic switch, and that of a .dp is quintic; "
+        "\"transfer\" writes a .pb");
+  if (family.mask_diagonal) cannot_represent("a .dp has no attn_mask");
+  const bool fades = block.damping != Damping::none && block.types.mode == TypeMode::strip;
+  if (!fades && std::ranges::any_of(block.pairs, &TypePair::mean))
+    cannot_represent("in a .dp, an se_atten that is not smooth needs set_davg_zero");
+  if (!family.layers.empty() && family.least_norm != SeAtten{}.least_norm) {
+    log_warning(
+        "a .dp normalises the shortest vectors of attention otherwise than a graph, so results "
+        "differ for atoms with a neighbour just inside the cutoff");
+  }
+}
+
+// Each pair gets an embedding of its own, with the types' values in its first bias.
+void fold_types(Block& block) {
+  if (block.types.mode == TypeMode::strip) cannot_represent("a .dp has no se_a_ebd_v2");
+  std::vector<Embedding> embeddings;
+  std::vector<TypePair> pairs = block.pairs;
+  for (std::size_t index = 0; index < pairs.size(); ++index) {
+    if (!pairs[index].embedding) continue;
+    const PairFunction function = embedding_of(block, index / block.ntypes, index % block.ntypes);
+    Network network = std::get<Network>(block.embeddings[function.embedding]);
+    if (!fold_inputs(network.layers.front(), 1, function.type_inputs))
+      cannot_represent("its type embedding goes into a layer with a skip connection");
+    pairs[index].embedding = embeddings.size();
+    embeddings.emplace_back(std::move(network));
+  }
+  block.embeddings = std::move(embeddings);
+  block.pairs = std::move(pairs);
+  block.types = {};
+}
+
+void simplify_block(Block& block) {
+  if (block.switch_width <= 0) cannot_represent("its rcut_smth is not below its rcut");
+  if (block.embeddings.empty()) cannot_represent("it excludes every pair of types");
+  if (!std::holds_alternative<Network>(block.embeddings.front()) ||
+      !block.types.gate_table.empty()) {
+    cannot_represent(block.pooled() || block.types.gate_table.empty()
+                         ? "`dp compress` has replaced its embedding nets; convert the original"
+                         : "a .dp has no se_a_ebd_v2");
+  }
+  if (!block.background.empty())
+    cannot_represent(
+        "the slots of the elements that were cut out still count; convert the whole model");
+  if (const auto* atten = std::get_if<SeAtten>(&block.family)) return check_atten(block, *atten);
+  if (block.types.mode != TypeMode::none) fold_types(block);
+}
+
+// Without a mean, it is all the same whether an excluded neighbour takes its slot.
+void unify_hidden(Model& model) {
+  for (std::size_t index = 0; index < model.ntypes() * model.ntypes(); ++index) {
+    const auto hides = [&](const Block& block) {
+      return !block.pairs[index].embedding || block.pairs[index].exclusion == Exclusion::hidden;
+    };
+    if (std::ranges::all_of(model.blocks, hides)) continue;
+    for (Block& block : model.blocks) {
+      TypePair& pair = block.pairs[index];
+      if (pair.exclusion != Exclusion::hidden) continue;
+      if (pair.mean != 0) cannot_represent("only some of its descriptors hide a pair of types");
+      pair.exclusion = Exclusion::erased;
+    }
+  }
+}
+
+// The type's values become the end of the last block's output.
+void append_type_input(Model& model) {
+  Block& block = model.blocks.back();
+  auto* atten = std::get_if<SeAtten>(&block.family);
+  if (atten == nullptr || atten->appends_type ||
+      block.types.values.values != model.type_input.values)
+    cannot_represent("its fitting net takes a type embedding that is not that of a last se_atten");
+  for (std::size_t type = 0; type < model.ntypes(); ++type) {
+    if (!std::exchange(model.fittings[type].subtract_vacuum, false)) continue;
+    if (model.fparam.size() + model.aparam.size() > 0)
+      cannot_represent("it has atom_ener with both a type embedding and parameters");
+    std::vector<double> input(model.input_size());
+    std::ranges::copy_backward(model.type_input_of(type), input.end());
+    model.atom_bias.values[type] -= outputs_of(model.network_of(type), input)[0];
+  }
+  atten->appends_type = true;
+}
+
+void arrange_fittings(Model& model) {
+  if (std::ranges::any_of(model.blocks, &Block::pooled)) {
+    if (!model.type_input.empty()) append_type_input(model);
+    const auto unlike_first = [&](const Fitting& fitting) {
+      return !fitting.network.layers.empty() ||
+             fitting.subtract_vacuum != model.fittings[0].subtract_vacuum;
+    };
+    if (std::any_of(model.fittings.begin() + 1, model.fittings.end(), unlike_first))
+      cannot_represent("with se_atten, all types need the same fitting net");
+  } else {
+    if (model.short_range) cannot_represent("in a .dp, only se_atten has a short-range table");
+    const Model before = {.fittings = model.fittings};
+    for (std::size_t type = 0; type < model.ntypes(); ++type) {
+      Network& network = model.fittings[type].network = before.network_of(type);
+      if (!fold_inputs(network.layers.front(), model.descriptor_size(), model.type_input_of(type)))
+        cannot_represent("its type embedding goes into a layer with a skip connection");
+    }
+  }
+  model.type_input = {};
+}
+
+// DeePMD-kit divides T by the sum of today's `sel`.
+void fold_normalization(Model& model) {
+  std::vector<double> scales;
+  for (Block& block : model.blocks) {
+    const double slots = std::reduce(block.sel.begin(), block.sel.end(), 0.0);
+    const double ratio = slots / std::exchange(block.normalization, slots);
+    const auto* atten = std::get_if<SeAtten>(&block.family);
+    const std::size_t appended = atten != nullptr && atten->appends_type ? block.types.width() : 0;
+    const int power = std::holds_alternative<SeT>(block.family)   ? 0
+                      : std::holds_alternative<SeR>(block.family) ? 1
+                                                                  : 2;
+    scales.insert(scales.end(), block.outputs() - appended, std::pow(ratio, power));
+    scales.insert(scales.end(), appended, 1);
+  }
+  for (Fitting& fitting : model.fittings) {
+    if (fitting.network.layers.empty()) continue;
+    Layer& first = fitting.network.layers.front();
+    for (std::size_t i = 0; i < scales.size() * first.outputs(); ++i) {
+      const double scale = scales[i / first.outputs()];
+      if (scale != 1 && first.residual)
+        cannot_represent("its sel was changed, and its first fitting layer is residual");
+      first.weight.values[i] *= scale;
+    }
+  }
+}
+
+// DeePMD-kit adds `out_bias` in float64, and would round the other constants to the model's
+// precision.
+void fold_constants(Model& model) {
+  std::vector<double> scales(model.ntypes());  // By network.
+  for (std::size_t type = 0; type < model.ntypes(); ++type) {
+    const double scale = model.out_scale[type];
+    const double last =
+        model.fittings[type].subtract_vacuum ? 0 : model.network_of(type).layers.back().bias[0];
+    model.out_bias.values[type] += scale * (last + std::exchange(model.atom_bias.values[type], 0));
+    if (scale == 0) continue;
+    double& of_network = scales[model.shares_fitting() ? 0 : type];
+    if (of_network != 0 && of_network != scale)
+      cannot_represent("its types scale one fitting net differently");
+    of_network = scale;
+    model.out_scale.values[type] = 1;
+  }
+  for (std::size_t type = 0; type < (model.shares_fitting() ? 1 : model.ntypes()); ++type) {
+    Layer& last = model.fittings[type].network.layers.back();
+    for (double& weight : last.weight.values) weight *= scales[type];
+    last.bias.values[0] = 0;
+  }
+}
+
+}  // namespace
+
+void cannot_represent(std::string_view why) { fail("DeePMD-kit cannot represent it: {}", why); }
+
+Model representable(Model model) {
+  if (model.type_map.empty()) cannot_represent("it names no elements; add --name-types");
+  for (Block& block : model.blocks) simplify_block(block);
+  unify_hidden(model);
+  arrange_fittings(model);
+  fold_normalization(model);
+  fold_constants(model);
+  return model;
+}
+
+}  // namespace dpsinter::dpmodel

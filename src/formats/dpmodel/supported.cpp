@@ -1,0 +1,39 @@
+#include "formats/dpmodel/supported.h"
+
+#include "formats/dpmodel/read_block.h"
+#include "formats/refusal.h"
+
+namespace dpsinter::dpmodel {
+namespace {
+
+void require_supported_descriptor(const Json& descriptor, bool nested) {
+  const auto type = descriptor.value("type", "se_e2_a");
+  if (is_set(member(descriptor, "spin"))) formats::refuse_feature("a model with spin");
+  if (type != "hybrid") {
+    family_named(type);
+    return;
+  }
+  if (nested) formats::refuse_feature("a hybrid inside a hybrid");
+  for (const Json& part : formats::to_list(descriptor.at("list")))
+    require_supported_descriptor(part, true);
+}
+
+}  // namespace
+
+void require_supported(const Json& model) {
+  if (model.contains("model_dict")) formats::refuse_multi_task();
+  if (is_set(member(model, "spin")) || model.contains("backbone_model"))
+    formats::refuse_feature("a model with spin");
+  if (is_set(member(model, "modifier"))) formats::refuse_feature("a model with a modifier (DPLR)");
+  const auto type = model.value("type", "standard");
+  if (type == "zbl" && model.contains("models")) return require_supported(model["models"].at(0));
+  if (type != "standard" && type != "zbl")
+    formats::refuse_model_type(type == "linear" ? "linear_ener" : type);
+  for (const char* key : {"fitting", "fitting_net"}) {
+    const Json& kind = member(member(model, key), "type");
+    if (!kind.is_null() && kind != "ener") formats::refuse_model_type(kind.get<std::string>());
+  }
+  require_supported_descriptor(model.at("descriptor"), false);
+}
+
+}  // namespace dpsinter::dpmodel

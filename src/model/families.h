@@ -1,0 +1,100 @@
+// The families of descriptors: what each adds to a Block, and how it uses one. docs/maths.md has
+// the formulas, with the same symbols.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "model/network.h"
+
+namespace dpsinter {
+
+struct Block;
+struct PairFunction;
+
+// A row R of the environment matrix: x, and then the vector part.
+using EnvironmentRow = std::array<double, 4>;
+
+// Every family has these members:
+//
+//   name      As in DeePMD-kit's input file.
+//   outputs   The width of the descriptor.
+//   validate  Fails unless the family's own settings and arrays fit the block.
+//   shape     Turns the pair's G into what its table holds, or returns false if it has none.
+//   share     What a slot with this row and this G adds to T without attention: [4][channel].
+
+struct SeA {
+  static constexpr std::string_view name = "se_e2_a";
+  std::size_t axis_neuron = 0;
+
+  std::size_t outputs(const Block& block) const;
+  void validate(const Block& block) const;
+  static bool shape(std::size_t centre, std::size_t neighbor, PairFunction& function);
+  static std::vector<double> share(const Block& block, const EnvironmentRow& row,
+                                   const std::vector<double>& embedded);
+  bool operator==(const SeA&) const = default;
+};
+
+struct SeR {
+  static constexpr std::string_view name = "se_e2_r";
+
+  static std::size_t outputs(const Block& block);
+  static void validate(const Block& block);
+  static bool shape(std::size_t centre, std::size_t neighbor, PairFunction& function);
+  static std::vector<double> share(const Block& block, const EnvironmentRow& row,
+                                   const std::vector<double>& embedded);
+  bool operator==(const SeR&) const = default;
+};
+
+// Its embeddings belong to two types of neighbour, whatever the centre. So pair(a, b) and
+// pair(b, a) name the embedding of a and b, and the first with a ≤ b has their table. Statistics
+// and exclusions go by centre and neighbour, as in the other families.
+struct SeT {
+  static constexpr std::string_view name = "se_e3";
+
+  static std::size_t outputs(const Block& block);
+  static void validate(const Block& block);
+  static bool shape(std::size_t first, std::size_t second, PairFunction& function);
+  static std::vector<double> share(const Block& block, const EnvironmentRow& row,
+                                   const std::vector<double>& embedded);
+  bool operator==(const SeT&) const = default;
+};
+
+struct AttentionLayer {
+  Layer query, key, value, out;  // All plainly linear.
+  Array scale, shift;            // Of the layer normalisation: [channel].
+
+  bool operator==(const AttentionLayer&) const = default;
+};
+
+// se_atten and se_atten_v2. All types of neighbour share its slots.
+struct SeAtten {
+  static constexpr std::string_view name = "se_atten";
+  static constexpr double score_shift = 20;  // Minus the score of a slot whose weight w is 0.
+
+  std::size_t axis_neuron = 0;
+  bool appends_type = false;  // Whether the centre's type embedding ends the descriptor.
+  std::vector<AttentionLayer> layers;
+  double score_scale = 1;
+  bool smooth =
+      false;  // Whether the weight w damps the attention. If not, empty slots are left out.
+  bool normalize = true;       // Whether queries, keys and values are made unit vectors.
+  bool angular = true;         // `attn_dotr`
+  bool mask_diagonal = false;  // `attn_mask`
+  double least_norm = 1e-12;   // A shorter vector is divided by this, and not by its length.
+  double norm_epsilon = 1e-5;  // `ln_eps`
+
+  std::size_t outputs(const Block& block) const;
+  void validate(const Block& block) const;
+  bool shape(std::size_t centre, std::size_t neighbor, PairFunction& function) const;
+  std::vector<double> share(const Block& block, const EnvironmentRow& row,
+                            std::vector<double> embedded) const;
+  bool operator==(const SeAtten&) const = default;
+};
+
+using Family = std::variant<SeA, SeR, SeT, SeAtten>;
+
+}  // namespace dpsinter

@@ -1,0 +1,94 @@
+#include "model/select_types.h"
+
+#include <algorithm>
+#include <map>
+
+#include "model/slots.h"
+
+namespace dpsinter {
+namespace {
+
+using Types = std::span<const std::size_t>;
+
+// The entries `kept` along one axis.
+Array take(const Array& array, Types kept, std::size_t axis = 0) {
+  if (array.empty()) return array;
+  std::size_t inner = 1;
+  for (std::size_t i = axis + 1; i < array.shape.size(); ++i) inner *= array.shape[i];
+  Array taken{array.shape, {}, array.dtype};
+  taken.shape[axis] = kept.size();
+  for (std::size_t start = 0; start < array.size(); start += array.shape[axis] * inner) {
+    for (const std::size_t index : kept) {
+      const double* first = &array.values[start + index * inner];
+      taken.values.insert(taken.values.end(), first, first + inner);
+    }
+  }
+  return taken;
+}
+
+// The empty slots of the types that go still add to T₀.
+Array background_of(const Block& block, Types kept) {
+  Array background = take(block.background, kept);
+  if (block.pooled()) return background;
+  background.shape = {kept.size(), block.channels};
+  background.values.resize(kept.size() * block.channels);
+  for (std::size_t type = 0; type < block.ntypes; ++type) {
+    for (std::size_t i = 0; i < kept.size() && std::ranges::count(kept, type) == 0; ++i) {
+      const std::vector<double> share = empty_share(block, kept[i], type);
+      for (std::size_t m = 0; m < block.channels; ++m)
+        background.values[i * block.channels + m] +=
+            static_cast<double>(block.sel[type]) * share[m];
+    }
+  }
+  const bool zero = std::ranges::all_of(background.values, [](double x) { return x == 0; });
+  return zero ? Array{} : background;
+}
+
+void select_block(const Block& old, Types kept, Block& block) {
+  block.ntypes = kept.size();
+  block.background = background_of(old, kept);
+  block.embeddings.clear();
+  block.pairs.clear();
+  if (!old.pooled()) block.sel.clear();
+  std::map<std::size_t, std::size_t> renumbered;
+  for (const std::size_t centre : kept) {
+    if (!old.pooled()) block.sel.push_back(old.sel[centre]);
+    for (const std::size_t neighbor : kept) {
+      TypePair& pair = block.pairs.emplace_back(old.pair(centre, neighbor));
+      pair.table.reset();
+      if (!pair.embedding) continue;
+      const auto [entry, is_new] = renumbered.emplace(*pair.embedding, renumbered.size());
+      if (is_new) block.embeddings.push_back(old.embeddings[*pair.embedding]);
+      pair.embedding = entry->second;
+    }
+  }
+  std::vector<std::size_t> with_empty(kept.begin(), kept.end());
+  with_empty.push_back(old.ntypes);
+  block.types.values = take(old.types.values, kept);
+  block.types.gate_table = take(take(old.types.gate_table, kept), with_empty, 1);
+}
+
+}  // namespace
+
+Model select_types(const Model& model, Types kept) {
+  Model result = model;
+  result.type_map.clear();
+  result.fittings.clear();
+  for (const std::size_t type : kept) {
+    if (!model.type_map.empty()) result.type_map.push_back(model.type_map[type]);
+    const bool own = result.fittings.empty() || !model.shares_fitting();
+    result.fittings.push_back(
+        {own ? model.network_of(type) : Network{}, model.fittings[type].subtract_vacuum});
+  }
+  for (std::size_t index = 0; index < model.blocks.size(); ++index)
+    select_block(model.blocks[index], kept, result.blocks[index]);
+  for (Array* array : {&result.type_input, &result.atom_bias, &result.out_scale, &result.out_bias})
+    *array = take(*array, kept);
+  if (std::optional<ShortRange>& table = result.short_range) {
+    table->coefficients = take(take(table->coefficients, kept), kept, 1);
+    table->bias = take(table->bias, kept);
+  }
+  return result;
+}
+
+}  // namespace dpsinter
