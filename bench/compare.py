@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from dynamics import compare_ase, compare_lammps, compare_ranks, measure_drift
+from families import families
 from prepare import DPSINTER, Case, cases, run
 from timing import CPUS, on_cores, peer_environment, report, time_ours
 
@@ -18,20 +19,30 @@ PEER = Path(__file__).with_name("peer.py")
 ROUNDS = 5
 
 
-def compare_speed(case: Case, precision: str, ours: Path) -> None:
-    theirs = case.theirs(precision)
-    system, frame = case.frame(case.copies)
-    forces = case.folder / "peer-forces.npy"
+def time_theirs(case: Case, precision: str, onednn: bool) -> float:
+    """It leaves the forces in the case's folder."""
+    inputs = case.theirs(precision), case.frame(case.copies)[1], 2, case.folder / "peer-forces.npy"
+    output = run(*on_cores(1), sys.executable, PEER, *inputs, env=peer_environment(onednn))
+    return json.loads(output)["microseconds_per_atom"]
 
-    def time_theirs(onednn: bool) -> float:
-        command = [*on_cores(1), sys.executable, PEER, theirs, frame, 2, forces]
-        return json.loads(run(*command, env=peer_environment(onednn)))["microseconds_per_atom"]
+
+def compare_family(forms: list[Case]) -> None:
+    times = [min(time_theirs(case, "float32", on) for on in (False, True)) for case in forms]
+    faster = forms[int(np.argmin(times))]
+    compare_speed(faster, "float32", faster.ours("float32"))
+    listed = (f"{case.name} {took:.1f}" for case, took in zip(forms, times, strict=True))
+    report("  DeePMD-kit's back ends", "", f"{', '.join(listed)} µs per atom")
+
+
+def compare_speed(case: Case, precision: str, ours: Path) -> None:
+    system, _ = case.frame(case.copies)
+    forces = case.folder / "peer-forces.npy"
 
     # The two take turns, and the peer is given the best of its runs, with oneDNN or without.
     runs, peer_times = [], []
     for onednn in (False, True, False):
         runs += [time_ours(ours, system, "--seconds", 1) for _ in range(2)]
-        peer_times.append(time_theirs(onednn))
+        peer_times.append(time_theirs(case, precision, onednn))
     peer = min(peer_times)
     best = min(runs, key=lambda one: one["microseconds_per_atom"])
     own = best["microseconds_per_atom"]
@@ -119,8 +130,9 @@ def main() -> None:
     names, parts = arguments.names, [arguments.only] if arguments.only else parts
     known = cases()
     chosen = [case for case in known if not names or case.name in names]
-    if len(chosen) < len(set(names)):
-        parser.error(f"the models are {', '.join(case.name for case in known)}")
+    others = {name: forms for name, forms in families().items() if not names or name in names}
+    if len(chosen) + len(others) < len(set(names)):
+        parser.error(f"the models are {', '.join([*(case.name for case in known), *families()])}")
     for case in chosen:
         for precision in ("float32", "float64"):
             case.theirs(precision)
@@ -143,6 +155,9 @@ def main() -> None:
             compare_ranks(case, narrow)
         if "drift" in parts:
             measure_drift(case)
+    if "engine" in parts:
+        for forms in others.values():
+            compare_family(forms)
 
 
 if __name__ == "__main__":

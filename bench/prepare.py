@@ -6,6 +6,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,19 @@ def run(*command: object, cwd: Path | None = None, env: dict[str, str] | None = 
     if done.returncode != 0:
         sys.exit(f"{' '.join(words)} failed:\n{done.stderr[-3000:]}")
     return done.stdout
+
+
+def training_script(model: dict[str, Any], system: Path, rate: float, steps: int) -> dict[str, Any]:
+    return {
+        "model": model,
+        "learning_rate": {"type": "exp", "start_lr": rate, "stop_lr": rate / 10},
+        "loss": {"type": "ener"},
+        "training": {
+            "training_data": {"systems": [str(system)], "batch_size": 1},
+            "numb_steps": steps,
+            "seed": 1,
+        },
+    }
 
 
 @dataclass
@@ -82,21 +96,17 @@ class Case:
         shown = json.loads(run(DPSINTER, "show", self.model, "--json"))
         layers = ("neuron", "activation_function", "resnet_dt")
         shape = ("type", "sel", "rcut", "rcut_smth", "axis_neuron")
-        descriptor = {key: shown["descriptor"][0][key] for key in shape + layers}
+        blocks = [
+            {key: block[key] for key in shape + layers if key in block} | {"precision": precision}
+            for block in shown["descriptor"]
+        ]
         fitting = {key: shown["fitting_net"][key] for key in layers}
-        script = {
-            "model": {
-                "type_map": shown["type_map"],
-                "descriptor": descriptor | {"precision": precision},
-                "fitting_net": fitting | {"precision": precision},
-            },
-            "learning_rate": {"type": "exp", "start_lr": 1e-30, "stop_lr": 1e-31},
-            "loss": {"type": "ener"},
-            "training": {
-                "training_data": {"systems": [str(self.system)], "batch_size": 1},
-                "numb_steps": 1,
-            },
+        model = {
+            "type_map": shown["type_map"],
+            "descriptor": {"type": "hybrid", "list": blocks} if blocks[1:] else blocks[0],
+            "fitting_net": fitting | {"precision": precision},
         }
+        script = training_script(model, self.system, 1e-30, 1)
         (work / "input.json").write_text(json.dumps(script))
         run(DP, "train", "input.json", "--init-frz-model", self.model, cwd=work)
         run(DP, "freeze", "-o", "frozen.pb", cwd=work)

@@ -96,8 +96,6 @@ RECIPES |= {
     "typed": Recipe(EXCLUDED, {"numb_fparam": 2, "atom_ener": [-1.5, -1.0]}, TYPED),
     # With x and three values for the neighbour's type, the first layer is residual.
     "typed-one-side": Recipe({"type_one_side": True}, model=TYPED),
-    "stripped": Recipe({"type": "se_a_ebd_v2"} | EXCLUDED, model=TYPED),
-    "stripped-tabulated": Recipe({"type": "se_a_ebd_v2", "neuron": [4, 8]}, {}, TYPED, ["-s", "0.1"]),
     "atten": Recipe(ATTEN | EXCLUDED | {"attn_mask": True, "set_davg_zero": False}),
     "atten-stripped": Recipe(
         ATTEN | {"tebd_input_mode": "strip", "attn_dotr": False, "set_davg_zero": False, "sel": 20}
@@ -111,7 +109,8 @@ RECIPES |= {
 
 LOCAL_FRAME = {"type": "loc_frame", "sel_a": [8, 8], "sel_r": [30, 24], "rcut": 4.6}
 REFUSED = {
-    "loc_frame": Recipe(model={"descriptor": LOCAL_FRAME | {"axis_rule": [0, 0, 0, 0, 1, 0] * 2}})
+    "loc_frame": Recipe(model={"descriptor": LOCAL_FRAME | {"axis_rule": [0, 0, 0, 0, 1, 0] * 2}}),
+    "se_a_ebd_v2": Recipe({"type": "se_a_ebd_v2"} | EXCLUDED, model=TYPED),
 }
 
 

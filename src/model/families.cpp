@@ -16,7 +16,8 @@ constexpr double radial_scale = 0.2;
 
 void require_typed_slots(const Block& block) {
   if (block.sel.size() != block.ntypes) fail("sel does not match the {} types", block.ntypes);
-  if (block.damping != Damping::none) fail("only se_atten has a smooth type embedding");
+  if (block.damping != Damping::none || block.types.mode == TypeMode::strip)
+    fail("only se_atten has a stripped or smooth type embedding");
 }
 
 }  // namespace

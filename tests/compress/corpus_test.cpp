@@ -45,10 +45,12 @@ int check_folder(const fs::path& folder, const std::string& left_out = "") {
 
 // The float16 graph is left out, because DeePMD-kit also computes that in float16.
 TEST(Fixtures, GraphsMeetTheCorpusTolerances) {
-  EXPECT_GE(check_folder(fixture("models"), "float16"), 33);
+  EXPECT_GE(check_folder(fixture("models"), "float16"), 31);
 }
 
-TEST(Fixtures, TorchModelsMeetTheCorpusTolerances) { EXPECT_GE(check_folder(fixture("torch")), 12); }
+TEST(Fixtures, TorchModelsMeetTheCorpusTolerances) {
+  EXPECT_GE(check_folder(fixture("torch")), 12);
+}
 
 TEST(Corpus, Variants) {
   SKIP_WITHOUT_SHARED();

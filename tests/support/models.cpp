@@ -160,7 +160,7 @@ std::vector<ModelSpec> smooth_families() {
           {.embedding = widths, .family = SeR{}, .protection = 0.2},
           {.embedding = widths, .second_rcut = 3, .family = SeT{}},
           {.embedding = widths, .types = TypeMode::concat, .two_sided = true},
-          {.embedding = widths, .types = TypeMode::strip, .short_range = true},
+          {.embedding = widths, .short_range = true},
           {.embedding = widths,
            .family = SeAtten{.appends_type = true},
            .types = TypeMode::strip,

@@ -187,6 +187,8 @@ TEST(ReadGraph, RefusesOtherModelsByName) {
   EXPECT_THAT(error_of([] { read_model(fixture("models/refused/loc_frame.pb")); }),
               testing::AllOf(HasSubstr("descriptor \"loc_frame\" is not supported"),
                              HasSubstr("Distil any calculator")));
+  EXPECT_THAT(error_of([] { read_model(fixture("models/refused/se_a_ebd_v2.pb")); }),
+              HasSubstr("descriptor \"se_a_ebd_v2\" is not supported"));
 }
 
 std::string replaced(std::string text, const std::string& from, const std::string& to) {

@@ -30,7 +30,6 @@ void check_atten(const Block& block, const SeAtten& family) {
 
 // Each pair gets an embedding of its own, with the types' values in its first bias.
 void fold_types(Block& block) {
-  if (block.types.mode == TypeMode::strip) cannot_represent("a .dp has no se_a_ebd_v2");
   std::vector<Embedding> embeddings;
   std::vector<TypePair> pairs = block.pairs;
   for (std::size_t index = 0; index < pairs.size(); ++index) {
@@ -50,12 +49,8 @@ void fold_types(Block& block) {
 void simplify_block(Block& block) {
   if (block.switch_width <= 0) cannot_represent("its rcut_smth is not below its rcut");
   if (block.embeddings.empty()) cannot_represent("it excludes every pair of types");
-  if (!std::holds_alternative<Network>(block.embeddings.front()) ||
-      !block.types.gate_table.empty()) {
-    cannot_represent(block.pooled() || block.types.gate_table.empty()
-                         ? "`dp compress` has replaced its embedding nets; convert the original"
-                         : "a .dp has no se_a_ebd_v2");
-  }
+  if (!std::holds_alternative<Network>(block.embeddings.front()) || !block.types.gate_table.empty())
+    cannot_represent("`dp compress` has replaced its embedding nets; convert the original");
   if (!block.background.empty())
     cannot_represent(
         "the slots of the elements that were cut out still count; convert the whole model");

@@ -4,7 +4,6 @@
 
 #include "core/error.h"
 #include "formats/tensorflow/block_matcher.h"
-#include "formats/tensorflow/pattern.h"
 
 namespace dpsinter::tensorflow {
 namespace {
@@ -51,23 +50,19 @@ void require_alike(const Term& constant, std::size_t type, std::size_t width,
   if (!alike) refuse(constant, "the same values for all slots of a type");
 }
 
-// One embedding for all of `rows`, with each slot's type values as an input, or else its gate.
-void match_typed(const Term& rows, std::size_t embedding, const Term& values, bool gated,
+// One embedding for all of `rows`, with each slot's type values as an input.
+void match_typed(const Term& rows, std::size_t embedding, const Term& values,
                  BlockMatcher& matcher) {
   Block& block = matcher.block;
   const bool masked = rows.op == Op::multiply;
   if ((masked ? rows.inputs[0] : &rows) != &matcher.environment)
     refuse(rows, "the environment matrix");
-  if (gated && block.types.mode == TypeMode::concat)
-    refuse(values, "the same inputs for every type");
-  if (gated) block.types.mode = TypeMode::strip;
-  const std::size_t width = gated ? block.channels : values.width / matcher.slots();
+  const std::size_t width = values.width / matcher.slots();
   for (std::size_t type = 0; type < block.ntypes; ++type) {
     const std::size_t slot = matcher.first_slot[type];
     if (block.sel[type] == 0) continue;
     require_alike(values, type, width, matcher);
-    gated ? matcher.set_gate(type, values, slot)
-          : matcher.set_type_values(type, values, slot * width, width);
+    matcher.set_type_values(type, values, slot * width, width);
     if (masked) {
       const Term& mask = *rows.inputs[1];
       require_alike(mask, type, 4, matcher);
@@ -86,7 +81,7 @@ void match_table(const Term& table, BlockMatcher& matcher) {
   const Term& rows = *table.inputs[3];
   BlockMatcher::require_scalar_part(*table.inputs[0], rows);
   const std::size_t index = matcher.add_table(table, matcher.block.channels);
-  if (table.inputs.size() > 4) return match_typed(rows, index, *table.inputs[4], true, matcher);
+  if (table.inputs.size() > 4) refuse(table, "a table with no type embedding");
   set_embedding(matcher, matcher.neighbor_type(rows, table.groups), index, table);
 }
 
@@ -95,16 +90,11 @@ void match_product(const Term& product, BlockMatcher& matcher) {
   const Term* embedded = product.inputs[1];
   if (embedded->op == Op::concat) return match_joined(rows, *embedded, matcher);
   if (is_excluded(*embedded)) return;
-  Pattern strip(product.groups);
-  const bool gated = strip.match(embedded, "add(multiply(plain, gate), plain)");
-  const MatchedNetwork network = match_network(gated ? strip["plain"] : embedded, matcher.terms);
-  const bool joined = !gated && network.input->op == Op::concat;
+  const MatchedNetwork network = match_network(embedded, matcher.terms);
+  const bool joined = network.input->op == Op::concat;
   const Term* input = joined ? matcher.take_centre_values(network.input) : network.input;
   BlockMatcher::require_scalar_part(joined ? *input->inputs[0] : *input, rows);
-  if (gated || joined) {
-    return match_typed(rows, matcher.add_network(network),
-                       gated ? *strip["gate"] : *input->inputs[1], gated, matcher);
-  }
+  if (joined) return match_typed(rows, matcher.add_network(network), *input->inputs[1], matcher);
   set_embedding(matcher, matcher.neighbor_type(rows, product.groups), matcher.add_network(network),
                 *embedded);
 }

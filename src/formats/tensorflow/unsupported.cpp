@@ -25,7 +25,6 @@ constexpr std::array<DescriptorOp, 5> other_descriptors = {{
     {"DescrptSeAEfPara", "se_a_ef"},
     {"DescrptSeAEfVert", "se_a_ef"},
     {"DescrptSeAMask", "se_a_mask"},
-
 }};
 
 bool contains(std::string_view text, std::string_view part) {
@@ -74,6 +73,8 @@ void refuse_by_name(std::span<const Node* const> path) {
   if (has_op("Nvnmd")) refuse_feature("an NVNMD model");
   if (has_op("DprcPairwiseIdx")) refuse_model_type("pairwise_dprc");
   if (has_name("linear_model")) refuse_model_type("linear_ener");
+  if (!has_op("ProdEnvMatAMix") && (has_name("_side_ebd") || has_op("TabulateFusionSeAtten")))
+    formats::refuse_descriptor("se_a_ebd_v2");
 
   for (const Node* node : path) {
     for (const auto& [op, descriptor] : other_descriptors) {
