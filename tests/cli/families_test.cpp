@@ -16,7 +16,10 @@ Model retrained(Model model) {
     for (double& value : array.values) value *= name == "energy.out_scale" ? 1 : 0.9;
   });
   for (Block& block : model.blocks) {
-    for (TypePair& pair : block.pairs) pair.scalar_std *= 1.1;
+    for (TypePair& pair : block.pairs) {
+      pair.scalar_std *= 1.1;
+      pair.vector_std *= 1.1;
+    }
   }
   model.out_bias.values = {-1234.5, 7};
   return model;
@@ -73,7 +76,8 @@ TEST_F(Cli, CompressCutsAModelDownToSomeElements) {
     };
     EXPECT_NEAR(energy("cut"), energy("whole"), 1e-8) << name;
   }
-  expect_refusal("compress -i graph.pb --type-map Ag Au", "it has no element \"Au\" (it has Cu Ag)");
+  expect_refusal("compress -i graph.pb --type-map Ag Au",
+                 "it has no element \"Au\" (it has Cu Ag)");
 }
 
 TEST_F(Cli, ShowDescribesEveryFamilyAndWhatIsRefused) {

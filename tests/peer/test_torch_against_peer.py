@@ -91,3 +91,28 @@ def test_deepmd_kit_runs_what_transfer_writes(tmp_path, name):
     found = DeepPot(str(tmp_path / "new.pb")).eval(*inputs)
     for value, label in zip(found, ("energy", "force", "virial"), strict=True):
         np.testing.assert_allclose(value.ravel(), data[label].ravel(), rtol=0, atol=1e-9)
+
+
+def test_the_electron_configuration_of_every_element(tmp_path):
+    """A checkpoint does not hold them, so dpsinter works them out."""
+    import torch
+    from ase.data import chemical_symbols
+    from deepmd.infer import DeepPot
+    from deepmd.pt.model.model import get_model
+    from deepmd.pt.train.wrapper import ModelWrapper
+
+    names = chemical_symbols[1:119]
+    descriptor = {"type": "se_atten_v2", "sel": 4, "rcut": 4.0, "rcut_smth": 1.0, "attn_layer": 0}
+    descriptor |= {"neuron": [2, 4], "axis_neuron": 2, "use_econf_tebd": True}
+    options = {"type_map": names, "descriptor": descriptor, "fitting_net": {"neuron": [5]}}
+    wrapper = ModelWrapper(get_model(options), model_params=options)
+    torch.save({"model": wrapper.state_dict()}, tmp_path / "model.pt")
+    positions = np.arange(118)[:, None] * [3.0, 0, 0]
+    lines = [f"{name} {x} 0 0" for name, x in zip(names, positions[:, 0], strict=True)]
+    (tmp_path / "row.xyz").write_text("\n".join(["118", "", *lines, ""]))
+    flags = ["-m", tmp_path / "model.pt", "-s", tmp_path / "row.xyz", "-a", "-d", tmp_path / "out"]
+    run(DPSINTER, "test", "--engine", "reference", *flags)
+    potential = DeepPot(str(tmp_path / "model.pt"), no_jit=True)
+    expected = potential.eval(positions[None], None, np.arange(118), atomic=True)[3].ravel()
+    found = np.loadtxt(tmp_path / "out.ae.out")[:, 1]
+    assert [n for n, a, b in zip(names, found, expected, strict=True) if abs(a - b) > 1e-9] == []

@@ -71,7 +71,7 @@ TEST(OtherGraph, SlicesMustFollowTheTypes) {
   EXPECT_THAT(TextGraph().set("filter_type_all/Slice_2/begin", pair(0, 116)).error(),
               HasSubstr("the slots of one type of neighbour"));
   EXPECT_THAT(TextGraph().set("filter_type_all/Slice_3/begin", pair(0, 1)).error(),
-              HasSubstr("s(r) of type 1"));
+              HasSubstr("s(r) of the same neighbours"));
   EXPECT_THAT(TextGraph().set("add_2/x", "dtype: DT_INT32 int_val: -1").error(),
               HasSubstr("does not follow the atom types"));
   const std::string first = "input: \"Reshape_18\"\n";
@@ -113,7 +113,7 @@ TEST(OtherGraph, OtherKindsOfModelAreNamed) {
   EXPECT_THAT(TextGraph().set("modifier_attr/type", text("dipole_charge")).error(),
               HasSubstr("DPLR"));
   EXPECT_THAT(TextGraph().set("spin_attr/ntypes_spin", number(1)).error(), HasSubstr("spin"));
-  EXPECT_THAT(TextGraph().wrap("o_atom_energy", "Mean", {"inner"}).error(),
+  EXPECT_THAT(TextGraph().edit("o_energy", "op: \"Sum\"", "op: \"Mean\"").error(),
               HasSubstr("tot_ener_zero"));
   EXPECT_THAT(TextGraph().edit("o_energy", "o_energy", "energy_test").error(), HasSubstr("0.x"));
   const auto with_op = [](const std::string& op) {

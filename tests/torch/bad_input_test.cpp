@@ -65,7 +65,7 @@ TEST(YamlFile, RefusesByNameWhatWouldChangeTheNumbers) {
               HasSubstr("descriptor \"dpa2\" is not supported"));
   EXPECT_THAT(with("type: ener", "type: dipole"),
               HasSubstr("model type \"dipole\" is not supported"));
-  EXPECT_THAT(with("type: standard", "type: zbl"), HasSubstr("use_srtab"));
+  EXPECT_THAT(with("type: standard", "type: zbl"), HasSubstr("models"));
   EXPECT_THAT(with("model_def_script:\n", "model_def_script:\n  use_srtab: t\n"),
               HasSubstr("use_srtab"));
   EXPECT_THAT(with("use_exp_switch: false", "use_exp_switch: true"), HasSubstr("use_exp_switch"));

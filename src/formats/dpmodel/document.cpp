@@ -37,7 +37,7 @@ class Reader {
   Model read() {
     const Json& outer = tree_.at("model");
     require_supported(outer);
-    const bool tabled = outer.contains("models");
+    const bool tabled = member(outer, "type") == "zbl" || outer.contains("models");
     // DeePMD-kit drops some parts of a graph when it converts it, and only the script still tells.
     const Json& script = member(tree_, "model_def_script");
     if (script.contains("descriptor")) require_supported(script);
@@ -46,7 +46,7 @@ class Reader {
           "its short-range table (use_srtab) was lost when DeePMD-kit converted it; use the "
           "original");
 
-    const Json& inner = tabled ? outer["models"].at(0) : outer;
+    const Json& inner = tabled ? outer.at("models").at(0) : outer;
     require_version(outer, "model", 2);
     require_version(inner, "model", 2);
     read_descriptor(inner.at("descriptor"), member(outer, "pair_exclude_types"));

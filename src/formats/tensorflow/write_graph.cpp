@@ -240,6 +240,7 @@ class GraphWriter {
     });
     for (std::size_t index = 0; index < written.blocks.size(); ++index) {
       const auto same = [&](const TypePair& a, const TypePair& b) {
+        if (!a.interacts() && a.mean == 0) return b.mean == 0;
         return close(a.mean, b.mean, 1e-6) && close(a.scalar_std, b.scalar_std, 1e-6) &&
                close(a.vector_std, b.vector_std, 1e-6);
       };
