@@ -61,9 +61,17 @@ class Writer {
     }
     const Json hybrid = {
         {"@class", "Descriptor"}, {"@version", 1}, {"type", "hybrid"}, {"list", descriptors}};
-    Json model = atomic_model("standard", model_.out_bias.values);
+    // Under a table, only PyTorch adds each part's `out_bias`. So the table's goes outside both,
+    // and what the network has beyond that goes into its own bias.
+    std::vector<double> outer = model_.out_bias.values;
+    std::vector<double> own(ntypes_);
+    for (std::size_t type = 0; model_.short_range && type < ntypes_; ++type) {
+      outer[type] -= model_.short_range->bias[type];
+      if (model_.out_scale[type] != 0) std::swap(outer[type], own[type]);
+    }
+    Json model = atomic_model("standard", outer);
     model.update({{"descriptor", descriptors.size() == 1 ? descriptors[0] : hybrid},
-                  {"fitting", fitting()}});
+                  {"fitting", fitting(own)}});
     if (model_.short_range) model = with_table(model, *model_.short_range);
     model["pair_exclude_types"] = hidden;
 
@@ -95,7 +103,7 @@ class Writer {
     const auto intervals = static_cast<double>(table.intervals());
     double slots = 0;
     for (const Block& block : model_.blocks) slots = std::max(slots, block.normalization);
-    Json pairs = atomic_model("pairtab", table.bias.values);
+    Json pairs = atomic_model("pairtab", std::vector<double>(ntypes_));
     pairs.update({{"rcut", model_.rcut()},
                   {"sel", static_cast<std::size_t>(slots)},
                   {"tab",
@@ -112,7 +120,7 @@ class Writer {
                       {"tab_info", sink_.store(Array::of({table.start, table.step, intervals,
                                                           static_cast<double>(ntypes_)}))},
                       {"tab_data", sink_.store(Array::of(table.coefficients.values))}}}}}});
-    Json json = atomic_model("zbl", std::vector<double>(ntypes_));
+    Json json = atomic_model("zbl", table.bias.values);
     json.update({{"models", Json::array({standard, pairs})},
                  {"sw_rmin", table.inner},
                  {"sw_rmax", table.outer},
@@ -120,7 +128,7 @@ class Writer {
     return json;
   }
 
-  Json fitting() const {
+  Json fitting(const std::vector<double>& bias) const {
     const bool shared = std::ranges::any_of(model_.blocks, &Block::pooled);
     Json networks = Json::array();
     Json atom_ener = Json::array();
@@ -156,7 +164,7 @@ class Writer {
                  {"spin", nullptr},
                  {"atom_ener", atom_ener},
                  {"@variables",
-                  {{"bias_atom_e", sink_.store({{ntypes_, 1}, std::vector(ntypes_, 0.0)})},
+                  {{"bias_atom_e", sink_.store({{ntypes_, 1}, bias})},
                    {"case_embd", nullptr},
                    {"fparam_avg", sink_.rounded(model_.fparam.mean)},
                    {"fparam_inv_std", sink_.rounded(model_.fparam.inverse_std)},
