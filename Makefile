@@ -11,7 +11,7 @@ export CCACHE_BASEDIR := $(CURDIR)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 .PHONY: all setup configure demo test wheel lint sanitize peer peer-test bench bench-kernels
-.PHONY: install-wheel pip-test fixtures clean
+.PHONY: install-wheel pip-test torch-test fixtures clean
 
 all: configure
 	cmake --build --preset release -j $(JOBS) --target dpsinter dpsinter_c
@@ -80,6 +80,9 @@ peer-test: all peer wheel
 	rm -rf build/beside-peer
 	$(PEER)/bin/pip install --quiet --no-deps --target build/beside-peer dist/dpsinter-*.whl
 	$(PEER)/bin/python -m pytest -q tests/peer
+
+torch-test: all peer
+	$(PEER)/bin/python -m pytest -q tests/peer/test_torch_against_peer.py
 
 bench: all peer install-wheel
 	$(PEER)/bin/python bench/compare.py $(BENCH_FLAGS)

@@ -6,7 +6,6 @@
 #include <optional>
 #include <span>
 #include <string>
-
 #include <vector>
 
 #include "core/array.h"
@@ -66,8 +65,8 @@ struct Model {
   std::vector<std::string> type_map;  // Empty if the file names no elements.
   std::vector<Block> blocks;          // Several for a hybrid.
   std::vector<Fitting> fittings;      // One per type.
-  Array type_input;  // [ntypes, width], or empty: the type embedding that a graph gives its fitting
-                     // net.
+  // [ntypes, width], or empty: the type embedding that a graph gives its fitting net.
+  Array type_input;
   InputScaling fparam;
   InputScaling aparam;
   // Each [ntypes], and always float64.

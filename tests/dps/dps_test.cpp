@@ -79,6 +79,17 @@ TEST(Dps, FilesOfVersion1StillGiveTheirNumbers) {
   }
 }
 
+TEST(Dps, EveryFamilyInVersion1StillGivesItsNumbers) {
+  for (const char* name : {"atten-hybrid", "short-range", "hybrid", "typed", "atten-v2"}) {
+    SCOPED_TRACE(name);
+    const auto folder = fixture("dps/version-1") / name;
+    const Frame frame = read_system(folder / "reference/small-cell").frames.at(0);
+    const Result result = make_evaluator(share(load_model(folder / "model.dps")))->compute(frame);
+    EXPECT_LT(largest_difference(result.forces, frame.labels.forces), 1e-6);
+    EXPECT_LT(largest_difference(result.atomic_energy, frame.labels.atomic_energy), 1e-6);
+  }
+}
+
 TEST(Dps, EveryTruncationIsRefused) {
   const std::string bytes = write_dps(varied_model());
   for (std::size_t size = 0; size < bytes.size(); size += 97) {

@@ -228,6 +228,16 @@ def test_compress_is_the_command(tmp_path):
         dpsinter.compress(tmp_path / "python.dps", tmp_path / "python.dps", precision="float64")
 
 
+def test_compress_keeps_some_elements(tmp_path):
+    dpsinter.compress(PLAIN, tmp_path / "silver.dps", type_map=["Ag"], precision="float64")
+    silver = DeepPot(tmp_path / "silver.dps")
+    assert silver.get_type_map() == ["Ag"]
+    dimer = [[0, 0, 0], [0, 1, 2.3]]
+    expected = DeepPot(PLAIN).eval(dimer, None, [1, 1])
+    for found, value in zip(silver.eval(dimer, None, [0, 0]), expected, strict=True):
+        close(found, value)
+
+
 @pytest.mark.parametrize("driver", [{"driver": "dpsinter"}, {}])
 def test_dpdata_labels_a_system_in_its_own_order_of_elements(driver):
     folder = PLAIN.parent / "reference/small-cell"

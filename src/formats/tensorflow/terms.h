@@ -32,12 +32,13 @@ enum class Op {
   neighbors,
   neighbor_types,
   occupied,
-  lookup,  // (table, neighbor_types): for each slot, row `offset` + type of a table that depends on
-           // no atom.
-  soft_min,    // (environment): λ of a short-range table.
-  pair_table,  // (environment, constant info, constant data, λ)
-               // With the input cut into `groups` equal runs: a stretch of each run, from `offset`
-               // on.
+  // (table, neighbor_types): for each slot, row `offset` + type of a table that depends on no atom.
+  lookup,
+  // (environment): λ of a short-range table.
+  soft_min,
+  // (environment, constant info, constant data, λ)
+  pair_table,
+  // With the input cut into `groups` equal runs: a stretch of each run, from `offset` on.
   slice,
   concat,  // With each input cut into `groups` runs: the first runs of all, then the second, ...
   // Value by value. An input that is narrower than the result repeats.
