@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cstdlib>
 
 #include "core/error.h"
 #include "core/file.h"
@@ -60,17 +61,28 @@ void require_log_file(const std::string& path, const std::vector<std::string>& w
   }
 }
 
+Dialect dialect_of(const char* program, std::string backend) {
+  if (program == nullptr || std::filesystem::path(program).filename() != "dp")
+    return Dialect::dpsinter;
+  const char* preset = std::getenv("DP_BACKEND");
+  if (backend.empty() && preset != nullptr) backend = preset;
+  return backend == "pt" || backend == "pytorch" ? Dialect::pytorch : Dialect::tensorflow;
+}
+
 }  // namespace
+
+void Command::open_log(const std::string& path) { add_log_file(path); }
 
 int dispatch(const std::vector<Subcommand>& subcommands, const std::string& version, int argc,
              char** argv) {
   CLI::App app("Compresses Deep Potential models and runs them fast.", "dpsinter");
   app.set_version_flag("--version", "dpsinter " + version);
   app.require_subcommand(0, 1);
-  bool ignored = false;
+  bool tensorflow = false;
+  bool pytorch = false;
   std::string backend;
-  declare(app, {{"--tf,--tensorflow,--pt,--pytorch", &ignored,
-                 "As for dp. Formats are recognised by content"},
+  declare(app, {{"--tf,--tensorflow", &tensorflow, "As for dp. Formats are recognised by content"},
+                {"--pt,--pytorch", &pytorch, "The same"},
                 {"-b,--backend", &backend, "The same"}});
 
   const std::vector<std::string> levels = {"ERROR", "WARNING", "INFO", "DEBUG", "0", "1", "2", "3"};
@@ -94,12 +106,14 @@ int dispatch(const std::vector<Subcommand>& subcommands, const std::string& vers
   }
 
   set_log_level(static_cast<LogLevel>((std::ranges::find(levels, level) - levels.begin()) % 4));
-  if (!log_path.empty()) {
-    require_log_file(log_path, {argv + 1, argv + argc});
-    add_log_file(log_path);
-  }
+  if (tensorflow || pytorch) backend = pytorch ? "pt" : "tf";
   for (const Subcommand& subcommand : subcommands) {
     if (!app.got_subcommand(subcommand.name)) continue;
+    subcommand.command->dialect = dialect_of(argv[0], backend);
+    if (!log_path.empty()) {
+      require_log_file(log_path, {argv + 1, argv + argc});
+      subcommand.command->open_log(log_path);
+    }
     subcommand.command->run();
     return 0;
   }

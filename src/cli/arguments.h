@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <string>
@@ -25,12 +26,22 @@ struct Argument {
 
 using Arguments = std::vector<Argument>;
 
+// Started as `dp`, the program takes the default file names of one of DeePMD-kit's back ends.
+enum class Dialect { dpsinter, tensorflow, pytorch };
+
+// Thrown for a failure that needs no further message.
+struct Reported : std::exception {};
+
 class Command {
  public:
   virtual ~Command() = default;
 
   virtual Arguments arguments() = 0;
+  // For -l, before run().
+  virtual void open_log(const std::string& path);
   virtual void run() = 0;
+
+  Dialect dialect = Dialect::dpsinter;  // Set before run().
 };
 
 struct Subcommand {

@@ -41,12 +41,12 @@ Arguments EngineArguments::arguments() {
       {"--instruction-set", &instruction_set_, "One of those that info lists (default: the best)"}};
 }
 
-std::unique_ptr<Evaluator> EngineArguments::open(const std::string& model_name) const {
+std::unique_ptr<Evaluator> EngineArguments::open(const std::string& model) const {
   EngineOptions options = engine_options(engine_, precision_);
   options.threads = static_cast<int>(threads_);
   options.instruction_set = instruction_set_;
   const Stopwatch clock;
-  const fs::path path = find_model(model_name);
+  const fs::path path = find_model(model);
   auto evaluator = make_evaluator(std::make_shared<const Model>(load_model(path)), options);
   log_debug("{}: loaded in {:.3f} s, to run on {}", path.string(), clock.seconds(),
             describe(evaluator->info()));
@@ -66,6 +66,12 @@ std::vector<std::string> SystemArguments::find() const {
 
 Argument names_argument(std::vector<std::string>& names) {
   return {"--name-types", &names, "The elements of a model that has no type map, in its order"};
+}
+
+std::string model_name(const std::string& name, Dialect dialect) {
+  const fs::path path = name;
+  if (dialect == Dialect::dpsinter || path.has_extension() || !path.has_filename()) return name;
+  return name + (dialect == Dialect::pytorch ? ".pth" : ".pb");
 }
 
 Json to_json(const EngineInfo& engine) {

@@ -26,7 +26,7 @@ int thread_count(std::int64_t threads);
 class EngineArguments {
  public:
   Arguments arguments();
-  std::unique_ptr<Evaluator> open(const std::string& model_name) const;
+  std::unique_ptr<Evaluator> open(const std::string& model) const;
 
  private:
   std::string engine_ = "cpu";
@@ -39,6 +39,7 @@ class EngineArguments {
 class SystemArguments {
  public:
   Arguments arguments();
+  bool given() const { return !system_.empty() || !list_.empty(); }
   std::vector<std::string> find() const;
 
  private:
@@ -47,6 +48,9 @@ class SystemArguments {
 };
 
 Argument names_argument(std::vector<std::string>& names);
+
+// For `dp`: adds .pb or .pth to a name that has no suffix.
+std::string model_name(const std::string& name, Dialect dialect);
 
 Json to_json(const EngineInfo& engine);
 std::string describe(const EngineInfo& engine);

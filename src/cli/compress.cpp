@@ -39,6 +39,9 @@ class Compress final : public Command {
 
   void run() override {
     options_.tables.precision = precision_ == "float32" ? DType::float32 : DType::float64;
+    const std::string input = model_name(options_.input, dialect);
+    if (std::error_code unknown; std::filesystem::exists(input, unknown)) options_.input = input;
+    options_.output = model_name(options_.output, dialect);
     options_.threads = static_cast<int>(threads_);
     const CompressReport report = compress_file(options_);
     print_text(json_ ? to_json_text(report) : to_text(report));

@@ -29,6 +29,10 @@ void handle_signals() {
 std::vector<cli::Subcommand> subcommands() {
   std::vector<cli::Subcommand> list;
   list.push_back({"compress", "Make a model fast, and report the error", cli::make_compress()});
+  list.push_back({"train", "Train a model from DeePMD-kit's input file", cli::make_train()});
+  list.push_back({"freeze", "Take the model out of a checkpoint", cli::make_freeze()});
+  list.push_back(
+      {"change-bias", "Refit a model's energy of each element", cli::make_change_bias()});
   list.push_back({"show", "Describe a model", cli::make_show()});
   list.push_back({"test", "Compare a model's predictions with labelled systems", cli::make_test()});
   list.push_back(
@@ -43,6 +47,7 @@ std::vector<cli::Subcommand> subcommands() {
   list.push_back({"transfer", "Copy a model's parameters into another of the same shape",
                   cli::make_transfer()});
   list.push_back({"ipi", "Compute forces for an i-PI server", cli::make_ipi()});
+  list.push_back({"link-dp", "Put a dp that runs dpsinter in a folder", cli::make_link_dp()});
   list.push_back({"bench", "Time a model on a system", cli::make_bench()});
   list.push_back(
       {"info", "Show the version, build, instruction sets, threads and devices", cli::make_info()});
@@ -56,6 +61,8 @@ int main(int argc, char** argv) {
   enable_progress();
   try {
     return cli::dispatch(subcommands(), DPSINTER_VERSION, argc, argv);
+  } catch (const cli::Reported&) {
+    return 1;
   } catch (const std::bad_alloc&) {
     log_message(LogLevel::error, "out of memory");
   } catch (const std::exception& error) {

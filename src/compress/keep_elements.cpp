@@ -1,7 +1,5 @@
 #include "compress/keep_elements.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "formats/json.h"
@@ -26,13 +24,7 @@ class KeepElements final : public Algorithm {
   Model apply(Model model, const AlgorithmContext& /*context*/) const override {
     if (model.type_map == elements_) return model;
     if (model.type_map.empty()) fail("it names no elements; add --name-types");
-    std::vector<std::size_t> kept;
-    for (const std::string& name : elements_) {
-      kept.push_back(std::ranges::find(model.type_map, name) - model.type_map.begin());
-      if (kept.back() == model.ntypes())
-        fail("it has no element {} (it has {})", quote(name), fmt::join(model.type_map, " "));
-    }
-    return select_types(model, kept);
+    return select_types(model, types_named(model, elements_));
   }
 
  private:

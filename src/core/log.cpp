@@ -20,6 +20,8 @@ struct Loggers {
   spdlog::logger console{"console", std::make_shared<spdlog::sinks::stderr_sink_mt>()};
   spdlog::logger file{"file"};
   LogLevel level = LogLevel::info;
+  std::string tag;
+  bool errors_only = false;
 };
 
 Loggers& loggers() {
@@ -35,6 +37,11 @@ WarningCapture::WarningCapture() : outer_(std::exchange(capture, this)) {}
 WarningCapture::~WarningCapture() { capture = outer_; }
 
 void set_log_level(LogLevel level) { loggers().level = level; }
+
+void set_log_rank(std::string tag, bool errors_only) {
+  loggers().tag = std::move(tag);
+  loggers().errors_only = errors_only;
+}
 
 void add_log_file(const std::filesystem::path& path) {
   spdlog::logger& file = loggers().file;
@@ -52,8 +59,9 @@ void log_message(LogLevel level, std::string_view message) {
     capture->warnings.emplace_back(message);
     return;
   }
-  if (level > loggers().level) return;
-  const std::string line = (level == LogLevel::warning ? "warning: " : "") + std::string(message);
+  if (level > (loggers().errors_only ? LogLevel::error : loggers().level)) return;
+  const std::string line =
+      loggers().tag + (level == LogLevel::warning ? "warning: " : "") + std::string(message);
   erase_progress_line();
   loggers().console.log(spdlog::level::info, spdlog::string_view_t(line));
   copy_to_log_file(line);

@@ -18,6 +18,10 @@ void set_log_level(LogLevel level);
 // Also appends every message to `path`.
 void add_log_file(const std::filesystem::path& path);
 
+// For one of several ranks: each message starts with `tag`, and with `errors_only` the rest are
+// dropped.
+void set_log_rank(std::string tag, bool errors_only);
+
 void log_message(LogLevel level, std::string_view message);
 
 // While one exists, this thread's warnings are kept in it and not shown, so that a library call can

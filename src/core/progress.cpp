@@ -7,6 +7,8 @@
 #include <atomic>
 #include <cstdio>
 
+#include "core/text.h"
+
 namespace dpsinter {
 namespace {
 
@@ -30,8 +32,8 @@ void Progress::advance(std::size_t steps) {
   if (elapsed < next_draw_ || done_ == 0) return;
   next_draw_ = elapsed + 0.1;
   const double fraction = static_cast<double>(done_) / static_cast<double>(total_);
-  fmt::print(stderr, "{}{}: {:.0f}%, {:.0f} s left", erase_line, label_, 100 * fraction,
-             elapsed / fraction - elapsed);
+  fmt::print(stderr, "{}{}: {:.0f}%, {} left", erase_line, label_, 100 * fraction,
+             describe_duration(elapsed / fraction - elapsed));
   drawn = true;
 }
 

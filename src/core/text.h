@@ -38,5 +38,7 @@ class LineReader {
 
 // For messages: "431 kB".
 std::string describe_bytes(std::size_t bytes);
+// "42 s", "17 min" or "3.5 h".
+std::string describe_duration(double seconds);
 
 }  // namespace dpsinter

@@ -15,3 +15,7 @@ if(DPSINTER_SANITIZE)
   set_source_files_properties(cpu/kernels.cpp PROPERTIES
     COMPILE_OPTIONS "-fno-sanitize=undefined;-fno-sanitize-address-use-after-scope")
 endif()
+# The compiler inlines less in a large file.
+if(CMAKE_BUILD_TYPE STREQUAL "Release")
+  set_target_properties(dpsinter_engine PROPERTIES UNITY_BUILD OFF)
+endif()

@@ -32,4 +32,14 @@ Vec3 PairGeometry::backward(const Gradient& by) const {
   return add(scaled(by_vector, stretch_.value), offset, by_r / r);
 }
 
+PairGeometry::Gradient PairGeometry::change(const Vec3& moved) const {
+  const double r_change = dot(moved, offset) / r;
+  const Vec3 v = add(scaled(moved, stretch_.value), offset, stretch_.slope * r_change);
+  const Vec3 turn = add(v, direction, unit_ ? -dot(v, direction) : 0);
+  return {{x_slope_ * r_change, v[0], v[1], v[2]},
+          scaled(turn, 1 / divisor_),
+          weight.slope * r_change,
+          variable.slope * r_change};
+}
+
 }  // namespace dpsinter

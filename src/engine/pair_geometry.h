@@ -7,7 +7,7 @@
 namespace dpsinter {
 
 struct PairGeometry {
-  // The energy's gradient by each quantity.
+  // The energy's gradient by each quantity, or each one's change.
   struct Gradient {
     EnvironmentRow row{};
     Vec3 direction{};
@@ -22,6 +22,8 @@ struct PairGeometry {
   Vec3 vector() const { return {row[1], row[2], row[3]}; }
   // The energy's gradient by the offset.
   Vec3 backward(const Gradient& by) const;
+  // To first order, as the offset moves.
+  Gradient change(const Vec3& moved) const;
 
   Vec3 offset;
   double r;

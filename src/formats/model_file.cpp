@@ -36,7 +36,11 @@ ModelFile open_checkpoint(std::filesystem::path path, std::string_view index) {
 ModelFile open_model(const std::filesystem::path& path) {
   const std::string bytes = read_file(path, model_limits::file_bytes);
   const auto parse = [&]() -> ModelFile {
-    if (looks_like_dps(bytes)) return {read_dps(bytes), "dps", bytes.size()};
+    if (looks_like_dps(bytes)) {
+      TrainingRecord record;
+      Model model = read_dps(bytes, &record);
+      return {std::move(model), record.state.empty() ? "dps" : dps_checkpoint_format, bytes.size()};
+    }
     if (looks_like_torch(bytes)) return {read_torch(bytes), "pytorch", bytes.size()};
     if (looks_like_checkpoint_index(bytes) || path.extension() == ".index")
       return open_checkpoint(path, bytes);

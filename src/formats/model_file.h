@@ -8,10 +8,12 @@
 
 namespace dpsinter {
 
+inline constexpr std::string_view dps_checkpoint_format = "dps checkpoint";
+
 struct ModelFile {
   Model model;
-  std::string_view
-      format;  // "dps", "tensorflow", "tensorflow checkpoint", "pytorch", "dp" or "yaml"
+  // "dps", "dps checkpoint", "tensorflow", "tensorflow checkpoint", "pytorch", "dp" or "yaml"
+  std::string_view format;
   std::size_t bytes = 0;
 };
 

@@ -16,13 +16,14 @@ namespace fs = std::filesystem;
 namespace {
 
 // The newest checkpoint, by the file `checkpoint`. TensorFlow's has its name in quotes, and
-// PyTorch's only the name. It may have been written in another folder.
+// PyTorch's and ours only the name. It may have been written in another folder.
 fs::path newest_checkpoint(const fs::path& list) {
   const std::string start = read_file_start(list, 4096);
   std::string_view name = trim(std::string_view(start).substr(0, start.find('\n')));
   const bool quoted =
       name.starts_with("model_checkpoint_path:") && std::ranges::count(name, '"') == 2;
-  if (!quoted && !name.ends_with(".pt")) return list;
+  const bool plain = name.ends_with(".pt") || name.ends_with(".dps") || name.ends_with(".index");
+  if (!quoted && !plain) return list;
   if (quoted) name = name.substr(name.find('"') + 1, name.rfind('"') - name.find('"') - 1);
   return list.parent_path() /
          fs::path(fmt::format("{}{}", name, quoted ? ".index" : "")).filename();

@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "core/text.h"
+
 namespace dpsinter {
 namespace {
 
@@ -28,6 +30,22 @@ std::optional<Activation::Kind> activation_named(std::string_view name) {
   const auto* found = std::find(activation_names.begin(), activation_names.end(), name);
   if (found == activation_names.end()) return std::nullopt;
   return static_cast<Activation::Kind>(found - activation_names.begin());
+}
+
+std::optional<Activation> deepmd_activation(std::string name) {
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (name.starts_with("silut") || name.starts_with("custom_silu")) {
+    const std::size_t colon = name.rfind(':');
+    const auto threshold = colon == std::string::npos ? 3.0 : to_double(name.substr(colon + 1));
+    if (!threshold || !std::isfinite(*threshold)) return std::nullopt;
+    const Dual joint = silu(*threshold);
+    return Activation{Activation::Kind::silut, *threshold, joint.slope, joint.value};
+  }
+  // Only TensorFlow rounds the constant of `gelu_tf`.
+  if (name == "gelu_tf") name = "gelu";
+  const auto kind = activation_named(name == "none" ? "linear" : name);
+  if (!kind) return std::nullopt;
+  return Activation{*kind};
 }
 
 Dual activate(const Activation& activation, double x) {

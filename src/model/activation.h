@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace dpsinter {
@@ -29,6 +30,8 @@ constexpr double gelu_cubic(Activation::Kind kind) {
 
 std::string_view name_of(Activation::Kind kind);
 std::optional<Activation::Kind> activation_named(std::string_view name);
+// By its name in DeePMD-kit's input, such as "none" or "silut:10.0".
+std::optional<Activation> deepmd_activation(std::string name);
 
 // A function's value and its derivative.
 struct Dual {

@@ -46,16 +46,6 @@ void write_parts(const PairFunction& function, std::span<const double> z, double
   }
 }
 
-std::vector<double> type_values(const Block& block, std::size_t centre, std::size_t neighbor) {
-  const std::size_t width = block.types.width();
-  std::vector<double> values(block.types.inputs());
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const std::size_t type = i < width ? neighbor : centre;
-    if (type < block.ntypes) values[i] = block.types.values[type * width + i % width];
-  }
-  return values;
-}
-
 std::vector<double> gate_of(const Block& block, std::size_t centre, std::size_t neighbor) {
   const std::vector<double>& table = block.types.gate_table.values;
   if (table.empty())
@@ -65,6 +55,16 @@ std::vector<double> gate_of(const Block& block, std::size_t centre, std::size_t 
 }
 
 }  // namespace
+
+std::vector<double> type_values(const Block& block, std::size_t centre, std::size_t neighbor) {
+  const std::size_t width = block.types.width();
+  std::vector<double> values(block.types.inputs());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const std::size_t type = i < width ? neighbor : centre;
+    if (type < block.ntypes) values[i] = block.types.values[type * width + i % width];
+  }
+  return values;
+}
 
 double PairFunction::variable(double r) const {
   const double z = table_variable(*block, r).value;

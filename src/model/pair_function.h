@@ -48,6 +48,9 @@ struct PairFunction {
   Samples operator()(std::span<const double> z, const std::optional<Spline>& table) const;
 };
 
+// The neighbour's type embedding, and then perhaps the centre's.
+std::vector<double> type_values(const Block& block, std::size_t centre, std::size_t neighbor);
+
 // G alone. The pair must have an embedding. `neighbor` is ntypes for an empty slot of a pool.
 PairFunction embedding_of(const Block& block, std::size_t centre, std::size_t neighbor);
 

@@ -1,8 +1,12 @@
 #include "model/select_types.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <map>
 
+#include "core/error.h"
+#include "core/text.h"
 #include "model/slots.h"
 
 namespace dpsinter {
@@ -89,6 +93,16 @@ Model select_types(const Model& model, Types kept) {
     table->bias = take(table->bias, kept);
   }
   return result;
+}
+
+std::vector<std::size_t> types_named(const Model& model, const std::vector<std::string>& names) {
+  std::vector<std::size_t> types;
+  for (const std::string& name : names) {
+    types.push_back(std::ranges::find(model.type_map, name) - model.type_map.begin());
+    if (types.back() == model.type_map.size())
+      fail("it has no element {} (it has {})", quote(name), fmt::join(model.type_map, " "));
+  }
+  return types;
 }
 
 }  // namespace dpsinter

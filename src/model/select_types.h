@@ -11,4 +11,7 @@ namespace dpsinter {
 // same. It has no tables.
 Model select_types(const Model& model, std::span<const std::size_t> kept);
 
+// The type of each element. Fails on one that the model lacks.
+std::vector<std::size_t> types_named(const Model& model, const std::vector<std::string>& names);
+
 }  // namespace dpsinter

@@ -66,6 +66,7 @@ HWY_INLINE void add_product(Vec<T> a, Vec<T> b, T* sum) {
 // These use the ones above.
 #include "engine/cpu/simd/attention-inl.h"
 #include "engine/cpu/simd/moments-inl.h"
+#include "engine/cpu/simd/training-inl.h"
 #include "engine/cpu/simd/triplets-inl.h"
 
 template <typename T>
@@ -103,6 +104,9 @@ constexpr Kernels<T> kernels = {
     .layer_norm_back = layer_norm_back<T>,
     .attend = attend<T>,
     .attend_back = attend_back<T>,
+    .activate_twice = activate_twice<T>,
+    .add_outer = add_outer<T>,
+    .add_outer_back = add_outer_back<T>,
     .saturate = saturate<T>,
 };
 static_assert(lanes<float> <= max_lanes);

@@ -209,6 +209,14 @@ struct Kernels {
   void (*attend_back)(const AttentionGeometry<T>& around, Rows<T> product, Rows<T> softmax,
                       Rows<T> by, Rows<T> by_pairs);
 
+  // For training. y = activation(y + bias), with its first and second derivatives.
+  void (*activate_twice)(const Activation& activation, const T* bias, Rows<T> y, Rows<T> slope,
+                         Rows<T> curvature, std::size_t rows, std::size_t width);
+  // d[m · axes + i] += Σ_k a_k[m] · b_k[i], over four rows. The way back is for a = b = t.
+  void (*add_outer)(Rows<T> a, Rows<T> b, std::size_t channels, std::size_t axes, T* d);
+  void (*add_outer_back)(Rows<T> t, const T* by_d, std::size_t channels, std::size_t axes,
+                         Rows<T> by_t);
+
   // Runs `rounds` rounds of independent multiply-adds. Returns the number of operations.
   double (*saturate)(std::size_t rounds, T* sink);
 };

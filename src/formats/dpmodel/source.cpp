@@ -9,19 +9,10 @@ namespace dpsinter::dpmodel {
 namespace {
 
 Activation read_activation(const Json& value) {
-  std::string name = value.is_null() ? "none" : value.get<std::string>();
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-  if (name.starts_with("silut") || name.starts_with("custom_silu")) {
-    const std::size_t colon = name.rfind(':');
-    const auto threshold = colon == std::string::npos ? 3.0 : to_double(name.substr(colon + 1));
-    if (!threshold) fail("the activation {} has no number for its threshold", quote(name));
-    const Dual joint = activate({Activation::Kind::silu}, *threshold);
-    return {Activation::Kind::silut, *threshold, joint.slope, joint.value};
-  }
-  // Only TensorFlow rounds the constant of `gelu_tf`.
-  const auto kind = activation_named(name == "none" ? "linear" : name == "gelu_tf" ? "gelu" : name);
-  if (!kind) fail("the activation {} is not supported", quote(name));
-  return {*kind};
+  const std::string name = value.is_null() ? "none" : value.get<std::string>();
+  const std::optional<Activation> activation = deepmd_activation(name);
+  if (!activation) fail("the activation {} is not supported", quote(name));
+  return *activation;
 }
 
 }  // namespace

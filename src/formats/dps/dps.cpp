@@ -14,13 +14,33 @@
 namespace dpsinter {
 namespace {
 
+constexpr std::string_view checkpoint_format = "dpsinter-checkpoint";
+constexpr std::string_view record_prefix = "training.";
+
+Array array_of(const dps::Tensor& tensor) {
+  return {tensor.shape, decode(tensor.dtype, tensor.bytes), tensor.dtype};
+}
+
 std::string_view entry(const dps::Safetensors& file, const std::string& key) {
   const auto found = file.metadata.find(key);
   return found == file.metadata.end() ? std::string_view() : found->second;
 }
 
-Model read_model(dps::Safetensors file) {
-  if (entry(file, "format") != "dpsinter") fail("this safetensors file is not a dpsinter model");
+void take_record(dps::Safetensors& file, TrainingRecord* record) {
+  if (entry(file, "training").empty()) fail("the file is corrupt: it has no training state");
+  if (record != nullptr) record->state = entry(file, "training");
+  std::erase_if(file.tensors, [&](const auto& item) {
+    if (!item.first.starts_with(record_prefix)) return false;
+    if (record != nullptr)
+      record->arrays[item.first.substr(record_prefix.size())] = array_of(item.second);
+    return true;
+  });
+}
+
+Model read_model(dps::Safetensors file, TrainingRecord* record) {
+  const bool checkpoint = entry(file, "format") == checkpoint_format;
+  if (!checkpoint && entry(file, "format") != "dpsinter")
+    fail("this safetensors file is not a dpsinter model");
   const auto version = to_integer(entry(file, "version"));
   if (!version || *version < 1) fail("the file is corrupt: it has no format version");
   if (*version > dps_version) {
@@ -30,6 +50,7 @@ Model read_model(dps::Safetensors file) {
   if (entry(file, "checksum") != dps::checksum(file)) {
     fail("the file is corrupt: its checksum does not match its contents");
   }
+  if (checkpoint) take_record(file, record);
   std::size_t values = 0;
   for (const auto& [name, tensor] : file.tensors)
     values += tensor.bytes.size() / size_of(tensor.dtype);
@@ -41,8 +62,7 @@ Model read_model(dps::Safetensors file) {
   const auto take = [&](const std::string& name, Role, Array& array) {
     const auto node = file.tensors.extract(name);
     if (!node) return;
-    const dps::Tensor& tensor = node.mapped();
-    array = {tensor.shape, decode(tensor.dtype, tensor.bytes), tensor.dtype};
+    array = array_of(node.mapped());
     if (array.empty()) fail("tensor {} is empty", quote(name));
   };
   for_each_array(model, take, /*with_empty=*/true);
@@ -62,6 +82,7 @@ std::string dps::checksum(const Safetensors& file) {
       crc = crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
   };
   add(entry(file, "model"));
+  if (entry(file, "format") == checkpoint_format) add(entry(file, "training"));
   for (const auto& [name, tensor] : file.tensors) {
     add(fmt::format("\n{} {} {}\n", name, code_of(tensor.dtype), fmt::join(tensor.shape, ",")));
     add(tensor.bytes);
@@ -73,22 +94,29 @@ bool looks_like_dps(std::string_view bytes) {
   return bytes.size() > 8 && bytes.substr(5, 4) == std::string_view("\0\0\0{", 4);
 }
 
-Model read_dps(std::string_view bytes) {
-  return formats::with_json_errors("its header",
-                                   [&] { return read_model(dps::parse_safetensors(bytes)); });
+Model read_dps(std::string_view bytes, TrainingRecord* record) {
+  return formats::with_json_errors(
+      "its header", [&] { return read_model(dps::parse_safetensors(bytes), record); });
 }
 
-std::string write_dps(const Model& model) {
+std::string write_dps(const Model& model, const TrainingRecord* record) {
   validate(model);
   dps::Safetensors file;
   std::deque<std::string> encoded;
-  for_each_array(model, [&](const std::string& name, Role, const Array& array) {
+  const auto add = [&](const std::string& name, Role, const Array& array) {
     file.tensors[name] = {array.dtype, array.shape,
                           encoded.emplace_back(encode(array.dtype, array.values))};
-  });
+  };
+  for_each_array(model, add);
   file.metadata = {{"format", "dpsinter"},
                    {"version", std::to_string(dps_version)},
                    {"model", dps::write_architecture(model)}};
+  if (record != nullptr) {
+    file.metadata["format"] = checkpoint_format;
+    file.metadata["training"] = record->state;
+    for (const auto& [name, array] : record->arrays)
+      add(std::string(record_prefix) + name, Role::exact, array);
+  }
   file.metadata["checksum"] = dps::checksum(file);
   return dps::serialize(file);
 }

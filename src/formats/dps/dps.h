@@ -1,6 +1,7 @@
 // The .dps model file. docs/formats.md specifies it.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -14,17 +15,26 @@ inline constexpr int dps_version = 1;
 // Whether `bytes` starts as a safetensors file does.
 bool looks_like_dps(std::string_view bytes);
 
-// Returns a valid model, or fails with the cause. The caller names the file.
-Model read_dps(std::string_view bytes);
+// What a checkpoint holds beside its model.
+struct TrainingRecord {
+  std::string state;  // JSON. Empty for a plain model.
+  std::map<std::string, Array> arrays;
+};
 
-// The same model always gives the same bytes. Fails on a model that could not be read back.
-std::string write_dps(const Model& model);
+// Returns a valid model, also from a checkpoint, or fails with the cause. The caller names the
+// file.
+Model read_dps(std::string_view bytes, TrainingRecord* record = nullptr);
+
+// With a record it writes a checkpoint. The same model always gives the same bytes. Fails on a
+// model that could not be read back.
+std::string write_dps(const Model& model, const TrainingRecord* record = nullptr);
 
 namespace dps {
 
 struct Safetensors;
 
-// The value of the "checksum" entry, which covers the architecture and every tensor.
+// The value of the "checksum" entry, which covers the architecture, the training state and every
+// tensor.
 std::string checksum(const Safetensors& file);
 
 }  // namespace dps

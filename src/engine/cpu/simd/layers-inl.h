@@ -81,26 +81,32 @@ void activate_with(const Activation& activation, const T* bias, const T* step, R
   }
 }
 
+// Calls `use` with the kind as a constant.
+template <typename Use>
+HWY_INLINE void with_kind(Activation::Kind kind, Use use) {
+  using Kind = Activation::Kind;
+  // clang-format off
+  switch (kind) {
+    case Kind::linear: return use(std::integral_constant<Kind, Kind::linear>());
+    case Kind::tanh: return use(std::integral_constant<Kind, Kind::tanh>());
+    case Kind::sigmoid: return use(std::integral_constant<Kind, Kind::sigmoid>());
+    case Kind::softplus: return use(std::integral_constant<Kind, Kind::softplus>());
+    case Kind::relu: return use(std::integral_constant<Kind, Kind::relu>());
+    case Kind::relu6: return use(std::integral_constant<Kind, Kind::relu6>());
+    case Kind::gelu:
+    case Kind::gelu_tf: return use(std::integral_constant<Kind, Kind::gelu>());
+    case Kind::silu: return use(std::integral_constant<Kind, Kind::silu>());
+    case Kind::silut: return use(std::integral_constant<Kind, Kind::silut>());
+  }
+  // clang-format on
+}
+
 template <typename T>
 void activate(const Activation& activation, const T* bias, const T* step, Rows<T> y, Rows<T> slope,
               std::size_t rows, std::size_t width) {
-  using Kind = Activation::Kind;
-  auto* kernel = activate_with<T, Kind::linear>;
-  // clang-format off
-  switch (activation.kind) {
-    case Kind::linear: break;
-    case Kind::tanh: kernel = activate_with<T, Kind::tanh>; break;
-    case Kind::sigmoid: kernel = activate_with<T, Kind::sigmoid>; break;
-    case Kind::softplus: kernel = activate_with<T, Kind::softplus>; break;
-    case Kind::relu: kernel = activate_with<T, Kind::relu>; break;
-    case Kind::relu6: kernel = activate_with<T, Kind::relu6>; break;
-    case Kind::gelu:
-    case Kind::gelu_tf: kernel = activate_with<T, Kind::gelu>; break;
-    case Kind::silu: kernel = activate_with<T, Kind::silu>; break;
-    case Kind::silut: kernel = activate_with<T, Kind::silut>; break;
-  }
-  // clang-format on
-  kernel(activation, bias, step, y, slope, rows, width);
+  with_kind(activation.kind, [&](auto kind) {
+    activate_with<T, kind.value>(activation, bias, step, y, slope, rows, width);
+  });
 }
 
 template <typename T>

@@ -116,8 +116,7 @@ void multiply(const Product<T>& product) {
   multiply_with<T, Layout::transposed>(product);
 }
 
-// Columns past `columns` are zeros where the source's rows are padded with them, and always with
-// `transpose`.
+// Columns past `columns` are zeros.
 template <typename T>
 void pack(Rows<T> source, std::size_t depth, std::size_t columns, bool transpose, T* b) {
   const Tag<T> d;
@@ -126,7 +125,8 @@ void pack(Rows<T> source, std::size_t depth, std::size_t columns, bool transpose
     T* out = b + first / width * width * depth + first % width;
     if (!transpose) {
       for (std::size_t k = 0; k < depth; ++k)
-        hn::Store(hn::LoadU(d, source[k] + first), d, out + k * width);
+        hn::Store(first_of<T>(columns - first, hn::LoadU(d, source[k] + first)), d,
+                  out + k * width);
       continue;
     }
     const std::size_t count = std::min(lanes<T>, columns - first);

@@ -1,0 +1,111 @@
+#include <cmath>
+#include <deque>
+
+#include "cli/common.h"
+#include "core/error.h"
+#include "core/file.h"
+#include "core/text.h"
+#include "formats/dps/dps.h"
+#include "systems/read_system.h"
+#include "train/bias.h"
+#include "train/checkpoint.h"
+
+namespace dpsinter::cli {
+namespace {
+
+class ChangeBias final : public Command {
+ public:
+  Arguments arguments() override {
+    return Arguments{{.names = "INPUT",
+                      .target = &input_,
+                      .help = "A model or a checkpoint",
+                      .required = true}} +
+           systems_.arguments() +
+           Arguments{
+               {"-b,--bias-value", &values_, "The energy of each type in eV, in place of a fit"},
+               {.names = "-n,--numb-batch",
+                .target = &frames_,
+                .help = "The frames to take from each system (default: all)",
+                .range = {{0, 1e15}}},
+               {"-m,--mode",
+                &mode_,
+                "Fit to the model's errors, or to the labels alone",
+                {"change", "set"}},
+               {"-o,--output", &output_, "The .dps file to write (default: INPUT_updated)"},
+               threads_argument(threads_)};
+  }
+
+  void run() override {
+    const std::filesystem::path input = find_model(input_);
+    const ModelFile file = open_model(input);
+    if (output_.empty()) {
+      output_ = (input.parent_path() / input.stem()).string() + "_updated" +
+                (dialect == Dialect::dpsinter ? ".dps" : input.extension().string());
+    }
+    const std::filesystem::path output = dps_output(model_name(output_, dialect));
+    protect(input, output);
+    AtomicFile writer(output);
+    const bool resumable = file.format == dps_checkpoint_format;
+    train::Checkpoint state =
+        resumable ? train::read_checkpoint(input) : train::Checkpoint{file.model};
+    Model& model = state.model;
+    const std::vector<double> before = train::energy_bias(model);
+    if (values_.empty()) {
+      fit(model, output);
+    } else {
+      train::set_energy_bias(model, given(model));
+    }
+    const std::vector<double> after = train::energy_bias(model);
+    model.history.push_back({"change_bias", Json{{"bias", after}}.dump()});
+    writer.write(resumable ? train::encode_checkpoint(state) : write_dps(model));
+    writer.commit();
+    std::string text = fmt::format("{:<8}{:>18}{:>18}\n", "type", "old bias (eV)", "new bias (eV)");
+    for (std::size_t type = 0; type < model.ntypes(); ++type) {
+      text += fmt::format("{:<8}{:18.8f}{:18.8f}\n",
+                          model.type_map.empty() ? std::to_string(type) : model.type_map[type],
+                          before[type], after[type]);
+    }
+    print_text(text + fmt::format("wrote {}\n", output.string()));
+  }
+
+ private:
+  std::vector<double> given(const Model& model) const {
+    if (systems_.given()) fail("give either systems or --bias-value, not both");
+    if (values_.size() != model.ntypes())
+      fail("--bias-value has {} values, but {} has {} types", values_.size(), input_,
+           model.ntypes());
+    std::vector<double> bias;
+    for (const std::string& word : values_) {
+      bias.push_back(to_double(word).value_or(NAN));
+      if (!std::isfinite(bias.back())) fail("--bias-value: {} is not a finite number", quote(word));
+    }
+    return bias;
+  }
+
+  void fit(Model& model, const std::filesystem::path& output) const {
+    std::deque<System> systems;
+    train::Batch sample;
+    for (const std::string& name : systems_.find()) {
+      protect(name, output);
+      const System& system = systems.emplace_back(read_system_for(model, name));
+      train::add_sample(system, frames_ == 0 ? system.frames.size() : frames_, sample);
+    }
+    if (!train::fit_energy_bias(model, sample,
+                                {.from_labels = mode_ == "set", .threads = thread_count(threads_)}))
+      fail("{}: there are no energies to fit the bias to", systems[0].name);
+  }
+
+  std::string input_;
+  std::string output_;
+  SystemArguments systems_;
+  std::vector<std::string> values_;
+  std::int64_t frames_ = 0;
+  std::string mode_ = "change";
+  std::int64_t threads_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_change_bias() { return std::make_unique<ChangeBias>(); }
+
+}  // namespace dpsinter::cli

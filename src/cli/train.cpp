@@ -1,0 +1,121 @@
+#include <atomic>
+#include <csignal>
+
+#include "cli/common.h"
+#include "core/error.h"
+#include "core/log.h"
+#include "train/trainer.h"
+
+namespace dpsinter::cli {
+namespace {
+
+std::atomic<bool> stop_asked = false;
+
+extern "C" void ask_to_stop(int /*signal*/) { stop_asked = true; }
+
+// Until the first step there is nothing to save, so a signal ends the program as usual. A repeated
+// one must not: launchers pass on what their ranks have already had.
+bool should_stop() {
+  static const bool listening = [] {
+    for (const int signal : {SIGINT, SIGTERM}) {
+      if (std::signal(signal, ask_to_stop) == SIG_IGN) std::signal(signal, SIG_IGN);
+    }
+    return true;
+  }();
+  return listening && stop_asked;
+}
+
+class Train final : public Command {
+ public:
+  Arguments arguments() override {
+    return {
+        {.names = "INPUT", .target = &input_, .help = "JSON or YAML, as for dp", .required = true},
+        {"-r,--restart", &restart_, "Go on from a checkpoint, at its step"},
+        {"-i,--init-model", &init_, "Start at step 0 from the weights of a checkpoint or model"},
+        {"-f,--init-frz-model", &frozen_, "The same. A compressed model's tables stay fixed"},
+        {"-t,--finetune", &finetune_, "The same, after refitting the energy bias"},
+        {"--use-pretrain-script", &job_.start.use_pretrain_script,
+         "Take the architecture from that model, whatever the input says"},
+        {"--skip-neighbor-stat", &job_.start.skip_neighbor_stat,
+         "Count neighbours only if sel is auto"},
+        {"-o,--output", &resolved_, "Where to write the input with its defaults"},
+        {"-m,--mpi-log",
+         &mpi_log_,
+         "Show the first rank's messages, every rank's, or every rank's with a log file each",
+         {"master", "collect", "workers"}},
+        threads_argument(threads_)};
+  }
+
+  void open_log(const std::string& path) override {
+    const std::optional<train::Launch> launch = train::find_launch();
+    std::filesystem::path own = path;
+    if (launch && launch->rank > 0 && mpi_log_ == "master") return;
+    if (launch && mpi_log_ == "workers") {
+      own.replace_filename(
+          fmt::format("{}_{}{}", own.stem().string(), launch->rank, own.extension().string()));
+    }
+    add_log_file(own);
+  }
+
+  void run() override {
+    const std::unique_ptr<train::Communicator> ranks = train::join_ranks();
+    const bool leads = ranks->rank() == 0;
+    if (ranks->size() > 1 && (!leads || mpi_log_ != "master"))
+      set_log_rank(fmt::format("rank {}: ", ranks->rank()), mpi_log_ == "master");
+    // The message must be out before any rank ends, since a launcher then kills the others.
+    try {
+      train_on(*ranks);
+    } catch (const std::exception& error) {
+      if (ranks->size() == 1) throw;
+      if (leads || !ranks->failed_together()) log_message(LogLevel::error, error.what());
+      if (!ranks->failed_together()) ranks->abandon();
+      throw Reported();
+    }
+  }
+
+ private:
+  void choose_start() {
+    using enum train::Start::Way;
+    for (const auto& [way, file] : {std::pair(restart, restart_), std::pair(weights, init_),
+                                    std::pair(weights, frozen_), std::pair(finetune, finetune_)}) {
+      if (file.empty()) continue;
+      if (job_.start.way != scratch)
+        fail("give only one of --restart, --init-model, --init-frz-model and --finetune");
+      job_.start.way = way;
+      job_.start.file = file;
+    }
+  }
+
+  void train_on(train::Communicator& ranks) {
+    ranks.together([&] {
+      choose_start();
+      job_.settings = train::read_settings(input_);
+    });
+    if (dialect == Dialect::tensorflow) job_.naming = train::Naming::tensorflow;
+    if (dialect == Dialect::pytorch) job_.naming = train::Naming::pytorch;
+    job_.resolved_file = resolved_;
+    job_.threads = static_cast<int>(threads_);
+    job_.should_stop = should_stop;
+    const train::Outcome outcome = train::train(job_, ranks);
+    const std::string checkpoint = job_.settings.checkpoint.string();
+    ranks.together([&] {
+      if (outcome.stopped)
+        fail("stopped by a signal at step {}; to go on, add --restart {}", outcome.step,
+             checkpoint);
+    });
+    if (ranks.rank() == 0)
+      log_info("finished at step {}, with the checkpoint {}", outcome.step, checkpoint);
+  }
+
+  train::Job job_;
+  std::string input_, restart_, init_, frozen_, finetune_;
+  std::string resolved_ = "out.json";
+  std::string mpi_log_ = "master";
+  std::int64_t threads_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_train() { return std::make_unique<Train>(); }
+
+}  // namespace dpsinter::cli

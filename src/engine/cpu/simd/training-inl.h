@@ -1,0 +1,100 @@
+// What only training needs. Included by kernels.cpp once for each instruction set.
+
+// The second derivative at x, where the activation gives `active`.
+template <typename T, Activation::Kind kKind>
+HWY_INLINE Vec<T> curvature_of(const Activation& activation, Vec<T> x, const Active<T>& active) {
+  using Kind = Activation::Kind;
+  const Tag<T> d;
+  const Vec<T> one = hn::Set(d, 1);
+  const Vec<T> two = hn::Set(d, 2);
+  if constexpr (kKind == Kind::tanh) {
+    return hn::Mul(hn::Mul(active.value, active.slope), hn::Neg(two));
+  } else if constexpr (kKind == Kind::sigmoid) {
+    return hn::Mul(active.slope, hn::NegMulAdd(two, active.value, one));
+  } else if constexpr (kKind == Kind::softplus) {
+    return sigmoid<T>(x).slope;
+  } else if constexpr (kKind == Kind::gelu || kKind == Kind::silu) {
+    // Both are x · sigmoid(u), with u = (linear + cubic · x²) · x.
+    constexpr bool gelu = kKind == Kind::gelu;
+    const Vec<T> linear = hn::Set(d, static_cast<T>(gelu ? 2 * gelu_scale : 1));
+    const auto cubic = static_cast<T>(gelu ? 2 * gelu_scale * gelu_cubic(activation.kind) : 0);
+    const Vec<T> square = hn::Mul(hn::Mul(x, x), hn::Set(d, cubic));
+    const Active<T> gate = sigmoid<T>(hn::Mul(x, hn::Add(linear, square)));
+    const Vec<T> inner = hn::MulAdd(square, hn::Set(d, 3), linear);
+    const Vec<T> bend = hn::Mul(hn::Mul(x, inner), hn::NegMulAdd(two, gate.value, one));
+    return hn::Mul(gate.slope,
+                   hn::MulAdd(hn::Add(two, bend), inner, hn::Mul(square, hn::Set(d, 6))));
+  } else if constexpr (kKind == Kind::silut) {
+    const Vec<T> t = hn::Sub(active.value, hn::Set(d, static_cast<T>(activation.offset)));
+    const Vec<T> high =
+        hn::Mul(hn::Mul(t, active.slope), hn::Set(d, static_cast<T>(-2 * activation.slope)));
+    return hn::IfThenElse(hn::Lt(x, hn::Set(d, static_cast<T>(activation.threshold))),
+                          curvature_of<T, Kind::silu>(activation, x, active), high);
+  } else {
+    return hn::Zero(d);
+  }
+}
+
+template <typename T, Activation::Kind kKind>
+void activate_twice_with(const Activation& activation, const T* bias, Rows<T> y, Rows<T> slope,
+                         Rows<T> curvature, std::size_t rows, std::size_t width) {
+  const Tag<T> d;
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (std::size_t i = 0; i < width; i += lanes<T>) {
+      const Vec<T> sum = hn::Add(hn::LoadU(d, y[row] + i), hn::LoadU(d, bias + i));
+      const Active<T> active = apply<T, kKind>(activation, sum);
+      hn::StoreU(active.value, d, y[row] + i);
+      hn::StoreU(active.slope, d, slope[row] + i);
+      hn::StoreU(curvature_of<T, kKind>(activation, sum, active), d, curvature[row] + i);
+    }
+  }
+}
+
+template <typename T>
+void activate_twice(const Activation& activation, const T* bias, Rows<T> y, Rows<T> slope,
+                    Rows<T> curvature, std::size_t rows, std::size_t width) {
+  with_kind(activation.kind, [&](auto kind) {
+    activate_twice_with<T, kind.value>(activation, bias, y, slope, curvature, rows, width);
+  });
+}
+
+template <typename T>
+void add_outer(Rows<T> a, Rows<T> b, std::size_t channels, std::size_t axes, T* out) {
+  const Tag<T> d;
+  for (std::size_t i = 0; i < axes; i += lanes<T>) {
+    Vec<T> axis[4];
+    DPSINTER_UNROLL
+    for (std::size_t k = 0; k < 4; ++k) axis[k] = first_of<T>(axes - i, hn::LoadU(d, b[k] + i));
+    for (std::size_t m = 0; m < channels; ++m) {
+      Vec<T> sum = hn::LoadU(d, out + m * axes + i);
+      DPSINTER_UNROLL
+      for (std::size_t k = 0; k < 4; ++k) sum = hn::MulAdd(hn::Set(d, a[k][m]), axis[k], sum);
+      hn::StoreU(sum, d, out + m * axes + i);
+    }
+  }
+}
+
+template <typename T>
+void add_outer_back(Rows<T> t, const T* by_d, std::size_t channels, std::size_t axes,
+                    Rows<T> by_t) {
+  const Tag<T> d;
+  for (std::size_t i = 0; i < axes; i += lanes<T>) {
+    Vec<T> axis[4];
+    Vec<T> by_axis[4];
+    DPSINTER_UNROLL
+    for (std::size_t k = 0; k < 4; ++k) {
+      axis[k] = hn::LoadU(d, t[k] + i);
+      by_axis[k] = hn::Zero(d);
+    }
+    for (std::size_t m = 0; m < channels; ++m) {
+      const Vec<T> by = first_of<T>(axes - i, hn::LoadU(d, by_d + m * axes + i));
+      DPSINTER_UNROLL
+      for (std::size_t k = 0; k < 4; ++k) {
+        by_axis[k] = hn::MulAdd(by, hn::Set(d, t[k][m]), by_axis[k]);
+        by_t[k][m] += sum_of<T>(hn::Mul(by, axis[k]));
+      }
+    }
+    DPSINTER_UNROLL
+    for (std::size_t k = 0; k < 4; ++k) add_product<T>(by_axis[k], hn::Set(d, 1), by_t[k] + i);
+  }
+}

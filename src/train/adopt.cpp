@@ -1,0 +1,145 @@
+#include "train/adopt.h"
+
+#include <fmt/ranges.h>
+
+#include <numeric>
+#include <set>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "model/select_types.h"
+#include "model/validate.h"
+
+namespace dpsinter::train {
+namespace {
+
+class Comparison {
+ public:
+  template <typename Value>
+  void compare(const std::string& key, const Value& asked, const Value& found) {
+    if (!difference && asked != found)
+      difference = fmt::format("{} is {}, but the model's is {}", key, asked, found);
+  }
+
+  // Graphs round them to float32.
+  void compare_length(const std::string& key, double asked, double found) {
+    compare(key, static_cast<float>(asked), static_cast<float>(found));
+  }
+
+  void compare_net(const std::string& path, const NetSettings& net, std::span<const Layer> layers) {
+    std::vector<std::size_t> widths;
+    for (const Layer& layer : layers) widths.push_back(layer.outputs());
+    compare(path + ".neuron", net.neuron, widths);
+    if (layers.empty()) return;
+    const auto name = [](const Activation& one) {
+      return one.kind == Activation::Kind::gelu_tf ? "gelu" : name_of(one.kind);
+    };
+    compare(path + ".activation_function", name(net.activation), name(layers[0].activation));
+  }
+
+  void compare_block(const DescriptorSettings& settings, const Family& family, const Block& block) {
+    const std::string& path = settings.path;
+    compare(path + ".type", std::visit([](const auto& own) { return own.name; }, family),
+            block.name());
+    compare_length(path + ".rcut", settings.rcut, block.rcut);
+    compare_length(path + ".rcut_smth", settings.rcut_smth, block.rcut_smth);
+    compare(path + ".env_protection", settings.protection, block.protection);
+    std::vector<std::size_t> sel = settings.sel;
+    if (block.pooled()) sel = {std::reduce(sel.begin(), sel.end())};
+    if (!settings.sel.empty()) compare(path + ".sel", sel, block.sel);
+    for (const Embedding& embedding : block.embeddings) {
+      if (const auto* network = std::get_if<Network>(&embedding))
+        compare_net(path, settings.net, network->layers);
+    }
+    compare(path + ".axis_neuron", axes_of(family), axes_of(block.family));
+    if (const auto* atten = std::get_if<SeAtten>(&block.family))
+      compare(path + ".attn_layer", settings.attention_layers, atten->layers.size());
+  }
+
+  std::optional<std::string> difference;
+
+ private:
+  static std::size_t axes_of(const Family& family) {
+    const auto axes = [](const auto& own) -> std::size_t {
+      if constexpr (requires { own.axis_neuron; }) return own.axis_neuron;
+      return 0;
+    };
+    return std::visit(axes, family);
+  }
+};
+
+}  // namespace
+
+Model with_type_map(Model model, const std::vector<std::string>& names) {
+  if (names.empty() || model.type_map.empty() || model.type_map == names)
+    return with_names(std::move(model), names);
+  const std::vector<std::size_t> kept = types_named(model, names);
+  Model result = select_types(model, kept);
+  for (std::size_t index = 0; index < model.blocks.size(); ++index) {
+    Block& block = result.blocks[index];
+    for (std::size_t pair = 0; pair < block.pairs.size(); ++pair) {
+      std::size_t a = kept[pair / kept.size()];
+      std::size_t b = kept[pair % kept.size()];
+      if (std::holds_alternative<SeT>(block.family)) {
+        if (pair / kept.size() > pair % kept.size()) continue;
+        if (a > b) std::swap(a, b);
+      }
+      block.pairs[pair].table = model.blocks[index].pair(a, b).table;
+    }
+  }
+  return result;
+}
+
+std::optional<std::string> first_difference(const ModelSettings& settings, const Model& model) {
+  if (!settings.descriptors[0].family) return std::nullopt;
+  Comparison comparison;
+  comparison.compare("the number of descriptors", settings.descriptors.size(), model.blocks.size());
+  for (std::size_t i = 0; i < model.blocks.size() && !comparison.difference; ++i) {
+    const DescriptorSettings& descriptor = settings.descriptors[i];
+    if (descriptor.family)
+      comparison.compare_block(descriptor, *descriptor.family, model.blocks[i]);
+  }
+  const std::span<const Layer> layers = model.network_of(0).layers;
+  comparison.compare_net("model.fitting_net", settings.fitting.net,
+                         layers.first(layers.size() - 1));
+  comparison.compare("model.fitting_net.numb_fparam", settings.fitting.fparam, model.fparam.size());
+  comparison.compare("model.fitting_net.numb_aparam", settings.fitting.aparam, model.aparam.size());
+  comparison.compare("the use of model.use_srtab", settings.short_range.has_value(),
+                     model.short_range.has_value());
+  return comparison.difference;
+}
+
+std::function<bool(const std::string&)> trainable_arrays(const ModelSettings& settings,
+                                                         const Model& model) {
+  const std::vector<bool>& flags = settings.fitting.trainable;
+  const std::size_t layers = model.network_of(0).layers.size();
+  if (flags.size() != 1 && flags.size() != layers) {
+    fail("model.fitting_net.trainable has {} entries for {} layers, with the last one",
+         flags.size(), layers);
+  }
+  std::vector<std::string> fixed;  // The starts of names.
+  for (std::size_t type = 0; type < model.ntypes(); ++type) {
+    for (std::size_t layer = 0; layer < layers; ++layer) {
+      if (!flags[layer % flags.size()])
+        fixed.push_back(fmt::format("fitting.{}.layer.{}.", type, layer));
+    }
+  }
+  const bool types_fixed = settings.type_embedding && !settings.type_embedding->trainable;
+  if (types_fixed) fixed.emplace_back("fitting.types");
+  for (std::size_t block = 0; block < model.blocks.size(); ++block) {
+    const DescriptorSettings& own = settings.descriptors[block % settings.descriptors.size()];
+    const std::string start = fmt::format("descriptor.{}.", block);
+    if (!own.trainable) fixed.push_back(start);
+    if (types_fixed) fixed.push_back(start + "types");
+    for (std::size_t layer = 0; layer < model_limits::layers && !own.trainable_norm; ++layer) {
+      for (const char* part : {"scale", "shift"})
+        fixed.push_back(fmt::format("{}attention.{}.{}", start, layer, part));
+    }
+  }
+  return [fixed](const std::string& name) {
+    return std::ranges::none_of(fixed,
+                                [&](const std::string& start) { return name.starts_with(start); });
+  };
+}
+
+}  // namespace dpsinter::train

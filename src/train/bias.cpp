@@ -1,0 +1,112 @@
+#include "train/bias.h"
+
+#include <Eigen/Eigenvalues>
+#include <numeric>
+
+#include "core/progress.h"
+#include "engine/engines.h"
+#include "measure/errors.h"
+
+namespace dpsinter::train {
+namespace {
+
+std::optional<double> energy_of(const Labels& labels) {
+  if (labels.energy || labels.atomic_energy.empty()) return labels.energy;
+  return std::accumulate(labels.atomic_energy.begin(), labels.atomic_energy.end(), 0.0);
+}
+
+// What the last layer adds. With `atom_ener` it cancels.
+double last_bias(const Model& model, std::size_t type) {
+  return model.fittings[type].subtract_vacuum ? 0 : model.network_of(type).layers.back().bias[0];
+}
+
+// The shortest x with normal · x = right, in the directions that the data determines.
+Eigen::VectorXd solve(const Eigen::MatrixXd& normal, const Eigen::VectorXd& right, double rcond) {
+  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(normal);
+  const double least = std::max(rcond * rcond, 1e-12) * solver.eigenvalues().maxCoeff();
+  Eigen::VectorXd x = Eigen::VectorXd::Zero(right.size());
+  for (Eigen::Index i = 0; i < right.size(); ++i) {
+    const auto direction = solver.eigenvectors().col(i);
+    if (solver.eigenvalues()[i] > least)
+      x += direction * (direction.dot(right) / solver.eigenvalues()[i]);
+  }
+  return x;
+}
+
+}  // namespace
+
+std::vector<double> energy_bias(const Model& model) {
+  // Older graphs have it in the last layer. In newer ones, that layer's bias is a trained weight.
+  const auto zeros = [](const Array& array) {
+    return std::ranges::all_of(array.values, [](double x) { return x == 0; });
+  };
+  const bool in_layer = zeros(model.atom_bias) && zeros(model.out_bias);
+  std::vector<double> bias(model.ntypes());
+  for (std::size_t type = 0; type < bias.size(); ++type) {
+    const double inner = in_layer ? last_bias(model, type) : model.atom_bias[type];
+    bias[type] = model.out_scale[type] * inner + model.out_bias[type];
+  }
+  return bias;
+}
+
+void widen_bias(Model& model) {
+  for (std::size_t type = 0; type < model.ntypes(); ++type)
+    model.atom_bias.values[type] += last_bias(model, type);
+  for (Fitting& fitting : model.fittings) {
+    if (!fitting.network.layers.empty()) fitting.network.layers.back().bias.values[0] = 0;
+  }
+}
+
+void set_energy_bias(Model& model, std::span<const double> bias) {
+  const std::vector<double> before = energy_bias(model);
+  if (std::ranges::count(model.atom_bias.values, 0.0) == std::ssize(before) &&
+      std::ranges::count(model.out_bias.values, 0.0) == std::ssize(before))
+    widen_bias(model);
+  for (std::size_t type = 0; type < model.ntypes(); ++type) {
+    if (model.out_scale[type] == 0) continue;
+    model.out_bias.values[type] += bias[type] - before[type];
+    if (model.short_range) model.short_range->bias.values[type] += bias[type] - before[type];
+  }
+}
+
+bool fit_energy_bias(Model& model, const Batch& frames, const BiasFit& fit) {
+  const auto ntypes = static_cast<Eigen::Index>(model.ntypes());
+  std::vector<double> bias = energy_bias(model);
+  const auto evaluator =
+      make_evaluator(std::make_shared<const Model>(model), {.threads = fit.threads});
+  evaluator->silence_overflow_warning();
+  Eigen::MatrixXd normal = Eigen::MatrixXd::Zero(ntypes, ntypes);
+  Eigen::VectorXd right = Eigen::VectorXd::Zero(ntypes);
+  Progress progress("fitting the energy bias", frames.size());
+  Result result;
+  bool labelled = false;
+  for (const Example& example : frames) {
+    progress.advance();
+    const std::optional<double> energy = energy_of(example.frame().labels);
+    if (!energy) continue;
+    labelled = true;
+    if (!fit.from_labels) compute_frame(*evaluator, *example.system, example.index, result);
+    double rest = *energy - result.energy;
+    Eigen::VectorXd counts = Eigen::VectorXd::Zero(ntypes);
+    for (const int type : example.frame().types) {
+      if (type == virtual_type) continue;
+      if (model.out_scale[type] != 0 &&
+          !(fit.keep_atom_ener && model.fittings[type].subtract_vacuum)) {
+        ++counts[type];
+      } else if (fit.from_labels) {
+        rest -= bias[type];
+      }
+    }
+    normal += counts * counts.transpose();
+    right += counts * rest;
+  }
+  if (!labelled) return false;
+  const Eigen::VectorXd solution = solve(normal, right, fit.rcond);
+  for (Eigen::Index type = 0; type < ntypes; ++type) {
+    if (normal(type, type) > 0) bias[type] = (fit.from_labels ? 0 : bias[type]) + solution[type];
+  }
+  set_energy_bias(model, bias);
+  return true;
+}
+
+}  // namespace dpsinter::train

@@ -1,0 +1,123 @@
+#include "train/checkpoint.h"
+
+#include <unistd.h>
+
+#include "core/file.h"
+#include "formats/dps/dps.h"
+#include "formats/json.h"
+#include "model/validate.h"
+
+namespace dpsinter::train {
+namespace {
+
+namespace fs = std::filesystem;
+using formats::Json;
+using formats::to_count;
+
+constexpr std::string_view first_prefix = "first_moment.";
+constexpr std::string_view second_prefix = "second_moment.";
+
+Json write_position(const Position& position) {
+  return {{"draws", position.draws}, {"frames", position.frames}};
+}
+
+Position read_position(const Json& json) {
+  Position position{to_count(json.at("draws"))};
+  for (const Json& count : formats::to_list(json.at("frames")))
+    position.frames.push_back(to_count(count));
+  return position;
+}
+
+// The first holds everything, so that one rename makes a whole checkpoint.
+std::vector<std::string> suffixes_of(Naming naming) {
+  if (naming == Naming::tensorflow) return {".index", ".meta", ".data-00000-of-00001"};
+  return {naming == Naming::pytorch ? ".pt" : ".dps"};
+}
+
+// A hard link survives being moved without its target. Not every file system has them.
+void link_or_copy(const fs::path& target, const fs::path& link) {
+  const fs::path temporary = fmt::format("{}.{}.tmp", link.string(), ::getpid());
+  std::error_code error;
+  fs::create_hard_link(target, temporary, error);
+  if (error) fs::copy_file(target, temporary, fs::copy_options::overwrite_existing, error);
+  if (!error) fs::rename(temporary, link, error);
+  if (!error) return;
+  const std::string cause = error.message();
+  fs::remove(temporary, error);
+  fail("{}: cannot write: {}", link.string(), cause);
+}
+
+}  // namespace
+
+std::string encode_checkpoint(const Checkpoint& checkpoint) {
+  TrainingRecord record{formats::to_text({{"step", checkpoint.step},
+                                          {"adam_steps", checkpoint.adam_steps},
+                                          {"seed", checkpoint.seed},
+                                          {"training", write_position(checkpoint.training)},
+                                          {"validation", write_position(checkpoint.validation)},
+                                          {"saved_steps", checkpoint.saved_steps}})};
+  for (const auto& [name, array] : checkpoint.first_moments)
+    record.arrays[std::string(first_prefix) + name] = array;
+  for (const auto& [name, array] : checkpoint.second_moments)
+    record.arrays[std::string(second_prefix) + name] = array;
+  return write_dps(checkpoint.model, &record);
+}
+
+Checkpoint decode_checkpoint(std::string_view bytes) {
+  TrainingRecord record;
+  Checkpoint checkpoint{read_dps(bytes, &record)};
+  formats::with_json_errors("its training state", [&] {
+    const Json state = formats::parse_json(record.state);
+    checkpoint.step = to_count(state.at("step"));
+    checkpoint.adam_steps = to_count(state.at("adam_steps"));
+    checkpoint.seed = to_count(state.at("seed"));
+    checkpoint.training = read_position(state.at("training"));
+    checkpoint.validation = read_position(state.at("validation"));
+    for (const Json& step : formats::to_list(state.at("saved_steps")))
+      checkpoint.saved_steps.push_back(to_count(step));
+  });
+  for (auto& [name, array] : record.arrays) {
+    const bool first = name.starts_with(first_prefix);
+    if (!first && !name.starts_with(second_prefix))
+      fail("the training state's tensor {} needs a newer dpsinter", quote(name));
+    auto& moments = first ? checkpoint.first_moments : checkpoint.second_moments;
+    moments[name.substr((first ? first_prefix : second_prefix).size())] = std::move(array);
+  }
+  return checkpoint;
+}
+
+Checkpoint read_checkpoint(const fs::path& path) {
+  const std::string bytes = read_file(path, model_limits::file_bytes);
+  return with_context(path.string(), [&] { return decode_checkpoint(bytes); });
+}
+
+void save_checkpoint(Checkpoint& checkpoint, const fs::path& prefix, Naming naming,
+                     std::size_t kept) {
+  std::vector<std::size_t>& saved = checkpoint.saved_steps;
+  std::erase(saved, checkpoint.step);
+  saved.push_back(checkpoint.step);
+  const auto surplus =
+      static_cast<std::ptrdiff_t>(kept == 0 ? 0 : saved.size() - std::min(saved.size(), kept));
+  const std::vector<std::size_t> old(saved.begin(), saved.begin() + surplus);
+  saved.erase(saved.begin(), saved.begin() + surplus);
+
+  const std::vector<std::string> suffixes = suffixes_of(naming);
+  const auto name_of = [&](std::size_t step, const std::string& suffix) {
+    return fs::path(fmt::format("{}-{}{}", prefix.string(), step, suffix));
+  };
+  // The main file comes last, because DP-GEN takes it to mean that all are there.
+  for (std::size_t index = suffixes.size(); index-- > 0;) {
+    const fs::path path = name_of(checkpoint.step, suffixes[index]);
+    write_file(path, index == 0 ? encode_checkpoint(checkpoint)
+                                : "The whole of this dpsinter checkpoint is in its .index file.\n");
+    link_or_copy(path, prefix.string() + suffixes[index]);
+  }
+  write_file(prefix.parent_path() / "checkpoint",
+             name_of(checkpoint.step, suffixes[0]).filename().string() + "\n");
+  for (const std::size_t step : old) {
+    std::error_code absent;
+    for (const std::string& suffix : suffixes) fs::remove(name_of(step, suffix), absent);
+  }
+}
+
+}  // namespace dpsinter::train

@@ -1,0 +1,51 @@
+// The ranks that train together.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace dpsinter::train {
+
+// By itself it is one rank. Every rank must make the same calls in the same order.
+class Communicator {
+ public:
+  virtual ~Communicator() = default;
+
+  virtual int rank() const { return 0; }
+  virtual int size() const { return 1; }
+  // In place, and with the same result on every rank.
+  virtual void sum(std::span<float> /*values*/) {}
+  virtual void sum(std::span<double> /*values*/) {}
+  virtual void broadcast(std::string& /*text*/, int /*root*/) {}
+  // Ends every rank, after a failure that the others may not know of.
+  virtual void abandon() {}
+
+  // Every rank's text, in order.
+  std::vector<std::string> gather(const std::string& text);
+  // If `work` fails on any rank, every rank fails with the first one's message.
+  void together(const std::function<void()>& work);
+  // Whether together() has failed.
+  bool failed_together() const { return failed_together_; }
+
+ private:
+  bool failed_together_ = false;
+};
+
+// What a launcher such as mpirun or srun says of this process.
+struct Launch {
+  std::string variable;  // The one that gave the size.
+  int rank;
+  int size;
+};
+
+// Empty without a launcher, or with one of a single rank.
+std::optional<Launch> find_launch();
+
+// Loads MPI under a launcher, and fails if it cannot join that launcher's other ranks.
+std::unique_ptr<Communicator> join_ranks();
+
+}  // namespace dpsinter::train

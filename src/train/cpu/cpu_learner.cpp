@@ -1,0 +1,284 @@
+// Each thread takes a fixed share of a batch's atoms, and has its own sums, which are added in
+// order. So the same input and thread count give the same bits.
+#include <numeric>
+
+#include "core/error.h"
+#include "core/text.h"
+#include "core/threads.h"
+#include "train/cpu/adam.h"
+#include "train/cpu/group.h"
+
+namespace dpsinter::train {
+namespace {
+
+template <typename T>
+const Kernels<T>& kernels_named(const std::string& name) {
+  const Kernels<T>* kernels = cpu::find_kernels<T>(name);
+  if (kernels == nullptr) fail("this CPU or build has no instruction set {}", quote(name));
+  return *kernels;
+}
+
+template <typename T>
+class CpuLearner final : public Learner {
+ public:
+  CpuLearner(Model model, const LearnerOptions& options)
+      : model_(std::move(model)),
+        precision_(options.precision),
+        layout_(model_, options),
+        loaded_{&model_, &layout_, &kernels_named<T>(options.instruction_set)},
+        weights_(layout_.size() + spare),
+        first_(layout_.size()),
+        second_(layout_.size()),
+        wide_(layout_.descriptor_size() + spare),
+        workers_(options.threads) {
+    for (const Layout::Entry& entry : layout_.entries()) {
+      if (entry.trains) entry.array->cast(precision_);
+      std::ranges::copy(entry.array->values, &weights_[entry.offset]);
+      if (entry.offset < layout_.descriptor_size())
+        std::ranges::copy(entry.array->values, &wide_[entry.offset]);
+      if (entry.trains && !entry.tied) add_run(entry);
+    }
+    for (std::size_t index = 0; index < model_.blocks.size(); ++index) {
+      loaded_.blocks.push_back({.block = &model_.blocks[index],
+                                .layout = &layout_,
+                                .kernels = loaded_.kernels,
+                                .wide_kernels = &kernels_named<double>(options.instruction_set),
+                                .weights = weights_.data(),
+                                .trains = layout_.block_trains(index)});
+    }
+    loaded_.fittings.resize(model_.shares_fitting() ? 1 : model_.ntypes());
+    mark_changed();
+    gradient().resize(weights_.size());
+  }
+
+  std::span<const Result> predict(const Batch& batch) override {
+    find_centres(batch);
+    load();
+    active_ = std::clamp<std::size_t>(centres_.size() / least_share, 1, workers_.size());
+    parallel_for(active_, threads(), [&](std::size_t index) { predict_share(batch, index); });
+    std::vector<Result>& results = workers_[0].results;
+    for (std::size_t frame = 0; frame < batch.size(); ++frame) {
+      Result& sum = results[frame];
+      for (std::size_t index = 1; index < active_; ++index) {
+        const Result& part = workers_[index].results[frame];
+        const std::size_t atoms = sum.atomic_energy.size();
+        add_scaled(sum.atomic_energy.data(), part.atomic_energy.data(), 1.0, atoms);
+        add_scaled(sum.forces.data(), part.forces.data(), 1.0, 3 * atoms);
+        add_scaled(sum.virial.data(), part.virial.data(), 1.0, 9);
+        sum.overflowed_atoms += part.overflowed_atoms;
+      }
+      sum.energy = std::accumulate(sum.atomic_energy.begin(), sum.atomic_energy.end(), 0.0);
+    }
+    return results;
+  }
+
+  void backpropagate(std::span<const Sensitivity> by_frame) override {
+    parallel_for(active_, threads(), [&](std::size_t index) {
+      Worker& worker = workers_[index];
+      Gradient<T>& sums = worker.gradient;
+      sums.narrow.assign(weights_.size(), 0);
+      sums.wide.assign(wide_.size(), 0);
+      // The last group is the likeliest to be in cache still.
+      for (std::size_t group = worker.used; group-- > 0;)
+        worker.groups[group].add_gradient(by_frame, sums);
+      for (std::size_t i = 0; i < layout_.descriptor_size(); ++i)
+        sums.narrow[i] += static_cast<T>(sums.wide[i]);
+    });
+    if (active_ == 1) return;
+    for_each_stretch([&](std::size_t first, std::size_t count) {
+      for (std::size_t index = 1; index < active_; ++index)
+        add_scaled<T>(&gradient()[first], &workers_[index].gradient.narrow[first], 1, count);
+    });
+  }
+
+  void update(const AdamStep& step, Communicator& ranks) override {
+    double square = 0;
+    for (const auto& [first, count] : runs_) {
+      ranks.sum(std::span(gradient()).subspan(first, count));
+      for (std::size_t i = first; i < first + count && step.max_norm > 0; ++i)
+        square += static_cast<double>(gradient()[i]) * gradient()[i];
+    }
+    double scale = 1.0 / ranks.size();
+    if (scale * std::sqrt(square) > step.max_norm) scale = step.max_norm / std::sqrt(square);
+    for_each_stretch([&](std::size_t first, std::size_t count) {
+      adam(step, scale, count, &gradient()[first], &first_[first], &second_[first],
+           &weights_[first]);
+    });
+    mark_changed();
+  }
+
+  std::vector<std::string> names() const override {
+    std::vector<std::string> found;
+    for (const Layout::Entry& entry : layout_.entries()) {
+      if (entry.trains && !entry.tied) found.push_back(entry.name);
+    }
+    return found;
+  }
+
+  Array read(Slot slot, const std::string& name) const override {
+    const Layout::Entry& entry = layout_.named(name);
+    const T* values = &buffer_of(*this, slot)[entry.offset];
+    return {entry.array->shape, {values, values + entry.array->size()}, precision_};
+  }
+
+  void write(Slot slot, const std::string& name, std::span<const double> values) override {
+    const Layout::Entry& entry = layout_.named(name);
+    if (values.size() != entry.array->size())
+      fail("{} has {} values, but {} are given", name, entry.array->size(), values.size());
+    std::ranges::copy(values, &buffer_of(*this, slot)[entry.offset]);
+    mark_changed();
+  }
+
+  Model model() const override {
+    Model copy = model_;
+    auto entry = layout_.entries().begin();
+    for_each_array(copy, [&](const std::string& name, Role, Array& array) {
+      if (entry == layout_.entries().end() || entry->name != name) return;
+      if (entry->trains) std::copy_n(&weights_[entry->offset], array.size(), array.values.begin());
+      ++entry;
+    });
+    return copy;
+  }
+
+  EngineInfo info() const override {
+    return {"cpu", precision_, threads(), std::string(loaded_.kernels->name)};
+  }
+
+ private:
+  static constexpr std::size_t spare = 2 * cpu::max_lanes;
+  static constexpr std::size_t least_share = 16;  // Fewer atoms are not worth a thread.
+
+  struct Worker {
+    std::deque<Group<T>> groups;
+    std::size_t used = 0;
+    std::vector<Result> results;
+    Gradient<T> gradient;
+  };
+
+  int threads() const { return static_cast<int>(workers_.size()); }
+  Buffer<T>& gradient() { return workers_[0].gradient.narrow; }
+
+  template <typename Self>
+  static auto& buffer_of(Self& self, Slot slot) {
+    if (slot == Slot::weight) return self.weights_;
+    if (slot == Slot::gradient) return self.workers_[0].gradient.narrow;
+    return slot == Slot::first_moment ? self.first_ : self.second_;
+  }
+
+  void add_run(const Layout::Entry& entry) {
+    if (runs_.empty() || runs_.back().first + runs_.back().second != entry.offset)
+      runs_.emplace_back(entry.offset, 0);
+    runs_.back().second += cpu::round_up(entry.array->size(), cpu::max_lanes);
+  }
+
+  // Over the weights that train, on all threads.
+  void for_each_stretch(const std::function<void(std::size_t, std::size_t)>& work) {
+    const std::size_t shares = layout_.size() < 50'000 ? 1 : workers_.size();
+    parallel_for(shares, threads(), [&](std::size_t index) {
+      for (const auto& [first, count] : runs_) {
+        const std::size_t begin = count * index / shares;
+        work(first + begin, count * (index + 1) / shares - begin);
+      }
+    });
+  }
+
+  void mark_changed() {
+    blocks_loaded_ = false;
+    fitting_loaded_.assign(loaded_.fittings.size(), false);
+  }
+
+  // The model's own descriptors follow the weights, because pair functions are made from them.
+  void load_blocks() {
+    for (const Layout::Entry& entry : layout_.entries()) {
+      const bool wide = entry.offset < layout_.descriptor_size();
+      if (!entry.trains || (!wide && entry.array != &model_.type_input)) continue;
+      std::copy_n(&weights_[entry.offset], entry.array->size(), entry.array->values.begin());
+      if (wide) std::ranges::copy(entry.array->values, &wide_[entry.offset]);
+    }
+    for (LoadedBlock<T>& loaded : loaded_.blocks) {
+      loaded.embeddings.load(*loaded.wide_kernels, *loaded.block, layout_, wide_.data());
+      const auto* atten = std::get_if<SeAtten>(&loaded.block->family);
+      loaded.attention.resize(atten == nullptr ? 0 : atten->layers.size());
+      for (std::size_t index = 0; index < loaded.attention.size(); ++index) {
+        const AttentionLayer& layer = atten->layers[index];
+        LoadedLayer<T>* out = loaded.attention[index].data();
+        for (const Layer* part : {&layer.query, &layer.key, &layer.value, &layer.out})
+          (out++)->load(*loaded.kernels, *part, layout_, weights_.data());
+      }
+    }
+  }
+
+  void load() {
+    if (!std::exchange(blocks_loaded_, true)) load_blocks();
+    std::vector<std::size_t> stale;
+    for (const Centre& centre : centres_) {
+      const std::size_t net = model_.shares_fitting() ? 0 : centre.type;
+      if (!fitting_loaded_[net]) stale.push_back(net);
+      fitting_loaded_[net] = true;
+    }
+    parallel_for(stale.size(), threads(), [&](std::size_t index) {
+      loaded_.fittings[stale[index]].load(*loaded_.kernels, model_.network_of(stale[index]),
+                                          layout_, weights_.data());
+    });
+  }
+
+  void find_centres(const Batch& batch) {
+    if (grids_.size() < batch.size()) grids_.resize(batch.size());
+    parallel_for(batch.size(), threads(), [&](std::size_t index) {
+      with_context(describe_frame(*batch[index].system, batch[index].index),
+                   [&] { grids_[index].build(batch[index].frame(), model_.rcut()); });
+    });
+    centres_.clear();
+    for (std::uint32_t frame = 0; frame < batch.size(); ++frame) {
+      for (const std::uint32_t index : grids_[frame].centres()) {
+        const Site& site = grids_[frame].sites()[index];
+        centres_.push_back({frame, index, site.atom, static_cast<std::uint32_t>(site.type)});
+      }
+    }
+    std::ranges::stable_sort(centres_, {}, &Centre::type);
+  }
+
+  void predict_share(const Batch& batch, std::size_t index) {
+    Worker& worker = workers_[index];
+    worker.results.assign(batch.size(), {});
+    for (std::size_t frame = 0; frame < batch.size(); ++frame) {
+      worker.results[frame].atomic_energy.resize(batch[frame].frame().size());
+      worker.results[frame].forces.resize(3 * batch[frame].frame().size());
+    }
+    std::span<const Centre> rest = std::span(centres_)
+                                       .first(centres_.size() * (index + 1) / active_)
+                                       .subspan(centres_.size() * index / active_);
+    for (worker.used = 0; !rest.empty(); ++worker.used) {
+      const std::size_t alike =
+          std::ranges::upper_bound(rest, rest[0].type, {}, &Centre::type) - rest.begin();
+      const std::size_t count = alike / ((alike - 1) / Group<T>::max_rows + 1);
+      if (worker.groups.size() == worker.used) worker.groups.emplace_back(loaded_);
+      worker.groups[worker.used].predict(batch, grids_, rest.first(count), worker.results);
+      rest = rest.subspan(count);
+    }
+  }
+
+  Model model_;
+  DType precision_;
+  Layout layout_;
+  LoadedModel<T> loaded_;
+  Buffer<T> weights_, first_, second_;
+  Buffer<double> wide_;                                    // The descriptors' weights.
+  std::vector<std::pair<std::size_t, std::size_t>> runs_;  // The starts and sizes of what trains.
+  bool blocks_loaded_ = false;
+  std::vector<bool> fitting_loaded_;
+  std::vector<NeighborGrid> grids_;
+  std::vector<Centre> centres_;  // By type.
+  std::vector<Worker> workers_;
+  std::size_t active_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Learner> make_cpu_learner(Model model, const LearnerOptions& options) {
+  if (options.precision == DType::float64)
+    return std::make_unique<CpuLearner<double>>(std::move(model), options);
+  return std::make_unique<CpuLearner<float>>(std::move(model), options);
+}
+
+}  // namespace dpsinter::train

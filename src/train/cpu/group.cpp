@@ -1,0 +1,164 @@
+#include "train/cpu/group.h"
+
+#include "core/error.h"
+
+namespace dpsinter::train {
+
+template <typename T>
+Group<T>::Group(const LoadedModel<T>& loaded)
+    : loaded_(loaded), model_(*loaded.model), net_(*loaded.kernels) {
+  std::size_t column = 0;
+  for (const LoadedBlock<T>& block : loaded.blocks) {
+    blocks_.push_back(std::visit([&](const auto& family) { return make_pass(block, family); },
+                                 block.block->family));
+    columns_.push_back(std::exchange(column, column + block.block->outputs()));
+  }
+}
+
+template <typename T>
+void Group<T>::gather(const Batch& batch, std::span<const NeighborGrid> grids,
+                      std::span<Result> results) {
+  for (const auto& block : blocks_) block->begin(type_);
+  tables_.resize(std::max(tables_.size(), centres_.size()));
+  for (std::size_t row = 0; row < centres_.size(); ++row) {
+    const Centre& centre = centres_[row];
+    const std::vector<Site>& sites = grids[centre.frame].sites();
+    try {
+      std::span<Neighbor> neighbors = grids[centre.frame].find(centre.site, buffer_);
+      bool dropped = keep_nearest(sites, model_.max_neighbors, neighbors);
+      for (const auto& block : blocks_) dropped |= block->add_centre(sites, centre.site, neighbors);
+      tables_[row].prepare(model_, sites, centre.site, neighbors);
+      results[centre.frame].overflowed_atoms += dropped ? 1 : 0;
+    } catch (const Error& error) {
+      const Example& example = batch[centre.frame];
+      fail("{}: {}", describe_frame(*example.system, example.index), error.what());
+    }
+  }
+}
+
+template <typename T>
+void Group<T>::set_parameters(const Batch& batch) {
+  const Matrix<T>& input = net_.input().value;
+  for (std::size_t row = 0; row < input.rows(); ++row) {
+    const Centre& centre = centres_[row % centres_.size()];
+    const Frame& frame = batch[centre.frame].frame();
+    T* out =
+        std::ranges::copy(model_.type_input_of(type_), input[row] + model_.descriptor_size()).out;
+    const auto append = [&](const InputScaling& scaling, const double* values) {
+      for (std::size_t i = 0; i < scaling.size(); ++i)
+        *out++ = static_cast<T>((values[i] - scaling.mean[i]) * scaling.inverse_std[i]);
+    };
+    append(model_.fparam, frame.fparam.data());
+    append(model_.aparam, frame.aparam.data() + centre.atom * model_.aparam.size());
+  }
+}
+
+template <typename T>
+void Group<T>::seed(Matrix<T>& by_output, std::size_t row, double value) const {
+  by_output[row][0] = static_cast<T>(value * model_.out_scale[type_]);
+  if (by_output.rows() > centres_.size()) by_output[centres_.size() + row][0] = -by_output[row][0];
+}
+
+template <typename T>
+void Group<T>::finish_energies(std::span<const NeighborGrid> grids, std::span<Result> results) {
+  const Matrix<T>& output = net_.output().value;
+  shares_.assign(centres_.size(), {});
+  for (std::uint32_t row = 0; row < centres_.size(); ++row) {
+    const Centre& centre = centres_[row];
+    double energy = output[row][0];
+    if (output.rows() > centres_.size()) energy -= output[centres_.size() + row][0];
+    energy = model_.out_scale[type_] * (energy + model_.atom_bias[type_]) + model_.out_bias[type_];
+    const ShortRangeTerm& table = tables_[row];
+    results[centre.frame].atomic_energy[centre.atom] = table.energy(energy);
+    shares_[row].value = table.network_share();
+    seed(net_.output().by, row, table.network_share());
+    // A pair's gradient is linear in the network's energy, with the share's gradient as its slope.
+    const auto pairs = table.pairs(energy);
+    const auto raised = table.pairs(energy + 1);
+    for (std::size_t j = 0; j < pairs.size(); ++j) {
+      Edge edge{row, grids[centre.frame].sites()[pairs[j].site].atom, pairs[j].offset,
+                pairs[j].gradient};
+      add_force(edge, results);
+      edge.vector = add(raised[j].gradient, pairs[j].gradient, -1);
+      shares_[row].edges.push_back(edge);
+    }
+  }
+}
+
+template <typename T>
+void Group<T>::add_force(const Edge& edge, std::span<Result> results) const {
+  const Centre& centre = centres_[edge.row];
+  Result& result = results[centre.frame];
+  const Vec3 gradient = edge.vector;
+  const Vec3 offset = edge.offset;
+  for (std::size_t a = 0; a < 3; ++a) {
+    result.forces[std::size_t{3} * centre.atom + a] += gradient[a];
+    result.forces[std::size_t{3} * edge.atom + a] -= gradient[a];
+    for (std::size_t b = 0; b < 3; ++b) result.virial[3 * a + b] -= gradient[a] * offset[b];
+  }
+}
+
+// The loss's derivative by the edge's gradient.
+template <typename T>
+Vec3 Group<T>::change_of(const Edge& edge, std::span<const Sensitivity> by_frame) const {
+  const Centre& centre = centres_[edge.row];
+  const Sensitivity& by = by_frame[centre.frame];
+  Vec3 change;
+  for (std::size_t a = 0; a < 3; ++a) {
+    change[a] =
+        by.forces[std::size_t{3} * centre.atom + a] - by.forces[std::size_t{3} * edge.atom + a];
+    for (std::size_t b = 0; b < 3; ++b) change[a] -= by.virial[3 * a + b] * edge.offset[b];
+  }
+  return change;
+}
+
+template <typename T>
+void Group<T>::predict(const Batch& batch, std::span<const NeighborGrid> grids,
+                       std::span<const Centre> centres, std::span<Result> results) {
+  centres_ = centres;
+  type_ = centres[0].type;
+  gather(batch, grids, results);
+  net_.begin(loaded_.fittings[model_.shares_fitting() ? 0 : type_],
+             (model_.fittings[type_].subtract_vacuum ? 2 : 1) * centres.size());
+  for (std::size_t b = 0; b < blocks_.size(); ++b) blocks_[b]->forward(net_.input(), columns_[b]);
+  set_parameters(batch);
+  net_.forward();
+  finish_energies(grids, results);
+  net_.backward();
+  for (std::size_t b = 0; b < blocks_.size(); ++b) {
+    blocks_[b]->backward(net_.input(), columns_[b]);
+    for (const Edge& edge : blocks_[b]->edges) add_force(edge, results);
+  }
+}
+
+template <typename T>
+void Group<T>::add_gradient(std::span<const Sensitivity> by_frame, Gradient<T>& gradient) {
+  for (std::size_t b = 0; b < blocks_.size(); ++b) {
+    for (Edge& edge : blocks_[b]->edges) edge.vector = change_of(edge, by_frame);
+    blocks_[b]->tangent(net_.input(), columns_[b]);
+  }
+  net_.tangent();
+  for (std::size_t row = 0; row < centres_.size(); ++row) {
+    const Sensitivity& by = by_frame[centres_[row].frame];
+    double value = (by.energy + by.atomic_energy[centres_[row].atom]) * shares_[row].value;
+    for (const Edge& edge : shares_[row].edges)
+      value += dot(edge.vector, change_of(edge, by_frame));
+    seed(net_.output().by_tangent, row, value);
+  }
+  const bool types_train = loaded_.layout->trains(model_.type_input);
+  net_.add_gradient(gradient.narrow.data(),
+                    types_train || std::ranges::any_of(loaded_.blocks, &LoadedBlock<T>::trains));
+  for (std::size_t b = 0; b < blocks_.size(); ++b)
+    blocks_[b]->add_gradient(net_.input(), columns_[b], gradient);
+  if (!types_train) return;
+  const std::size_t width = model_.type_input_size();
+  T* by_type = &gradient.narrow[loaded_.layout->offset(model_.type_input) + type_ * width];
+  const Matrix<T>& by_input = net_.input().by_tangent;
+  for (std::size_t row = 0; row < by_input.rows(); ++row)
+    add_scaled<T>(by_type, by_input[row] + model_.descriptor_size(), 1, width);
+}
+
+template class Group<float>;
+template class Group<double>;
+
+}  // namespace dpsinter::train

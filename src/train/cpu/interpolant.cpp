@@ -1,0 +1,165 @@
+#include "train/cpu/interpolant.h"
+
+#include <Eigen/LU>
+#include <cmath>
+
+namespace dpsinter::train {
+namespace {
+
+constexpr std::size_t order = Interpolant::order;
+constexpr std::size_t knots = order / 2;
+constexpr std::array<double, knots> knot_places = {-1, -0.4472135954999579, 0.4472135954999579, 1};
+constexpr double least_half_width = 1e-5;
+
+using Square = Eigen::Matrix<double, order, order>;
+
+// From the values at the knots, and then the slopes by t, to the powers' coefficients.
+const Square& hermite() {
+  static const Square inverse = [] {
+    Square basis;
+    for (int knot = 0; knot < static_cast<int>(knots); ++knot) {
+      for (int p = 0; p < basis.cols(); ++p) {
+        basis(knot, p) = std::pow(knot_places[knot], p);
+        basis(knot + basis.rows() / 2, p) = p * std::pow(knot_places[knot], p - 1);
+      }
+    }
+    return Square(basis.inverse());
+  }();
+  return inverse;
+}
+
+// Calls `use` with each coefficient's row, each knot's row, and the factors of its value and slope.
+template <typename Use>
+void for_each_factor(std::size_t interval, double half_width, Use use) {
+  for (int p = 0; p < static_cast<int>(order); ++p) {
+    for (int knot = 0; knot < static_cast<int>(knots); ++knot) {
+      use(interval * order + p, interval * knots + knot, hermite()(p, knot),
+          hermite()(p, knot + hermite().cols() / 2) * half_width);
+    }
+  }
+}
+
+}  // namespace
+
+Interpolant::Interval Interpolant::interval_over(std::span<Point> points) {
+  double lower = points[0].z;
+  double upper = lower;
+  for (const Point& point : points) {
+    lower = std::min(lower, point.z);
+    upper = std::max(upper, point.z);
+  }
+  return {points, lower, std::max((upper - lower) / 2, least_half_width)};
+}
+
+std::vector<double> Interpolant::knots_of(const std::vector<Interval>& intervals) {
+  std::vector<double> z;
+  for (const Interval& interval : intervals) {
+    for (const double t : knot_places) z.push_back(interval.lower + (t + 1) * interval.half_width);
+  }
+  return z;
+}
+
+void Interpolant::solve(const std::vector<Interval>& intervals, const Samples& samples) {
+  coefficients.assign(intervals.size() * order * channels_, 0);
+  for (std::size_t index = 0; index < intervals.size(); ++index) {
+    for_each_factor(index, intervals[index].half_width,
+                    [&](std::size_t row, std::size_t knot, double of_value, double of_slope) {
+                      double* out = &coefficients[row * channels_];
+                      add_scaled(out, &samples.value[knot * channels_], of_value, channels_);
+                      add_scaled(out, &samples.slope[knot * channels_], of_slope, channels_);
+                    });
+  }
+}
+
+// The slope's error is about a tenth of the first coefficient that is left out.
+bool Interpolant::converged(std::size_t interval, std::size_t channels, double tolerance) const {
+  const auto largest = [&](std::size_t power) {
+    double size = 0;
+    for (std::size_t m = 0; m < channels; ++m)
+      size = std::max(size, std::abs(coefficients[(interval * order + power) * channels + m]));
+    return size;
+  };
+  const double error = 0.05 * std::max(largest(order - 1), 0.1 * largest(order - 2));
+  return error <= tolerance * largest(1) + 1e-14 * largest(0);
+}
+
+void Interpolant::choose_intervals(const Curve& curve, const LoadedEmbeddings& loaded,
+                                   std::span<Point> points, Limits limits) {
+  std::vector<Interval> pending;
+  const auto consider = [&](std::span<Point> some, bool allowed) {
+    if (allowed && some.size() > limits.too_few) {
+      pending.push_back(interval_over(some));
+    } else {
+      alone_.insert(alone_.end(), some.begin(), some.end());
+    }
+  };
+  consider(points, curve.smooth());
+  if (curve.inert_x) intervals_ = std::exchange(pending, {});
+  while (!pending.empty()) {
+    const std::vector<Interval> tried = std::exchange(pending, {});
+    solve(tried, pass_.sample(curve, loaded, knots_of(tried)));
+    for (std::size_t index = 0; index < tried.size(); ++index) {
+      const Interval& interval = tried[index];
+      if (converged(index, channels_, limits.tolerance)) {
+        intervals_.push_back(interval);
+        continue;
+      }
+      const double middle = interval.lower + interval.half_width;
+      const auto upper =
+          std::ranges::partition(interval.points, [&](const Point& p) { return p.z < middle; });
+      const bool divided = !upper.empty() && upper.size() < interval.points.size();
+      consider(interval.points.first(interval.points.size() - upper.size()), divided);
+      consider(interval.points.last(upper.size()), divided);
+    }
+  }
+}
+
+void Interpolant::fit(const Curve& curve, const LoadedEmbeddings& loaded, std::span<Point> points,
+                      Limits limits) {
+  channels_ = curve.channels();
+  intervals_.clear();
+  alone_.clear();
+  choose_intervals(curve, loaded, points, limits);
+
+  std::vector<double> z = knots_of(intervals_);
+  for (const Point& point : alone_) z.push_back(point.z);
+  const Samples samples = pass_.sample(curve, loaded, z);
+  solve(intervals_, samples);
+  places.resize(points.size());
+  for (std::size_t index = 0; index < intervals_.size(); ++index) {
+    const Interval& interval = intervals_[index];
+    const double scale = 1 / interval.half_width;
+    for (const Point& point : interval.points) {
+      places[point.index] = {static_cast<std::uint32_t>(index * order),
+                             (point.z - interval.lower) * scale - 1, scale};
+    }
+  }
+  for (std::size_t i = 0; i < alone_.size(); ++i) {
+    places[alone_[i].index] = {static_cast<std::uint32_t>(shared_rows() + 2 * i), 0, 1};
+    for (const std::vector<double>* source : {&samples.value, &samples.slope}) {
+      const double* row = &(*source)[(intervals_.size() * knots + i) * channels_];
+      coefficients.insert(coefficients.end(), row, row + channels_);
+    }
+  }
+}
+
+void Interpolant::add_gradient(std::span<const double> by_coefficient, double* gradient) {
+  Samples by(intervals_.size() * knots + alone_.size(), channels_);
+  for (std::size_t index = 0; index < intervals_.size(); ++index) {
+    for_each_factor(index, intervals_[index].half_width,
+                    [&](std::size_t row, std::size_t knot, double of_value, double of_slope) {
+                      const double* in = &by_coefficient[row * channels_];
+                      add_scaled(&by.value[knot * channels_], in, of_value, channels_);
+                      add_scaled(&by.slope[knot * channels_], in, of_slope, channels_);
+                    });
+  }
+  for (std::size_t i = 0; i < alone_.size(); ++i) {
+    const double* in = &by_coefficient[(shared_rows() + 2 * i) * channels_];
+    const std::size_t at = (intervals_.size() * knots + i) * channels_;
+    std::copy_n(in, channels_, &by.value[at]);
+    std::copy_n(in + channels_, channels_, &by.slope[at]);
+  }
+  pass_.add_gradient(by, gradient);
+}
+
+}  // namespace dpsinter::train

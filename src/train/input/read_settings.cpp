@@ -1,0 +1,236 @@
+#include "core/file.h"
+#include "core/log.h"
+#include "formats/yaml.h"
+#include "train/input/read_model.h"
+
+namespace dpsinter::train {
+namespace {
+
+constexpr Section::Range step_counts = {0, 1e15};
+constexpr Section::Range batch_sizes = {1, 1e7};
+
+void read_batch_size(Section& section, DataSettings& data) {
+  using enum DataSettings::Rule;
+  const Json& size = section.value({"batch_size"}, "auto");
+  if (!size.is_string()) {
+    data.batch = size.is_array() ? section.counts({"batch_size"}, batch_sizes)
+                                 : std::vector{section.count({"batch_size"}, batch_sizes)};
+    return;
+  }
+  const std::string text = size == "auto" ? "auto:32" : size.get<std::string>();
+  const std::size_t colon = text.find(':');
+  const std::map<std::string, DataSettings::Rule> rules = {
+      {"auto", at_least}, {"max", at_most}, {"filter", filter}, {"mixed", mixed}};
+  const auto rule = rules.find(text.substr(0, colon));
+  const std::int64_t number = to_integer(text.substr(colon + 1)).value_or(0);
+  if (rule == rules.end() || number < 1 || static_cast<double>(number) > batch_sizes.most) {
+    section.refuse("batch_size",
+                   fmt::format("is {}, expected a number, a list, auto, auto:N, max:N, filter:N or "
+                               "mixed:N",
+                               quote(text)));
+  }
+  data.rule = rule->second;
+  data.batch = {static_cast<std::size_t>(number)};
+}
+
+DataSettings read_data(Section& section) {
+  DataSettings data{.path = section.path()};
+  const Json& systems = section.value({"systems"});
+  for (const Json& item : systems.is_array() ? systems : Json::array({systems})) {
+    if (!item.is_string()) section.refuse("systems", "must be a path or a list of paths");
+    data.systems.push_back(item);
+  }
+  if (data.systems.empty()) section.refuse("systems", "is empty");
+  read_batch_size(section, data);
+  data.auto_prob = section.text({"auto_prob", "auto_prob_style"}, "prob_sys_size");
+  if (const Section::Key key = {"sys_probs", "sys_weights"}; section.has(key)) {
+    for (const Json& item : section.to_list(key[0], section.value(key)))
+      data.sys_probs.push_back(section.to_number(key[0], item, {-1e9, 1}));
+  }
+  section.only("set_prefix", "set");
+  section.only("rglob_patterns");
+  section.only("min_pair_dist", 0);
+  return data;
+}
+
+void read_data_sets(Section& training, Settings& settings) {
+  // DeePMD-kit 1.x had these keys in `training` itself.
+  if (!training.has({"training_data"}) && training.has({"systems"})) {
+    settings.training = read_data(training);
+  } else {
+    training.value({"training_data"});
+    Section section = training.section({"training_data"});
+    settings.training = read_data(section);
+    section.finish();
+    training.only("set_prefix", "set");
+  }
+  if (!training.has({"validation_data"})) return;
+  Section section = training.section({"validation_data"});
+  settings.validation = read_data(section);
+  settings.validation_batches = section.count({"numb_btch", "numb_batch"}, batch_sizes, 1);
+  section.finish();
+}
+
+void read_training(Section section, Settings& settings) {
+  for (const char* key : {"mixed_precision", "numb_epoch", "num_epochs", "num_epoch", "numb_epochs",
+                          "save_dir", "ckpt_keep_ratio", "data_dict", "model_prob"})
+    section.only(key);
+  section.only("enable_ema", false);
+  section.only("acc_freq", 1);
+  section.only("opt_type", "Adam");
+  read_data_sets(section, settings);
+  settings.steps = section.count({"numb_steps", "stop_batch", "num_step", "num_steps", "numb_step"},
+                                 step_counts);
+  settings.seed = read_seed(section);
+  settings.curve_file = section.text({"disp_file"}, "lcurve.out");
+  settings.display_every = section.count({"disp_freq"}, step_counts, 1000);
+  if (!section.flag({"disp_training"}, true)) settings.display_every = 0;
+  settings.checkpoint = section.text({"save_ckpt"}, "model.ckpt");
+  if (!settings.checkpoint.has_filename()) section.refuse("save_ckpt", "must not be a folder");
+  settings.save_every = section.count({"save_freq"}, step_counts, 1000);
+  settings.checkpoints_kept = section.count({"max_ckpt_keep"}, step_counts, 5);
+  settings.refit_bias_at_end = section.flag({"change_bias_after_training"}, false);
+  if (section.has({"gradient_max_norm"}))
+    settings.max_gradient_norm = section.number({"gradient_max_norm"}, {0, 1e300});
+  if (section.has({"warmup_steps"}))
+    settings.rate.warmup_steps = section.count({"warmup_steps"}, step_counts);
+  for (const char* key : {"profiling", "enable_profiler", "tensorboard", "disp_avg"}) {
+    if (section.has({key}) && section.flag({key}, false))
+      log_warning("training.{} has no effect here", key);
+  }
+  section.ignore({"time_training", "profiling_file", "tensorboard_log_dir", "tensorboard_freq",
+                  "stat_file", "stat_file_mode", "ema_decay", "ema_ckpt_keep", "zero_stage",
+                  "neighbor_graph_method", "enable_compile", "enable_tf32", "numb_test",
+                  "load_ckpt"});
+  section.finish();
+}
+
+void read_rate(Section section, std::size_t steps, RateSettings& rate) {
+  rate.cosine = section.choice({"type"}, {"exp", "cosine"}, "exp") == "cosine";
+  rate.start = section.number({"start_lr"}, {1e-30, 1e30}, 1e-3);
+  for (const auto& [first, second] :
+       {std::pair("stop_lr", "stop_lr_ratio"), std::pair("warmup_steps", "warmup_ratio")}) {
+    if (section.has({second}) && section.has({first}) && section.value({first}) != 0)
+      section.refuse(second, fmt::format("cannot go with {}", first));
+  }
+  rate.stop = section.has({"stop_lr_ratio"})
+                  ? rate.start * section.number({"stop_lr_ratio"}, {0, 1})
+                  : section.number({"stop_lr"}, {0, rate.start}, std::min(1e-8, rate.start));
+  rate.warmup_steps = section.has({"warmup_ratio"})
+                          ? static_cast<std::size_t>(section.number({"warmup_ratio"}, {0, 1}) *
+                                                     static_cast<double>(steps))
+                          : section.count({"warmup_steps"}, step_counts, rate.warmup_steps);
+  if (rate.warmup_steps > 0 && rate.warmup_steps >= steps)
+    section.refuse("warmup_steps", "must be below training.numb_steps");
+  rate.warmup_factor = section.number({"warmup_start_factor"}, {0, 1}, 0.0);
+  const std::string scale =
+      section.choice({"scale_by_worker"}, {"linear", "sqrt", "none"}, "linear");
+  rate.rank_power = scale == "linear" ? 1 : scale == "sqrt" ? 0.5 : 0;
+  if (!rate.cosine) {
+    rate.decay_steps = section.count({"decay_steps"}, {1, step_counts.most}, 5000);
+    if (section.has({"decay_rate"})) rate.decay_rate = section.number({"decay_rate"}, {0, 1});
+    rate.smooth = section.flag({"smooth"}, false);
+  }
+  section.finish();
+}
+
+LossSettings read_loss(Section section) {
+  section.choice({"type"}, {"ener"}, "ener");
+  const auto prefactor = [&](const std::string& name, double start, double limit) {
+    return LossSettings::Prefactor{section.number({"start_pref_" + name}, {0, 1e30}, start),
+                                   section.number({"limit_pref_" + name}, {0, 1e30}, limit)};
+  };
+  LossSettings loss{.energy = prefactor("e", 0.02, 1),
+                    .force = prefactor("f", 1000, 1),
+                    .virial = prefactor("v", 0, 0),
+                    .atomic_energy = prefactor("ae", 0, 0),
+                    .intensive = section.flag({"intensive_ener_virial"}, false)};
+  if (section.has({"relative_f"}))
+    loss.relative_force = section.number({"relative_f"}, {1e-30, 1e30});
+  const Json& delta = section.value({"huber_delta"}, 0.01);
+  if (section.flag({"use_huber"}, false)) {
+    if (loss.relative_force) section.refuse("use_huber", "cannot go with relative_f");
+    if (delta.is_array() && delta.size() != 3)
+      section.refuse("huber_delta", "must be one number or three");
+    loss.huber.emplace();
+    for (std::size_t i = 0; i < 3; ++i)
+      (*loss.huber)[i] =
+          section.to_number("huber_delta", delta.is_array() ? delta[i] : delta, {0, 1e30});
+  }
+  for (const std::string name : {"h", "pf", "gf"}) {
+    section.only("start_pref_" + name, 0);
+    section.only("limit_pref_" + name, 0);
+  }
+  section.only("enable_atom_ener_coeff", false);
+  section.only("f_use_norm", false);
+  section.only("loss_func", "mse");
+  section.ignore({"use_default_pf", "numb_generalized_coord"});
+  section.finish();
+  return loss;
+}
+
+void read_optimizer(Section section, Settings& settings) {
+  section.choice({"type"}, {"Adam"}, "Adam");
+  settings.beta1 = section.number({"adam_beta1"}, {0, 0.999999}, 0.9);
+  settings.beta2 = section.number({"adam_beta2"}, {0, 0.999999}, 0.999);
+  section.only("weight_decay", 0);
+  section.finish();
+}
+
+Json parse(std::string_view text, bool yaml) {
+  if (text.find('\0') != std::string_view::npos) fail("it is not UTF-8 text");
+  if (trim(without_byte_order_mark(text)).empty()) fail("the file is empty");
+  if (yaml) return formats::parse_yaml(text);
+  try {
+    return formats::parse_json(text);
+  } catch (const Json::exception& error) {
+    const std::string_view cause = error.what();
+    fail("this is not valid JSON: {}", cause.substr(cause.find(' ') + 1, 200));
+  }
+}
+
+}  // namespace
+
+Settings parse_settings(std::string_view text, bool yaml) {
+  const Json given = parse(text, yaml);
+  Json resolved;
+  Section top(given, resolved, "");
+  Settings settings;
+  top.ignore({"model", "training", "learning_rate", "loss", "optimizer"});
+  for (const char* key : {"loss_dict", "learning_rate_dict", "validating"}) top.only(key);
+  if (top.has({"nvnmd"}) && top.section({"nvnmd"}).flag({"enable"}, false))
+    top.refuse("nvnmd", "is not supported");
+  top.finish();
+  top.value({"training"});
+  settings.model = read_model(top.section({"model"}));
+  read_training(top.section({"training"}), settings);
+  read_rate(top.section({"learning_rate"}), settings.steps, settings.rate);
+  settings.loss = read_loss(top.section({"loss"}));
+  read_optimizer(top.section({"optimizer"}), settings);
+  settings.resolved = formats::to_text(resolved);
+  return settings;
+}
+
+Settings read_settings(const std::filesystem::path& path) {
+  const std::string text = read_file(path, max_input_bytes);
+  const bool yaml = path.extension() == ".yaml" || path.extension() == ".yml";
+  Settings settings = with_context(path.string(), [&] { return parse_settings(text, yaml); });
+  settings.file = path.string();
+  return settings;
+}
+
+std::string resolved_input(const Settings& settings, const std::vector<std::string>& type_map,
+                           const std::vector<Block>& blocks) {
+  Json input = formats::parse_json(settings.resolved);
+  input["model"]["type_map"] = type_map;
+  Json& descriptor = input["model"]["descriptor"];
+  for (std::size_t i = 0; i < blocks.size() && settings.model.descriptors.size() == blocks.size();
+       ++i) {
+    Json& part = descriptor.contains("list") ? descriptor["list"][i] : descriptor;
+    if (part.contains("sel"))
+      part["sel"] = blocks[i].pooled() ? Json(blocks[i].sel[0]) : Json(blocks[i].sel);
+  }
+  return input.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace dpsinter::train

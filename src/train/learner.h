@@ -1,0 +1,61 @@
+// A model under training on some device: its weights, their gradient and the optimiser's moments.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "engine/engines.h"
+#include "train/batch.h"
+#include "train/communicator.h"
+
+namespace dpsinter::train {
+
+// What is kept for each trained array.
+enum class Slot { weight, gradient, first_moment, second_moment };
+
+// One step of Adam, which is number `count` from 1.
+struct AdamStep {
+  double rate;
+  double beta1;
+  double beta2;
+  std::size_t count;
+  double max_norm = 0;  // If positive, a longer gradient is scaled down to this length.
+};
+
+class Learner {
+ public:
+  virtual ~Learner() = default;
+
+  // Energies, forces and virials, which last until the next call. They need not be finite.
+  virtual std::span<const Result> predict(const Batch& batch) = 0;
+  // After predict(), with one entry for each frame: sets the gradient.
+  virtual void backpropagate(std::span<const Sensitivity> by_frame) = 0;
+  // Moves the weights by the mean of all ranks' gradients.
+  virtual void update(const AdamStep& step, Communicator& ranks) = 0;
+
+  // The arrays that train, by the names of for_each_array(). Of tied arrays only the first is here.
+  virtual std::vector<std::string> names() const = 0;
+  virtual Array read(Slot slot, const std::string& name) const = 0;
+  virtual void write(Slot slot, const std::string& name, std::span<const double> values) = 0;
+
+  virtual Model model() const = 0;
+  virtual EngineInfo info() const = 0;
+};
+
+struct LearnerOptions {
+  DType precision = DType::float32;
+  int threads = 1;
+  std::string instruction_set;  // Empty for the best.
+  // By an array's name. A block with tables never trains.
+  std::function<bool(const std::string&)> trains = [](const std::string&) { return true; };
+};
+
+// Whether tables stand in for the block's embeddings, which then cannot change.
+bool is_tabulated(const Block& block);
+
+// `model` must be valid. The arrays that train are rounded to the precision.
+std::unique_ptr<Learner> make_cpu_learner(Model model, const LearnerOptions& options);
+
+}  // namespace dpsinter::train

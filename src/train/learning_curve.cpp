@@ -1,0 +1,62 @@
+#include "train/learning_curve.h"
+
+#include <cmath>
+#include <cstring>
+
+#include "core/error.h"
+
+namespace dpsinter::train {
+
+std::vector<double> measure(Learner& learner, const Loss& loss, const std::vector<Batch>& batches,
+                            const Stage& stage) {
+  std::vector<double> sums(1 + loss.names().size());
+  std::vector<double> weights(sums.size());
+  for (const Batch& batch : batches) {
+    const Loss::Value value = loss.evaluate(batch, learner.predict(batch), stage);
+    const auto atoms = static_cast<double>(batch[0].frame().size());
+    for (std::size_t i = 0; i < sums.size(); ++i) {
+      const double error = i == 0 ? std::sqrt(value.total) : value.errors[i - 1];
+      if (i > 0 && std::isnan(error)) continue;
+      sums[i] += atoms * error;
+      weights[i] += atoms;
+    }
+  }
+  for (std::size_t i = 0; i < sums.size(); ++i)
+    sums[i] = weights[i] > 0 ? sums[i] / weights[i] : std::nan("");
+  return sums;
+}
+
+LearningCurve::LearningCurve(std::filesystem::path path, std::vector<std::string> names,
+                             bool validates, bool append)
+    : path_(std::move(path)), names_(std::move(names)) {
+  names_.insert(names_.begin(), "rmse");
+  file_.open(path_, append ? std::ios::app | std::ios::ate : std::ios::trunc);
+  if (file_.tellp() > 0) return;
+  std::string header = "# step ";
+  for (const std::string& name : names_) {
+    header += validates ? fmt::format("   {:>11} {:>11}", name + "_val", name + "_trn")
+                        : fmt::format("   {:>11}", name + "_trn");
+  }
+  write(header + "         lr");
+}
+
+void LearningCurve::write(const std::string& line) {
+  if (!(file_ << line << '\n' << std::flush))
+    fail("{}: cannot write: {}", path_.string(), std::strerror(errno));
+}
+
+std::string LearningCurve::add(std::size_t step, double rate, const std::vector<double>& training,
+                               const std::vector<double>& validation) {
+  std::string row = fmt::format("{:7}", step);
+  std::string words;
+  for (std::size_t i = 0; i < names_.size(); ++i) {
+    row += validation.empty() ? "  " : fmt::format("   {:11.2e}", validation[i]);
+    row += fmt::format(" {:11.2e}", training[i]);
+    if (i == 0) continue;
+    words += fmt::format("{} {:.2e}, ", names_[i], (validation.empty() ? training : validation)[i]);
+  }
+  write(row + fmt::format("   {:8.1e}", rate));
+  return words + fmt::format("lr {:.1e}", rate);
+}
+
+}  // namespace dpsinter::train

@@ -1,0 +1,151 @@
+// MPI, loaded at run time. Its two binary interfaces, MPICH's and Open MPI's, differ here only in
+// the values of five constants, so one build serves a cluster's own library.
+#include <dlfcn.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <filesystem>
+
+#include "core/error.h"
+#include "train/communicator.h"
+
+namespace dpsinter::train {
+namespace {
+
+namespace fs = std::filesystem;
+
+// An int or a pointer. Either is passed in one register.
+using Handle = std::uintptr_t;
+
+struct Constants {
+  Handle world;
+  Handle byte;
+  Handle float32;
+  Handle float64;
+  Handle sum;
+  Handle in_place;
+};
+
+// Beside the launcher that started this process, on the system's paths, and beside this program.
+std::vector<std::string> library_names(const Launch& launch) {
+  if (const char* chosen = std::getenv("DPSINTER_MPI_LIBRARY")) return {chosen};
+  std::vector<std::string> files;
+  if (!launch.variable.starts_with("OMPI")) files = {"libmpi.so.12", "libmpich.so.12"};
+  if (launch.variable.starts_with("OMPI") || launch.variable.starts_with("SLURM"))
+    files.emplace_back("libmpi.so.40");
+  std::error_code unknown;
+  const fs::path launcher = fs::read_symlink(fmt::format("/proc/{}/exe", ::getppid()), unknown);
+  std::vector<std::string> names;
+  for (const std::string& file : files) {
+    const fs::path beside = launcher.parent_path().parent_path() / "lib" / file;
+    if (!launcher.empty() && fs::exists(beside, unknown)) names.push_back(beside.string());
+  }
+  names.insert(names.end(), files.begin(), files.end());
+  // A wheel's program is at PREFIX/lib/pythonX.Y/site-packages/dpsinter.scripts.
+  fs::path folder = fs::read_symlink("/proc/self/exe", unknown).parent_path();
+  for (int level = 0; level < 4; ++level) {
+    folder = folder.parent_path();
+    for (const std::string& file : files) {
+      if (fs::exists(folder / "lib" / file, unknown)) names.push_back(folder / "lib" / file);
+    }
+  }
+  return names;
+}
+
+class Mpi final : public Communicator {
+ public:
+  explicit Mpi(const Launch& launch) {
+    const std::vector<std::string> names = library_names(launch);
+    for (const std::string& name : names) {
+      library_ = ::dlopen(name.c_str(), RTLD_NOW | RTLD_GLOBAL);
+      name_ = name;
+      if (library_ != nullptr) break;
+    }
+    if (library_ == nullptr) fail("none of {} can be loaded", fmt::join(names, ", "));
+    find_constants();
+    int provided = 0;
+    constexpr int funneled = 1;
+    call("MPI_Init_thread", nullptr, nullptr, funneled, &provided);
+    call("MPI_Comm_rank", constants_.world, &rank_);
+    call("MPI_Comm_size", constants_.world, &size_);
+    if (size_ == launch.size) return;
+    call("MPI_Finalize");
+    fail("{} sees only {}, so it is not the launcher's MPI", name_, size_);
+  }
+  Mpi(const Mpi&) = delete;
+  Mpi& operator=(const Mpi&) = delete;
+  ~Mpi() override {
+    if (void* finalize = ::dlsym(library_, "MPI_Finalize")) reinterpret_cast<int (*)()>(finalize)();
+  }
+
+  int rank() const override { return rank_; }
+  int size() const override { return size_; }
+  void sum(std::span<float> values) override { sum_as(values, constants_.float32); }
+  void sum(std::span<double> values) override { sum_as(values, constants_.float64); }
+
+  void broadcast(std::string& text, int root) override {
+    std::size_t length = text.size();
+    call("MPI_Bcast", &length, int{sizeof(length)}, constants_.byte, root, constants_.world);
+    text.resize(length);
+    call("MPI_Bcast", text.data(), static_cast<int>(length), constants_.byte, root,
+         constants_.world);
+  }
+
+  void abandon() override { call("MPI_Abort", constants_.world, 1); }
+
+ private:
+  Handle symbol(const char* name) const {
+    return reinterpret_cast<Handle>(::dlsym(library_, name));
+  }
+
+  template <typename... Args>
+  void call(const char* name, Args... args) const {
+    void* function = ::dlsym(library_, name);
+    if (function == nullptr) fail("{} has no {}", name_, name);
+    if (const int code = reinterpret_cast<int (*)(Args...)>(function)(args...))
+      fail("{} failed with code {}", name, code);
+  }
+
+  void find_constants() {
+    if (symbol("ompi_mpi_comm_world") != 0) {
+      constants_ = {symbol("ompi_mpi_comm_world"), symbol("ompi_mpi_byte"),
+                    symbol("ompi_mpi_float"),      symbol("ompi_mpi_double"),
+                    symbol("ompi_mpi_op_sum"),     1};
+    } else if (symbol("MPIR_Dup_fn") != 0) {
+      constants_ = {0x44000000, 0x4c00010d, 0x4c00040a, 0x4c00080b, 0x58000003, ~Handle{0}};
+    } else {
+      fail("{} has the binary interface of neither MPICH nor Open MPI", name_);
+    }
+  }
+
+  template <typename T>
+  void sum_as(std::span<T> values, Handle type) {
+    call("MPI_Allreduce", constants_.in_place, values.data(), static_cast<int>(values.size()), type,
+         constants_.sum, constants_.world);
+  }
+
+  void* library_ = nullptr;
+  std::string name_;
+  Constants constants_{};
+  int rank_ = 0;
+  int size_ = 1;
+};
+
+}  // namespace
+
+std::unique_ptr<Communicator> join_ranks() {
+  const std::optional<Launch> launch = find_launch();
+  if (!launch) return std::make_unique<Communicator>();
+  try {
+    return std::make_unique<Mpi>(*launch);
+  } catch (const Error& error) {
+    fail(
+        "a launcher started {} ranks ({}), and they cannot be joined: {}. Set "
+        "DPSINTER_MPI_LIBRARY to the launcher's libmpi.so",
+        launch->size, launch->variable, error.what());
+  }
+}
+
+}  // namespace dpsinter::train

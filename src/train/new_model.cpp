@@ -1,0 +1,204 @@
+// The weights are drawn from the distributions that DeePMD-kit uses.
+#include "train/new_model.h"
+
+#include <map>
+#include <numeric>
+
+#include "core/error.h"
+#include "model/validate.h"
+#include "train/random.h"
+
+namespace dpsinter::train {
+namespace {
+
+bool lists(const TypePairs& pairs, std::size_t a, std::size_t b) {
+  return std::ranges::count(pairs, std::array{a, b}) + std::ranges::count(pairs, std::array{b, a}) >
+         0;
+}
+
+class Builder {
+ public:
+  Builder(const ModelSettings& settings, std::size_t ntypes, std::uint64_t seed)
+      : settings_(settings), ntypes_(ntypes), seed_(seed) {}
+
+  Model build() {
+    require_types("model.pair_exclude_types", settings_.hidden_pairs);
+    if (const auto& shared = settings_.type_embedding) {
+      reseed(shared->seed);
+      shared_types_ = type_values(shared->width);
+    }
+    for (const DescriptorSettings& descriptor : settings_.descriptors)
+      model_.blocks.push_back(block(descriptor));
+    const bool pooled = std::ranges::any_of(model_.blocks, &Block::pooled);
+    if (!pooled) model_.type_input = shared_types_;
+    add_fittings(pooled || settings_.type_embedding.has_value());
+    return std::move(model_);
+  }
+
+ private:
+  // Each part has its own stream, even where all are given one seed.
+  void reseed(const std::optional<std::uint64_t>& own) {
+    random_ = {own.value_or(seed_), 2, parts_++};
+  }
+
+  void require_types(std::string_view key, const TypePairs& pairs) const {
+    for (const auto& [a, b] : pairs) {
+      if (std::max(a, b) >= ntypes_)
+        fail("{} has the type {}, but there are {} types", key, std::max(a, b), ntypes_);
+    }
+  }
+
+  Array normal(std::vector<std::size_t> shape, double mean, double deviation) {
+    const std::size_t count = element_count(shape, model_limits::values);
+    values_ += count;
+    if (values_ > model_limits::values)
+      fail("the model has more values than the limit of {}", model_limits::values);
+    Array array{std::move(shape), std::vector<double>(count)};
+    for (double& value : array.values) value = mean + deviation * random_.normal();
+    array.cast(settings_.precision);
+    return array;
+  }
+
+  Layer linear(std::size_t inputs, std::size_t outputs, std::size_t fan) {
+    Array weight = normal({inputs, outputs}, 0, 1 / std::sqrt(static_cast<double>(fan)));
+    return {std::move(weight), normal({outputs}, 0, 1)};
+  }
+
+  Array type_values(std::size_t width) { return linear(ntypes_, width, ntypes_ + width).weight; }
+
+  Network embedding(const NetSettings& net, std::size_t inputs) {
+    Network network;
+    for (const std::size_t outputs : net.neuron) {
+      Layer& layer = network.layers.emplace_back(linear(inputs, outputs, inputs + outputs));
+      layer.activation = net.activation;
+      layer.residual = outputs == inputs || outputs == 2 * inputs;
+      if (net.resnet_dt && layer.residual) layer.timestep = normal({outputs}, 1, 0.001);
+      inputs = outputs;
+    }
+    return network;
+  }
+
+  void add_types(const DescriptorSettings& settings, Block& block) {
+    TypeEmbedding& types = block.types;
+    const bool takes_shared = std::holds_alternative<SeA>(block.family) && !shared_types_.empty();
+    if (!block.pooled() && !takes_shared) return;
+    types.mode = block.pooled() ? settings.type_mode : TypeMode::concat;
+    types.two_sided = !settings.one_side;
+    types.values = shared_types_.empty() ? type_values(settings.type_width) : shared_types_;
+    if (types.mode == TypeMode::strip) types.gate_network = embedding(settings.net, types.inputs());
+  }
+
+  void add_attention(const DescriptorSettings& settings, SeAtten& family, Block& block) {
+    const std::size_t channels = block.channels;
+    const std::size_t hidden = settings.attention_width;
+    for (std::size_t index = 0; index < settings.attention_layers; ++index) {
+      const auto projection = [&] { return linear(channels, hidden, channels + 3 * hidden); };
+      family.layers.push_back({projection(), projection(), projection(),
+                               linear(hidden, channels, hidden + channels),
+                               normal({channels}, 1, 0), normal({channels}, 0, 0)});
+    }
+    family.smooth = settings.smooth && !family.layers.empty();
+    if (family.smooth || (settings.smooth && block.types.mode == TypeMode::strip))
+      block.damping = Damping::quintic;
+  }
+
+  void add_pairs(const DescriptorSettings& settings, Block& block) {
+    const bool three_body = std::holds_alternative<SeT>(block.family);
+    const std::size_t inputs =
+        1 + (block.types.mode == TypeMode::concat ? block.types.inputs() : 0);
+    std::map<std::pair<std::size_t, std::size_t>, std::size_t> made;
+    for (std::size_t index = 0; index < ntypes_ * ntypes_; ++index) {
+      const std::size_t centre = index / ntypes_;
+      const std::size_t neighbor = index % ntypes_;
+      TypePair& pair = block.pairs.emplace_back();
+      const bool excluded = lists(settings.excluded, centre, neighbor);
+      if (!three_body && !block.pooled() && (excluded || block.sel[neighbor] == 0)) continue;
+      if (excluded || lists(settings_.hidden_pairs, centre, neighbor))
+        pair.exclusion = Exclusion::hidden;
+      std::pair<std::size_t, std::size_t> key = {settings.one_side ? 0 : centre, neighbor};
+      if (three_body) key = std::minmax(centre, neighbor);
+      if (block.types.mode != TypeMode::none) key = {};
+      const auto [entry, is_new] = made.emplace(key, made.size());
+      if (is_new) block.embeddings.emplace_back(embedding(settings.net, inputs));
+      pair.embedding = entry->second;
+    }
+  }
+
+  Block block(const DescriptorSettings& settings) {
+    require_types(settings.path + ".exclude_types", settings.excluded);
+    reseed(settings.net.seed);
+    const std::size_t slots = std::reduce(settings.sel.begin(), settings.sel.end());
+    Block block{.family = settings.family.value_or(Family()),
+                .ntypes = ntypes_,
+                .rcut = settings.rcut,
+                .rcut_smth = settings.rcut_smth,
+                .switch_width = settings.rcut - settings.rcut_smth,
+                .sel = settings.sel,
+                .normalization = static_cast<double>(slots),
+                .channels = settings.net.neuron.back(),
+                .protection = settings.protection};
+    if (slots == 0) fail("{}.sel leaves room for no neighbour", settings.path);
+    if (block.pooled()) {
+      block.sel = {slots};
+    } else if (block.sel.size() != ntypes_) {
+      fail("{}.sel has {} entries for {} types", settings.path, block.sel.size(), ntypes_);
+    }
+    add_types(settings, block);
+    add_pairs(settings, block);
+    if (auto* atten = std::get_if<SeAtten>(&block.family)) add_attention(settings, *atten, block);
+    return block;
+  }
+
+  Network fitting_net() {
+    const FittingSettings& fitting = settings_.fitting;
+    Network network;
+    std::size_t inputs =
+        model_.descriptor_size() + model_.type_input_size() + fitting.fparam + fitting.aparam;
+    for (const std::size_t outputs : fitting.net.neuron) {
+      Layer layer = linear(inputs, outputs, inputs + outputs);
+      layer.activation = fitting.net.activation;
+      layer.residual = outputs == inputs && !network.layers.empty();
+      if (fitting.net.resnet_dt && layer.residual) layer.timestep = normal({outputs}, 0.1, 0.001);
+      network.layers.push_back(std::move(layer));
+      inputs = outputs;
+    }
+    network.layers.push_back(linear(inputs, 1, inputs + 1));
+    network.layers.back().bias = Array::of({0});
+    return network;
+  }
+
+  void add_fittings(bool shared) {
+    const auto& given = settings_.fitting.atom_ener;
+    if (given.size() > ntypes_)
+      fail("model.fitting_net.atom_ener has {} entries for {} types", given.size(), ntypes_);
+    reseed(settings_.fitting.net.seed);
+    model_.atom_bias = model_.out_bias = Array::of(std::vector<double>(ntypes_));
+    model_.out_scale = Array::of(std::vector<double>(ntypes_, 1));
+    for (std::size_t type = 0; type < ntypes_; ++type) {
+      const bool vacuum = type < given.size() && given[type].has_value();
+      model_.fittings.push_back({shared && type > 0 ? Network{} : fitting_net(), vacuum});
+      if (vacuum) model_.atom_bias.values[type] = given[type].value_or(0);
+    }
+    for (const std::size_t type : settings_.silent_types) {
+      require_types("model.atom_exclude_types", {{type, type}});
+      model_.out_scale.values[type] = 0;
+    }
+  }
+
+  const ModelSettings& settings_;
+  std::size_t ntypes_;
+  std::uint64_t seed_;
+  Random random_ = {0};
+  std::uint64_t parts_ = 0;
+  std::size_t values_ = 0;
+  Array shared_types_;
+  Model model_;
+};
+
+}  // namespace
+
+Model new_model(const ModelSettings& settings, std::size_t ntypes, std::uint64_t seed) {
+  return Builder(settings, ntypes, seed).build();
+}
+
+}  // namespace dpsinter::train

@@ -1,0 +1,13 @@
+// A model with random weights.
+#pragma once
+
+#include "model/model.h"
+#include "train/settings.h"
+
+namespace dpsinter::train {
+
+// Every descriptor must have its family and its `sel`. The statistics, the scaling of parameters
+// and the energy bias are left for the data to set. Parts with no seed of their own use `seed`.
+Model new_model(const ModelSettings& settings, std::size_t ntypes, std::uint64_t seed);
+
+}  // namespace dpsinter::train

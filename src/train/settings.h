@@ -1,0 +1,159 @@
+// DeePMD-kit's input file as plain data. docs/training.md describes each key.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/block.h"
+
+namespace dpsinter::train {
+
+using TypePairs = std::vector<std::array<std::size_t, 2>>;
+
+struct NetSettings {
+  std::vector<std::size_t> neuron;
+  Activation activation;
+  bool resnet_dt = false;
+  std::optional<std::uint64_t> seed;
+};
+
+struct DescriptorSettings {
+  std::string path;  // In the input, for messages.
+  // Empty for a section with no type, which can only go with a trained model. It has no attention
+  // layers yet.
+  std::optional<Family> family;
+  double rcut = 0;
+  double rcut_smth = 0;
+  std::vector<std::size_t> sel;  // Empty for "auto".
+  double sel_margin = 0;
+  NetSettings net;
+  bool one_side = false;
+  bool trainable = true;
+  TypePairs excluded;
+  double protection = 0;
+  bool zero_mean = false;
+  // For se_atten.
+  std::size_t attention_layers = 0;
+  std::size_t attention_width = 0;
+  bool trainable_norm = true;
+  std::size_t type_width = 0;
+  TypeMode type_mode = TypeMode::none;
+  bool smooth = false;
+};
+
+struct FittingSettings {
+  NetSettings net;
+  std::vector<bool> trainable;  // For all layers, or for each.
+  std::size_t fparam = 0;
+  std::size_t aparam = 0;
+  std::vector<std::optional<double>> atom_ener;
+  double rcond = 0;
+};
+
+struct TypeEmbeddingSettings {
+  std::size_t width = 0;
+  bool trainable = true;
+  std::optional<std::uint64_t> seed;
+};
+
+struct ShortRangeSettings {
+  std::string file;
+  double alpha = 0;
+  double inner = 0;
+  double outer = 0;
+  bool add_bias = true;
+};
+
+struct ModelSettings {
+  std::vector<std::string> type_map;
+  std::vector<DescriptorSettings> descriptors;
+  FittingSettings fitting;
+  std::optional<TypeEmbeddingSettings> type_embedding;
+  std::optional<ShortRangeSettings> short_range;
+  TypePairs hidden_pairs;
+  std::vector<std::size_t> silent_types;
+  DType precision = DType::float32;
+  bool electrons = false;  // `use_econf_tebd`
+  std::size_t stat_batches = 0;
+  double stat_protect = 0;
+  std::size_t bias_frames = 0;
+};
+
+struct DataSettings {
+  // What `batch` means: frames, for all systems or for each; a number of atoms; or frames that are
+  // each from a system of their own.
+  enum class Rule { frames, at_least, at_most, filter, mixed };
+
+  std::string path;  // In the input, for messages.
+  std::vector<std::string> systems;
+  Rule rule = Rule::frames;
+  std::vector<std::size_t> batch;
+  std::string auto_prob;
+  std::vector<double> sys_probs;
+};
+
+struct RateSettings {
+  double start = 0;
+  double stop = 0;
+  bool cosine = false;
+  std::size_t decay_steps = 0;
+  std::optional<double> decay_rate;
+  bool smooth = false;
+  std::size_t warmup_steps = 0;
+  double warmup_factor = 0;
+  double rank_power = 0;  // The rate is multiplied by this power of the number of ranks.
+};
+
+struct LossSettings {
+  struct Prefactor {
+    double start = 0;
+    double limit = 0;
+
+    bool used() const { return start != 0 || limit != 0; }
+  };
+
+  Prefactor energy, force, virial, atomic_energy;
+  std::optional<double> relative_force;
+  std::optional<std::array<double, 3>> huber;  // δ of energies, forces and virials.
+  bool intensive = false;
+};
+
+struct Settings {
+  std::string file;
+  std::string resolved;  // The input as JSON, with its defaults filled in.
+
+  ModelSettings model;
+  RateSettings rate;
+  LossSettings loss;
+  double beta1 = 0;
+  double beta2 = 0;
+  double max_gradient_norm = 0;
+
+  DataSettings training;
+  std::optional<DataSettings> validation;
+  std::size_t validation_batches = 0;
+
+  std::size_t steps = 0;
+  std::optional<std::uint64_t> seed;
+  std::filesystem::path curve_file;
+  std::size_t display_every = 0;  // Zero for never.
+  std::filesystem::path checkpoint;
+  std::size_t save_every = 0;  // Zero for only at the end.
+  std::size_t checkpoints_kept = 0;
+  bool refit_bias_at_end = false;
+};
+
+inline constexpr std::size_t max_input_bytes = std::size_t{16} << 20;
+
+// JSON, or YAML if the name ends so. Errors name the file and the key.
+Settings read_settings(const std::filesystem::path& path);
+Settings parse_settings(std::string_view text, bool yaml);
+
+// `settings.resolved`, with the type map and the `sel` that the model has.
+std::string resolved_input(const Settings& settings, const std::vector<std::string>& type_map,
+                           const std::vector<Block>& blocks);
+
+}  // namespace dpsinter::train

@@ -1,0 +1,33 @@
+// The five ways to start a run.
+#pragma once
+
+#include "train/checkpoint.h"
+#include "train/hooks.h"
+
+namespace dpsinter::train {
+
+struct Start {
+  // `weights` is both --init-model and --init-frz-model.
+  enum class Way { scratch, restart, weights, finetune };
+
+  Way way = Way::scratch;
+  std::string file;
+  std::optional<Model> model;  // If set, it stands for the file's.
+  bool use_pretrain_script = false;
+  bool skip_neighbor_stat = false;
+};
+
+struct Data {
+  DataSet training;
+  std::optional<DataSet> validation;
+};
+
+// The state before the first step. The data gets the model's types, and the labels of `labels`
+// unless that is null. A restart keeps its own seed.
+Checkpoint first_checkpoint(const Settings& settings, const Start& start, Data& data,
+                            LabelSource* labels, std::uint64_t seed, int threads);
+
+// The frames that a bias is refitted to.
+Batch bias_sample(const Settings& settings, const DataSet& data);
+
+}  // namespace dpsinter::train

@@ -1,0 +1,100 @@
+#include "train/statistics.h"
+
+#include <numeric>
+
+#include "core/error.h"
+#include "core/progress.h"
+#include "model/radial.h"
+#include "systems/neighbor_grid.h"
+#include "systems/neighbor_selection.h"
+
+namespace dpsinter::train {
+namespace {
+
+struct Moments {
+  double count = 0;
+  double sum = 0;
+  double square = 0;
+
+  double mean() const { return count > 0 ? sum / count : 0; }
+  double deviation(double least) const {
+    return std::sqrt(std::max(square / std::max(count, 1.0) - mean() * mean(), least * least));
+  }
+};
+
+}  // namespace
+
+NeighborStat count_neighbors(const std::vector<System>& systems, std::size_t ntypes, double rcut,
+                             bool pooled, int threads) {
+  NeighborStat stat{.max_neighbors = std::vector<std::size_t>(pooled ? 1 : ntypes)};
+  Progress progress("counting neighbours", systems.size());
+  for (const System& system : systems) {
+    for (std::size_t index = 0; index < system.frames.size(); ++index) {
+      with_context(describe_frame(system, index),
+                   [&] { add_frame(stat, system.frames[index], rcut, pooled, threads); });
+    }
+    progress.advance();
+  }
+  return stat;
+}
+
+void fit_statistics(Block& block, const Batch& sample, bool zero_mean) {
+  std::vector<Moments> scalar(block.ntypes);
+  std::vector<Moments> vector(block.ntypes);
+  NeighborGrid grid;
+  NeighborSelection selection;
+  std::vector<Neighbor> buffer;
+  const auto add_centre = [&](std::uint32_t centre) {
+    const std::size_t own = grid.sites()[centre].type;
+    selection.select(grid.sites(), centre, grid.find(centre, buffer), block.rcut, block.sel,
+                     block.ntypes);
+    scalar[own].count += block.normalization;
+    vector[own].count += 3 * block.normalization;
+    for (std::size_t type = 0; type < block.ntypes; ++type) {
+      for (const Neighbor& neighbor : selection.of_type(type)) {
+        const double r = std::sqrt(neighbor.r2);
+        const double s = switched_inverse(block, r).value;
+        scalar[own].sum += s;
+        scalar[own].square += s * s;
+        vector[own].square += std::pow(s * r / (r + block.protection), 2);
+      }
+    }
+  };
+  for (const Example& example : sample) {
+    with_context(describe_frame(*example.system, example.index), [&] {
+      grid.build(example.frame(), block.rcut);
+      std::ranges::for_each(grid.centres(), add_centre);
+    });
+  }
+  for (std::size_t index = 0; index < block.pairs.size(); ++index) {
+    const std::size_t own = index / block.ntypes;
+    // These bounds are DeePMD-kit's.
+    const double least = scalar[own].count > 0 ? 0.01 : 1 / block.rcut;
+    block.pairs[index].mean = zero_mean ? 0 : scalar[own].mean();
+    block.pairs[index].scalar_std = scalar[own].deviation(least);
+    block.pairs[index].vector_std = vector[own].deviation(least);
+  }
+}
+
+InputScaling fit_scaling(const Batch& sample, std::vector<double> Frame::*values, std::size_t size,
+                         double least) {
+  if (size == 0) return {};
+  std::vector<Moments> columns(size);
+  for (const Example& example : sample) {
+    const Frame& frame = example.frame();
+    for (std::size_t i = 0; i < (frame.*values).size(); ++i) {
+      if (values == &Frame::aparam && frame.types[i / size] == virtual_type) continue;
+      const double value = (frame.*values)[i];
+      Moments& column = columns[i % size];
+      column = {column.count + 1, column.sum + value, column.square + value * value};
+    }
+  }
+  InputScaling scaling{Array::of(std::vector<double>(size)), Array::of(std::vector<double>(size))};
+  for (std::size_t i = 0; i < size; ++i) {
+    scaling.mean.values[i] = columns[i].mean();
+    scaling.inverse_std.values[i] = 1 / columns[i].deviation(least);
+  }
+  return scaling;
+}
+
+}  // namespace dpsinter::train

@@ -1,0 +1,21 @@
+// What a new model takes from its training data.
+#pragma once
+
+#include "model/model.h"
+#include "systems/neighbor_stat.h"
+#include "train/batch.h"
+
+namespace dpsinter::train {
+
+// Over every frame, with one count for each type, or one in all if `pooled`.
+NeighborStat count_neighbors(const std::vector<System>& systems, std::size_t ntypes, double rcut,
+                             bool pooled, int threads);
+
+// Sets each pair's mean and deviations: those over all slots, empty ones too, of its centre's type.
+void fit_statistics(Block& block, const Batch& sample, bool zero_mean);
+
+// No deviation is taken to be below `least`.
+InputScaling fit_scaling(const Batch& sample, std::vector<double> Frame::*values, std::size_t size,
+                         double least);
+
+}  // namespace dpsinter::train

@@ -1,0 +1,32 @@
+// A training run, from its settings to its last checkpoint.
+#pragma once
+
+#include "train/start.h"
+
+namespace dpsinter::train {
+
+struct Job {
+  Settings settings;
+  Start start;
+  Naming naming = Naming::dpsinter;
+  std::filesystem::path resolved_file;  // If not empty, the input with its defaults goes there.
+  int threads = 0;                      // For each rank. Zero for the default.
+  std::string instruction_set;
+
+  std::shared_ptr<const Loss> loss;  // Null for the one that the settings describe.
+  std::vector<std::shared_ptr<Callback>> callbacks;
+  std::shared_ptr<LabelSource> labels;  // Null for the data's own.
+  // Asked before each step. If it says so on any rank, the run saves a checkpoint and ends.
+  std::function<bool()> should_stop;
+};
+
+struct Outcome {
+  Model model;
+  std::size_t step;
+  bool stopped;
+};
+
+// Every rank calls it with the same job. A failure on one is a failure on all.
+Outcome train(const Job& job, Communicator& ranks);
+
+}  // namespace dpsinter::train

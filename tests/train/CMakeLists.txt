@@ -1,0 +1,7 @@
+# The command, its inputs and MPI are tested in tests/interfaces.
+dpsinter_test(train
+  SOURCES gradient_test.cpp hooks_test.cpp parts_test.cpp
+  LIBRARIES test_models dpsinter_train)
+set(example ${PROJECT_SOURCE_DIR}/examples/copper)
+dpsinter_fuzzer(training_input SOURCE ../fuzz/training_input.cpp
+  SEEDS ${example}/input.json ${CMAKE_CURRENT_SOURCE_DIR}/fuzz_seed.yaml LIBRARIES dpsinter_train)
