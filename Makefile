@@ -11,7 +11,7 @@ export CCACHE_BASEDIR := $(CURDIR)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 .PHONY: all setup configure demo test wheel lint sanitize peer peer-test bench bench-kernels
-.PHONY: install-wheel pip-test torch-test fixtures clean
+.PHONY: install-wheel pip-test dpgen-test torch-test fixtures clean
 
 all: configure
 	cmake --build --preset release -j $(JOBS) --target dpsinter dpsinter_c
@@ -56,6 +56,14 @@ wheel: setup $(VENV)/installed
 pip-test: install-wheel
 	$(VENV)/bin/python -m pytest -q -m from_source tests/interfaces
 
+build/dpgen/installed:
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet dpgen==0.14.0
+	touch $@
+
+dpgen-test: install-wheel build/dpgen/installed
+	$(VENV)/bin/python -m pytest -q -m dpgen tests/interfaces
+
 lint: $(VENV)/installed
 	@scripts/setup.sh lint
 	JOBS=$(JOBS) scripts/lint.sh
@@ -82,7 +90,8 @@ peer-test: all peer wheel
 	$(PEER)/bin/python -m pytest -q tests/peer
 
 torch-test: all peer
-	$(PEER)/bin/python -m pytest -q tests/peer/test_torch_against_peer.py
+	$(PEER)/bin/python -m pytest -q tests/peer/test_torch_against_peer.py \
+	  "tests/peer/test_training_against_peer.py::test_six_steps_from_the_same_weights[plain]"
 
 bench: all peer install-wheel
 	$(PEER)/bin/python bench/compare.py $(BENCH_FLAGS)

@@ -14,6 +14,7 @@ from dynamics import compare_ase, compare_lammps, compare_ranks, measure_drift
 from families import families
 from prepare import DPSINTER, Case, cases, run
 from timing import CPUS, on_cores, peer_environment, report, time_ours
+from training import compare_training
 
 PEER = Path(__file__).with_name("peer.py")
 ROUNDS = 5
@@ -124,7 +125,7 @@ def compare_start(case: Case, ours: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="the models to time (default: all)")
-    parts = ["engine", "dynamics", "drift"]
+    parts = ["engine", "dynamics", "drift", "training"]
     parser.add_argument("--only", choices=parts, help="one part (default: all)")
     arguments = parser.parse_args()
     names, parts = arguments.names, [arguments.only] if arguments.only else parts
@@ -133,6 +134,8 @@ def main() -> None:
     others = {name: forms for name, forms in families().items() if not names or name in names}
     if len(chosen) + len(others) < len(set(names)):
         parser.error(f"the models are {', '.join([*(case.name for case in known), *families()])}")
+    if parts == ["training"]:
+        chosen = []
     for case in chosen:
         for precision in ("float32", "float64"):
             case.theirs(precision)
@@ -158,6 +161,8 @@ def main() -> None:
     if "engine" in parts:
         for forms in others.values():
             compare_family(forms)
+    if "training" in parts and (not names or "water" in names):
+        compare_training()
 
 
 if __name__ == "__main__":

@@ -56,6 +56,7 @@ class ChangeBias final : public Command {
       train::set_energy_bias(model, given(model));
     }
     const std::vector<double> after = train::energy_bias(model);
+    state.before_refit.clear();
     model.history.push_back({"change_bias", Json{{"bias", after}}.dump()});
     writer.write(resumable ? train::encode_checkpoint(state) : write_dps(model));
     writer.commit();

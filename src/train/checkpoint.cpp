@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <cstring>
+
 #include "core/file.h"
 #include "formats/dps/dps.h"
 #include "formats/json.h"
@@ -14,8 +16,9 @@ namespace fs = std::filesystem;
 using formats::Json;
 using formats::to_count;
 
-constexpr std::string_view first_prefix = "first_moment.";
-constexpr std::string_view second_prefix = "second_moment.";
+constexpr std::array array_groups = {std::pair("first_moment.", &Checkpoint::first_moments),
+                                     std::pair("second_moment.", &Checkpoint::second_moments),
+                                     std::pair("before_refit.", &Checkpoint::before_refit)};
 
 Json write_position(const Position& position) {
   return {{"draws", position.draws}, {"frames", position.frames}};
@@ -53,13 +56,13 @@ std::string encode_checkpoint(const Checkpoint& checkpoint) {
   TrainingRecord record{formats::to_text({{"step", checkpoint.step},
                                           {"adam_steps", checkpoint.adam_steps},
                                           {"seed", checkpoint.seed},
+                                          {"from_scratch", checkpoint.from_scratch},
                                           {"training", write_position(checkpoint.training)},
                                           {"validation", write_position(checkpoint.validation)},
                                           {"saved_steps", checkpoint.saved_steps}})};
-  for (const auto& [name, array] : checkpoint.first_moments)
-    record.arrays[std::string(first_prefix) + name] = array;
-  for (const auto& [name, array] : checkpoint.second_moments)
-    record.arrays[std::string(second_prefix) + name] = array;
+  for (const auto& [prefix, group] : array_groups) {
+    for (const auto& [name, array] : checkpoint.*group) record.arrays[prefix + name] = array;
+  }
   return write_dps(checkpoint.model, &record);
 }
 
@@ -71,17 +74,19 @@ Checkpoint decode_checkpoint(std::string_view bytes) {
     checkpoint.step = to_count(state.at("step"));
     checkpoint.adam_steps = to_count(state.at("adam_steps"));
     checkpoint.seed = to_count(state.at("seed"));
+    checkpoint.from_scratch = state.at("from_scratch").get<bool>();
     checkpoint.training = read_position(state.at("training"));
     checkpoint.validation = read_position(state.at("validation"));
     for (const Json& step : formats::to_list(state.at("saved_steps")))
       checkpoint.saved_steps.push_back(to_count(step));
   });
-  for (auto& [name, array] : record.arrays) {
-    const bool first = name.starts_with(first_prefix);
-    if (!first && !name.starts_with(second_prefix))
-      fail("the training state's tensor {} needs a newer dpsinter", quote(name));
-    auto& moments = first ? checkpoint.first_moments : checkpoint.second_moments;
-    moments[name.substr((first ? first_prefix : second_prefix).size())] = std::move(array);
+  for (auto& entry : record.arrays) {
+    const auto holds = [&](const auto& group) { return entry.first.starts_with(group.first); };
+    const auto* group = std::ranges::find_if(array_groups, holds);
+    if (group == array_groups.end())
+      fail("the training state's tensor {} needs a newer dpsinter", quote(entry.first));
+    (checkpoint.*group->second)[entry.first.substr(std::strlen(group->first))] =
+        std::move(entry.second);
   }
   return checkpoint;
 }

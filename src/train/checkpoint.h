@@ -14,12 +14,15 @@ struct Checkpoint {
   std::size_t step = 0;
   std::size_t adam_steps = 0;  // Fewer, where the moments started later.
   std::uint64_t seed = 0;
+  bool from_scratch = false;
   Position training;
   Position validation;
   std::vector<std::size_t> saved_steps;  // Of the run's checkpoints that are still kept.
   // Adam's, by the name of their array.
   std::map<std::string, Array> first_moments;
   std::map<std::string, Array> second_moments;
+  // The arrays that the refit of the bias at the end changed, as they were. A restart takes these.
+  std::map<std::string, Array> before_refit;
 
   bool operator==(const Checkpoint&) const = default;
 };

@@ -1,4 +1,4 @@
-// The weights are drawn from the distributions that DeePMD-kit uses.
+// But for spread_over_x(), the weights are drawn from the distributions that DeePMD-kit uses.
 #include "train/new_model.h"
 
 #include <map>
@@ -78,6 +78,22 @@ class Builder {
     return network;
   }
 
+  // Each neuron responds to its own part of the range of x, which is about -0.5 to 9, and more
+  // sharply at the far distances where most neighbours are.
+  void spread_over_x(Layer& layer) {
+    const std::size_t count = layer.outputs();
+    for (std::size_t i = 0; i < count; ++i) {
+      // By the golden ratio, so that the first few neurons, which feed the axes, are spread too.
+      const double place = std::fmod(0.5 + static_cast<double>(i) / std::numbers::phi, 1.0);
+      const double centre = 0.7 * std::pow(12.0, place) - 1;
+      const double slope = (random_.uniform() < 0.5 ? -1.5 : 1.5) / (centre + 1);
+      layer.weight.values[i] = slope;
+      layer.bias.values[i] = -slope * centre;
+    }
+    layer.weight.cast(settings_.precision);
+    layer.bias.cast(settings_.precision);
+  }
+
   void add_types(const DescriptorSettings& settings, Block& block) {
     TypeEmbedding& types = block.types;
     const bool takes_shared = std::holds_alternative<SeA>(block.family) && !shared_types_.empty();
@@ -119,8 +135,11 @@ class Builder {
       if (three_body) key = std::minmax(centre, neighbor);
       if (block.types.mode != TypeMode::none) key = {};
       const auto [entry, is_new] = made.emplace(key, made.size());
-      if (is_new) block.embeddings.emplace_back(embedding(settings.net, inputs));
       pair.embedding = entry->second;
+      if (!is_new) continue;
+      Network network = embedding(settings.net, inputs);
+      if (!three_body) spread_over_x(network.layers[0]);
+      block.embeddings.emplace_back(std::move(network));
     }
   }
 

@@ -143,7 +143,7 @@ struct Settings {
   std::filesystem::path checkpoint;
   std::size_t save_every = 0;  // Zero for only at the end.
   std::size_t checkpoints_kept = 0;
-  bool refit_bias_at_end = false;
+  std::optional<bool> refit_bias_at_end;  // By default, only for a model that the run made.
 };
 
 inline constexpr std::size_t max_input_bytes = std::size_t{16} << 20;

@@ -32,6 +32,15 @@ std::optional<std::size_t> step_in_name(const fs::path& path) {
   return static_cast<std::size_t>(*step);
 }
 
+void undo_refit(Checkpoint& checkpoint) {
+  for_each_array(checkpoint.model, [&](const std::string& name, Role, Array& array) {
+    const auto found = checkpoint.before_refit.find(name);
+    if (found != checkpoint.before_refit.end() && found->second.shape == array.shape)
+      array = found->second;
+  });
+  checkpoint.before_refit.clear();
+}
+
 class Starter {
  public:
   Starter(const Settings& settings, const Start& start, Data& data, LabelSource* labels,
@@ -39,7 +48,7 @@ class Starter {
       : settings_(settings), start_(start), data_(data), labels_(labels), threads_(threads) {}
 
   Checkpoint make(std::uint64_t seed) {
-    Checkpoint checkpoint{.seed = seed};
+    Checkpoint checkpoint{.seed = seed, .from_scratch = start_.way == Start::Way::scratch};
     if (start_.way == Start::Way::scratch) {
       checkpoint.model = from_scratch(seed);
     } else {
@@ -188,6 +197,7 @@ class Starter {
     if (start_.way != Start::Way::restart) return;
     if (file.format == dps_checkpoint_format) {
       checkpoint = read_checkpoint(path);
+      if (checkpoint.step < settings_.steps) undo_refit(checkpoint);
       return;
     }
     const std::optional<std::size_t> step = step_in_name(path);

@@ -41,7 +41,8 @@ class Trainer {
       progress.advance();
       const auto due = [&](std::size_t every) { return every > 0 && state_.step % every == 0; };
       const bool last = state_.step == settings_.steps;
-      if (last && settings_.refit_bias_at_end) ranks_.together([&] { refit_bias(); });
+      if (last && settings_.refit_bias_at_end.value_or(state_.from_scratch && !job_.loss))
+        ranks_.together([&] { refit_bias(); });
       if (due(settings_.display_every) || last) ranks_.together([&] { display(); });
       if (due(settings_.save_every)) ranks_.together([&] { save(); });
     }
@@ -197,11 +198,21 @@ class Trainer {
     if (validation_) state_.validation = validation_->position();
   }
 
+  // The last steps leave an offset in all energies that is often their largest error.
   void refit_bias() {
+    if (!leads()) return;
+    finite_loss();
     collect_state();
+    auto& before = state_.before_refit;
+    for_each_array(std::as_const(state_.model), [&](const std::string& name, Role,
+                                                    const Array& array) { before[name] = array; });
     fit_energy_bias(
         state_.model, bias_sample(settings_, data_.training),
         {.rcond = settings_.model.fitting.rcond, .keep_atom_ener = true, .threads = threads_});
+    for_each_array(std::as_const(state_.model),
+                   [&](const std::string& name, Role, const Array& array) {
+                     if (before[name] == array) before.erase(name);
+                   });
     make_learner();
   }
 

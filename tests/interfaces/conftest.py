@@ -1,8 +1,9 @@
 import pytest
 
-pytest.register_assert_rewrite("lmp", "server", "support")
+pytest.register_assert_rewrite("lmp", "server", "support", "training")
 
 from support import ROOT, run  # noqa: E402
+from training import write_system  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -19,3 +20,10 @@ def c_example(prefix, tmp_path_factory):
     run("cmake", "-S", ROOT / "examples/c", "-B", folder, f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", folder)
     return folder / "energy"
+
+
+@pytest.fixture
+def work(tmp_path):
+    """A folder with `data` to train on."""
+    write_system(tmp_path / "data")
+    return tmp_path

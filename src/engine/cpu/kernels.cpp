@@ -107,6 +107,7 @@ constexpr Kernels<T> kernels = {
     .activate_twice = activate_twice<T>,
     .add_outer = add_outer<T>,
     .add_outer_back = add_outer_back<T>,
+    .adam = adam<T>,
     .saturate = saturate<T>,
 };
 static_assert(lanes<float> <= max_lanes);

@@ -142,6 +142,17 @@ struct LayerNorm {
   T* inverse;  // Of each row's deviation.
 };
 
+// With g = scale · gradient, each moment moves by its share towards g or g², and then
+// weight -= rate · first / (√second + epsilon).
+template <typename T>
+struct Adam {
+  T scale;
+  T first_share;
+  T second_share;
+  T rate;
+  T epsilon;
+};
+
 template <typename T>
 struct Kernels {
   std::string_view name;
@@ -216,6 +227,9 @@ struct Kernels {
   void (*add_outer)(Rows<T> a, Rows<T> b, std::size_t channels, std::size_t axes, T* d);
   void (*add_outer_back)(Rows<T> t, const T* by_d, std::size_t channels, std::size_t axes,
                          Rows<T> by_t);
+  // `count` is a multiple of `max_lanes`. It leaves the gradient zero.
+  void (*adam)(const Adam<T>& step, std::size_t count, T* gradient, T* first, T* second,
+               T* weights);
 
   // Runs `rounds` rounds of independent multiply-adds. Returns the number of operations.
   double (*saturate)(std::size_t rounds, T* sink);

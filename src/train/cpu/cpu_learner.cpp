@@ -1,11 +1,11 @@
 // Each thread takes a fixed share of a batch's atoms, and has its own sums, which are added in
 // order. So the same input and thread count give the same bits.
+#include <cmath>
 #include <numeric>
 
 #include "core/error.h"
 #include "core/text.h"
 #include "core/threads.h"
-#include "train/cpu/adam.h"
 #include "train/cpu/group.h"
 
 namespace dpsinter::train {
@@ -16,6 +16,16 @@ const Kernels<T>& kernels_named(const std::string& name) {
   const Kernels<T>* kernels = cpu::find_kernels<T>(name);
   if (kernels == nullptr) fail("this CPU or build has no instruction set {}", quote(name));
   return *kernels;
+}
+
+// As in TensorFlow, ε is added before the bias is corrected.
+template <typename T>
+cpu::Adam<T> adam_of(const AdamStep& step, double scale) {
+  const auto done = static_cast<double>(step.count);
+  const double rate =
+      step.rate * std::sqrt(1 - std::pow(step.beta2, done)) / (1 - std::pow(step.beta1, done));
+  return {static_cast<T>(scale), static_cast<T>(1 - step.beta1), static_cast<T>(1 - step.beta2),
+          static_cast<T>(rate), T{1e-8}};
 }
 
 template <typename T>
@@ -76,7 +86,7 @@ class CpuLearner final : public Learner {
     parallel_for(active_, threads(), [&](std::size_t index) {
       Worker& worker = workers_[index];
       Gradient<T>& sums = worker.gradient;
-      sums.narrow.assign(weights_.size(), 0);
+      if (index > 0 || !gradient_clear_) sums.narrow.assign(weights_.size(), 0);
       sums.wide.assign(wide_.size(), 0);
       // The last group is the likeliest to be in cache still.
       for (std::size_t group = worker.used; group-- > 0;)
@@ -84,6 +94,7 @@ class CpuLearner final : public Learner {
       for (std::size_t i = 0; i < layout_.descriptor_size(); ++i)
         sums.narrow[i] += static_cast<T>(sums.wide[i]);
     });
+    gradient_clear_ = false;
     if (active_ == 1) return;
     for_each_stretch([&](std::size_t first, std::size_t count) {
       for (std::size_t index = 1; index < active_; ++index)
@@ -101,9 +112,10 @@ class CpuLearner final : public Learner {
     double scale = 1.0 / ranks.size();
     if (scale * std::sqrt(square) > step.max_norm) scale = step.max_norm / std::sqrt(square);
     for_each_stretch([&](std::size_t first, std::size_t count) {
-      adam(step, scale, count, &gradient()[first], &first_[first], &second_[first],
-           &weights_[first]);
+      loaded_.kernels->adam(adam_of<T>(step, scale), count, &gradient()[first], &first_[first],
+                            &second_[first], &weights_[first]);
     });
+    gradient_clear_ = true;
     mark_changed();
   }
 
@@ -126,7 +138,8 @@ class CpuLearner final : public Learner {
     if (values.size() != entry.array->size())
       fail("{} has {} values, but {} are given", name, entry.array->size(), values.size());
     std::ranges::copy(values, &buffer_of(*this, slot)[entry.offset]);
-    mark_changed();
+    if (slot == Slot::gradient) gradient_clear_ = false;
+    if (slot == Slot::weight) mark_changed();
   }
 
   Model model() const override {
@@ -176,8 +189,8 @@ class CpuLearner final : public Learner {
     const std::size_t shares = layout_.size() < 50'000 ? 1 : workers_.size();
     parallel_for(shares, threads(), [&](std::size_t index) {
       for (const auto& [first, count] : runs_) {
-        const std::size_t begin = count * index / shares;
-        work(first + begin, count * (index + 1) / shares - begin);
+        const std::size_t begin = cpu::round_up(count * index / shares, cpu::max_lanes);
+        work(first + begin, cpu::round_up(count * (index + 1) / shares, cpu::max_lanes) - begin);
       }
     });
   }
@@ -265,6 +278,7 @@ class CpuLearner final : public Learner {
   Buffer<T> weights_, first_, second_;
   Buffer<double> wide_;                                    // The descriptors' weights.
   std::vector<std::pair<std::size_t, std::size_t>> runs_;  // The starts and sizes of what trains.
+  bool gradient_clear_ = false;  // In the arrays that train. The rest of it is never read.
   bool blocks_loaded_ = false;
   std::vector<bool> fitting_loaded_;
   std::vector<NeighborGrid> grids_;

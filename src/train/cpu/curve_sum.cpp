@@ -69,7 +69,7 @@ void CurveSum<T>::fit(const LoadedEmbeddings& loaded) {
     points_[index] = {terms[index].z, index};
   // An interval costs in proportion to the output's rows, and a point on its own a whole net.
   const std::size_t too_few = 6 + components_ * rows_ / 48;
-  interpolant_.fit(curve_, loaded, points_, {sizeof(T) == 4 ? 1e-5 : 1e-9, too_few});
+  interpolant_.fit(curve_, loaded, points_, {sizeof(T) == 4 ? 5e-5 : 1e-9, too_few});
   const std::size_t count = interpolant_.coefficients.size() / curve_.channels();
   for (std::size_t part = 0; part < parts_; ++part) {
     coefficients_[part].clear(count, channels_);

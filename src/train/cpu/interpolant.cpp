@@ -28,13 +28,41 @@ const Square& hermite() {
   return inverse;
 }
 
-// Calls `use` with each coefficient's row, each knot's row, and the factors of its value and slope.
-template <typename Use>
-void for_each_factor(std::size_t interval, double half_width, Use use) {
-  for (int p = 0; p < static_cast<int>(order); ++p) {
-    for (int knot = 0; knot < static_cast<int>(knots); ++knot) {
-      use(interval * order + p, interval * knots + knot, hermite()(p, knot),
-          hermite()(p, knot + hermite().cols() / 2) * half_width);
+// The same, with slopes by z.
+Square factors_of(double half_width) {
+  Square factors = hermite();
+  factors.rightCols<knots>() *= half_width;
+  return factors;
+}
+
+// An interval's rows of values, and then of slopes.
+template <typename Values>
+auto knot_rows(Values& samples, std::size_t interval) {
+  std::array<decltype(samples.value.data()), order> rows{};
+  for (std::size_t knot = 0; knot < knots; ++knot) {
+    rows[knot] = &samples.value[(interval * knots + knot) * samples.channels];
+    rows[knots + knot] = &samples.slope[(interval * knots + knot) * samples.channels];
+  }
+  return rows;
+}
+
+template <typename Value>
+std::array<Value*, order> power_rows(Value* first, std::size_t channels) {
+  std::array<Value*, order> rows{};
+  for (std::size_t p = 0; p < order; ++p) rows[p] = first + p * channels;
+  return rows;
+}
+
+// out = factors · in
+void mix(const Square& factors, const std::array<const double*, order>& in,
+         const std::array<double*, order>& out, std::size_t channels) {
+  for (int i = 0; i < factors.rows(); ++i) {
+    const Eigen::Matrix<double, 1, order> f = factors.row(i);
+    double* row = out[i];
+#pragma omp simd
+    for (std::size_t m = 0; m < channels; ++m) {
+      row[m] = (f[0] * in[0][m] + f[1] * in[1][m]) + (f[2] * in[2][m] + f[3] * in[3][m]) +
+               ((f[4] * in[4][m] + f[5] * in[5][m]) + (f[6] * in[6][m] + f[7] * in[7][m]));
     }
   }
 }
@@ -60,14 +88,10 @@ std::vector<double> Interpolant::knots_of(const std::vector<Interval>& intervals
 }
 
 void Interpolant::solve(const std::vector<Interval>& intervals, const Samples& samples) {
-  coefficients.assign(intervals.size() * order * channels_, 0);
+  coefficients.resize(intervals.size() * order * channels_);
   for (std::size_t index = 0; index < intervals.size(); ++index) {
-    for_each_factor(index, intervals[index].half_width,
-                    [&](std::size_t row, std::size_t knot, double of_value, double of_slope) {
-                      double* out = &coefficients[row * channels_];
-                      add_scaled(out, &samples.value[knot * channels_], of_value, channels_);
-                      add_scaled(out, &samples.slope[knot * channels_], of_slope, channels_);
-                    });
+    mix(factors_of(intervals[index].half_width), knot_rows(samples, index),
+        power_rows(&coefficients[index * order * channels_], channels_), channels_);
   }
 }
 
@@ -146,12 +170,9 @@ void Interpolant::fit(const Curve& curve, const LoadedEmbeddings& loaded, std::s
 void Interpolant::add_gradient(std::span<const double> by_coefficient, double* gradient) {
   Samples by(intervals_.size() * knots + alone_.size(), channels_);
   for (std::size_t index = 0; index < intervals_.size(); ++index) {
-    for_each_factor(index, intervals_[index].half_width,
-                    [&](std::size_t row, std::size_t knot, double of_value, double of_slope) {
-                      const double* in = &by_coefficient[row * channels_];
-                      add_scaled(&by.value[knot * channels_], in, of_value, channels_);
-                      add_scaled(&by.slope[knot * channels_], in, of_slope, channels_);
-                    });
+    mix(factors_of(intervals_[index].half_width).transpose(),
+        power_rows(&by_coefficient[index * order * channels_], channels_), knot_rows(by, index),
+        channels_);
   }
   for (std::size_t i = 0; i < alone_.size(); ++i) {
     const double* in = &by_coefficient[(shared_rows() + 2 * i) * channels_];

@@ -155,9 +155,8 @@ void NetPass<T>::add_gradient(T* gradient, bool to_input) {
     if (loaded.trains) {
       const Rows<T> by_weight{gradient + loaded.weight_at, layer.outputs()};
       const Extent extent{layer.inputs(), rows_, layer.outputs()};
-      multiplier_.add({stage.input.value.view(), true}, {by_sum_tangent_.view()}, by_weight,
-                      extent);
-      multiplier_.add({stage.input.tangent.view(), true}, {stage.by_sum.view()}, by_weight, extent);
+      multiplier_.add_two({stage.input.value.view(), stage.input.tangent.view()},
+                          {by_sum_tangent_.view(), stage.by_sum.view()}, by_weight, extent);
     }
     if (index == 0 && !to_input) break;
     apply(loaded.transposed, by_sum_tangent_, stage.input.by_tangent, layer.inputs());

@@ -89,7 +89,8 @@ void read_training(Section section, Settings& settings) {
   if (!settings.checkpoint.has_filename()) section.refuse("save_ckpt", "must not be a folder");
   settings.save_every = section.count({"save_freq"}, step_counts, 1000);
   settings.checkpoints_kept = section.count({"max_ckpt_keep"}, step_counts, 5);
-  settings.refit_bias_at_end = section.flag({"change_bias_after_training"}, false);
+  if (section.has({"change_bias_after_training"}))
+    settings.refit_bias_at_end = section.flag({"change_bias_after_training"}, false);
   if (section.has({"gradient_max_norm"}))
     settings.max_gradient_norm = section.number({"gradient_max_norm"}, {0, 1e300});
   if (section.has({"warmup_steps"}))

@@ -116,26 +116,48 @@ void multiply(const Product<T>& product) {
   multiply_with<T, Layout::transposed>(product);
 }
 
-// Columns past `columns` are zeros.
+// Of a square. Each round deals the even lanes of all rows into the first half of them.
+template <typename T>
+HWY_INLINE void transpose_square([[maybe_unused]] Vec<T>* rows) {
+#if HWY_TARGET != HWY_SCALAR
+  const Tag<T> d;
+  DPSINTER_UNROLL
+  for (std::size_t round = 1; round < lanes<T>; round *= 2) {
+    Vec<T> dealt[lanes<T>];
+    DPSINTER_UNROLL
+    for (std::size_t i = 0; i < lanes<T> / 2; ++i) {
+      dealt[i] = hn::ConcatEven(d, rows[2 * i + 1], rows[2 * i]);
+      dealt[i + lanes<T> / 2] = hn::ConcatOdd(d, rows[2 * i + 1], rows[2 * i]);
+    }
+    DPSINTER_UNROLL
+    for (std::size_t i = 0; i < lanes<T>; ++i) rows[i] = dealt[i];
+  }
+#endif
+}
+
+// Columns past `columns` are zeros. It reads the source in order, in whole vectors.
 template <typename T>
 void pack(Rows<T> source, std::size_t depth, std::size_t columns, bool transpose, T* b) {
   const Tag<T> d;
   constexpr std::size_t width = 2 * lanes<T>;
-  for (std::size_t first = 0; first < columns; first += lanes<T>) {
-    T* out = b + first / width * width * depth + first % width;
-    if (!transpose) {
-      for (std::size_t k = 0; k < depth; ++k)
-        hn::Store(first_of<T>(columns - first, hn::LoadU(d, source[k] + first)), d,
-                  out + k * width);
-      continue;
-    }
-    const std::size_t count = std::min(lanes<T>, columns - first);
-    for (std::size_t k = 0; k < depth && count < lanes<T>; ++k)
-      hn::Store(hn::Zero(d), d, out + k * width);
-    for (std::size_t i = 0; i < count; ++i) {
-      const T* in = source[first + i];
-      DPSINTER_UNROLL_BY_4
-      for (std::size_t k = 0; k < depth; ++k) out[k * width + i] = in[k];
+  const auto place = [&](std::size_t k, std::size_t first) {
+    return b + first / width * width * depth + k * width + first % width;
+  };
+  for (std::size_t k = 0; k < depth && !transpose; ++k) {
+    for (std::size_t first = 0; first < columns; first += lanes<T>)
+      hn::Store(first_of<T>(columns - first, hn::LoadU(d, source[k] + first)), d, place(k, first));
+  }
+  for (std::size_t first = 0; first < columns && transpose; first += lanes<T>) {
+    for (std::size_t k = 0; k < depth; k += lanes<T>) {
+      Vec<T> square[lanes<T>];
+      DPSINTER_UNROLL
+      for (std::size_t i = 0; i < lanes<T>; ++i)
+        square[i] = first + i < columns ? hn::LoadU(d, source[first + i] + k) : hn::Zero(d);
+      transpose_square<T>(square);
+      DPSINTER_UNROLL
+      for (std::size_t i = 0; i < lanes<T>; ++i) {
+        if (k + i < depth) hn::Store(square[i], d, place(k + i, first));
+      }
     }
   }
 }

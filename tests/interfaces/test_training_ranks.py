@@ -1,0 +1,77 @@
+"""Training under a real mpiexec."""
+
+import re
+import signal
+
+import pytest
+from support import BIN, close, run
+from training import DPSINTER, ENVIRONMENT, Run
+
+WIDE = {"model__descriptor__precision": "float64", "learning_rate__scale_by_worker": "none"}
+WIDE |= {"model__data_stat_nbatch": 6}
+
+
+def same(first, second):
+    for name, values in first.tensors().items():
+        close(second.tensors()[name], values, 1e-7 * max(1, abs(values).max()))
+
+
+def test_two_ranks_with_a_frame_each_equal_one_with_both(work):
+    one = Run(work / "a", training__training_data__batch_size=2, **WIDE).train()
+    two = Run(work / "b", **WIDE).train(ranks=2)
+    same(one, two)
+    assert re.search(r"2 ranks on 1 node\n.* rank 0: .*cpu.*1 thread\n.* rank 1: ", two.output)
+    assert list(two.curve()["step"]) == [0, 10, 20, 30, 40]
+
+
+def test_a_restart_on_another_number_of_ranks(work):
+    one = Run(work / "a", training__training_data__batch_size=3, training__save_freq=20, **WIDE).train()
+    same(one, Run(work / "b", **WIDE).train("--restart", "../a/model.ckpt-20", ranks=3))
+
+
+@pytest.mark.parametrize(("rule", "factor"), [("linear", 2), ("sqrt", 2**0.5)])
+def test_scale_by_worker(work, rule, factor):
+    short = WIDE | {"training__numb_steps": 1}
+    start = Run(work / "a", **short | {"training__numb_steps": 0}).train().tensors()
+    end = Run(work / "b", **short | {"learning_rate__scale_by_worker": rule}).train(ranks=2).tensors()
+    # Adam's first step is as long as the rate.
+    name = "fitting.0.layer.0.bias"
+    assert abs(end[name] - start[name]).max() == pytest.approx(0.01 * factor, rel=1e-3)
+
+
+def test_mpi_log(work):
+    job = Run(work / "a")
+    assert "rank 1: step" not in job.train("-l", "master.log", ranks=2).output
+    assert "rank 1: step 40" in job.train("-l", "all.log", "--mpi-log", "collect", ranks=2).output
+    job.train("-l", "own.log", "--mpi-log", "workers", ranks=2)
+    ranks = {path.name: set(re.findall(r"rank (\d): step", path.read_text())) for path in job.folder.glob("*.log")}
+    assert ranks == {"master.log": set(), "all.log": {"0", "1"}, "own_0.log": {"0"}, "own_1.log": {"1"}}
+
+
+def test_an_error_on_one_rank_ends_all_with_one_message(work):
+    Run(work / "a")
+    Run(work / "b", training__training_data__systems="../absent")
+    parts = [["-n", 1, "-wdir", work / name, DPSINTER, "train", "input.json"] for name in "ab"]
+    done = run(BIN / "mpiexec", *parts[0], ":", *parts[1], env=ENVIRONMENT, check=False)
+    assert done.returncode != 0
+    assert done.stdout.count("../absent") == 1 and "rank 1: ../absent" in done.stdout
+
+
+@pytest.mark.parametrize("variable", ["OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"])
+def test_a_launcher_that_cannot_be_joined_is_refused(work, variable):
+    job = Run(work / "a")
+    assert f"a launcher started 2 ranks ({variable})" in job.refusal(env={variable: "2"})
+    assert not (job / "lcurve.out").exists()
+
+
+def test_a_missing_mpi_matters_only_under_a_launcher(work):
+    missing = {"DPSINTER_MPI_LIBRARY": str(work / "libmpi.so")}
+    assert "cannot be joined" in Run(work / "a").train(env=missing).refusal(env=missing, ranks=2)
+
+
+def test_a_signal_to_the_launcher_saves(work):
+    job = Run(work / "a", training__numb_steps=10**8, training__save_freq=10**8)
+    process = job.start(ranks=2)
+    process.send_signal(signal.SIGTERM)
+    assert process.communicate(timeout=60)[0].count("stopped by a signal") == 1
+    assert (job / "model.ckpt.dps").exists()

@@ -1,0 +1,83 @@
+"""DeePMD-kit and dpsinter train one model on one frame, side by side."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+DPSINTER = ROOT / "build/bin/dpsinter"
+DP = Path(sys.executable).with_name("dp")
+
+SMALL = {"rcut": 4.5, "rcut_smth": 1.0, "neuron": [4, 8], "precision": "float64", "seed": 1}
+PLAIN = SMALL | {"type": "se_e2_a", "sel": [20, 20], "axis_neuron": 3}
+HYBRID = {"type": "hybrid", "list": [PLAIN, SMALL | {"type": "se_e3", "sel": [20, 20]}]}
+ATTEN = SMALL | {"type": "se_atten_v2", "sel": 40, "axis_neuron": 3, "attn": 6, "attn_layer": 1}
+
+
+def run(folder, *command):
+    words = [str(word) for word in command]
+    done = subprocess.run(words, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def prepare(folder, descriptor, loss):
+    shutil.copytree(ROOT / "tests/fixtures/models/plain/reference/small-cell", folder / "data")
+    prefactors = {"start_pref_v": 0.1, "limit_pref_v": 2, "start_pref_ae": 0.5, "limit_pref_ae": 3}
+    fitting = {"neuron": [9, 9], "precision": "float64", "seed": 2}
+    script = {
+        "model": {"type_map": ["Cu", "Ag"], "descriptor": descriptor, "fitting_net": fitting},
+        "learning_rate": {"start_lr": 0.01, "stop_lr": 1e-4, "decay_steps": 2},
+        "loss": prefactors | loss,
+        "training": {"training_data": {"systems": "../data", "batch_size": 1}, "numb_steps": 6},
+    }
+    script["training"] |= {"disp_freq": 1, "save_freq": 3, "max_ckpt_keep": 9}
+    for name in ("theirs", "ours"):
+        (folder / name).mkdir()
+        (folder / name / "input.json").write_text(json.dumps(script))
+    return folder / "theirs", folder / "ours"
+
+
+def forces(folder, model):
+    run(folder, DPSINTER, "test", "-m", model, "-s", "../data", "-d", "out", "--engine", "reference")
+    return np.loadtxt(folder / "out.f.out")[:, 3:]
+
+
+@pytest.mark.parametrize(
+    ("descriptor", "loss"),
+    [(PLAIN, {}), (HYBRID, {"relative_f": 0.3}), (PLAIN, {"use_huber": True, "huber_delta": 0.5})],
+    ids=["plain", "hybrid", "huber"],
+)
+def test_six_steps_from_the_same_weights(tmp_path, descriptor, loss):
+    theirs, ours = prepare(tmp_path, descriptor, loss)
+    run(theirs, DP, "--tf", "train", "input.json")
+    run(theirs, DP, "--tf", "freeze", "-o", "start.pb")
+    run(theirs, DP, "--tf", "train", "input.json", "--init-frz-model", "start.pb")
+    run(ours, DPSINTER, "train", "input.json", "--init-frz-model", "../theirs/start.pb")
+    expected, found = (np.genfromtxt(side / "lcurve.out", names=True) for side in (theirs, ours))
+    assert found.dtype.names == expected.dtype.names
+    for name in expected.dtype.names:
+        np.testing.assert_allclose(found[name], expected[name], rtol=0.011, err_msg=name)
+    run(ours, DPSINTER, "freeze", "-c", theirs, "-o", "theirs.dps")
+    assert abs(forces(ours, "theirs.dps") - forces(theirs, "start.pb")).max() > 1e-3
+    np.testing.assert_allclose(forces(ours, "."), forces(ours, "theirs.dps"), rtol=0, atol=1e-6)
+
+
+def test_the_loss_of_an_attention_model_and_a_restart_from_pytorch(tmp_path):
+    theirs, ours = prepare(tmp_path, ATTEN, {})
+    run(theirs, DP, "--pt", "train", "input.json")
+    shutil.copy(theirs / "model.ckpt-3.pt", ours)
+    run(ours, DPSINTER, "train", "input.json", "--restart", "model.ckpt-3.pt")
+    assert list(np.loadtxt(ours / "lcurve.out")[:, 0]) == [4, 5, 6]
+
+    # PyTorch's row for step 4 has the loss that it found after three updates.
+    expected = np.genfromtxt(theirs / "lcurve.out", names=True)[3]
+    run(ours, DPSINTER, "train", "input.json", "--init-model", "model.ckpt-3.pt")
+    found = np.genfromtxt(ours / "lcurve.out", names=True)[0]
+    for name in ("rmse_e_trn", "rmse_f_trn", "rmse_v_trn", "rmse_ae_trn"):
+        assert found[name] == pytest.approx(expected[name], rel=0.011)
