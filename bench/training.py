@@ -25,10 +25,14 @@ def step_time(command: list[object], steps: int, onednn: bool = True) -> float:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "input.json").write_text(json.dumps(script))
     words = [str(word) for word in (*command, "train", "input.json", "--skip-neighbor-stat")]
-    done = subprocess.run(words, cwd=folder, env=peer_environment(onednn), capture_output=True, text=True)
+    done = subprocess.run(
+        words, cwd=folder, env=peer_environment(onednn), capture_output=True, text=True
+    )
     log = done.stdout + done.stderr
     times = [float(ms) for ms in re.findall(r"([\d.]+) ms per step", log)]
-    times += [1e3 * float(s) / STRETCH for s in re.findall(r"total wall time = ([\d.]+) s", log)[2:]]
+    times += [
+        1e3 * float(s) / STRETCH for s in re.findall(r"total wall time = ([\d.]+) s", log)[2:]
+    ]
     if done.returncode != 0 or not times:
         sys.exit(f"{' '.join(words)} failed:\n{log[-3000:]}")
     return statistics.median(times)
@@ -38,13 +42,21 @@ def compare_training() -> None:
     if not INPUT.exists():
         return
     own, paired, peer = [], [], {}
-    for name, backend, onednn in (("tf", "--tf", False), ("tf with oneDNN", "--tf", True), ("pt", "--pt", True)):
+    for name, backend, onednn in (
+        ("tf", "--tf", False),
+        ("tf with oneDNN", "--tf", True),
+        ("pt", "--pt", True),
+    ):
         own.append(step_time([*on_cores(1), DPSINTER], 300))
         if len(CPUS) > 1:
             paired.append(step_time([*on_cores(2), MPIEXEC, "-n", 2, DPSINTER], 300))
         peer[name] = step_time([*on_cores(1), DP, backend], 100, onednn)
     listed = ", ".join(f"{name} {took:.1f}" for name, took in peer.items())
-    report("water, a training step", f"{min(peer.values()) / min(own):.1f}x", f"{min(own):.1f} ms against {listed}")
+    report(
+        "water, a training step",
+        f"{min(peer.values()) / min(own):.1f}x",
+        f"{min(own):.1f} ms against {listed}",
+    )
     if paired:
         report(
             "  frames per second, 2 ranks against 1",

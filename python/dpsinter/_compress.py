@@ -28,6 +28,14 @@ def compress(
     """
     systems = [data] if isinstance(data, str | PathLike) else list(data)
     report = _native.compress(
-        input, output, precision or "", systems, step or 0, extrapolate, name_types, type_map, threads or 0
+        input,
+        output,
+        precision or "",
+        systems,
+        step or 0,
+        extrapolate,
+        name_types,
+        type_map,
+        threads or 0,
     )
     return dict(json.loads(report))

@@ -79,7 +79,7 @@ struct SeAtten {
   bool appends_type = false;  // Whether the centre's type embedding ends the descriptor.
   std::vector<AttentionLayer> layers;
   double score_scale = 1;
-  bool smooth = false;  // Whether w damps the attention. If not, empty slots are left out.
+  bool smooth = false;         // Whether w damps the attention. If not, empty slots are left out.
   bool normalize = true;       // Whether queries, keys and values are made unit vectors.
   bool angular = true;         // `attn_dotr`
   bool mask_diagonal = false;  // `attn_mask`

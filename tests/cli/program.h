@@ -25,7 +25,7 @@ class Cli : public testing::Test {
   Cli() {
     std::filesystem::copy(fixture("models/plain/model.pb"), folder_ / "graph.pb");
     std::filesystem::copy(fixture("models/plain/reference/small-cell"), folder_ / "data",
-             std::filesystem::copy_options::recursive);
+                          std::filesystem::copy_options::recursive);
     std::filesystem::create_directory_symlink(fixture("models"), folder_ / "models");
   }
 
@@ -60,7 +60,8 @@ class Cli : public testing::Test {
     const auto files_before = files();
     const Run result = run(arguments, before);
     EXPECT_THAT(result.status, testing::AnyOf(1, 2)) << arguments;
-    EXPECT_THAT(result.err, testing::AllOf(testing::StartsWith("dpsinter: "), testing::HasSubstr(message)));
+    EXPECT_THAT(result.err,
+                testing::AllOf(testing::StartsWith("dpsinter: "), testing::HasSubstr(message)));
     EXPECT_EQ(std::ranges::count(result.err, '\n'), 1) << result.err;
     EXPECT_EQ(files(), files_before);
   }

@@ -140,7 +140,8 @@ TEST(Compress, TenTypesAndAShortLeastDistanceStayUnder100MB) {
   model.min_neighbor_distance = 0.3;
   const Model small = compressed(model, in_float32);
   EXPECT_LT(write_dps(small).size(), 100'000'000U);
-  for (std::size_t pair = 0; pair < 100; ++pair) EXPECT_LT(reach_of(small, pair / 10, pair % 10), 0.3);
+  for (std::size_t pair = 0; pair < 100; ++pair)
+    EXPECT_LT(reach_of(small, pair / 10, pair % 10), 0.3);
 }
 
 TEST(Compress, ABareModelNeedsNoScriptDataOrTypeMap) {

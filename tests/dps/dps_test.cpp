@@ -26,7 +26,8 @@ Model varied_model() {
                               .second_rcut = 3});
   Block& block = model.blocks[0];
   block.pairs[1].embedding.reset();
-  block.pairs[2].table = make_table(model, function_of(block, 1, 0).value(), {DType::float32, 1, 4});
+  block.pairs[2].table =
+      make_table(model, function_of(block, 1, 0).value(), {DType::float32, 1, 4});
   block.embeddings[0] = Spline{Array::of({-1, 0, 2}), {{2, 2, 4}, std::vector<double>(16, 0.25)}};
   model.fittings[0].network.layers[0].weight.cast(DType::float16);
   model.min_neighbor_distance = 0.1 + 0.2;

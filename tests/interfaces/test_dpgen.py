@@ -22,7 +22,9 @@ def write_poscar(path):
     rows = [*frame.cell, *frame.positions[np.argsort(frame.types)]]
     lines = [" ".join(map(str, row)) for row in rows]
     counts = " ".join(map(str, np.bincount(frame.types)))
-    path.write_text("\n".join(["alloy", "1", *lines[:3], "Cu Ag", counts, "Cartesian", *lines[3:], ""]))
+    path.write_text(
+        "\n".join(["alloy", "1", *lines[:3], "Cu Ag", counts, "Cartesian", *lines[3:], ""])
+    )
 
 
 def stage(folder, command):
@@ -64,13 +66,29 @@ def test_an_iteration_with_four_models_and_the_training_of_the_next(tmp_path):
         "fp_style": "custom",
         "fp_task_min": 1,
         "fp_task_max": 3,
-        "fp_params": {"input_fn": "in.hdf5", "input_fmt": "deepmd/hdf5", "output_fn": "out.hdf5", "output_fmt": "deepmd/hdf5"},
+        "fp_params": {
+            "input_fn": "in.hdf5",
+            "input_fmt": "deepmd/hdf5",
+            "output_fn": "out.hdf5",
+            "output_fmt": "deepmd/hdf5",
+        },
     }
-    machine = {"api_version": "1.0", "train": stage(tmp_path, "dp"), "model_devi": stage(tmp_path, "lmp")}
+    machine = {
+        "api_version": "1.0",
+        "train": stage(tmp_path, "dp"),
+        "model_devi": stage(tmp_path, "lmp"),
+    }
     machine["fp"] = stage(tmp_path, f"python {tmp_path}/label.py")
     for name, content in (("param", parameters), ("machine", machine)):
         (tmp_path / f"{name}.json").write_text(json.dumps(content))
-    run(ROOT / "build/dpgen/bin/dpgen", "run", "param.json", "machine.json", cwd=tmp_path, timeout=900)
+    run(
+        ROOT / "build/dpgen/bin/dpgen",
+        "run",
+        "param.json",
+        "machine.json",
+        cwd=tmp_path,
+        timeout=900,
+    )
 
     task = tmp_path / "iter.000000/01.model_devi/task.000.000000"
     assert "\ndpsinter 0." in (task / "model_devi.log").read_text()
@@ -78,6 +96,7 @@ def test_an_iteration_with_four_models_and_the_training_of_the_next(tmp_path):
     assert deviations.shape == (6, 7) and (deviations[:, 4] > 0).all()
     for member in range(4):
         first, second = (
-            np.genfromtxt(tmp_path / f"iter.00000{n}/00.train/00{member}/lcurve.out", names=True) for n in (0, 1)
+            np.genfromtxt(tmp_path / f"iter.00000{n}/00.train/00{member}/lcurve.out", names=True)
+            for n in (0, 1)
         )
         assert second["step"][-1] == 100 and second["rmse_f_trn"][0] < first["rmse_f_trn"][0]

@@ -15,9 +15,14 @@ VALIDATED = {"training__validation_data": {"systems": "../data", "batch_size": 6
 @pytest.mark.parametrize("threads", [1, 2])
 def test_200_steps_equal_100_and_a_restart(work, threads):
     changes = {"training__numb_steps": 200, "training__save_freq": 100}
-    changes |= {"training__validation_data": {"systems": "../data"}, "training__training_data__batch_size": 4}
+    changes |= {
+        "training__validation_data": {"systems": "../data"},
+        "training__training_data__batch_size": 4,
+    }
     whole = Run(work / "a", **changes).train("--threads", threads)
-    rest = Run(work / "b", **changes).train("--restart", "../a/model.ckpt-100", "--threads", threads)
+    rest = Run(work / "b", **changes).train(
+        "--restart", "../a/model.ckpt-100", "--threads", threads
+    )
     assert (whole / "model.ckpt.dps").read_bytes() == (rest / "model.ckpt.dps").read_bytes()
     assert list(whole.curve()[-10:]) == list(rest.curve())
 
@@ -36,7 +41,9 @@ def test_a_signal_saves_and_the_curve_goes_on(work, number):
     job = Run(work / "a", training__numb_steps=10**8, training__save_freq=10**8)
     process = job.start()
     process.send_signal(number)
-    step = int(re.search(r"stopped by a signal at step (\d+)", process.communicate(timeout=60)[0])[1])
+    step = int(
+        re.search(r"stopped by a signal at step (\d+)", process.communicate(timeout=60)[0])[1]
+    )
     assert process.returncode == 1 and (job / f"model.ckpt-{step}.dps").exists()
     Run(work / "a", training__numb_steps=step + 1).train("--restart", "model.ckpt")
     assert list(job.curve()["step"]) == [*range(0, step + 1, 10), step + 1]
@@ -46,7 +53,9 @@ def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(work):
     job = Run(work / "a", model__fitting_net__activation_function="none").train()
     good = (job / "model.ckpt.dps").read_bytes()
     wild = {"learning_rate__start_lr": 1e30, "training__numb_steps": 80, "training__save_freq": 1}
-    output = Run(work / "a", model__fitting_net__activation_function="none", **wild).refusal("--restart", ".")
+    output = Run(work / "a", model__fitting_net__activation_function="none", **wild).refusal(
+        "--restart", "."
+    )
     assert "the loss is not finite" in output and "step 40 is kept" in output
     assert (job / "model.ckpt.dps").read_bytes() == good
 
@@ -59,10 +68,12 @@ SOURCES += [ROOT / "tests/fixtures/torch/atten/model.pt"]
 def test_the_first_step_has_the_weights_of_any_model(work, source):
     write_system(work / "data2", force=np.zeros((6, 48)))
     data = {"systems": "../data2", "batch_size": 6}
-    job = Run(work / "a", training__training_data=data)
+    job = Run(work / "a", training__training_data=data, learning_rate={"start_lr": 1e-4})
     assert "add --use-pretrain-script" in job.refusal("--init-model", source)
     curve = job.train("--init-model", source, "--use-pretrain-script").curve()
-    assert curve["rmse_f_trn"][0] == pytest.approx(job.errors(source, "../data2")["force"]["rmse"], rel=0.006)
+    assert curve["rmse_f_trn"][0] == pytest.approx(
+        job.errors(source, "../data2")["force"]["rmse"], rel=0.006
+    )
     assert curve["rmse_f_trn"][-1] < curve["rmse_f_trn"][0]
 
 
@@ -94,7 +105,9 @@ def test_finetuning_refits_the_bias_and_matches_elements_by_name(work):
 
 
 def biases(output):
-    return np.array([line.split()[1:] for line in output.splitlines() if line[:3] in ("Cu ", "Ag ")], float).T
+    return np.array(
+        [line.split()[1:] for line in output.splitlines() if line[:3] in ("Cu ", "Ag ")], float
+    ).T
 
 
 def test_a_bias_refit_does_not_add_up(work):

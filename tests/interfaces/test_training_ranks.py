@@ -25,7 +25,9 @@ def test_two_ranks_with_a_frame_each_equal_one_with_both(work):
 
 
 def test_a_restart_on_another_number_of_ranks(work):
-    one = Run(work / "a", training__training_data__batch_size=3, training__save_freq=20, **WIDE).train()
+    one = Run(
+        work / "a", training__training_data__batch_size=3, training__save_freq=20, **WIDE
+    ).train()
     same(one, Run(work / "b", **WIDE).train("--restart", "../a/model.ckpt-20", ranks=3))
 
 
@@ -33,7 +35,9 @@ def test_a_restart_on_another_number_of_ranks(work):
 def test_scale_by_worker(work, rule, factor):
     short = WIDE | {"training__numb_steps": 1}
     start = Run(work / "a", **short | {"training__numb_steps": 0}).train().tensors()
-    end = Run(work / "b", **short | {"learning_rate__scale_by_worker": rule}).train(ranks=2).tensors()
+    end = (
+        Run(work / "b", **short | {"learning_rate__scale_by_worker": rule}).train(ranks=2).tensors()
+    )
     # Adam's first step is as long as the rate.
     name = "fitting.0.layer.0.bias"
     assert abs(end[name] - start[name]).max() == pytest.approx(0.01 * factor, rel=1e-3)
@@ -44,8 +48,16 @@ def test_mpi_log(work):
     assert "rank 1: step" not in job.train("-l", "master.log", ranks=2).output
     assert "rank 1: step 40" in job.train("-l", "all.log", "--mpi-log", "collect", ranks=2).output
     job.train("-l", "own.log", "--mpi-log", "workers", ranks=2)
-    ranks = {path.name: set(re.findall(r"rank (\d): step", path.read_text())) for path in job.folder.glob("*.log")}
-    assert ranks == {"master.log": set(), "all.log": {"0", "1"}, "own_0.log": {"0"}, "own_1.log": {"1"}}
+    ranks = {
+        path.name: set(re.findall(r"rank (\d): step", path.read_text()))
+        for path in job.folder.glob("*.log")
+    }
+    assert ranks == {
+        "master.log": set(),
+        "all.log": {"0", "1"},
+        "own_0.log": {"0"},
+        "own_1.log": {"1"},
+    }
 
 
 def test_an_error_on_one_rank_ends_all_with_one_message(work):

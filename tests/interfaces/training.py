@@ -18,11 +18,15 @@ def write_system(folder, frames=6, seed=0, names=("Cu", "Ag"), only=None, shift=
     """Cells of 16 atoms with PLAIN's labels, and `shift` eV more for each Cu atom."""
     cells = [alloy((2, 2, 1), seed + index) for index in range(frames)]
     types = cells[0].types if only is None else np.full(16, only)
-    box, coord = (np.array([getattr(c, key).ravel() for c in cells]) for key in ("cell", "positions"))
+    box, coord = (
+        np.array([getattr(c, key).ravel() for c in cells]) for key in ("cell", "positions")
+    )
     energy, force, virial, atomic, _ = DeepPot(PLAIN).eval(coord, box, types, atomic=True)
     labels = {"energy": energy + shift * np.sum(types == 0), "force": force, "virial": virial}
     (folder / "set.000").mkdir(parents=True)
-    for name, array in ({"box": box, "coord": coord, "atom_ener": atomic} | labels | arrays).items():
+    for name, array in (
+        {"box": box, "coord": coord, "atom_ener": atomic} | labels | arrays
+    ).items():
         if array is not None:
             np.save(folder / f"set.000/{name}.npy", array.reshape(frames, -1))
     order = [names.index(name) if name in names else 0 for name in ("Cu", "Ag")]
@@ -35,7 +39,11 @@ def script(**changes):
     descriptor = {"type": "se_e2_a", "rcut": 4.0, "neuron": [4, 8], "axis_neuron": 2}
     data = {"systems": ["../data"], "batch_size": 1}
     made = {
-        "model": {"type_map": ["Cu", "Ag"], "descriptor": descriptor, "fitting_net": {"neuron": [8, 8]}},
+        "model": {
+            "type_map": ["Cu", "Ag"],
+            "descriptor": descriptor,
+            "fitting_net": {"neuron": [8, 8]},
+        },
         "learning_rate": {"start_lr": 0.01, "stop_lr": 0.001, "decay_steps": 10},
         "loss": {},
         "training": {"training_data": data, "numb_steps": 40, "disp_freq": 10, "seed": 1},
@@ -63,7 +71,12 @@ class Run:
         return [str(word) for word in (*launcher, program, *words)]
 
     def call(self, *words, check=True, env=None, **how):
-        done = run(*self.command(*words, **how), cwd=self.folder, env=ENVIRONMENT | (env or {}), check=check)
+        done = run(
+            *self.command(*words, **how),
+            cwd=self.folder,
+            env=ENVIRONMENT | (env or {}),
+            check=check,
+        )
         assert check or done.returncode != 0, done.stdout
         return done.stdout
 
@@ -89,7 +102,9 @@ class Run:
         return np.atleast_1d(np.genfromtxt(self / "lcurve.out", names=True))
 
     def errors(self, model="model.ckpt", system="../data"):
-        return json.loads(self.call("test", "-m", model, "-s", system, "--json", "-v", "ERROR"))["errors"]
+        return json.loads(self.call("test", "-m", model, "-s", system, "--json", "-v", "ERROR"))[
+            "errors"
+        ]
 
     def tensors(self, name="model.ckpt.dps"):
         data = (self / name).read_bytes()

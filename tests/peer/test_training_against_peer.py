@@ -44,7 +44,9 @@ def prepare(folder, descriptor, loss):
 
 
 def forces(folder, model):
-    run(folder, DPSINTER, "test", "-m", model, "-s", "../data", "-d", "out", "--engine", "reference")
+    run(
+        folder, DPSINTER, "test", "-m", model, "-s", "../data", "-d", "out", "--engine", "reference"
+    )
     return np.loadtxt(folder / "out.f.out")[:, 3:]
 
 

@@ -196,7 +196,8 @@ Kept select_around(const Frame& frame, std::uint32_t atom, double rcut, const Co
                                              [&](auto site) { return sites[site].atom == atom; });
   std::vector<Neighbor> buffer;
   NeighborSelection selection;
-  Kept kept{.dropped = selection.select(sites, centre, grid.find(centre, buffer), rcut, sel, sel.size())};
+  Kept kept{.dropped =
+                selection.select(sites, centre, grid.find(centre, buffer), rcut, sel, sel.size())};
   for (std::size_t type = 0; type < sel.size(); ++type) {
     std::vector<Vec3>& offsets = kept.offsets.emplace_back();
     for (const Neighbor& neighbor : selection.of_type(type)) {
