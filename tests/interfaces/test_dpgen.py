@@ -49,7 +49,8 @@ def test_an_iteration_with_four_models_and_the_training_of_the_next(tmp_path):
     parameters = {
         "type_map": ["Cu", "Ag"],
         "mass_map": [63.5, 107.9],
-        "init_data_sys": [str(tmp_path / "data")],
+        "init_data_prefix": str(tmp_path),
+        "init_data_sys": ["data"],
         "sys_configs": [[str(tmp_path / "POSCAR")]],
         "numb_models": 4,
         "dp_compress": True,
