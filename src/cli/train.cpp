@@ -17,7 +17,7 @@ extern "C" void ask_to_stop(int /*signal*/) { stop_asked = true; }
 // one must not: launchers pass on what their ranks have already had.
 bool should_stop() {
   static const bool listening = [] {
-    for (const int signal : {SIGINT, SIGTERM}) {
+    for (const int signal : {SIGHUP, SIGINT, SIGTERM}) {
       if (std::signal(signal, ask_to_stop) == SIG_IGN) std::signal(signal, SIG_IGN);
     }
     return true;
@@ -46,16 +46,8 @@ class Train final : public Command {
         threads_argument(threads_)};
   }
 
-  void open_log(const std::string& path) override {
-    const std::optional<train::Launch> launch = train::find_launch();
-    std::filesystem::path own = path;
-    if (launch && launch->rank > 0 && mpi_log_ == "master") return;
-    if (launch && mpi_log_ == "workers") {
-      own.replace_filename(
-          fmt::format("{}_{}{}", own.stem().string(), launch->rank, own.extension().string()));
-    }
-    add_log_file(own);
-  }
+  // It waits until the ranks have joined, or a failure would leave the others waiting.
+  void open_log(const std::string& path) override { log_ = path; }
 
   void run() override {
     const std::unique_ptr<train::Communicator> ranks = train::join_ranks();
@@ -74,6 +66,15 @@ class Train final : public Command {
   }
 
  private:
+  void add_log(const train::Communicator& ranks) const {
+    if (log_.empty() || (ranks.rank() > 0 && mpi_log_ == "master")) return;
+    std::filesystem::path own = log_;
+    if (ranks.size() > 1 && mpi_log_ == "workers")
+      own.replace_filename(
+          fmt::format("{}_{}{}", own.stem().string(), ranks.rank(), own.extension().string()));
+    add_log_file(own);
+  }
+
   void choose_start() {
     using enum train::Start::Way;
     for (const auto& [way, file] : {std::pair(restart, restart_), std::pair(weights, init_),
@@ -88,6 +89,7 @@ class Train final : public Command {
 
   void train_on(train::Communicator& ranks) {
     ranks.together([&] {
+      add_log(ranks);
       choose_start();
       job_.settings = train::read_settings(input_);
     });
@@ -108,7 +110,7 @@ class Train final : public Command {
   }
 
   train::Job job_;
-  std::string input_, restart_, init_, frozen_, finetune_;
+  std::string input_, log_, restart_, init_, frozen_, finetune_;
   std::string resolved_ = "out.json";
   std::string mpi_log_ = "master";
   std::int64_t threads_ = 0;

@@ -31,6 +31,12 @@ fs::path newest_checkpoint(const fs::path& list) {
 
 }  // namespace
 
+bool is_dps_checkpoint(const fs::path& path) {
+  std::error_code unknown;
+  return fs::is_regular_file(path, unknown) &&
+         looks_like_dps_checkpoint(read_file_start(path, 256));
+}
+
 fs::path find_model(const std::string& name) {
   std::error_code unknown;
   const fs::path path = name;
@@ -43,12 +49,17 @@ fs::path find_model(const std::string& name) {
   for (const char* suffix : {".pb", ".dps"}) {
     if (fs::exists(name + suffix, unknown)) found.push_back(name + suffix);
   }
+  // One run's checkpoints under two namings are of different steps.
+  if (found.empty() || is_dps_checkpoint(name + ".dps")) {
+    for (const char* suffix : {".index", ".pt"}) {
+      if (!fs::exists(name + ".pth", unknown) && fs::exists(name + suffix, unknown))
+        found.push_back(name + suffix);
+    }
+  }
   if (found.size() > 1)
     fail("{}: could be {} or {}; give the whole name", name, found[0], found[1]);
   if (!found.empty()) return found[0];
-  for (const char* suffix : {".pth", ".index", ".pt"}) {
-    if (fs::exists(name + suffix, unknown)) return name + suffix;
-  }
+  if (fs::exists(name + ".pth", unknown)) return name + ".pth";
   return fs::is_regular_file(path / "checkpoint", unknown) ? newest_checkpoint(path / "checkpoint")
                                                            : path;
 }
@@ -59,12 +70,17 @@ fs::path dps_output(const std::string& name) {
   if (!path.has_filename() || fs::is_directory(path, unknown)) {
     fail("{}: the output must be a file, not a folder", name);
   }
+  if (is_dps_checkpoint(path) || is_dps_checkpoint(name + ".dps"))
+    fail("{}: a checkpoint has that name; choose another output", name);
   if (!path.has_extension() && !fs::is_other(path, unknown)) return name + ".dps";
   for (const char* suffix : {".pb", ".pbtxt", ".pth", ".pt", ".dp", ".yaml", ".meta", ".index",
                              checkpoint_data_suffix.data()}) {
     if (path.extension() != suffix) continue;
     if (fs::is_regular_file(path, unknown) && !looks_like_dps(read_file_start(path, 16))) {
-      fail("{}: the output is a .dps file, and would replace a model of another format", name);
+      fail(
+          "{}: the output is a .dps file, and would replace a model of another format; move that, "
+          "or choose another output",
+          name);
     }
     log_warning("{}: despite its name this will be a .dps file, which DeePMD-kit cannot open",
                 name);

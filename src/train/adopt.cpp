@@ -68,7 +68,84 @@ class Comparison {
   }
 };
 
+class LesserDifferences {
+ public:
+  LesserDifferences(const ModelSettings& settings, const Model& model) : settings_(settings) {
+    for (std::size_t i = 0; i < model.blocks.size(); ++i)
+      check_block(settings.descriptors[i], model.blocks[i]);
+    check_steps("model.fitting_net", settings.fitting.net, model.network_of(0));
+    const auto& vacuum = settings.fitting.atom_ener;
+    for (std::size_t type = 0; type < model.ntypes(); ++type) {
+      check("model.atom_exclude_types",
+            (std::ranges::count(settings.silent_types, type) > 0) == (model.out_scale[type] == 0));
+      check("model.fitting_net.atom_ener",
+            (type < vacuum.size() && vacuum[type]) == model.fittings[type].subtract_vacuum);
+    }
+    if (!settings.short_range || !model.short_range) return;
+    check("model.smin_alpha", near(settings.short_range->alpha, model.short_range->alpha));
+    check("model.sw_rmin", near(settings.short_range->inner, model.short_range->inner));
+    check("model.sw_rmax", near(settings.short_range->outer, model.short_range->outer));
+  }
+
+  std::vector<std::string> keys;
+
+ private:
+  static bool near(double a, double b) { return std::abs(a - b) <= 1e-6 * std::abs(b); }
+
+  void check(const std::string& key, bool agrees) {
+    if (!agrees && std::ranges::count(keys, key) == 0) keys.push_back(key);
+  }
+
+  void check_steps(const std::string& path, const NetSettings& net, const Network& network) {
+    for (std::size_t i = 1; i < network.layers.size(); ++i) {
+      const Layer& layer = network.layers[i];
+      if (layer.residual) check(path + ".resnet_dt", net.resnet_dt != layer.timestep.empty());
+    }
+  }
+
+  void check_block(const DescriptorSettings& own, const Block& block) {
+    const std::string& path = own.path;
+    const bool three_body = std::holds_alternative<SeT>(block.family);
+    for (std::size_t index = 0; index < block.pairs.size(); ++index) {
+      const std::size_t a = index / block.ntypes;
+      const std::size_t b = index % block.ntypes;
+      const TypePair& pair = block.pairs[index];
+      if (!block.pooled() && block.sel[b] == 0) continue;
+      const bool excluded = lists(own.excluded, a, b) || lists(settings_.hidden_pairs, a, b);
+      if (pair.embedding || !three_body)
+        check(path + ".exclude_types or model.pair_exclude_types", excluded != pair.interacts());
+      const auto& first = block.pair(0, b).embedding;
+      if (a > 0 && first && pair.embedding && !three_body && block.types.mode == TypeMode::none)
+        check(path + ".type_one_side", own.one_side == (first == pair.embedding));
+    }
+    for (const Embedding& embedding : block.embeddings) {
+      if (const auto* network = std::get_if<Network>(&embedding))
+        check_steps(path, own.net, *network);
+    }
+    const auto* asked = own.family ? std::get_if<SeAtten>(&*own.family) : nullptr;
+    const auto* found = std::get_if<SeAtten>(&block.family);
+    if (asked == nullptr || found == nullptr) return;
+    check(path + ".tebd_input_mode", own.type_mode == block.types.mode);
+    if (!settings_.type_embedding) check(path + ".tebd_dim", own.type_width == block.types.width());
+    if (found->layers.empty()) return;
+    check(path + ".attn", own.attention_width == found->layers[0].query.outputs());
+    check(path + ".attn_dotr", asked->angular == found->angular);
+    check(path + ".attn_mask", asked->mask_diagonal == found->mask_diagonal);
+    check(path + ".normalize", asked->normalize == found->normalize);
+    check(path + ".smooth_type_embedding", asked->smooth == found->smooth);
+    check(path + ".scaling_factor or temperature", near(asked->score_scale, found->score_scale));
+  }
+
+  const ModelSettings& settings_;
+};
+
 }  // namespace
+
+std::vector<std::string> lesser_differences(const ModelSettings& settings, const Model& model) {
+  if (!settings.descriptors[0].family || settings.descriptors.size() != model.blocks.size())
+    return {};
+  return LesserDifferences(settings, model).keys;
+}
 
 Model with_type_map(Model model, const std::vector<std::string>& names) {
   if (names.empty() || model.type_map.empty() || model.type_map == names)

@@ -20,6 +20,16 @@ double last_bias(const Model& model, std::size_t type) {
   return model.fittings[type].subtract_vacuum ? 0 : model.network_of(type).layers.back().bias[0];
 }
 
+bool all_zero(const std::vector<double>& values) {
+  return std::ranges::all_of(values, [](double x) { return x == 0; });
+}
+
+// Older graphs have the energy bias in the last layer. In newer ones, that layer's bias is a
+// trained weight.
+bool only_in_layer(const Model& model) {
+  return all_zero(model.atom_bias.values) && all_zero(model.out_bias.values);
+}
+
 // The shortest x with normal · x = right, in the directions that the data determines.
 Eigen::VectorXd solve(const Eigen::MatrixXd& normal, const Eigen::VectorXd& right, double rcond) {
   const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(normal);
@@ -36,11 +46,7 @@ Eigen::VectorXd solve(const Eigen::MatrixXd& normal, const Eigen::VectorXd& righ
 }  // namespace
 
 std::vector<double> energy_bias(const Model& model) {
-  // Older graphs have it in the last layer. In newer ones, that layer's bias is a trained weight.
-  const auto zeros = [](const Array& array) {
-    return std::ranges::all_of(array.values, [](double x) { return x == 0; });
-  };
-  const bool in_layer = zeros(model.atom_bias) && zeros(model.out_bias);
+  const bool in_layer = only_in_layer(model);
   std::vector<double> bias(model.ntypes());
   for (std::size_t type = 0; type < bias.size(); ++type) {
     const double inner = in_layer ? last_bias(model, type) : model.atom_bias[type];
@@ -59,14 +65,18 @@ void widen_bias(Model& model) {
 
 void set_energy_bias(Model& model, std::span<const double> bias) {
   const std::vector<double> before = energy_bias(model);
-  if (std::ranges::count(model.atom_bias.values, 0.0) == std::ssize(before) &&
-      std::ranges::count(model.out_bias.values, 0.0) == std::ssize(before))
-    widen_bias(model);
+  if (only_in_layer(model)) widen_bias(model);
+  // With `srtab_add_bias: false`, the table has no bias although the model has.
+  const bool in_table =
+      model.short_range && (all_zero(before) || !all_zero(model.short_range->bias.values));
   for (std::size_t type = 0; type < model.ntypes(); ++type) {
     if (model.out_scale[type] == 0) continue;
     model.out_bias.values[type] += bias[type] - before[type];
-    if (model.short_range) model.short_range->bias.values[type] += bias[type] - before[type];
+    if (in_table && model.short_range)
+      model.short_range->bias.values[type] += bias[type] - before[type];
   }
+  // A bias of zero must not make it look like an older graph.
+  if (only_in_layer(model)) model.out_bias.values[0] = std::numeric_limits<double>::min();
 }
 
 bool fit_energy_bias(Model& model, const Batch& frames, const BiasFit& fit) {
@@ -97,8 +107,9 @@ bool fit_energy_bias(Model& model, const Batch& frames, const BiasFit& fit) {
         rest -= bias[type];
       }
     }
-    normal += counts * counts.transpose();
-    right += counts * rest;
+    const double weight = fit.weights.empty() ? 1 : fit.weights[&example - frames.data()];
+    normal += weight * counts * counts.transpose();
+    right += weight * rest * counts;
   }
   if (!labelled) return false;
   const Eigen::VectorXd solution = solve(normal, right, fit.rcond);

@@ -22,6 +22,7 @@ struct BiasFit {
   double rcond = 0;
   bool keep_atom_ener = false;  // Whether types with an `atom_ener` keep theirs.
   int threads = 1;
+  std::vector<double> weights;  // Of each frame. Empty for equal ones.
 };
 
 // By least squares. Of all equally good solutions it takes the smallest change, or with

@@ -7,6 +7,7 @@
 #include "core/file.h"
 #include "formats/dps/dps.h"
 #include "formats/json.h"
+#include "formats/model_paths.h"
 #include "model/validate.h"
 
 namespace dpsinter::train {
@@ -35,6 +36,15 @@ Position read_position(const Json& json) {
 std::vector<std::string> suffixes_of(Naming naming) {
   if (naming == Naming::tensorflow) return {".index", ".meta", ".data-00000-of-00001"};
   return {naming == Naming::pytorch ? ".pt" : ".dps"};
+}
+
+void require_replaceable(const fs::path& path) {
+  std::error_code unknown;
+  if (!fs::exists(path, unknown) || is_dps_checkpoint(path)) return;
+  fail(
+      "{}: it is no checkpoint of dpsinter's, and this run would replace it; change "
+      "training.save_ckpt, or train in another folder",
+      path.string());
 }
 
 // A hard link survives being moved without its target. Not every file system has them.
@@ -96,6 +106,32 @@ Checkpoint read_checkpoint(const fs::path& path) {
   return with_context(path.string(), [&] { return decode_checkpoint(bytes); });
 }
 
+bool has_checkpoint(const fs::path& prefix, Naming naming) {
+  return is_dps_checkpoint(prefix.string() + suffixes_of(naming)[0]);
+}
+
+void require_free_names(const fs::path& prefix, Naming naming, std::size_t first,
+                        const fs::path& source) {
+  const std::string suffix = suffixes_of(naming)[0];
+  std::error_code unknown;
+  // DeePMD-kit's is a link, and nothing is lost with it.
+  if (!fs::is_symlink(prefix.string() + suffix, unknown))
+    require_replaceable(prefix.string() + suffix);
+  const std::string start = prefix.filename().string() + "-";
+  for (const fs::path& path :
+       fs::directory_iterator(prefix.has_parent_path() ? prefix.parent_path() : ".", unknown)) {
+    const std::string stem = path.stem().string();
+    if (path.extension() != suffix || !stem.starts_with(start)) continue;
+    if (std::cmp_less(to_integer(stem.substr(start.size())).value_or(-1), first)) continue;
+    require_replaceable(path);
+    if (path.filename() == source.filename() && same_file(path, source))
+      fail(
+          "{}: the run starts from it, and could replace it; change training.save_ckpt, or train "
+          "in another folder",
+          source.string());
+  }
+}
+
 void save_checkpoint(Checkpoint& checkpoint, const fs::path& prefix, Naming naming,
                      std::size_t kept) {
   std::vector<std::size_t>& saved = checkpoint.saved_steps;
@@ -110,6 +146,7 @@ void save_checkpoint(Checkpoint& checkpoint, const fs::path& prefix, Naming nami
   const auto name_of = [&](std::size_t step, const std::string& suffix) {
     return fs::path(fmt::format("{}-{}{}", prefix.string(), step, suffix));
   };
+  require_replaceable(name_of(checkpoint.step, suffixes[0]));
   // The main file comes last, because DP-GEN takes it to mean that all are there.
   for (std::size_t index = suffixes.size(); index-- > 0;) {
     const fs::path path = name_of(checkpoint.step, suffixes[index]);

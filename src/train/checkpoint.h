@@ -35,6 +35,13 @@ Checkpoint read_checkpoint(const std::filesystem::path& path);
 // Whose file names to use. The contents are always ours.
 enum class Naming { dpsinter, tensorflow, pytorch };
 
+// Fails if a checkpoint of a step from `first` on could replace anything but one of ours, or the
+// file `source` under its step's name.
+void require_free_names(const std::filesystem::path& prefix, Naming naming, std::size_t first,
+                        const std::filesystem::path& source);
+// Whether a run has saved under this prefix.
+bool has_checkpoint(const std::filesystem::path& prefix, Naming naming);
+
 // Writes PREFIX-STEP, makes PREFIX and the file `checkpoint` beside it lead to that, and then
 // removes all but the run's newest `kept`, unless that is 0.
 void save_checkpoint(Checkpoint& checkpoint, const std::filesystem::path& prefix, Naming naming,

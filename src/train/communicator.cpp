@@ -49,6 +49,9 @@ std::optional<Launch> find_launch() {
     if (number(size) > 1)
       return Launch{size, static_cast<int>(number(rank)), static_cast<int>(number(size))};
   }
+  for (const char* rank : {"PMIX_RANK", "PMI_RANK", "PMI_ID", "ALPS_APP_PE", "PALS_RANKID"}) {
+    if (std::getenv(rank) != nullptr) return Launch{rank, static_cast<int>(number(rank)), 0};
+  }
   return std::nullopt;
 }
 

@@ -37,9 +37,9 @@ class Communicator {
 
 // What a launcher such as mpirun or srun says of this process.
 struct Launch {
-  std::string variable;  // The one that gave the size.
+  std::string variable;  // The one that shows the launcher.
   int rank;
-  int size;
+  int size;  // Zero where only MPI knows.
 };
 
 // Empty without a launcher, or with one of a single rank.

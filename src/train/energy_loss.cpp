@@ -116,6 +116,26 @@ std::unique_ptr<Loss> make_energy_loss(const LossSettings& settings) {
   return std::make_unique<EnergyLoss>(settings);
 }
 
+std::vector<std::string_view> missing_labels(const LossSettings& settings,
+                                             const std::vector<System>& systems) {
+  std::vector<std::string_view> missing;
+  const auto check = [&](std::string_view name, LossSettings::Prefactor LossSettings::*term) {
+    LossSettings alone;
+    alone.*term = settings.*term;
+    const auto in_frame = [&](const Frame& frame) { return uses(alone, frame.labels); };
+    const auto in_system = [&](const System& one) {
+      return std::ranges::any_of(one.frames, in_frame);
+    };
+    if ((settings.*term).used() && std::ranges::none_of(systems, in_system))
+      missing.push_back(name);
+  };
+  check("energies", &LossSettings::energy);
+  check("forces", &LossSettings::force);
+  check("virials", &LossSettings::virial);
+  check("atomic energies", &LossSettings::atomic_energy);
+  return missing;
+}
+
 bool uses(const LossSettings& settings, const Labels& labels) {
   return (settings.energy.used() && labels.energy) ||
          (settings.force.used() && !labels.forces.empty()) ||

@@ -11,4 +11,8 @@ std::unique_ptr<Loss> make_energy_loss(const LossSettings& settings);
 // Whether the loss has any term for a frame with these labels.
 bool uses(const LossSettings& settings, const Labels& labels);
 
+// Those that the loss uses and no frame has.
+std::vector<std::string_view> missing_labels(const LossSettings& settings,
+                                             const std::vector<System>& systems);
+
 }  // namespace dpsinter::train

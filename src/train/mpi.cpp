@@ -33,7 +33,8 @@ std::vector<std::string> library_names(const Launch& launch) {
   if (const char* chosen = std::getenv("DPSINTER_MPI_LIBRARY")) return {chosen};
   std::vector<std::string> files;
   if (!launch.variable.starts_with("OMPI")) files = {"libmpi.so.12", "libmpich.so.12"};
-  if (launch.variable.starts_with("OMPI") || launch.variable.starts_with("SLURM"))
+  if (launch.variable.starts_with("OMPI") || launch.variable.starts_with("SLURM") ||
+      launch.variable.starts_with("PMIX"))
     files.emplace_back("libmpi.so.40");
   std::error_code unknown;
   const fs::path launcher = fs::read_symlink(fmt::format("/proc/{}/exe", ::getppid()), unknown);
@@ -70,7 +71,7 @@ class Mpi final : public Communicator {
     call("MPI_Init_thread", nullptr, nullptr, funneled, &provided);
     call("MPI_Comm_rank", constants_.world, &rank_);
     call("MPI_Comm_size", constants_.world, &size_);
-    if (size_ == launch.size) return;
+    if (launch.size == 0 ? size_ > launch.rank : size_ == launch.size) return;
     call("MPI_Finalize");
     fail("{} sees only {}, so it is not the launcher's MPI", name_, size_);
   }
@@ -144,7 +145,7 @@ std::unique_ptr<Communicator> join_ranks() {
     fail(
         "a launcher started {} ranks ({}), and they cannot be joined: {}. Set "
         "DPSINTER_MPI_LIBRARY to the launcher's libmpi.so",
-        launch->size, launch->variable, error.what());
+        launch->size > 0 ? std::to_string(launch->size) : "some", launch->variable, error.what());
   }
 }
 

@@ -11,11 +11,6 @@
 namespace dpsinter::train {
 namespace {
 
-bool lists(const TypePairs& pairs, std::size_t a, std::size_t b) {
-  return std::ranges::count(pairs, std::array{a, b}) + std::ranges::count(pairs, std::array{b, a}) >
-         0;
-}
-
 class Builder {
  public:
   Builder(const ModelSettings& settings, std::size_t ntypes, std::uint64_t seed)

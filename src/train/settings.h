@@ -7,11 +7,17 @@
 #include <string>
 #include <vector>
 
-#include "model/block.h"
+#include "model/model.h"
 
 namespace dpsinter::train {
 
 using TypePairs = std::vector<std::array<std::size_t, 2>>;
+
+// In either order.
+inline bool lists(const TypePairs& pairs, std::size_t a, std::size_t b) {
+  return std::ranges::count(pairs, std::array{a, b}) + std::ranges::count(pairs, std::array{b, a}) >
+         0;
+}
 
 struct NetSettings {
   std::vector<std::size_t> neuron;
@@ -152,8 +158,8 @@ inline constexpr std::size_t max_input_bytes = std::size_t{16} << 20;
 Settings read_settings(const std::filesystem::path& path);
 Settings parse_settings(std::string_view text, bool yaml);
 
-// `settings.resolved`, with the type map and the `sel` that the model has.
-std::string resolved_input(const Settings& settings, const std::vector<std::string>& type_map,
-                           const std::vector<Block>& blocks);
+// `settings.resolved`, with the type map and the `sel` that the model has. Unless the settings
+// describe the model, that section is the one that the model records, or has only the type map.
+std::string resolved_input(const Settings& settings, const Model& model, bool describes_model);
 
 }  // namespace dpsinter::train

@@ -8,6 +8,7 @@
 #include "formats/dps/dps.h"
 #include "formats/model_file.h"
 #include "formats/model_paths.h"
+#include "formats/torch/read_torch.h"
 #include "measure/matching.h"
 #include "model/jumps.h"
 #include "model/validate.h"
@@ -22,13 +23,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// DeePMD-kit's checkpoints have it in their names: model.ckpt-1000.index.
+// TensorFlow's checkpoints have it in their names: model.ckpt-1000.index.
 std::optional<std::size_t> step_in_name(const fs::path& path) {
   std::error_code unknown;
   const std::string stem = fs::canonical(path, unknown).stem().string();
   const std::size_t dash = stem.rfind('-');
   const auto step = dash == std::string::npos ? std::nullopt : to_integer(stem.substr(dash + 1));
-  if (!step || (path.extension() != ".index" && path.extension() != ".pt")) return std::nullopt;
+  if (!step || path.extension() != ".index") return std::nullopt;
   return static_cast<std::size_t>(*step);
 }
 
@@ -56,7 +57,7 @@ class Starter {
       go_on_from(checkpoint.model);
     }
     Model& model = checkpoint.model;
-    model.training_script = resolved_input(settings_, model.type_map, model.blocks);
+    model.training_script = resolved_input(settings_, model, describes_model_);
     if (start_.way != Start::Way::restart) model.history.push_back({"train", "{}"});
     return checkpoint;
   }
@@ -136,6 +137,9 @@ class Starter {
         descriptor.sel.push_back((padded + 3) / 4 * 4);
       }
       log_info("{}.sel is {}", descriptor.path, descriptor.sel);
+      if (std::ranges::count(descriptor.sel, 0U) > 0)
+        log_warning(
+            "an element is no atom's neighbour in the data, so the model will never see it as one");
     }
   }
 
@@ -177,8 +181,7 @@ class Starter {
         fit_scaling(sample, &Frame::aparam, settings.fitting.aparam, settings.stat_protect);
     if (settings.short_range) add_short_range(*settings.short_range, model);
     in_input([&] { validate(model); });
-    fit_energy_bias(model, sample,
-                    {.rcond = settings.fitting.rcond, .keep_atom_ener = true, .threads = threads_});
+    refit_bias(model, settings_, data, /*keep_atom_ener=*/true, threads_);
     if (model.short_range && settings.short_range && !settings.short_range->add_bias)
       std::ranges::fill(model.short_range->bias.values, 0);
     note_jumps(model);
@@ -200,14 +203,31 @@ class Starter {
       if (checkpoint.step < settings_.steps) undo_refit(checkpoint);
       return;
     }
-    const std::optional<std::size_t> step = step_in_name(path);
+    const std::optional<std::size_t> step =
+        file.format == "pytorch" ? read_torch_step(read_file(path, model_limits::file_bytes))
+                                 : step_in_name(path);
     if (!step)
-      fail("{}: it records no step to restart from; to train it further, use --init-model",
+      fail("{}: it gives no step to restart from; to train it further, use --init-model",
            path.string());
     log_warning("{}: DeePMD-kit wrote it, so the optimiser starts afresh at step {}", path.string(),
                 *step);
     checkpoint.step = *step;
     widen_bias(checkpoint.model);
+  }
+
+  void check_sel(Model& model, std::size_t index) const {
+    const Block& block = model.blocks[index];
+    if (start_.skip_neighbor_stat && std::ranges::count(block.sel, 0U) == 0) return;
+    const std::vector<std::size_t> most = survey(model, block.rcut, block.pooled(), block.sel);
+    const auto& descriptors = settings_.model.descriptors;
+    for (std::size_t type = 0;
+         type < most.size() && descriptors[index % descriptors.size()].sel.empty(); ++type) {
+      if (block.sel[type] > 0 || most[type] == 0) continue;
+      fail(
+          "{}: its sel is {}, so it cannot see the data's neighbours of type {}; train a new "
+          "model, or give that sel in {} to go on",
+          start_.file, block.sel, type, settings_.file);
+    }
   }
 
   void go_on_from(Model& model) {
@@ -221,17 +241,17 @@ class Starter {
       }
       log_warning("{}: {}, which is kept", settings_.file, *difference);
     }
+    const std::vector<std::string> lesser = lesser_differences(settings_.model, model);
+    if (!difference && !lesser.empty() && !start_.use_pretrain_script)
+      log_warning("{}: the model differs in {}, and is kept as it is", settings_.file,
+                  fmt::join(lesser, ", "));
+    describes_model_ = settings_.model.descriptors[0].family && !difference && lesser.empty();
     match_data(model, model.fparam.size(), model.aparam.size());
     if (start_.way == Start::Way::restart) return;
-    for (const Block& block : model.blocks) {
-      if (!start_.skip_neighbor_stat) survey(model, block.rcut, block.pooled(), block.sel);
-    }
+    for (std::size_t index = 0; index < model.blocks.size(); ++index) check_sel(model, index);
     widen_bias(model);
-    if (start_.way != Start::Way::finetune) return;
-    if (!fit_energy_bias(model, bias_sample(settings_, data_.training),
-                         {.rcond = settings_.model.fitting.rcond, .threads = threads_}))
-      log_warning("the data has no energies, so the energy bias is kept");
-    log_info("the energy bias is {:.6f}", fmt::join(energy_bias(model), " "));
+    if (start_.way == Start::Way::finetune)
+      refit_bias(model, settings_, data_.training, /*keep_atom_ener=*/false, threads_);
   }
 
   const Settings& settings_;
@@ -239,6 +259,7 @@ class Starter {
   Data& data_;
   LabelSource* labels_;
   int threads_;
+  bool describes_model_ = true;  // Whether the input does.
 };
 
 }  // namespace
@@ -248,10 +269,24 @@ Checkpoint first_checkpoint(const Settings& settings, const Start& start, Data& 
   return Starter(settings, start, data, labels, threads).make(seed);
 }
 
-Batch bias_sample(const Settings& settings, const DataSet& data) {
+void refit_bias(Model& model, const Settings& settings, const DataSet& data, bool keep_atom_ener,
+                int threads) {
+  BiasFit fit{
+      .rcond = settings.model.fitting.rcond, .keep_atom_ener = keep_atom_ener, .threads = threads};
   Batch sample;
-  for (const System& system : data.systems) add_sample(system, settings.model.bias_frames, sample);
-  return sample;
+  for (std::size_t i = 0; i < data.systems.size(); ++i) {
+    if (data.probabilities[i] == 0) continue;
+    const std::size_t first = sample.size();
+    add_sample(data.systems[i], settings.model.bias_frames, sample);
+    const std::size_t atoms = std::max<std::size_t>(data.systems[i].frames[0].size(), 1);
+    fit.weights.resize(sample.size(), data.probabilities[i] /
+                                          static_cast<double>((sample.size() - first) * atoms));
+  }
+  if (fit_energy_bias(model, sample, fit)) {
+    log_info("fitted the energy bias: {:.6f} eV", fmt::join(energy_bias(model), " "));
+  } else {
+    log_warning("the data has no energies, so the energy bias is not fitted");
+  }
 }
 
 }  // namespace dpsinter::train

@@ -27,7 +27,8 @@ struct Data {
 Checkpoint first_checkpoint(const Settings& settings, const Start& start, Data& data,
                             LabelSource* labels, std::uint64_t seed, int threads);
 
-// The frames that a bias is refitted to.
-Batch bias_sample(const Settings& settings, const DataSet& data);
+// To a few frames of each system, weighted as the loss weighs them. Logs the result.
+void refit_bias(Model& model, const Settings& settings, const DataSet& data, bool keep_atom_ener,
+                int threads);
 
 }  // namespace dpsinter::train

@@ -8,9 +8,10 @@
 #include "core/log.h"
 #include "core/progress.h"
 #include "core/text.h"
+#include "formats/model_paths.h"
 #include "systems/read_system.h"
 #include "train/adopt.h"
-#include "train/bias.h"
+
 #include "train/energy_loss.h"
 #include "train/learning_curve.h"
 #include "train/schedule.h"
@@ -42,7 +43,7 @@ class Trainer {
       const auto due = [&](std::size_t every) { return every > 0 && state_.step % every == 0; };
       const bool last = state_.step == settings_.steps;
       if (last && settings_.refit_bias_at_end.value_or(state_.from_scratch && !job_.loss))
-        ranks_.together([&] { refit_bias(); });
+        ranks_.together([&] { remove_offset(); });
       if (due(settings_.display_every) || last) ranks_.together([&] { display(); });
       if (due(settings_.save_every)) ranks_.together([&] { save(); });
     }
@@ -67,6 +68,9 @@ class Trainer {
       if (job_.loss || settings_.steps == 0 || std::ranges::any_of(system.frames, used)) continue;
       fail("{}: it has none of the labels that the loss uses", system.name);
     }
+    if (job_.loss) return;
+    for (const std::string_view label : missing_labels(settings_.loss, data_.training.systems))
+      log_warning("the loss has a term for {}, but the training data has none", label);
   }
 
   void make_learner() {
@@ -109,13 +113,19 @@ class Trainer {
       protect(settings_.file, output);
       protect(job_.start.file, output);
     }
+    const bool restarts = job_.start.way == Start::Way::restart;
+    require_free_names(settings_.checkpoint, job_.naming,
+                       state_.step + (state_.step < settings_.steps ? 1 : 0),
+                       restarts || job_.start.file.empty() ? "" : find_model(job_.start.file));
+    if (!restarts && has_checkpoint(settings_.checkpoint, job_.naming))
+      log_warning("this run replaces an earlier one's files; to go on with that, add --restart {}",
+                  settings_.checkpoint.string());
     std::error_code reported_below;
     std::filesystem::create_directories(settings_.checkpoint.parent_path(), reported_below);
     const AtomicFile writable(settings_.checkpoint.parent_path() / "checkpoint");
     if (!job_.resolved_file.empty()) write_file(job_.resolved_file, state_.model.training_script);
     if (settings_.display_every == 0) return;
-    curve_.emplace(settings_.curve_file, loss_->names(), validation_.has_value(),
-                   job_.start.way == Start::Way::restart);
+    curve_.emplace(settings_.curve_file, loss_->names(), validation_.has_value(), restarts);
   }
 
   void begin() {
@@ -125,7 +135,11 @@ class Trainer {
     log_data("training", data_.training);
     if (data_.validation) log_data("validation", *data_.validation);
     log_weights(*learner_, state_.model);
-    if (state_.step > 0) log_info("going on from step {} of {}", state_.step, settings_.steps);
+    if (state_.step > 0 && state_.step >= settings_.steps) {
+      log_warning("the checkpoint is at step {}; to train further, raise numb_steps", state_.step);
+    } else if (state_.step > 0) {
+      log_info("going on from step {} of {}", state_.step, settings_.steps);
+    }
     open_files();
     shown_step_ = state_.step;
     if (job_.start.way != Start::Way::restart) display();
@@ -199,16 +213,14 @@ class Trainer {
   }
 
   // The last steps leave an offset in all energies that is often their largest error.
-  void refit_bias() {
+  void remove_offset() {
     if (!leads()) return;
     finite_loss();
     collect_state();
     auto& before = state_.before_refit;
     for_each_array(std::as_const(state_.model), [&](const std::string& name, Role,
                                                     const Array& array) { before[name] = array; });
-    fit_energy_bias(
-        state_.model, bias_sample(settings_, data_.training),
-        {.rcond = settings_.model.fitting.rcond, .keep_atom_ener = true, .threads = threads_});
+    refit_bias(state_.model, settings_, data_.training, /*keep_atom_ener=*/true, threads_);
     for_each_array(std::as_const(state_.model),
                    [&](const std::string& name, Role, const Array& array) {
                      if (before[name] == array) before.erase(name);

@@ -1,5 +1,6 @@
 """Going on from a checkpoint or a model, and the names that DP-GEN expects."""
 
+import json
 import re
 import shutil
 import signal
@@ -125,6 +126,8 @@ def test_a_bias_refit_does_not_add_up(work):
     old, new = biases(job.call("change-bias", "set.dps", "-m", "set", "-s", "../both/silver"))
     close(old, [-5.5, 2])
     close(new, [-5.5, np.load(work / "both/silver/set.000/energy.npy").mean() / 16], 1e-6)
+    Run(work / "a").train().call("change-bias", ".", "-b", "0", "0", "-o", "zero.dps")
+    close(biases(job.call("change-bias", "zero.dps", "-b", "0", "0")), 0)
     assert "has 1 values" in job.call("change-bias", "set.dps", "-b", "1", check=False)
 
 
@@ -153,3 +156,49 @@ def test_link_dp_replaces_nothing(work):
     (job / "dp").write_text("theirs")
     assert "left as it is" in job.call("link-dp", ".", check=False)
     assert (job / "dp").read_text() == "theirs"
+
+
+def test_only_our_own_checkpoints_are_replaced(work):
+    job = Run(work / "a", model={}, training__save_ckpt="model")
+    job.call("link-dp", "../bin")
+    job.call("convert-backend", PLAIN, "model.dps")
+    assert "would replace it" in job.refusal("--init-model", "model.dps")
+    (job / "model-40.index").write_text("theirs")
+    assert "model-40.index" in job.refusal("--init-model", PLAIN, program=work / "bin/dp")
+    assert (job / "model-40.index").read_text() == "theirs" and not (job / "lcurve.out").exists()
+
+
+def test_checkpoints_under_two_namings_are_not_confused(work):
+    job = Run(work / "a").train()
+    job.call("link-dp", "../bin")
+    assert "give the whole name" in job.train(program=work / "bin/dp").refusal("-r", "model.ckpt")
+
+
+def test_settings_that_the_model_does_not_have_are_named(work):
+    first = Run(work / "a").train()
+    start = ("--init-model", "../a")
+    assert "warning" not in Run(work / "b").train(*start).output
+    others = {"model__atom_exclude_types": [1], "model__descriptor__exclude_types": [[0, 1]]}
+    others |= {"model__descriptor__type_one_side": True, "model__fitting_net__resnet_dt": False}
+    job = Run(work / "b", **others).train(*start)
+    assert [key for key in others if key.replace("__", ".") not in job.output] == []
+    written = [json.loads((run / "out.json").read_text())["model"] for run in (first, job)]
+    assert written[0] == written[1]
+
+
+def test_an_element_that_sel_auto_left_out_is_not_trained_blind(work):
+    write_system(work / "copper", only=0)
+    assert (
+        "never see it"
+        in Run(work / "a", training__training_data__systems="../copper").train().output
+    )
+    assert "cannot see" in Run(work / "b").refusal("--finetune", "../a")
+
+
+def test_a_used_folder(work):
+    job = Run(work / "a").train()
+    assert "add --restart model.ckpt" in job.train().output
+    assert "raise numb_steps" in job.train("--restart", "model.ckpt").output
+    assert "could replace it" in job.refusal("--finetune", "model.ckpt-40")
+    for name in ("model.ckpt", "model.ckpt-40.dps"):
+        assert "a checkpoint has that name" in job.call("freeze", "-o", name, check=False)

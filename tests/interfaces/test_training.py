@@ -127,13 +127,16 @@ def test_trainable_flags(work):
 
 def test_parameters_and_a_short_range_table(work):
     random = np.random.default_rng(1)
-    write_system(work / "hot", fparam=300 + random.random(6), aparam=random.random((6, 32)))
+    write_system(work / "hot", fparam=300 + random.random(6))
+    np.save(work / "hot/set.000/aparam.npy", random.random((1, 6 * 32)))
     r = np.linspace(0, 3, 31)
     np.savetxt(work / "table", np.column_stack([r, *[(3 - r) ** 3] * 3]))
     changes = {"model__use_srtab": "../table", "model__sw_rmin": 1.0, "model__sw_rmax": 2.9}
     changes |= {"model__fitting_net__numb_fparam": 1, "model__fitting_net__numb_aparam": 2}
     assert "../data: the model needs fparam" in Run(work / "a", **changes).refusal()
     data = {"systems": "../hot", "batch_size": 6}
+    bare = Run(work / "b", training__training_data=data, model__srtab_add_bias=False, **changes)
+    assert not bare.train().tensors()["short_range.bias"].any()
     job = Run(work / "a", training__training_data=data, **changes).train()
     assert job.tensors()["fparam.mean"] == pytest.approx(300.5, abs=0.5)
     found = job.errors(system="../hot")["force"]["rmse"]
@@ -158,6 +161,7 @@ def test_types_go_by_name(work):
     ("changes", "message"),
     [
         ({"model__descriptor__rcut_smht": 1}, 'did you mean "rcut_smth"?'),
+        ({"model__descriptor__rcut": None}, "model.descriptor.rcut is null"),
         ({"learning_rat": {}}, 'did you mean "learning_rate"?'),
         ({"model__descriptor__type": "dpa2"}, 'model.descriptor.type "dpa2" is not supported'),
         ({"model__fitting_net__type": "dipole"}, '"dipole" is not supported'),
@@ -182,3 +186,12 @@ def test_data_without_labels_is_refused(work):
     write_system(work / "bare", energy=None, force=None)
     job = Run(work / "a", training__training_data__systems="../bare")
     assert "../bare: it has none of the labels" in job.refusal()
+    write_system(work / "some", virial=None)
+    job = Run(work / "a", training__training_data__systems="../some", loss={"start_pref_v": 1})
+    assert "a term for virials, but the training data has none" in job.train().output
+
+
+def test_the_bias_follows_the_probabilities(work):
+    write_system(work / "unused", shift=5.0)
+    data = {"systems": ["../data", "../unused"], "sys_probs": [1, 0]}
+    assert Run(work / "a", training__training_data=data).train().errors()["energy"]["rmse"] < 0.1

@@ -87,3 +87,12 @@ def test_a_signal_to_the_launcher_saves(work):
     process.send_signal(signal.SIGTERM)
     assert process.communicate(timeout=60)[0].count("stopped by a signal") == 1
     assert (job / "model.ckpt.dps").exists()
+
+
+def test_a_launcher_that_gives_no_size_is_joined(work):
+    command = [BIN / "mpiexec", "-pmi-port", "-n", 2, DPSINTER, "train", "input.json"]
+    assert "with 2 ranks" in run(*command, cwd=Run(work / "a").folder, env=ENVIRONMENT).stdout
+
+
+def test_a_log_that_cannot_be_written_ends_all(work):
+    assert "cannot write the log" in Run(work / "a").refusal("-l", "input.json/log", ranks=2)

@@ -73,13 +73,13 @@ def test_six_steps_from_the_same_weights(tmp_path, descriptor, loss):
 def test_the_loss_of_an_attention_model_and_a_restart_from_pytorch(tmp_path):
     theirs, ours = prepare(tmp_path, ATTEN, {})
     run(theirs, DP, "--pt", "train", "input.json")
-    shutil.copy(theirs / "model.ckpt-3.pt", ours)
-    run(ours, DPSINTER, "train", "input.json", "--restart", "model.ckpt-3.pt")
+    shutil.copy(theirs / "model.ckpt-3.pt", ours / "best.pt")
+    run(ours, DPSINTER, "train", "input.json", "--restart", "best.pt")
     assert list(np.loadtxt(ours / "lcurve.out")[:, 0]) == [4, 5, 6]
 
     # PyTorch's row for step 4 has the loss that it found after three updates.
     expected = np.genfromtxt(theirs / "lcurve.out", names=True)[3]
-    run(ours, DPSINTER, "train", "input.json", "--init-model", "model.ckpt-3.pt")
+    run(ours, DPSINTER, "train", "input.json", "--init-model", "best.pt")
     found = np.genfromtxt(ours / "lcurve.out", names=True)[0]
     for name in ("rmse_e_trn", "rmse_f_trn", "rmse_v_trn", "rmse_ae_trn"):
         assert found[name] == pytest.approx(expected[name], rel=0.011)

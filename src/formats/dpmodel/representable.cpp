@@ -24,7 +24,8 @@ void check_atten(const Block& block, const SeAtten& family) {
   if (!family.layers.empty() && family.least_norm != SeAtten{}.least_norm) {
     log_warning(
         "a .dp normalises the shortest vectors of attention otherwise than a graph, so results "
-        "differ for atoms with a neighbour just inside the cutoff");
+        "differ wherever a neighbour is just inside the cutoff, as in any bulk; compare the two "
+        "with dpsinter test");
   }
 }
 

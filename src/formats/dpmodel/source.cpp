@@ -64,6 +64,10 @@ Layer Source::layer(const Json& item) {
                   ? Array::of(std::vector<double>(read.outputs()), read.weight.dtype)
                   : array(variables["b"]);
   if (!member(variables, "idt").is_null()) read.timestep = array(variables["idt"]);
+  // Converted graphs can have these as one row.
+  for (Array* vector : {&read.bias, &read.timestep}) {
+    if (vector->shape.size() == 2 && vector->shape[0] == 1) vector->shape = {vector->size()};
+  }
   read.residual = item.at("resnet").get<bool>() &&
                   (read.outputs() == read.inputs() || read.outputs() == 2 * read.inputs());
   return read;

@@ -94,6 +94,11 @@ bool looks_like_dps(std::string_view bytes) {
   return bytes.size() > 8 && bytes.substr(5, 4) == std::string_view("\0\0\0{", 4);
 }
 
+bool looks_like_dps_checkpoint(std::string_view bytes) {
+  return looks_like_dps(bytes) &&
+         bytes.substr(0, 256).find(checkpoint_format) != std::string_view::npos;
+}
+
 Model read_dps(std::string_view bytes, TrainingRecord* record) {
   return formats::with_json_errors(
       "its header", [&] { return read_model(dps::parse_safetensors(bytes), record); });

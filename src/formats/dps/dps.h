@@ -15,6 +15,9 @@ inline constexpr int dps_version = 1;
 // Whether `bytes` starts as a safetensors file does.
 bool looks_like_dps(std::string_view bytes);
 
+// The same for a checkpoint, of which the first 256 bytes are enough.
+bool looks_like_dps_checkpoint(std::string_view bytes);
+
 // What a checkpoint holds beside its model.
 struct TrainingRecord {
   std::string state;  // JSON. Empty for a plain model.

@@ -284,6 +284,15 @@ Json tree_of(torch::Archive& archive) {
 
 }  // namespace
 
+std::optional<std::size_t> read_torch_step(std::string_view bytes) {
+  torch::Archive archive(bytes);
+  const Json top = torch::read_pickle(archive.read("data.pkl", torch::max_pickle_bytes));
+  const Json::json_pointer place("/_extra_state/train_infos/step");
+  const Json& state = top.contains("model") ? top["model"] : top;
+  if (!state.contains(place) || !state[place].is_number_unsigned()) return std::nullopt;
+  return state[place].get<std::size_t>() + 1;  // It is the last step's index.
+}
+
 Model read_torch(std::string_view bytes) {
   torch::Archive archive(bytes);
   Json tree = formats::with_json_errors("its description", [&] { return tree_of(archive); });

@@ -11,4 +11,7 @@ inline bool looks_like_torch(std::string_view bytes) { return bytes.starts_with(
 
 Model read_torch(std::string_view bytes);
 
+// How many steps a checkpoint has been trained for, if it says.
+std::optional<std::size_t> read_torch_step(std::string_view bytes);
+
 }  // namespace dpsinter

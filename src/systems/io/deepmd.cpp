@@ -170,7 +170,8 @@ class SetReader {
     Rows rows = load(key);
     const std::vector<std::size_t>& shape = rows.array.shape;
     // Without this, an array with the rows of two sets would pass for one of twice the width.
-    const bool rows_fit = shape.size() < 2 || frames_.size() == 1 || shape[0] == frames_.size() ||
+    const bool rows_fit = shape.size() < 2 || frames_.size() == 1 ||
+                          (shape[0] == 1 && owners > 1) || shape[0] == frames_.size() ||
                           shape[0] == frames_.size() * owners;
     if (!rows_fit || rows.array.size() % (frames_.size() * owners) != 0) {
       fail("{}: its shape is {}, expected [{}, {}] to go with coord{}", rows.path,

@@ -40,7 +40,7 @@ void CurveSum<T>::begin(Curve curve, std::size_t components) {
 }
 
 template <typename T>
-CurveSum<T>::Band CurveSum<T>::band_of(std::size_t part) const {
+auto CurveSum<T>::band_of(std::size_t part) const -> Band {
   return {part * rows_, (part + 1 == parts_ ? components_ - part : 1) * rows_};
 }
 

@@ -129,11 +129,12 @@ void Interpolant::choose_intervals(const Curve& curve, const LoadedEmbeddings& l
         continue;
       }
       const double middle = interval.lower + interval.half_width;
-      const auto upper =
-          std::ranges::partition(interval.points, [&](const Point& p) { return p.z < middle; });
-      const bool divided = !upper.empty() && upper.size() < interval.points.size();
-      consider(interval.points.first(interval.points.size() - upper.size()), divided);
-      consider(interval.points.last(upper.size()), divided);
+      const auto is_low = [&](const Point& point) { return point.z < middle; };
+      const std::span<Point> all = interval.points;
+      const std::size_t low = std::partition(all.begin(), all.end(), is_low) - all.begin();
+      const bool divided = low > 0 && low < all.size();
+      consider(all.first(low), divided);
+      consider(all.subspan(low), divided);
     }
   }
 }

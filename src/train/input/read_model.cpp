@@ -111,7 +111,7 @@ class ModelReader {
             .normalize = section.flag({"normalize"}, true),
             .angular = section.flag({"attn_dotr"}, true),
             .mask_diagonal = section.flag({"attn_mask"}, false),
-            .norm_epsilon = section.number({"ln_eps"}, {1e-30, 1}, 1e-5)};
+            .norm_epsilon = section.number_or({"ln_eps"}, {1e-30, 1}, 1e-5)};
   }
 
   void read_descriptor(Section& section) {

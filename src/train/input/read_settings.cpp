@@ -7,14 +7,14 @@ namespace dpsinter::train {
 namespace {
 
 constexpr Section::Range step_counts = {0, 1e15};
-constexpr Section::Range batch_sizes = {1, 1e7};
+constexpr Section::Range frame_counts = {1, 1e7};
 
 void read_batch_size(Section& section, DataSettings& data) {
   using enum DataSettings::Rule;
   const Json& size = section.value({"batch_size"}, "auto");
   if (!size.is_string()) {
-    data.batch = size.is_array() ? section.counts({"batch_size"}, batch_sizes)
-                                 : std::vector{section.count({"batch_size"}, batch_sizes)};
+    data.batch = size.is_array() ? section.counts({"batch_size"}, frame_counts)
+                                 : std::vector{section.count({"batch_size"}, frame_counts)};
     return;
   }
   const std::string text = size == "auto" ? "auto:32" : size.get<std::string>();
@@ -23,7 +23,7 @@ void read_batch_size(Section& section, DataSettings& data) {
       {"auto", at_least}, {"max", at_most}, {"filter", filter}, {"mixed", mixed}};
   const auto rule = rules.find(text.substr(0, colon));
   const std::int64_t number = to_integer(text.substr(colon + 1)).value_or(0);
-  if (rule == rules.end() || number < 1 || static_cast<double>(number) > batch_sizes.most) {
+  if (rule == rules.end() || number < 1 || static_cast<double>(number) > frame_counts.most) {
     section.refuse("batch_size",
                    fmt::format("is {}, expected a number, a list, auto, auto:N, max:N, filter:N or "
                                "mixed:N",
@@ -67,13 +67,15 @@ void read_data_sets(Section& training, Settings& settings) {
   if (!training.has({"validation_data"})) return;
   Section section = training.section({"validation_data"});
   settings.validation = read_data(section);
-  settings.validation_batches = section.count({"numb_btch", "numb_batch"}, batch_sizes, 1);
+  settings.validation_batches = section.count({"numb_btch", "numb_batch"}, frame_counts, 1);
   section.finish();
 }
 
 void read_training(Section section, Settings& settings) {
-  for (const char* key : {"mixed_precision", "numb_epoch", "num_epochs", "num_epoch", "numb_epochs",
-                          "save_dir", "ckpt_keep_ratio", "data_dict", "model_prob"})
+  if (section.has({"numb_epoch", "num_epochs", "num_epoch", "numb_epochs"}))
+    section.refuse("numb_epoch", "is not supported; give numb_steps");
+  for (const char* key :
+       {"mixed_precision", "save_dir", "ckpt_keep_ratio", "data_dict", "model_prob"})
     section.only(key);
   section.only("enable_ema", false);
   section.only("acc_freq", 1);
@@ -116,7 +118,7 @@ void read_rate(Section section, std::size_t steps, RateSettings& rate) {
   }
   rate.stop = section.has({"stop_lr_ratio"})
                   ? rate.start * section.number({"stop_lr_ratio"}, {0, 1})
-                  : section.number({"stop_lr"}, {0, rate.start}, std::min(1e-8, rate.start));
+                  : section.number_or({"stop_lr"}, {0, rate.start}, std::min(1e-8, rate.start));
   rate.warmup_steps = section.has({"warmup_ratio"})
                           ? static_cast<std::size_t>(section.number({"warmup_ratio"}, {0, 1}) *
                                                      static_cast<double>(steps))
@@ -190,6 +192,16 @@ Json parse(std::string_view text, bool yaml) {
   }
 }
 
+Json recorded_model(const Model& model) {
+  try {
+    const Json section = formats::parse_json(model.training_script).at("model");
+    if (section.at("type_map") == Json(model.type_map)) return section;
+  } catch (const std::exception&) {
+    // The script is only a hint, and many models have none.
+  }
+  return Json::object();
+}
+
 }  // namespace
 
 Settings parse_settings(std::string_view text, bool yaml) {
@@ -198,7 +210,9 @@ Settings parse_settings(std::string_view text, bool yaml) {
   Section top(given, resolved, "");
   Settings settings;
   top.ignore({"model", "training", "learning_rate", "loss", "optimizer"});
-  for (const char* key : {"loss_dict", "learning_rate_dict", "validating"}) top.only(key);
+  if (top.has({"loss_dict"}))
+    top.refuse("loss_dict", "is for multi-task training, which is not supported");
+  for (const char* key : {"learning_rate_dict", "validating"}) top.only(key);
   if (top.has({"nvnmd"}) && top.section({"nvnmd"}).flag({"enable"}, false))
     top.refuse("nvnmd", "is not supported");
   top.finish();
@@ -214,22 +228,23 @@ Settings parse_settings(std::string_view text, bool yaml) {
 
 Settings read_settings(const std::filesystem::path& path) {
   const std::string text = read_file(path, max_input_bytes);
-  const bool yaml = path.extension() == ".yaml" || path.extension() == ".yml";
+  std::string suffix = path.extension();
+  for (char& c : suffix) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const bool yaml = suffix == ".yaml" || suffix == ".yml";
   Settings settings = with_context(path.string(), [&] { return parse_settings(text, yaml); });
   settings.file = path.string();
   return settings;
 }
 
-std::string resolved_input(const Settings& settings, const std::vector<std::string>& type_map,
-                           const std::vector<Block>& blocks) {
+std::string resolved_input(const Settings& settings, const Model& model, bool describes_model) {
   Json input = formats::parse_json(settings.resolved);
-  input["model"]["type_map"] = type_map;
-  Json& descriptor = input["model"]["descriptor"];
-  for (std::size_t i = 0; i < blocks.size() && settings.model.descriptors.size() == blocks.size();
-       ++i) {
+  if (!describes_model) input["model"] = recorded_model(model);
+  input["model"]["type_map"] = model.type_map;
+  for (std::size_t i = 0; i < model.blocks.size() && describes_model; ++i) {
+    const Block& block = model.blocks[i];
+    Json& descriptor = input["model"]["descriptor"];
     Json& part = descriptor.contains("list") ? descriptor["list"][i] : descriptor;
-    if (part.contains("sel"))
-      part["sel"] = blocks[i].pooled() ? Json(blocks[i].sel[0]) : Json(blocks[i].sel);
+    part["sel"] = block.pooled() ? Json(block.sel[0]) : Json(block.sel);
   }
   return input.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }

@@ -110,11 +110,17 @@ const Json::array_t& Section::to_list(const std::string& key, const Json& item) 
   return formats::to_list(item);
 }
 
+double Section::number_or(const Key& key, Range range, double fallback) {
+  return to_number(key[0], value(key, fallback), range);
+}
+
 double Section::number(const Key& key, Range range, const Json& fallback) {
+  if (!has(key) && given_->contains(key[0])) to_number(key[0], {}, range);
   return to_number(key[0], value(key, fallback), range);
 }
 
 std::size_t Section::count(const Key& key, Range range, const Json& fallback) {
+  if (!has(key) && given_->contains(key[0]) && !fallback.is_null()) to_count(key[0], {}, range);
   return to_count(key[0], value(key, fallback), range);
 }
 

@@ -30,6 +30,8 @@ class Section {
   const Json& value(const Key& key, const Json& fallback = {});
   bool flag(const Key& key, bool fallback);
   double number(const Key& key, Range range, const Json& fallback = {});
+  // Only here does a null stand for a number's default.
+  double number_or(const Key& key, Range range, double fallback);
   std::size_t count(const Key& key, Range range, const Json& fallback = {});
   std::vector<std::size_t> counts(const Key& key, Range range, const Json& fallback = {});
   std::string text(const Key& key, const Json& fallback = {});
