@@ -1,5 +1,7 @@
 #include <atomic>
+#include <chrono>
 #include <csignal>
+#include <thread>
 
 #include "cli/common.h"
 #include "core/error.h"
@@ -23,6 +25,17 @@ bool should_stop() {
     return true;
   }();
   return listening && stop_asked;
+}
+
+std::unique_ptr<train::Communicator> join() {
+  try {
+    return train::join_ranks();
+  } catch (const Error& error) {
+    log_message(LogLevel::error, error.what());
+    // A launcher can drop the output of a rank that ends at once.
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    throw Reported();
+  }
 }
 
 class Train final : public Command {
@@ -50,7 +63,7 @@ class Train final : public Command {
   void open_log(const std::string& path) override { log_ = path; }
 
   void run() override {
-    const std::unique_ptr<train::Communicator> ranks = train::join_ranks();
+    const std::unique_ptr<train::Communicator> ranks = join();
     const bool leads = ranks->rank() == 0;
     if (ranks->size() > 1 && (!leads || mpi_log_ != "master"))
       set_log_rank(fmt::format("rank {}: ", ranks->rank()), mpi_log_ == "master");
