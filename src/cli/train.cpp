@@ -19,9 +19,9 @@ extern "C" void ask_to_stop(int /*signal*/) { stop_asked = true; }
 // one must not: launchers pass on what their ranks have already had.
 bool should_stop() {
   static const bool listening = [] {
-    for (const int signal : {SIGHUP, SIGINT, SIGTERM}) {
-      if (std::signal(signal, ask_to_stop) == SIG_IGN) std::signal(signal, SIG_IGN);
-    }
+    std::signal(SIGINT, ask_to_stop);
+    std::signal(SIGTERM, ask_to_stop);
+    if (std::signal(SIGHUP, ask_to_stop) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);  // For nohup.
     return true;
   }();
   return listening && stop_asked;

@@ -43,8 +43,9 @@ def lmp(folder, script, *flags, ranks=1, lammps=LAMMPS, plugin=PLUGIN, env=None,
 def setup(folder, frame, units="metal", types=2, bonds=(), before=""):
     """The start of an input. With `bonds`, atoms have a charge of zero and can be bonded."""
     length = UNITS[units][0]
-    cell = length * (np.eye(3) * 60 if frame.cell is None else frame.cell)
-    low = -30 * length if frame.cell is None else 0
+    reach = max(30, np.abs(frame.positions).max(initial=0) + 10)
+    cell = length * (np.eye(3) * 2 * reach if frame.cell is None else frame.cell)
+    low = -reach * length if frame.cell is None else 0
     lines = ["", f"{len(frame.types)} atoms", f"{types} atom types"]
     lines += [f"{len(bonds)} bonds", "1 bond types"] if bonds else []
     lines += [f"{low} {low + cell[k, k]} {x}lo {x}hi" for k, x in enumerate("xyz")]
