@@ -11,9 +11,11 @@ dpsinter_layer(engine
 # It includes itself once for each instruction set.
 set_source_files_properties(cpu/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(DPSINTER_SANITIZE)
-  # Its addresses are checked. Checking each inlined vector operation too takes minutes to compile.
+  # Its addresses are checked, for this machine's best instruction set. Checking the others, or each
+  # inlined vector operation, takes minutes to compile.
   set_source_files_properties(cpu/kernels.cpp PROPERTIES
-    COMPILE_OPTIONS "-fno-sanitize=undefined;-fno-sanitize-address-use-after-scope")
+    COMPILE_DEFINITIONS HWY_COMPILE_ONLY_STATIC=
+    COMPILE_OPTIONS "-march=native;-fno-sanitize=undefined;-fno-sanitize-address-use-after-scope")
 endif()
 # The compiler inlines less in a large file.
 if(CMAKE_BUILD_TYPE STREQUAL "Release")
