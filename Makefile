@@ -68,12 +68,12 @@ lint: $(VENV)/installed
 	@scripts/setup.sh lint
 	JOBS=$(JOBS) scripts/lint.sh
 
-# The largest models are left to `make test`: they take the same paths, and minutes longer.
+# The largest cases are left to `make test`: they take the same paths, and minutes longer.
 sanitize:
 	@scripts/setup.sh sanitize
 	cmake --preset sanitize --log-level=WARNING $(CMAKE_FLAGS)
 	cmake --build --preset sanitize -j $(JOBS)
-	ctest --preset sanitize -j $(JOBS) -E 'Corpus.Published|Corpus.Benchmark|TenTypes'
+	ctest --preset sanitize -j $(JOBS) -E 'Corpus.Published|Corpus.Benchmark|TenTypes|AHundredThousand|OnManyAtoms'
 
 peer: $(PEER)/installed
 
