@@ -40,12 +40,9 @@ def test_a_finished_run_is_made_longer_exactly(work):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_saves_and_the_curve_goes_on(work, number):
     job = Run(work / "a", training__numb_steps=10**8, training__save_freq=10**8)
-    process = job.start()
-    process.send_signal(number)
-    step = int(
-        re.search(r"stopped by a signal at step (\d+)", process.communicate(timeout=60)[0])[1]
-    )
-    assert process.returncode == 1 and (job / f"model.ckpt-{step}.dps").exists()
+    status, output = job.interrupt(number)
+    step = int(re.search(r"stopped by a signal at step (\d+)", output)[1])
+    assert status == 1 and (job / f"model.ckpt-{step}.dps").exists()
     Run(work / "a", training__numb_steps=step + 1).train("--restart", "model.ckpt")
     assert list(job.curve()["step"]) == [*range(0, step + 1, 10), step + 1]
 

@@ -83,9 +83,7 @@ def test_a_missing_mpi_matters_only_under_a_launcher(work):
 
 def test_a_signal_to_the_launcher_saves(work):
     job = Run(work / "a", training__numb_steps=10**8, training__save_freq=10**8)
-    process = job.start(ranks=2)
-    process.send_signal(signal.SIGTERM)
-    assert process.communicate(timeout=60)[0].count("stopped by a signal") == 1
+    assert job.interrupt(signal.SIGTERM, ranks=2)[1].count("stopped by a signal") == 1
     assert (job / "model.ckpt.dps").exists()
 
 

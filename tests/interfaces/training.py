@@ -87,16 +87,21 @@ class Run:
     def refusal(self, *flags, **how):
         return self.call("train", "input.json", *flags, check=False, **how)
 
-    def start(self, **how):
-        """Returns once the run is past its first steps."""
+    def interrupt(self, number, **how):
+        """Sends a signal once the run is past its first steps. Returns its status and output."""
         command = self.command("train", "input.json", **how)
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         process = subprocess.Popen(command, cwd=self.folder, env=ENVIRONMENT, **options)
-        curve = self / "lcurve.out"
-        while not (curve.exists() and curve.read_text().count("\n") > 2):
-            assert process.poll() is None, process.stdout.read()
-            time.sleep(0.01)
-        return process
+        try:
+            curve = self / "lcurve.out"
+            while not (curve.exists() and curve.read_text().count("\n") > 2):
+                assert process.poll() is None, process.stdout.read()
+                time.sleep(0.01)
+            process.send_signal(number)
+            output = process.communicate(timeout=60)[0]
+        finally:
+            process.kill()
+        return process.returncode, output
 
     def curve(self):
         return np.atleast_1d(np.genfromtxt(self / "lcurve.out", names=True))
