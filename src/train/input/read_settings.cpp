@@ -194,7 +194,7 @@ Json parse(std::string_view text, bool yaml) {
 
 Json recorded_model(const Model& model) {
   try {
-    const Json section = formats::parse_json(model.training_script).at("model");
+    Json section = formats::parse_json(model.training_script).at("model");
     if (section.at("type_map") == Json(model.type_map)) return section;
   } catch (const std::exception&) {
     // The script is only a hint, and many models have none.
