@@ -73,7 +73,7 @@ sanitize:
 	@scripts/setup.sh sanitize
 	cmake --preset sanitize --log-level=WARNING $(CMAKE_FLAGS)
 	cmake --build --preset sanitize -j $(JOBS)
-	ctest --preset sanitize -j $(JOBS) -E 'Corpus.Published|Corpus.Benchmark|TenTypes|AHundredThousand|OnManyAtoms'
+	ctest --preset sanitize -j $(JOBS) -E '^Corpus|TenTypes|AHundredThousand|OnManyAtoms'
 
 peer: $(PEER)/installed
 
