@@ -3,7 +3,8 @@ dpsinter_layer(engine
     engines.cpp evaluator.cpp pair_geometry.cpp short_range.cpp
     cpu/attention.cpp cpu/attention_layer.cpp cpu/cpu_engine.cpp cpu/fitting_net.cpp cpu/kernels.cpp
     cpu/moments.cpp cpu/packed_embedding.cpp cpu/packed_function.cpp cpu/packed_table.cpp
-    cpu/pair_list.cpp cpu/radial.cpp cpu/radial_sum.cpp cpu/site_sums.cpp cpu/three_body.cpp
+    cpu/packed_weights.cpp cpu/pair_list.cpp cpu/radial.cpp cpu/radial_sum.cpp cpu/site_sums.cpp
+    cpu/three_body.cpp
     reference/attention.cpp reference/moments.cpp reference/radial.cpp
     reference/reference_engine.cpp reference/three_body.cpp
   USES core model tables systems

@@ -45,6 +45,7 @@ struct EngineInfo {
 struct Profile {
   double fitting_seconds = 0;
   double fitting_operations = 0;  // Floating-point operations in the fitting nets' products.
+  std::size_t fitting_bytes = 0;  // What the matrices of the types met so far take in memory.
 };
 
 // One evaluator serves one thread of callers at a time. Several can share a model.

@@ -64,6 +64,7 @@ Fields describe_block(const Block& block) {
     if (network != nullptr) json.update(describe_network(*network, network->layers.size()));
   }
   if (block.protection != 0) json["env_protection"] = block.protection;
+  if (!block.projection.empty()) json["projected_from"] = block.embedded();
   json["embeddings"] = block.embeddings.size();
   json["exclude_types"] = Fields::array();
   std::size_t tables = 0;
@@ -91,6 +92,14 @@ Fields describe_block(const Block& block) {
 Fields describe_fitting(const Model& model) {
   const Network& network = model.fittings.front().network;
   Fields json = describe_network(network, network.layers.size() - 1);
+  const Layer& first = network.layers.front();
+  if (first.weight.dtype < model.precision()) json["weights"] = name_of(first.weight.dtype);
+  const auto factored = [](const Layer& layer) { return !layer.factor.empty(); };
+  for (std::size_t i = 0;
+       i + 1 < network.layers.size() && std::ranges::any_of(network.layers, factored); ++i) {
+    const Layer& layer = network.layers[i];
+    json["rank"].push_back(std::min(layer.weight.shape[0], layer.outputs()));
+  }
   json.update({{"numb_fparam", model.fparam.size()},
                {"numb_aparam", model.aparam.size()},
                {"atom_ener", std::ranges::any_of(model.fittings, &Fitting::subtract_vacuum)}});

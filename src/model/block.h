@@ -77,7 +77,7 @@ struct Block {
   double switch_width = 0;            // rcut - rcut_smth, as the source file rounds it.
   std::vector<std::size_t> sel;       // For each type of neighbour, or one number for all together.
   double normalization = 1;           // N: the sum of `sel` as first trained.
-  std::size_t channels = 0;           // M: the width of every embedding's output.
+  std::size_t channels = 0;           // M: the width of T.
   std::vector<Embedding> embeddings;  // Pairs can share one.
   std::vector<TypePair> pairs;        // [centre type][neighbour type]
   double protection = 0;              // ε: `env_protection`
@@ -88,6 +88,12 @@ struct Block {
   double slot_cutoff = 0;
   // [ntypes, channels], or empty: what the slots of types that were cut out add to T₀.
   Array background;
+  // [ntypes, embedded, channels], or empty: for each type of centre, the matrix that takes the
+  // embedding's outputs, after any gate, to fewer channels.
+  Array projection;
+
+  // The width of every embedding's output.
+  std::size_t embedded() const { return projection.empty() ? channels : projection.shape[1]; }
 
   double range() const { return std::max(rcut, slot_cutoff); }
   bool pooled() const { return std::holds_alternative<SeAtten>(family); }

@@ -7,12 +7,22 @@
 namespace dpsinter {
 namespace {
 
-void validate_layer(const Layer& layer, std::size_t inputs) {
+void validate_layer(const Layer& layer, std::size_t inputs, bool reducible = false) {
+  if (!reducible && (!layer.factor.empty() || layer.rounding))
+    fail("only a hidden fitting layer can have a factor or be rounded");
   if (layer.weight.shape.size() != 2) fail("the weight is not a matrix");
   const std::size_t outputs = layer.outputs();
   require_count("the number of inputs", inputs, model_limits::width);
   require_count("the number of outputs", outputs, model_limits::width);
-  require_shape("the weight", layer.weight, {inputs, outputs});
+  const std::size_t rank = layer.factor.empty() ? inputs : layer.weight.shape[0];
+  require_count("the rank", rank, model_limits::width);
+  if (!layer.factor.empty()) require_shape("the factor", layer.factor, {inputs, rank});
+  require_shape("the weight", layer.weight, {rank, outputs});
+  if (const auto& rounding = layer.rounding) {
+    if (!(rounding->step >= 1e-30 && rounding->step <= 1e30) || rounding->least > 0 ||
+        rounding->most < 0)
+      fail("its outputs are rounded to a range that is not valid");
+  }
   require_shape("the bias", layer.bias, {outputs});
   if (!layer.timestep.empty()) require_shape("the timestep", layer.timestep, {outputs});
   if (layer.residual && outputs != inputs && outputs != 2 * inputs) {
@@ -42,11 +52,13 @@ void require_positive(std::string_view what, double value) {
     fail("{} is {}, expected a positive number", what, value);
 }
 
-void validate_function(const Network& network, std::size_t inputs, std::size_t outputs) {
+void validate_function(const Network& network, std::size_t inputs, std::size_t outputs,
+                       bool fitting) {
   require_count("the number of layers", network.layers.size(), model_limits::layers);
   for (std::size_t index = 0; index < network.layers.size(); ++index) {
-    with_context(fmt::format("layer {}", index),
-                 [&] { validate_layer(network.layers[index], inputs); });
+    with_context(fmt::format("layer {}", index), [&] {
+      validate_layer(network.layers[index], inputs, fitting && index + 1 < network.layers.size());
+    });
     inputs = network.layers[index].outputs();
   }
   if (inputs != outputs) fail("it has {} outputs, expected {}", inputs, outputs);

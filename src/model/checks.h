@@ -16,7 +16,9 @@ void require_positive(std::string_view what, double value);
 
 // A layer with no activation, timestep or skip.
 void require_linear(const Layer& layer, std::size_t inputs, std::optional<std::size_t> outputs);
-void validate_function(const Network& network, std::size_t inputs, std::size_t outputs);
+// Only the hidden layers of a `fitting` net may have a factor or be rounded.
+void validate_function(const Network& network, std::size_t inputs, std::size_t outputs,
+                       bool fitting = false);
 void validate_function(const Spline& spline, std::size_t inputs, std::size_t outputs);
 
 void validate_block(const Block& block);

@@ -22,6 +22,25 @@ void require_typed_slots(const Block& block) {
 
 }  // namespace
 
+Reduction reduction_of(const Family& family) {
+  return std::visit([](const auto& own) { return own.reduction(); }, family);
+}
+
+std::size_t axes_of(const Family& family) {
+  const auto axes = [](const auto& own) -> std::size_t {
+    if constexpr (requires { own.axis_neuron; }) return own.axis_neuron;
+    return 0;
+  };
+  return std::visit(axes, family);
+}
+
+void set_axes(Family& family, std::size_t axes) {
+  const auto set = [&](auto& own) {
+    if constexpr (requires { own.axis_neuron; }) own.axis_neuron = axes;
+  };
+  std::visit(set, family);
+}
+
 std::size_t SeA::outputs(const Block& block) const { return block.channels * axis_neuron; }
 
 void SeA::validate(const Block& block) const {

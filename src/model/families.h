@@ -18,6 +18,8 @@ struct PairFunction;
 // A row R of the environment matrix: x, and then the vector part.
 using EnvironmentRow = std::array<double, 4>;
 
+enum class Reduction { none, by_centre, jointly };
+
 // Every family has these members:
 //
 //   name      As in DeePMD-kit's input file.
@@ -25,11 +27,15 @@ using EnvironmentRow = std::array<double, 4>;
 //   validate  Fails unless the family's own settings and arrays fit the block.
 //   shape     Turns the pair's G into what its table holds, or returns false if it has none.
 //   share     What a slot with this row and this G adds to T without attention: [4][channel].
+//   reduction Whether T may have a projection, and whether that may differ between centres.
+//
+// A family whose descriptor is made of products of T also has `axis_neuron`.
 
 struct SeA {
   static constexpr std::string_view name = "se_e2_a";
   std::size_t axis_neuron = 0;
 
+  static Reduction reduction() { return Reduction::by_centre; }
   std::size_t outputs(const Block& block) const;
   void validate(const Block& block) const;
   static bool shape(std::size_t centre, std::size_t neighbor, PairFunction& function);
@@ -41,6 +47,7 @@ struct SeA {
 struct SeR {
   static constexpr std::string_view name = "se_e2_r";
 
+  static Reduction reduction() { return Reduction::by_centre; }
   static std::size_t outputs(const Block& block);
   static void validate(const Block& block);
   static bool shape(std::size_t centre, std::size_t neighbor, PairFunction& function);
@@ -55,6 +62,7 @@ struct SeR {
 struct SeT {
   static constexpr std::string_view name = "se_e3";
 
+  static Reduction reduction() { return Reduction::jointly; }
   static std::size_t outputs(const Block& block);
   static void validate(const Block& block);
   static bool shape(std::size_t first, std::size_t second, PairFunction& function);
@@ -86,6 +94,7 @@ struct SeAtten {
   double least_norm = 1e-12;   // A shorter vector is divided by this, and not by its length.
   double norm_epsilon = 1e-5;  // `ln_eps`
 
+  Reduction reduction() const { return layers.empty() ? Reduction::by_centre : Reduction::none; }
   std::size_t outputs(const Block& block) const;
   void validate(const Block& block) const;
   bool shape(std::size_t centre, std::size_t neighbor, PairFunction& function) const;
@@ -95,5 +104,10 @@ struct SeAtten {
 };
 
 using Family = std::variant<SeA, SeR, SeT, SeAtten>;
+
+Reduction reduction_of(const Family& family);
+// Zero for a family with none, which set_axes() leaves as it is.
+std::size_t axes_of(const Family& family);
+void set_axes(Family& family, std::size_t axes);
 
 }  // namespace dpsinter

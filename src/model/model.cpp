@@ -10,6 +10,7 @@ namespace {
 using Visitor = std::function<void(const std::string&, Role, Array&)>;
 
 void visit_layer(const std::string& name, Layer& layer, Role bias, const Visitor& visit) {
+  visit(name + ".factor", Role::weight, layer.factor);
   visit(name + ".weight", Role::weight, layer.weight);
   visit(name + ".bias", bias, layer.bias);
   visit(name + ".timestep", Role::vector, layer.timestep);
@@ -43,6 +44,7 @@ void visit_block(const std::string& name, Block& block, const Visitor& visit) {
   visit_network(name + ".gate", block.types.gate_network, Role::vector, visit);
   visit(name + ".gate.table", Role::vector, block.types.gate_table);
   visit(name + ".background", Role::exact, block.background);
+  visit(name + ".projection", Role::exact, block.projection);
   if (auto* atten = std::get_if<SeAtten>(&block.family)) {
     for (std::size_t index = 0; index < atten->layers.size(); ++index)
       visit_attention(fmt::format("{}.attention.{}", name, index), atten->layers[index], visit);
@@ -79,7 +81,7 @@ std::size_t Model::descriptor_size() const {
 }
 
 DType Model::precision() const {
-  DType widest = DType::float16;
+  DType widest = DType::int8;
   for_each_array(*this, [&](const std::string&, Role role, const Array& array) {
     if (role == Role::weight || role == Role::embedding) widest = std::max(widest, array.dtype);
   });

@@ -115,7 +115,7 @@ enum class Role {
   vector,     // A layer's bias or timestep, or values that stand for a type.
   embedding,  // The coefficients of an embedding that has no network.
   table,      // The coefficients of a pair's table.
-  exact,      // Knots, statistics, energy biases and the last layer's bias: never rounded.
+  exact,  // Knots, statistics, projections, energy biases and the last layer's bias: never rounded.
 };
 
 // Visits every array under its stable name, such as "fitting.0.layer.1.weight". A name depends only

@@ -2,20 +2,27 @@
 
 #include <Eigen/Core>
 #include <algorithm>
+#include <cmath>
 
 namespace dpsinter {
 namespace {
 
 using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-Eigen::Map<const Matrix> weight_of(const Layer& layer) {
-  return {layer.weight.values.data(), static_cast<Eigen::Index>(layer.inputs()),
-          static_cast<Eigen::Index>(layer.outputs())};
+Eigen::Map<const Matrix> view_of(const Array& matrix) {
+  return {matrix.values.data(), static_cast<Eigen::Index>(matrix.shape[0]),
+          static_cast<Eigen::Index>(matrix.shape[1])};
+}
+
+Matrix times_weights(const Matrix& x, const Layer& layer) {
+  Matrix product = x * view_of(layer.entry());
+  if (!layer.factor.empty()) product = product * view_of(layer.weight);
+  return product;
 }
 
 // Applies a layer to each row of `x`. Returns the derivative of each output by its own sum.
 Matrix forward(const Layer& layer, Matrix& x) {
-  Matrix y = x * weight_of(layer);
+  Matrix y = times_weights(x, layer);
   Matrix slope(y.rows(), y.cols());
   for (Eigen::Index row = 0; row < y.rows(); ++row) {
     for (Eigen::Index out = 0; out < y.cols(); ++out) {
@@ -25,11 +32,27 @@ Matrix forward(const Layer& layer, Matrix& x) {
       slope(row, out) = active.slope * step;
     }
   }
+  if (const auto& rounding = layer.rounding) {
+    for (double& value : std::span(y.data(), y.size())) {
+      value = rounding->step * std::clamp<double>(std::nearbyint(value / rounding->step),
+                                                  rounding->least, rounding->most);
+    }
+  }
   x = std::move(y);
   return slope;
 }
 
 }  // namespace
+
+void multiply_out(Layer& layer) {
+  if (layer.factor.empty()) return;
+  const Matrix product = times_weights(view_of(layer.factor), {layer.weight});
+  const DType dtype = std::max(layer.weight.dtype, DType::float32);
+  layer.weight = {{layer.inputs(), layer.outputs()},
+                  {product.data(), product.data() + product.size()}};
+  layer.weight.cast(dtype);
+  layer.factor = {};
+}
 
 Samples sample(const Network& network, std::span<const double> points,
                std::span<const double> rest) {
@@ -41,7 +64,7 @@ Samples sample(const Network& network, std::span<const double> points,
     std::ranges::copy(rest, &x(row, 0) + 1);
   }
   for (const Layer& layer : network.layers) {
-    Matrix next = tangent * weight_of(layer);
+    Matrix next = times_weights(tangent, layer);
     next.array() *= forward(layer, x).array();
     if (layer.residual) next += tangent.replicate(1, next.cols() / tangent.cols());
     tangent = std::move(next);
@@ -56,6 +79,7 @@ bool fold_inputs(Layer& layer, std::size_t first, std::span<const double> values
   if (values.empty()) return true;
   const std::size_t outputs = layer.outputs();
   if (layer.residual || layer.bias.size() != outputs) return false;
+  multiply_out(layer);
   const auto rows = layer.weight.values.begin() + static_cast<std::ptrdiff_t>(first * outputs);
   const auto count = static_cast<std::ptrdiff_t>(values.size() * outputs);
   for (std::ptrdiff_t i = 0; i < count; ++i)
@@ -81,7 +105,8 @@ double evaluate(const Network& network, std::span<const double> input,
   for (std::size_t index = network.layers.size(); index-- > 0;) {
     const Layer& layer = network.layers[index];
     const Eigen::VectorXd by_sum = by_output.cwiseProduct(slopes[index].row(0).transpose());
-    Eigen::VectorXd by_input = weight_of(layer) * by_sum;
+    Eigen::VectorXd by_input = view_of(layer.weight) * by_sum;
+    if (!layer.factor.empty()) by_input = view_of(layer.factor) * by_input;
     for (Eigen::Index out = 0; layer.residual && out < by_output.size(); ++out) {
       by_input[out % by_input.size()] += by_output[out];
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -10,20 +11,38 @@
 
 namespace dpsinter {
 
-// y = activation(x · weight + bias) * timestep, plus x if `residual`. A residual layer is as wide
-// as its input, or twice as wide, and then x is added to both halves.
+// To the nearest multiple of `step`, from `least` to `most` times it. Derivatives ignore it.
+struct Rounding {
+  double step = 1;
+  int least = 0;
+  int most = 0;
+
+  bool operator==(const Rounding&) const = default;
+};
+
+// y = activation(x · factor · weight + bias) * timestep, plus x if `residual`, and then rounded. A
+// residual layer is as wide as its input, or twice as wide, and then x is added to both halves.
 struct Layer {
-  Array weight;    // [inputs, outputs]
+  Array weight;    // [inputs, outputs], or after a factor [rank, outputs]
   Array bias;      // [outputs]
   Array timestep;  // [outputs], or empty for none. DeePMD-kit's `idt`.
   Activation activation;
   bool residual = false;
+  // Only the hidden layers of fitting nets have these.
+  Array factor;  // [inputs, rank], or empty for none.
+  std::optional<Rounding> rounding;
 
-  std::size_t inputs() const { return weight.shape[0]; }
+  // The matrix that the inputs meet.
+  Array& entry() { return factor.empty() ? weight : factor; }
+  const Array& entry() const { return factor.empty() ? weight : factor; }
+  std::size_t inputs() const { return entry().shape[0]; }
   std::size_t outputs() const { return weight.shape[1]; }
 
   bool operator==(const Layer&) const = default;
 };
+
+// Leaves it with one matrix, of at least float32.
+void multiply_out(Layer& layer);
 
 struct Network {
   std::vector<Layer> layers;

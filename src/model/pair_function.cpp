@@ -14,6 +14,20 @@ Samples sample_embedding(const PairFunction& function, std::span<const double> x
                             : sample(std::get<Spline>(embedding), x);
 }
 
+// Of rows that are as wide as the embedding.
+std::vector<double> projected(const PairFunction& function, std::vector<double> rows) {
+  if (function.projection.empty()) return rows;
+  const std::size_t width = function.block->embedded();
+  const std::size_t channels = function.block->channels;
+  std::vector<double> out(rows.size() / width * channels);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const double* weights = &function.projection[i % width * channels];
+    double* sums = &out[i / width * channels];
+    for (std::size_t m = 0; m < channels; ++m) sums[m] += rows[i] * weights[m];
+  }
+  return out;
+}
+
 // Writes the function's parts at sign · z into the channels from `first` on.
 void write_parts(const PairFunction& function, std::span<const double> z, double sign,
                  std::size_t first, Samples& out) {
@@ -23,16 +37,25 @@ void write_parts(const PairFunction& function, std::span<const double> z, double
     points.push_back(function.at(sign * one));
     x.push_back((points.back().s.value - function.mean) / function.deviation);
   }
-  const Samples embedded = sample_embedding(function, x);
-  const std::size_t channels = embedded.channels;
-  for (std::size_t j = 0; j < z.size(); ++j) {
+  Samples embedded = sample_embedding(function, x);
+  for (std::size_t j = 0, i = 0; j < z.size(); ++j) {
     const auto [s, weight] = points[j];
-    for (std::size_t m = 0; m < channels; ++m) {
+    for (std::size_t m = 0; m < embedded.channels; ++m, ++i) {
       const double gate = function.gate.empty() ? 0 : function.gate[m];
-      const double plain = embedded.value[j * channels + m];
-      const double plain_slope = embedded.slope[j * channels + m] * s.slope / function.deviation;
-      const double value = plain * (1 + weight.value * gate);
-      const double slope = plain_slope * (1 + weight.value * gate) + plain * weight.slope * gate;
+      const double plain = embedded.value[i];
+      const double plain_slope = embedded.slope[i] * s.slope / function.deviation;
+      embedded.value[i] = plain * (1 + weight.value * gate);
+      embedded.slope[i] = plain_slope * (1 + weight.value * gate) + plain * weight.slope * gate;
+    }
+  }
+  const std::vector<double> values = projected(function, std::move(embedded.value));
+  const std::vector<double> slopes = projected(function, std::move(embedded.slope));
+  const std::size_t channels = function.block->channels;
+  for (std::size_t j = 0; j < z.size(); ++j) {
+    const Dual s = points[j].s;
+    for (std::size_t m = 0; m < channels; ++m) {
+      const double value = values[j * channels + m];
+      const double slope = slopes[j * channels + m];
       std::size_t at = j * out.channels + first + m;
       double offset = function.offset.empty() ? 0 : function.offset[m];
       for (const PairFunction::Part& part : function.parts) {
@@ -50,8 +73,8 @@ std::vector<double> gate_of(const Block& block, std::size_t centre, std::size_t 
   const std::vector<double>& table = block.types.gate_table.values;
   if (table.empty())
     return outputs_of(block.types.gate_network, type_values(block, centre, neighbor));
-  const double* row = &table[(centre * (block.ntypes + 1) + neighbor) * block.channels];
-  return {row, row + block.channels};
+  const double* row = &table[(centre * (block.ntypes + 1) + neighbor) * block.embedded()];
+  return {row, row + block.embedded()};
 }
 
 }  // namespace
@@ -104,6 +127,8 @@ PairFunction embedding_of(const Block& block, std::size_t centre, std::size_t ne
   if (block.types.mode == TypeMode::concat)
     function.type_inputs = type_values(block, centre, neighbor);
   if (block.types.mode == TypeMode::strip) function.gate = gate_of(block, centre, neighbor);
+  const std::size_t size = block.projection.size() / block.ntypes;
+  function.projection = std::span(block.projection.values).subspan(centre * size, size);
   return function;
 }
 
@@ -119,7 +144,7 @@ std::optional<PairFunction> function_of(const Block& block, std::size_t centre,
 std::vector<double> embed(const PairFunction& function, double x, double weight) {
   std::vector<double> values = sample_embedding(function, {&x, 1}).value;
   for (std::size_t m = 0; m < function.gate.size(); ++m) values[m] *= 1 + weight * function.gate[m];
-  return values;
+  return projected(function, std::move(values));
 }
 
 }  // namespace dpsinter

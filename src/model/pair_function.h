@@ -11,8 +11,8 @@
 
 namespace dpsinter {
 
-// Part p is G(x) · (1 + w · gate) · (constant + slope · s), with x = (s - mean) / deviation. The
-// first part is less `offset`. It refers to the block.
+// Part p is G(x) · (1 + w · gate) · projection · (constant + slope · s), with
+// x = (s - mean) / deviation. The first part is less `offset`. It refers to the block.
 struct PairFunction {
   struct Part {
     double constant;
@@ -28,8 +28,9 @@ struct PairFunction {
   std::size_t embedding;
   double mean;
   double deviation;
-  std::vector<double> type_inputs;  // The embedding's inputs after x.
-  std::vector<double> gate;         // Empty for none.
+  std::vector<double> type_inputs;     // The embedding's inputs after x.
+  std::vector<double> gate;            // Empty for none.
+  std::span<const double> projection;  // [embedded][channel], or empty for none.
   std::vector<Part> parts = {{1, 0}};
   std::vector<double> offset;  // Empty for none. Only the first `channels` count.
   // If positive, z and s are the product of two neighbours' vectors, which is at most this times
@@ -58,7 +59,8 @@ PairFunction embedding_of(const Block& block, std::size_t centre, std::size_t ne
 std::optional<PairFunction> function_of(const Block& block, std::size_t centre,
                                         std::size_t neighbor);
 
-// G(x) · (1 + weight · gate), which for x outside the range of s is no value of the function.
+// G(x) · (1 + weight · gate) · projection, which for x outside the range of s is no value of the
+// function.
 std::vector<double> embed(const PairFunction& function, double x, double weight);
 
 }  // namespace dpsinter

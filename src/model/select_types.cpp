@@ -14,22 +14,6 @@ namespace {
 
 using Types = std::span<const std::size_t>;
 
-// The entries `kept` along one axis.
-Array take(const Array& array, Types kept, std::size_t axis = 0) {
-  if (array.empty()) return array;
-  std::size_t inner = 1;
-  for (std::size_t i = axis + 1; i < array.shape.size(); ++i) inner *= array.shape[i];
-  Array taken{array.shape, {}, array.dtype};
-  taken.shape[axis] = kept.size();
-  for (std::size_t start = 0; start < array.size(); start += array.shape[axis] * inner) {
-    for (const std::size_t index : kept) {
-      const double* first = &array.values[start + index * inner];
-      taken.values.insert(taken.values.end(), first, first + inner);
-    }
-  }
-  return taken;
-}
-
 // The empty slots of the types that go still add to T₀.
 Array background_of(const Block& block, Types kept) {
   Array background = take(block.background, kept);
@@ -51,6 +35,7 @@ Array background_of(const Block& block, Types kept) {
 void select_block(const Block& old, Types kept, Block& block) {
   block.ntypes = kept.size();
   block.background = background_of(old, kept);
+  block.projection = take(old.projection, kept);
   block.embeddings.clear();
   block.pairs.clear();
   if (!old.pooled()) block.sel.clear();

@@ -54,7 +54,8 @@ void copy_arrays(const Model& old, Model& raw) {
            describe_shape(source.shape), describe_shape(array.shape));
     }
     array.values = source.values;
-    array.cast(array.dtype);
+    // The raw model's grid has nothing to do with these values.
+    array.cast(array.dtype == DType::int8 ? DType::float32 : array.dtype);
     if (std::ranges::any_of(array.values, [](double value) { return std::isinf(value); }))
       fail("{} holds a value too large for {}", name, name_of(array.dtype));
   });

@@ -36,7 +36,7 @@ void validate_fittings(const Model& model) {
     if (type > 0 && model.shares_fitting() && network.layers.empty()) continue;
     with_context(fmt::format("fitting net of type {}", type), [&] {
       if (type > 0 && model.shares_fitting()) fail("the other types share one");
-      validate_function(network, model.input_size(), 1);
+      validate_function(network, model.input_size(), 1, /*fitting=*/true);
       const Layer& last = network.layers.back();
       if (last.activation.kind != Activation::Kind::linear || last.residual ||
           !last.timestep.empty()) {
@@ -50,6 +50,14 @@ void validate_scaling(std::string_view what, const InputScaling& scaling) {
   if (scaling.mean.size() != scaling.inverse_std.size()) {
     fail("{} has {} means and {} deviations", what, scaling.size(), scaling.inverse_std.size());
   }
+}
+
+void validate_grid(const Array& array, Role role) {
+  if (role != Role::weight) fail("only a weight can be int8");
+  const Grid& grid = array.grid;
+  if (grid.scale.size() != array.shape.back() || grid.zero_point.size() != array.shape.back())
+    fail("it needs a scale and a zero point for each column");
+  for (const double scale : grid.scale) require_positive("a scale", scale);
 }
 
 void validate_type_map(const std::vector<std::string>& names, std::size_t ntypes) {
@@ -91,8 +99,9 @@ void validate(const Model& model) {
   }
 
   std::size_t total = 0;
-  for_each_array(model, [&](const std::string& name, Role, const Array& array) {
+  for_each_array(model, [&](const std::string& name, Role role, const Array& array) {
     total += array.size();
+    if (array.dtype == DType::int8) with_context(name, [&] { validate_grid(array, role); });
     if (element_count(array.shape, model_limits::values) != array.size()) {
       fail("{} has {} values for shape {}", name, array.size(), describe_shape(array.shape));
     }

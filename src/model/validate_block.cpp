@@ -38,12 +38,25 @@ void validate_types(const Block& block) {
     fail("its gates do not fit the way that it takes types");
   if (tabled) {
     require_shape("the table of gates", types.gate_table,
-                  {block.ntypes, block.ntypes + 1, block.channels});
+                  {block.ntypes, block.ntypes + 1, block.embedded()});
   }
   if (computed) {
     with_context("gate",
-                 [&] { validate_function(types.gate_network, types.inputs(), block.channels); });
+                 [&] { validate_function(types.gate_network, types.inputs(), block.embedded()); });
   }
+}
+
+void validate_projection(const Block& block) {
+  const Array& projection = block.projection;
+  if (projection.shape.size() != 3) fail("the projection does not have three axes");
+  require_shape("the projection", projection, {block.ntypes, block.embedded(), block.channels});
+  require_count("the number of channels", block.channels, block.embedded());
+  const Reduction reduction = reduction_of(block.family);
+  if (reduction == Reduction::none) fail("it cannot have a projection");
+  const std::span<const double> values = projection.values;
+  const std::span<const double> later = values.subspan(values.size() / block.ntypes);
+  if (reduction == Reduction::jointly && !std::ranges::equal(later, values.first(later.size())))
+    fail("its projection differs between types");
 }
 
 void validate_pair(const Block& block, const TypePair& pair) {
@@ -85,14 +98,16 @@ void validate_block(const Block& block) {
   for (const std::size_t count : block.sel) slots += std::min(count, model_limits::sel + 1);
   require_count("the sum of sel", slots, model_limits::sel);
   require_count("the number of channels", block.channels, model_limits::width);
+  if (!block.projection.empty()) validate_projection(block);
   validate_types(block);
   if (!block.background.empty())
     require_shape("the background", block.background, {ntypes, block.channels});
   const std::size_t inputs = 1 + (block.types.mode == TypeMode::concat ? block.types.inputs() : 0);
   for (std::size_t index = 0; index < block.embeddings.size(); ++index) {
     with_context(fmt::format("embedding {}", index), [&] {
-      std::visit([&](const auto& function) { validate_function(function, inputs, block.channels); },
-                 block.embeddings[index]);
+      std::visit(
+          [&](const auto& function) { validate_function(function, inputs, block.embedded()); },
+          block.embeddings[index]);
     });
   }
   for (std::size_t index = 0; index < block.pairs.size(); ++index) {

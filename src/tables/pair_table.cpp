@@ -44,6 +44,8 @@ std::optional<Spline> make_table(const Model& model, const PairFunction& functio
                  .order = wide ? 16U : 12U,
                  .tolerance = wide ? 1e-10 : 5e-6,
                  .min_width = options.step * function.deviation};
+  if (options.order > 0) fit.order = options.order;
+  if (options.tolerance > 0) fit.tolerance = options.tolerance;
   if (tabulated_by_depth(block)) fit.joint = block.rcut - block.rcut_smth;
   const std::size_t interval_bytes =
       fit.order * function.table_channels() * size_of(options.precision);

@@ -15,6 +15,10 @@ struct TableOptions {
   // If positive, the finest step allowed, in units of the embedding's input x. The error is then
   // whatever that step gives.
   double step = 0;
+  // The number of coefficients in an interval, and FitOptions::tolerance. Zero for what suits the
+  // precision.
+  std::size_t order = 0;
+  double tolerance = 0;
 };
 
 // Whether a file holds the block's tables. With more types, an engine builds those that it needs.

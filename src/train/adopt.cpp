@@ -57,15 +57,6 @@ class Comparison {
   }
 
   std::optional<std::string> difference;
-
- private:
-  static std::size_t axes_of(const Family& family) {
-    const auto axes = [](const auto& own) -> std::size_t {
-      if constexpr (requires { own.axis_neuron; }) return own.axis_neuron;
-      return 0;
-    };
-    return std::visit(axes, family);
-  }
 };
 
 class LesserDifferences {

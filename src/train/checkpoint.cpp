@@ -19,7 +19,8 @@ using formats::to_count;
 
 constexpr std::array array_groups = {std::pair("first_moment.", &Checkpoint::first_moments),
                                      std::pair("second_moment.", &Checkpoint::second_moments),
-                                     std::pair("before_refit.", &Checkpoint::before_refit)};
+                                     std::pair("before_refit.", &Checkpoint::before_refit),
+                                     std::pair("callback.", &Checkpoint::callbacks)};
 
 Json write_position(const Position& position) {
   return {{"draws", position.draws}, {"frames", position.frames}};

@@ -23,6 +23,7 @@ struct Checkpoint {
   std::map<std::string, Array> second_moments;
   // The arrays that the refit of the bias at the end changed, as they were. A restart takes these.
   std::map<std::string, Array> before_refit;
+  std::map<std::string, Array> callbacks;  // Their state.
 
   bool operator==(const Checkpoint&) const = default;
 };

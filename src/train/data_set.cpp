@@ -6,9 +6,9 @@
 
 #include "core/error.h"
 #include "core/progress.h"
+#include "core/random.h"
 #include "core/text.h"
 #include "systems/read_system.h"
-#include "train/random.h"
 
 namespace dpsinter::train {
 namespace {

@@ -1,6 +1,8 @@
 // Where other code joins in a training run.
 #pragma once
 
+#include <map>
+
 #include "train/learner.h"
 
 namespace dpsinter::train {
@@ -31,6 +33,9 @@ class Loss {
   virtual void add_penalty(Learner& /*learner*/, const Stage& /*stage*/) const {}
 };
 
+// Arrays by name.
+using State = std::map<std::string, Array>;
+
 // Every rank calls these, in the order of the list. A change to the weights must be the same on
 // all.
 class Callback {
@@ -42,6 +47,10 @@ class Callback {
   virtual void on_step(Learner& /*learner*/, const Stage& /*stage*/) {}
   // Only on the first rank, after the last checkpoint of a run that was not stopped.
   virtual void on_end(const Model& /*model*/) {}
+
+  // What a checkpoint keeps for it. On a restart, restore() comes before on_start().
+  virtual void save(State& /*state*/) const {}
+  virtual void restore(const State& /*state*/) {}
 };
 
 // Labels that take the place of the data's own.

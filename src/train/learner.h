@@ -24,6 +24,25 @@ struct AdamStep {
   double max_norm = 0;  // If positive, a longer gradient is scaled down to this length.
 };
 
+// One quantity of the last batch, for some centres of one type.
+struct Trace {
+  // A block's T, with a row for each component, or a fitting layer's input, or its sum.
+  enum class Place { moments, input, sum };
+  struct Source {
+    std::size_t frame;
+    std::size_t atom;
+  };
+
+  Place place;
+  std::size_t index;  // Of the block or the layer.
+  std::size_t type;
+  std::size_t columns;
+  std::vector<Source> rows;
+  // Each [row][column]: its value, the energy's gradient by it, and how the two change along the
+  // sensitivities.
+  std::vector<double> value, by, tangent, by_tangent;
+};
+
 class Learner {
  public:
   virtual ~Learner() = default;
@@ -34,6 +53,11 @@ class Learner {
   virtual void backpropagate(std::span<const Sensitivity> by_frame) = 0;
   // Moves the weights by the mean of all ranks' gradients.
   virtual void update(const AdamStep& step, Communicator& ranks) = 0;
+  // After backpropagate(), for a learner that `traces`. It visits the places that `wanted` accepts.
+  virtual void trace(const std::function<bool(Trace::Place, std::size_t)>& wanted,
+                     const std::function<void(const Trace&)>& visit) const = 0;
+  // Whether layers round their outputs where the model says so. At first they do.
+  virtual void round_activations(bool on) = 0;
 
   // The arrays that train, by the names of for_each_array(). Of tied arrays only the first is here.
   virtual std::vector<std::string> names() const = 0;
@@ -50,9 +74,10 @@ struct LearnerOptions {
   std::string instruction_set;  // Empty for the best.
   // By an array's name. A block with tables never trains.
   std::function<bool(const std::string&)> trains = [](const std::string&) { return true; };
+  bool traces = false;
 };
 
-// Whether tables stand in for the block's embeddings, which then cannot change.
+// Whether tables or a projection depend on the block's embeddings, which then cannot change.
 bool is_tabulated(const Block& block);
 
 // `model` must be valid. The arrays that train are rounded to the precision.

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "core/error.h"
+#include "core/random.h"
 #include "model/validate.h"
-#include "train/random.h"
 
 namespace dpsinter::train {
 namespace {

@@ -152,8 +152,6 @@ struct Settings {
   std::optional<bool> refit_bias_at_end;  // By default, only for a model that the run made.
 };
 
-inline constexpr std::size_t max_input_bytes = std::size_t{16} << 20;
-
 // JSON, or YAML if the name ends so. Errors name the file and the key.
 Settings read_settings(const std::filesystem::path& path);
 Settings parse_settings(std::string_view text, bool yaml);

@@ -33,6 +33,13 @@ std::optional<std::size_t> step_in_name(const fs::path& path) {
   return static_cast<std::size_t>(*step);
 }
 
+// Then the input that it was first trained with no longer gives its widths.
+bool is_reduced(const Model& model) {
+  return std::ranges::any_of(model.history, [](const Step& step) {
+    return step.algorithm == "radial_rank" || step.algorithm == "prune";
+  });
+}
+
 void undo_refit(Checkpoint& checkpoint) {
   for_each_array(checkpoint.model, [&](const std::string& name, Role, Array& array) {
     const auto found = checkpoint.before_refit.find(name);
@@ -235,7 +242,7 @@ class Starter {
                          [&] { return with_type_map(std::move(model), settings_.model.type_map); });
     const auto difference = first_difference(settings_.model, model);
     if (difference && !start_.use_pretrain_script) {
-      if (start_.way != Start::Way::finetune) {
+      if (start_.way != Start::Way::finetune && !is_reduced(model)) {
         fail("{}: {}; to train {} as it is, add --use-pretrain-script", settings_.file, *difference,
              start_.file);
       }

@@ -96,6 +96,8 @@ class Trainer {
       state_ = first_checkpoint(settings_, job_.start, data_, job_.labels.get(), std::stoull(text),
                                 threads_);
       require_labels();
+      if (leads() && job_.prepare && job_.start.way != Start::Way::restart)
+        state_.model = job_.prepare(std::move(state_.model), data_.training);
       if (leads()) text = encode_checkpoint(state_);
     });
     // Unlike CPUs could have rounded the fitted bias differently.
@@ -129,7 +131,10 @@ class Trainer {
   }
 
   void begin() {
-    for (const auto& callback : job_.callbacks) callback->on_start(*learner_, stage());
+    for (const auto& callback : job_.callbacks) {
+      callback->restore(state_.callbacks);
+      callback->on_start(*learner_, stage());
+    }
     batch_ = Sampler(*training_).next(ranks_.rank(), ranks_.size());
     if (!leads()) return;
     log_data("training", data_.training);
@@ -208,6 +213,7 @@ class Trainer {
       state_.first_moments[name] = learner_->read(Slot::first_moment, name);
       state_.second_moments[name] = learner_->read(Slot::second_moment, name);
     }
+    for (const auto& callback : job_.callbacks) callback->save(state_.callbacks);
     state_.training = training_->position();
     if (validation_) state_.validation = validation_->position();
   }

@@ -54,6 +54,7 @@ class CpuEngine final : public Evaluator {
       total.fitting_seconds += worker->profile.fitting_seconds;
       total.fitting_operations += worker->profile.fitting_operations;
     }
+    for (const auto& fitting : fittings_) total.fitting_bytes += fitting ? fitting->bytes() : 0;
     return total;
   }
 

@@ -6,17 +6,23 @@
 namespace dpsinter::cpu {
 namespace {
 
-// The first layer's matrix, with one row for each column of the input.
-template <typename T>
-std::vector<T> fold(const Layer& layer, std::span<const std::size_t> column_of) {
-  const std::size_t outputs = layer.outputs();
-  std::vector<T> folded((*std::ranges::max_element(column_of) + 1) * outputs);
-  for (std::size_t input = 0; input < layer.inputs(); ++input) {
-    T* row = &folded[column_of[input] * outputs];
-    const double* source = &layer.weight.values[input * outputs];
-    for (std::size_t out = 0; out < outputs; ++out)
-      row[out] = static_cast<T>(row[out] + source[out]);
+// The first layer's matrix, with one row for each column of the input. A sum of two weights is no
+// longer exact in their type.
+Array fold(const Array& matrix, std::span<const std::size_t> column_of) {
+  const std::size_t outputs = matrix.shape[1];
+  const std::size_t columns = *std::ranges::max_element(column_of) + 1;
+  Array folded{
+      {columns, outputs}, std::vector<double>(columns * outputs), matrix.dtype, matrix.grid};
+  bool exact = true;
+  for (std::size_t input = 0; input < matrix.shape[0]; ++input) {
+    double* row = &folded.values[column_of[input] * outputs];
+    const double* source = &matrix.values[input * outputs];
+    for (std::size_t out = 0; out < outputs; ++out) {
+      exact &= row[out] == 0 || source[out] == 0;
+      row[out] += source[out];
+    }
   }
+  if (!exact) folded.cast(DType::float64);
   return folded;
 }
 
@@ -40,28 +46,22 @@ template <typename T>
 FittingNet<T>::FittingNet(const Kernels<T>& kernels, const Network& network,
                           std::span<const std::size_t> column_of)
     : kernels_(&kernels), last_bias_(network.layers.back().bias[0]) {
-  const auto add_layer = [&](const Layer& layer, const auto& matrix) {
-    const std::size_t outputs = layer.outputs();
-    const std::size_t inputs = matrix.size() / outputs;
-    hidden_.emplace_back(kernels, layer, inputs, [&](std::size_t in, std::size_t out) {
-      return matrix[in * outputs + out];
-    });
-    transposed_.emplace_back(kernels, outputs, inputs, [&](std::size_t out, std::size_t in) {
-      return matrix[in * outputs + out];
-    });
-  };
   const Layer& first = network.layers.front();
+  const Array folded = fold(first.entry(), column_of);
   if (network.layers.size() == 1) {
-    last_weight_ = fold<double>(first, column_of);
+    last_weight_ = folded.values;
     return;
   }
-  add_layer(first, fold<T>(first, column_of));
+  for (std::size_t index = 0; index + 1 < network.layers.size(); ++index) {
+    const Layer& layer = network.layers[index];
+    const Array& entry = index == 0 ? folded : layer.entry();
+    hidden_.push_back({{kernels, layer, entry.shape[0]}, {}, layer.rounding});
+    hidden_.back().matrices.emplace_back(kernels, entry);
+    if (!layer.factor.empty()) hidden_.back().matrices.emplace_back(kernels, layer.weight);
+  }
   hidden_[0].residual = false;
   for (std::size_t out = 0; first.residual && out < first.outputs(); ++out) {
     skip_columns_.push_back(column_of[out % first.inputs()]);
-  }
-  for (std::size_t index = 1; index + 1 < network.layers.size(); ++index) {
-    add_layer(network.layers[index], network.layers[index].weight.values);
   }
   last_weight_ = network.layers.back().weight.values;
 }
@@ -77,14 +77,20 @@ template <typename T>
 void FittingNet<T>::forward(Rows<T> input, std::size_t rows, Work& work, double* output) const {
   Rows<T> x = input;
   for (std::size_t index = 0; index < hidden_.size(); ++index) {
-    const PackedLayer<T>& layer = hidden_[index];
+    const Hidden& layer = hidden_[index];
     const Rows<T> y = rows_of(work.outputs, index, rows);
-    kernels_->multiply(layer.matrix.product(x, y, rows));
+    Rows<T> from = x;
+    if (layer.matrices.size() > 1) {
+      from = rows_in(work.between, rows, layer.matrices[0].outputs());
+      layer.matrices[0].forward(x, from, rows);
+    }
+    layer.matrices.back().forward(from, y, rows);
     layer.activate(y, rows_of(work.slopes, index, rows), rows);
     layer.add_residual(x, y, rows);
     for (std::size_t out = 0; index == 0 && out < skip_columns_.size(); ++out) {
       for (std::size_t row = 0; row < rows; ++row) y[row][out] += x[row][skip_columns_[out]];
     }
+    if (layer.rounding) kernels_->round_rows(*layer.rounding, y, rows, layer.outputs);
     x = y;
   }
   for (std::size_t row = 0; row < rows; ++row) output[row] = dot(x[row], last_weight_) + last_bias_;
@@ -102,11 +108,16 @@ void FittingNet<T>::backward(Rows<T> input, std::size_t rows, double scale, Work
   for (std::size_t row = 1; row < rows; ++row) std::copy_n(by_y[0], last_weight_.size(), by_y[row]);
 
   for (std::size_t index = hidden_.size(); index-- > 0;) {
-    const PackedLayer<T>& layer = hidden_[index];
+    const Hidden& layer = hidden_[index];
     const Rows<T> by_sum = rows_of(work.slopes, index, rows);
     const Rows<T> by_x = input_of(index);
     kernels_->scale_rows(by_sum, by_y, rows, layer.outputs);
-    kernels_->multiply(transposed_[index].product(by_sum, by_x, rows));
+    Rows<T> from = by_sum;
+    if (layer.matrices.size() > 1) {
+      from = rows_in(work.between, rows, layer.matrices[0].outputs());
+      layer.matrices[1].backward(by_sum, from, rows);
+    }
+    layer.matrices[0].backward(from, by_x, rows);
     for (std::size_t first = 0; layer.residual && first < layer.outputs; first += layer.inputs) {
       kernels_->add_rows(by_x, by_y.from_column(first), rows, layer.inputs);
     }
@@ -120,8 +131,20 @@ void FittingNet<T>::backward(Rows<T> input, std::size_t rows, double scale, Work
 template <typename T>
 double FittingNet<T>::operations() const {
   std::size_t count = 2 * last_weight_.size();
-  for (const PackedLayer<T>& layer : hidden_) count += 4 * layer.inputs * layer.outputs;
+  for (const Hidden& layer : hidden_) {
+    for (const PackedWeights<T>& matrix : layer.matrices)
+      count += 4 * matrix.inputs() * matrix.outputs();
+  }
   return static_cast<double>(count);
+}
+
+template <typename T>
+std::size_t FittingNet<T>::bytes() const {
+  std::size_t count = 0;
+  for (const Hidden& layer : hidden_) {
+    for (const PackedWeights<T>& matrix : layer.matrices) count += matrix.bytes();
+  }
+  return count;
 }
 
 template class FittingNet<float>;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/cpu/packed_layer.h"
+#include "engine/cpu/packed_weights.h"
 
 namespace dpsinter::cpu {
 
@@ -16,6 +17,7 @@ class FittingNet {
   struct Work {
     std::vector<Buffer<T>> outputs;
     std::vector<Buffer<T>> slopes;
+    Buffer<T> between;  // The two matrices of a factored layer.
   };
 
   // The network's input i is column `column_of[i]` of a row. Inputs that are equal by symmetry
@@ -29,13 +31,18 @@ class FittingNet {
 
   // The multiply-adds that both passes take for one atom, counted as two operations each.
   double operations() const;
+  std::size_t bytes() const;  // Of the packed matrices.
 
  private:
+  struct Hidden : LayerTail<T> {
+    std::vector<PackedWeights<T>> matrices;  // One, or a factor and then the weight.
+    std::optional<Rounding> rounding;
+  };
+
   Rows<T> rows_of(std::vector<Buffer<T>>& buffers, std::size_t layer, std::size_t rows) const;
 
   const Kernels<T>* kernels_;
-  std::vector<PackedLayer<T>> hidden_;
-  std::vector<PackedMatrix<T>> transposed_;
+  std::vector<Hidden> hidden_;
   // If the first layer is residual: the column that each of its outputs adds.
   std::vector<std::size_t> skip_columns_;
   std::vector<double> last_weight_;

@@ -83,6 +83,7 @@ constexpr Kernels<T> kernels = {
     .activate = activate<T>,
     .scale_rows = scale_rows<T>,
     .add_rows = add_rows<T>,
+    .round_rows = round_rows<T>,
     .geometry = geometry<T>,
     .gradient = gradient<T>,
     .add_moments = add_moments<T>,

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/activation.h"
+#include "model/network.h"
 
 namespace dpsinter::cpu {
 
@@ -46,6 +46,17 @@ enum class Layout {
   transposed,   // At a[k][row].
 };
 
+// A product's `b` in a type narrower than float32, in the same layout. It is widened a slice at a
+// time, in the first-level cache.
+struct Narrow {
+  DType dtype;
+  const char* codes;
+  // For int8: those of each column, with padding, or of each row.
+  const float* scale;
+  const float* zero_point;
+  bool by_row;
+};
+
 // c = a · b, or c += a · b. `b` is [panel][b_depth][two vectors], padded with zeros, and only its
 // first `depth` rows and `columns` columns are used.
 template <typename T>
@@ -59,6 +70,7 @@ struct Product {
   std::size_t b_depth;
   Layout layout = Layout::plain;
   bool accumulate = false;
+  Narrow narrow{};  // If it has codes, it stands for `b`. Only in float32.
 };
 
 // A list of pairs, as one array per quantity.
@@ -169,6 +181,7 @@ struct Kernels {
   // a *= b and a += b, element by element.
   void (*scale_rows)(Rows<T> a, Rows<T> b, std::size_t rows, std::size_t width);
   void (*add_rows)(Rows<T> a, Rows<T> b, std::size_t rows, std::size_t width);
+  void (*round_rows)(const Rounding& rounding, Rows<T> y, std::size_t rows, std::size_t width);
 
   void (*geometry)(const PairArrays<T>& pairs, const Switch& range);
   void (*gradient)(const PairArrays<T>& pairs, const Switch& range);

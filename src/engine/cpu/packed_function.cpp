@@ -42,6 +42,18 @@ Rows<T> PackedFunction<T>::from_table(const TablePlace<T>& place, bool slopes, W
 }
 
 template <typename T>
+Rows<T> PackedFunction<T>::project(double z, Work& work) const {
+  const Samples samples = function_.exact({&z, 1});
+  const Rows<T> rows = rows_in(work.parts, 4, channels_);
+  std::fill_n(rows.data, 4 * rows.stride, T{0});
+  for (std::size_t part = 0; part < parts(); ++part) {
+    std::copy_n(&samples.value[part * channels_], channels_, rows[part]);
+    std::copy_n(&samples.slope[part * channels_], channels_, rows[2 + part]);
+  }
+  return rows;
+}
+
+template <typename T>
 Rows<T> PackedFunction<T>::embed(std::span<const PairFunction::Point> points, bool slopes,
                                  Work& work) const {
   std::array<double, run> x{};

@@ -34,6 +34,10 @@ class PackedFunction {
   // Calls use(i, rows) for each i below `count`, with z(i) through the embedding.
   template <typename Variable, typename Use>
   void from_embedding(std::size_t count, Variable z, bool slopes, Work& work, Use use) const {
+    if (!function_.projection.empty()) {
+      for (std::size_t i = 0; i < count; ++i) use(i, project(z(i), work));
+      return;
+    }
     for (std::size_t first = 0; first < count; first += run) {
       const std::size_t size = std::min(run, count - first);
       std::array<PairFunction::Point, run> points{};
@@ -49,6 +53,8 @@ class PackedFunction {
   static constexpr std::size_t run = 24;
 
   Rows<T> blank_rows(Work& work) const;
+  // In float64, because a projection takes small differences of the embedding's outputs.
+  Rows<T> project(double z, Work& work) const;
   Rows<T> embed(std::span<const PairFunction::Point> points, bool slopes, Work& work) const;
   Rows<T> shape(const PairFunction::Point& point, T* value, T* slope, Work& work) const;
 

@@ -6,15 +6,13 @@
 
 namespace dpsinter::cpu {
 
+// All that follows the matrix.
 template <typename T>
-struct PackedLayer {
-  // `weight(input, output)` stands in for the layer's own matrix, and has `input_count` rows.
-  template <typename Weight>
-  PackedLayer(const Kernels<T>& bound, const Layer& layer, std::size_t input_count, Weight weight)
+struct LayerTail {
+  LayerTail(const Kernels<T>& bound, const Layer& layer, std::size_t input_count)
       : kernels(&bound),
         inputs(input_count),
         outputs(layer.outputs()),
-        matrix(bound, inputs, outputs, weight),
         bias(padded_row<T>(outputs, [&](std::size_t i) { return layer.bias[i]; })),
         step(padded_row<T>(
             outputs,
@@ -36,11 +34,21 @@ struct PackedLayer {
   const Kernels<T>* kernels;
   std::size_t inputs;
   std::size_t outputs;
-  PackedMatrix<T> matrix;
   Buffer<T> bias;
   Buffer<T> step;
   Activation activation;
   bool residual;
+};
+
+template <typename T>
+struct PackedLayer : LayerTail<T> {
+  // `weight(input, output)` stands in for the layer's own matrix, and has `input_count` rows.
+  template <typename Weight>
+  PackedLayer(const Kernels<T>& bound, const Layer& layer, std::size_t input_count, Weight weight)
+      : LayerTail<T>(bound, layer, input_count),
+        matrix(bound, input_count, layer.outputs(), weight) {}
+
+  PackedMatrix<T> matrix;
 };
 
 }  // namespace dpsinter::cpu

@@ -48,6 +48,8 @@ void fold_types(Block& block) {
 }
 
 void simplify_block(Block& block) {
+  if (!block.projection.empty())
+    cannot_represent("its radial channels are reduced; convert the original");
   if (block.switch_width <= 0) cannot_represent("its rcut_smth is not below its rcut");
   if (block.embeddings.empty()) cannot_represent("it excludes every pair of types");
   if (!std::holds_alternative<Network>(block.embeddings.front()) || !block.types.gate_table.empty())
@@ -91,6 +93,21 @@ void append_type_input(Model& model) {
     model.atom_bias.values[type] -= outputs_of(model.network_of(type), input)[0];
   }
   atten->appends_type = true;
+}
+
+// DeePMD-kit describes the layers of all types' nets at once, by their widths.
+void expand_fittings(Model& model) {
+  for (Fitting& fitting : model.fittings) {
+    for (std::size_t index = 0; index < fitting.network.layers.size(); ++index) {
+      Layer& layer = fitting.network.layers[index];
+      if (layer.rounding) cannot_represent("its activations are rounded");
+      multiply_out(layer);
+      layer.weight.cast(std::max(layer.weight.dtype, DType::float32));
+      const std::vector<Layer>& first = model.fittings[0].network.layers;
+      if (index >= first.size() || layer.outputs() != first[index].outputs())
+        cannot_represent("the fitting nets of its types differ in their widths");
+    }
+  }
 }
 
 void arrange_fittings(Model& model) {
@@ -171,6 +188,7 @@ Model representable(Model model) {
   if (model.type_map.empty()) cannot_represent("it names no elements; add --name-types");
   for (Block& block : model.blocks) simplify_block(block);
   unify_hidden(model);
+  expand_fittings(model);
   arrange_fittings(model);
   fold_normalization(model);
   fold_constants(model);

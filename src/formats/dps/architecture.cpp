@@ -65,6 +65,9 @@ Json write_layer(const Layer& layer) {
                      {"slope", activation.slope},
                      {"offset", activation.offset}};
   }
+  if (const auto& rounding = layer.rounding)
+    json["rounding"] = {
+        {"step", rounding->step}, {"below", -rounding->least}, {"above", rounding->most}};
   return json;
 }
 
@@ -76,6 +79,14 @@ Layer read_layer(const Json& json) {
   if (kind == Activation::Kind::silut) {
     const Json& silut = json.at("silut");
     layer.activation = {*kind, silut.at("threshold"), silut.at("slope"), silut.at("offset")};
+  }
+  if (json.contains("rounding")) {
+    const Json& rounding = json["rounding"];
+    const auto levels = [&](const char* key) {
+      if (to_count(rounding.at(key)) > 65535) fail("a layer is rounded to over 65535 levels");
+      return rounding[key].get<int>();
+    };
+    layer.rounding = {rounding.at("step"), -levels("below"), levels("above")};
   }
   return layer;
 }

@@ -21,6 +21,20 @@ Array array_of(const dps::Tensor& tensor) {
   return {tensor.shape, decode(tensor.dtype, tensor.bytes), tensor.dtype};
 }
 
+// Of an int8 array, which holds its codes until then.
+void take_grid(dps::Safetensors& file, const std::string& name, Array& array) {
+  const auto part = [&](const char* suffix, DType dtype) {
+    const auto node = file.tensors.extract(name + suffix);
+    if (!node || node.mapped().dtype != dtype || array.shape.size() != 2 ||
+        node.mapped().shape != std::vector{array.shape[1]})
+      fail("tensor {} needs a {} with one {} for each column", quote(name), suffix, name_of(dtype));
+    return array_of(node.mapped()).values;
+  };
+  array.grid.scale = part(".scale", DType::float32);
+  array.grid.zero_point = part(".zero_point", DType::int8);
+  for (std::size_t i = 0; i < array.size(); ++i) array.values[i] = array.grid.value(i, array[i]);
+}
+
 std::string_view entry(const dps::Safetensors& file, const std::string& key) {
   const auto found = file.metadata.find(key);
   return found == file.metadata.end() ? std::string_view() : found->second;
@@ -64,6 +78,7 @@ Model read_model(dps::Safetensors file, TrainingRecord* record) {
     if (!node) return;
     array = array_of(node.mapped());
     if (array.empty()) fail("tensor {} is empty", quote(name));
+    if (array.dtype == DType::int8) take_grid(file, name, array);
   };
   for_each_array(model, take, /*with_empty=*/true);
   if (!file.tensors.empty()) {
@@ -108,9 +123,15 @@ std::string write_dps(const Model& model, const TrainingRecord* record) {
   validate(model);
   dps::Safetensors file;
   std::deque<std::string> encoded;
+  const auto store = [&](const std::string& name, DType dtype,
+                         const std::vector<std::size_t>& shape, const std::vector<double>& codes) {
+    file.tensors[name] = {dtype, shape, encoded.emplace_back(encode(dtype, codes))};
+  };
   const auto add = [&](const std::string& name, Role, const Array& array) {
-    file.tensors[name] = {array.dtype, array.shape,
-                          encoded.emplace_back(encode(array.dtype, array.values))};
+    store(name, array.dtype, array.shape, array.codes());
+    if (array.dtype != DType::int8) return;
+    store(name + ".scale", DType::float32, {array.shape[1]}, array.grid.scale);
+    store(name + ".zero_point", DType::int8, {array.shape[1]}, array.grid.zero_point);
   };
   for_each_array(model, add);
   file.metadata = {{"format", "dpsinter"},

@@ -15,7 +15,8 @@ using namespace formats;
 namespace {
 
 // Widest first, the order in which tensors are stored, so that each is aligned.
-constexpr std::array<DType, 3> dtypes = {DType::float64, DType::float32, DType::float16};
+constexpr std::array dtypes = {DType::float64, DType::float32, DType::float16, DType::bfloat16,
+                               DType::int8};
 constexpr std::size_t max_axes = 8;
 
 Tensor parse_tensor(const Json& entry, std::string_view data) {
@@ -52,6 +53,8 @@ void require_tiling(const Safetensors& file, std::string_view data) {
 }  // namespace
 
 std::string_view code_of(DType dtype) {
+  if (dtype == DType::int8) return "I8";
+  if (dtype == DType::bfloat16) return "BF16";
   if (dtype == DType::float16) return "F16";
   return dtype == DType::float32 ? "F32" : "F64";
 }

@@ -139,7 +139,7 @@ void BlockPass<T>::tangent(Signal<T>& input, std::size_t column) {
 
 template <typename T>
 void BlockPass<T>::add_gradient(const Signal<T>& input, std::size_t column, Gradient<T>& gradient) {
-  if (!loaded_.trains) return;
+  if (!loaded_.trains && !loaded_.traces) return;
   const std::size_t channels = block_.channels;
   const std::size_t width = appends_type_ ? block_.types.width() : 0;
   clear(&Signal<T>::by_tangent);
@@ -153,6 +153,7 @@ void BlockPass<T>::add_gradient(const Signal<T>& input, std::size_t column, Grad
     add_scaled<T>(&gradient.narrow[loaded_.embeddings.types_at + type_ * width],
                   by_tangent + channels * axes_, 1, width);
   }
+  if (!loaded_.trains) return;
   gradient_from_moments(gradient);
   for (CurveSum<T>* sum : sums_) sum->add_gradient(summed(), gradient.wide.data());
 }

@@ -19,6 +19,7 @@ struct LoadedBlock {
   LoadedEmbeddings embeddings;
   std::vector<std::array<LoadedLayer<T>, 4>> attention;  // Query, key, value and out.
   bool trains = false;
+  bool traces = false;
 };
 
 // One thread's sums. The embeddings add theirs to `wide`.
@@ -52,6 +53,7 @@ class BlockPass {
   void backward(const Signal<T>& input, std::size_t column);
   void tangent(Signal<T>& input, std::size_t column);
   void add_gradient(const Signal<T>& input, std::size_t column, Gradient<T>& gradient);
+  const Signal<T>& moments() const { return t_; }
 
   std::vector<Edge> edges;
 

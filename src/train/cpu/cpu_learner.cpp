@@ -54,8 +54,10 @@ class CpuLearner final : public Learner {
                                 .kernels = loaded_.kernels,
                                 .wide_kernels = &kernels_named<double>(options.instruction_set),
                                 .weights = weights_.data(),
-                                .trains = layout_.block_trains(index)});
+                                .trains = layout_.block_trains(index),
+                                .traces = options.traces});
     }
+    loaded_.traces = options.traces;
     loaded_.fittings.resize(model_.shares_fitting() ? 1 : model_.ntypes());
     mark_changed();
     gradient().resize(weights_.size());
@@ -117,6 +119,18 @@ class CpuLearner final : public Learner {
     });
     gradient_clear_ = true;
     mark_changed();
+  }
+
+  void trace(const std::function<bool(Trace::Place, std::size_t)>& wanted,
+             const std::function<void(const Trace&)>& visit) const override {
+    for (const Worker& worker : std::span(workers_).first(active_)) {
+      for (std::size_t group = 0; group < worker.used; ++group)
+        worker.groups[group].trace(wanted, visit);
+    }
+  }
+
+  void round_activations(bool on) override {
+    for (LoadedNet<T>& net : loaded_.fittings) net.rounds = on;
   }
 
   std::vector<std::string> names() const override {

@@ -60,7 +60,8 @@ Samples CurvePass::sample(const Curve& curve, const LoadedEmbeddings& loaded,
   loaded_ = &loaded;
   const PairFunction& function = curve.function;
   const LoadedNet<double>& net = loaded.nets[function.embedding];
-  if (net.layers.empty() || (!curve.inert_x && table_of(curve))) return sample_fixed(z);
+  if (net.layers.empty() || !function.projection.empty() || (!curve.inert_x && table_of(curve)))
+    return sample_fixed(z);
 
   const std::size_t channels = function.block->channels;
   gate_ = function.gate;

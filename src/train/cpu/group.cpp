@@ -6,7 +6,7 @@ namespace dpsinter::train {
 
 template <typename T>
 Group<T>::Group(const LoadedModel<T>& loaded)
-    : loaded_(loaded), model_(*loaded.model), net_(*loaded.kernels) {
+    : loaded_(loaded), model_(*loaded.model), net_(*loaded.kernels, loaded.traces) {
   std::size_t column = 0;
   for (const LoadedBlock<T>& block : loaded.blocks) {
     blocks_.push_back(std::visit([&](const auto& family) { return make_pass(block, family); },
@@ -147,7 +147,8 @@ void Group<T>::add_gradient(std::span<const Sensitivity> by_frame, Gradient<T>& 
   }
   const bool types_train = loaded_.layout->trains(model_.type_input);
   net_.add_gradient(gradient.narrow.data(),
-                    types_train || std::ranges::any_of(loaded_.blocks, &LoadedBlock<T>::trains));
+                    types_train || loaded_.traces ||
+                        std::ranges::any_of(loaded_.blocks, &LoadedBlock<T>::trains));
   for (std::size_t b = 0; b < blocks_.size(); ++b)
     blocks_[b]->add_gradient(net_.input(), columns_[b], gradient);
   if (!types_train) return;
@@ -156,6 +157,29 @@ void Group<T>::add_gradient(std::span<const Sensitivity> by_frame, Gradient<T>& 
   const Matrix<T>& by_input = net_.input().by_tangent;
   for (std::size_t row = 0; row < by_input.rows(); ++row)
     add_scaled<T>(by_type, by_input[row] + model_.descriptor_size(), 1, width);
+}
+
+template <typename T>
+void Group<T>::trace(const std::function<bool(Trace::Place, std::size_t)>& wanted,
+                     const std::function<void(const Trace&)>& visit) const {
+  const auto offer = [&](Trace::Place place, std::size_t index, const Parts<T>& parts) {
+    if (!wanted(place, index)) return;
+    Trace trace{place, index, type_, parts[0]->columns()};
+    const std::array copies = {&trace.value, &trace.by, &trace.tangent, &trace.by_tangent};
+    for (std::size_t row = 0; row < parts[0]->rows(); ++row) {
+      const Centre& centre = centres_[row % centres_.size()];
+      trace.rows.push_back({centre.frame, centre.atom});
+      for (std::size_t i = 0; i < parts.size(); ++i)
+        copies[i]->insert(copies[i]->end(), (*parts[i])[row], (*parts[i])[row] + trace.columns);
+    }
+    visit(trace);
+  };
+  for (std::size_t b = 0; b < blocks_.size(); ++b)
+    offer(Trace::Place::moments, b, parts_of(blocks_[b]->moments()));
+  for (std::size_t layer = 0; layer < model_.network_of(type_).layers.size(); ++layer) {
+    offer(Trace::Place::input, layer, net_.input_of(layer));
+    offer(Trace::Place::sum, layer, net_.sum_of(layer));
+  }
 }
 
 template class Group<float>;

@@ -14,6 +14,7 @@ struct LoadedModel {
   const Kernels<T>* kernels = nullptr;
   std::vector<LoadedBlock<T>> blocks;
   std::vector<LoadedNet<T>> fittings;
+  bool traces = false;
 };
 
 struct Centre {
@@ -35,6 +36,9 @@ class Group {
   void predict(const Batch& batch, std::span<const NeighborGrid> grids,
                std::span<const Centre> centres, std::span<Result> results);
   void add_gradient(std::span<const Sensitivity> by_frame, Gradient<T>& gradient);
+  // As Learner::trace().
+  void trace(const std::function<bool(Trace::Place, std::size_t)>& wanted,
+             const std::function<void(const Trace&)>& visit) const;
 
  private:
   // What a short-range table leaves of the network's energy, and that share's gradient.

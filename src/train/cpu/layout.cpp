@@ -19,7 +19,7 @@ bool is_tabulated(const Block& block) {
   const auto spline = [](const Embedding& one) { return std::holds_alternative<Spline>(one); };
   const auto table = [](const TypePair& pair) { return pair.table.has_value(); };
   return std::ranges::any_of(block.embeddings, spline) || std::ranges::any_of(block.pairs, table) ||
-         !block.types.gate_table.empty();
+         !block.types.gate_table.empty() || !block.projection.empty();
 }
 
 Layout::Layout(Model& model, const LearnerOptions& options) {

@@ -38,8 +38,15 @@ void LoadedLayer<T>::load(const Kernels<T>& kernels, const Layer& source, const 
   trains =
       layout.trains(source.weight) || layout.trains(source.bias) || layout.trains(source.timestep);
   const Rows<T> rows{weights + weight_at, source.outputs()};
-  matrix.repack(kernels, rows, source.inputs(), source.outputs(), false);
-  transposed.repack(kernels, rows, source.outputs(), source.inputs(), true);
+  const std::size_t rank = source.weight.shape[0];
+  matrix.repack(kernels, rows, rank, source.outputs(), false);
+  transposed.repack(kernels, rows, source.outputs(), rank, true);
+  factor_trains = layout.trains(source.factor);
+  if (!source.factor.empty()) {
+    factor_at = layout.offset(source.factor);
+    factor.repack(kernels, {weights + factor_at, rank}, source.inputs(), rank, false);
+    factor_transposed.repack(kernels, {weights + factor_at, rank}, rank, source.inputs(), true);
+  }
   bias = cpu::padded_row<T>(source.outputs(), [&](std::size_t i) { return weights[bias_at + i]; });
   step = cpu::padded_row<T>(source.outputs(), [&](std::size_t i) {
     return source.timestep.empty() ? 1 : weights[step_at + i];
@@ -69,13 +76,43 @@ void NetPass<T>::apply(const cpu::PackedMatrix<T>& matrix, const Matrix<T>& from
 }
 
 template <typename T>
+void NetPass<T>::times_weights(std::size_t index, Matrix<T> Signal<T>::*part, Matrix<T>& sum) {
+  const LoadedLayer<T>& loaded = net_->layers[index];
+  Stage& stage = stages_[index];
+  const bool factored = !loaded.layer->factor.empty();
+  if (factored)
+    apply(loaded.factor, stage.input.*part, stage.between.*part, loaded.layer->weight.shape[0]);
+  apply(loaded.matrix, (factored ? stage.between : stage.input).*part, sum,
+        loaded.layer->outputs());
+}
+
+template <typename T>
+void NetPass<T>::times_transposed(std::size_t index, const Matrix<T>& sum,
+                                  Matrix<T> Signal<T>::*part, bool to_input) {
+  const LoadedLayer<T>& loaded = net_->layers[index];
+  const Layer& layer = *loaded.layer;
+  Stage& stage = stages_[index];
+  const bool factored = !layer.factor.empty();
+  if (factored && (to_input || loaded.factor_trains))
+    apply(loaded.transposed, sum, stage.between.*part, layer.weight.shape[0]);
+  if (!to_input) return;
+  apply(factored ? loaded.factor_transposed : loaded.transposed,
+        factored ? stage.between.*part : sum, stage.input.*part, layer.inputs());
+  skip_back(layer, stage.input.*part, stages_[index + 1].input.*part);
+}
+
+template <typename T>
 void NetPass<T>::forward() {
   for (std::size_t index = 0; index < net_->layers.size(); ++index) {
     const LoadedLayer<T>& loaded = net_->layers[index];
     const std::size_t width = loaded.layer->outputs();
     Stage& stage = stages_[index];
     Matrix<T>& out = stages_[index + 1].input.value;
-    apply(loaded.matrix, stage.input.value, stage.active, width);
+    times_weights(index, &Signal<T>::value, stage.active);
+    if (keeps_sums_) {
+      stage.sum.resize(rows_, width);
+      std::copy_n(stage.active[0], rows_ * stage.active.view().stride, stage.sum[0]);
+    }
     for (Matrix<T>* matrix : {&stage.slope, &stage.curvature, &out}) matrix->resize(rows_, width);
     multiplier_.kernels().activate_twice(loaded.layer->activation, loaded.bias.data(),
                                          stage.active.view(), stage.slope.view(),
@@ -83,6 +120,8 @@ void NetPass<T>::forward() {
     for (std::size_t row = 0; row < rows_; ++row)
       multiply_rows<T>(out[row], stage.active[row], loaded.step.data(), nullptr, width);
     skip_forward(*loaded.layer, stage.input.value, out);
+    if (const auto& rounding = loaded.layer->rounding; rounding && net_->rounds)
+      multiplier_.kernels().round_rows(*rounding, out.view(), rows_, width);
   }
 }
 
@@ -96,8 +135,7 @@ void NetPass<T>::backward() {
     stage.by_sum.resize(rows_, width);
     for (std::size_t row = 0; row < rows_; ++row)
       multiply_rows(stage.by_sum[row], by_out[row], stage.slope[row], loaded.step.data(), width);
-    apply(loaded.transposed, stage.by_sum, stage.input.by, loaded.layer->inputs());
-    skip_back(*loaded.layer, stage.input.by, by_out);
+    times_transposed(index, stage.by_sum, &Signal<T>::by);
   }
 }
 
@@ -108,7 +146,7 @@ void NetPass<T>::tangent() {
     const std::size_t width = loaded.layer->outputs();
     Stage& stage = stages_[index];
     Matrix<T>& out = stages_[index + 1].input.tangent;
-    apply(loaded.matrix, stage.input.tangent, stage.sum_tangent, width);
+    times_weights(index, &Signal<T>::tangent, stage.sum_tangent);
     out.resize(rows_, width);
     for (std::size_t row = 0; row < rows_; ++row)
       multiply_rows(out[row], stage.sum_tangent[row], stage.slope[row], loaded.step.data(), width);
@@ -116,15 +154,15 @@ void NetPass<T>::tangent() {
   }
 }
 
-// Also sets by_sum_tangent_.
+// Also sets the stage's by_sum_tangent.
 template <typename T>
 void NetPass<T>::add_vector_gradients(std::size_t index, T* gradient) {
   const LoadedLayer<T>& loaded = net_->layers[index];
   const std::size_t width = loaded.layer->outputs();
-  const Stage& stage = stages_[index];
+  Stage& stage = stages_[index];
   const Signal<T>& out = stages_[index + 1].input;
   const T* step = loaded.step.data();
-  by_sum_tangent_.resize(rows_, width);
+  stage.by_sum_tangent.resize(rows_, width);
   for (std::size_t row = 0; row < rows_; ++row) {
     const T* by = out.by[row];
     const T* by_tangent = out.by_tangent[row];
@@ -132,7 +170,7 @@ void NetPass<T>::add_vector_gradients(std::size_t index, T* gradient) {
     const T* slope = stage.slope[row];
     const T* curvature = stage.curvature[row];
     const T* moved = stage.sum_tangent[row];
-    T* by_sum = by_sum_tangent_[row];
+    T* by_sum = stage.by_sum_tangent[row];
 #pragma omp simd
     for (std::size_t i = 0; i < width; ++i)
       by_sum[i] = step[i] * (by_tangent[i] * slope[i] + by[i] * curvature[i] * moved[i]);
@@ -152,15 +190,20 @@ void NetPass<T>::add_gradient(T* gradient, bool to_input) {
     const Layer& layer = *loaded.layer;
     Stage& stage = stages_[index];
     add_vector_gradients(index, gradient);
+    times_transposed(index, stage.by_sum_tangent, &Signal<T>::by_tangent, index > 0 || to_input);
+    const std::size_t rank = layer.weight.shape[0];
+    const Signal<T>& before = layer.factor.empty() ? stage.input : stage.between;
     if (loaded.trains) {
-      const Rows<T> by_weight{gradient + loaded.weight_at, layer.outputs()};
-      const Extent extent{layer.inputs(), rows_, layer.outputs()};
-      multiplier_.add_two({stage.input.value.view(), stage.input.tangent.view()},
-                          {by_sum_tangent_.view(), stage.by_sum.view()}, by_weight, extent);
+      multiplier_.add_two({before.value.view(), before.tangent.view()},
+                          {stage.by_sum_tangent.view(), stage.by_sum.view()},
+                          {gradient + loaded.weight_at, layer.outputs()},
+                          {rank, rows_, layer.outputs()});
     }
-    if (index == 0 && !to_input) break;
-    apply(loaded.transposed, by_sum_tangent_, stage.input.by_tangent, layer.inputs());
-    skip_back(layer, stage.input.by_tangent, stages_[index + 1].input.by_tangent);
+    if (loaded.factor_trains) {
+      multiplier_.add_two({stage.input.value.view(), stage.input.tangent.view()},
+                          {before.by_tangent.view(), before.by.view()},
+                          {gradient + loaded.factor_at, rank}, {layer.inputs(), rows_, rank});
+    }
   }
 }
 

@@ -15,12 +15,16 @@ struct LoadedLayer {
   const Layer* layer = nullptr;
   cpu::PackedMatrix<T> matrix;
   cpu::PackedMatrix<T> transposed;
+  cpu::PackedMatrix<T> factor;
+  cpu::PackedMatrix<T> factor_transposed;
   Buffer<T> bias;
   Buffer<T> step;  // Ones if it has no timestep.
   std::size_t weight_at = 0;
+  std::size_t factor_at = 0;
   std::size_t bias_at = 0;
   std::size_t step_at = 0;
   bool trains = false;
+  bool factor_trains = false;
 };
 
 template <typename T>
@@ -32,6 +36,7 @@ struct LoadedNet {
   }
 
   std::vector<LoadedLayer<T>> layers;
+  bool rounds = true;
 };
 
 // A quantity in all four passes: its value and the energy's gradient by it, and how both change
@@ -44,10 +49,21 @@ struct Signal {
   Matrix<T> by_tangent;
 };
 
+// The same four, wherever they are.
+template <typename T>
+using Parts = std::array<const Matrix<T>*, 4>;
+
+template <typename T>
+Parts<T> parts_of(const Signal<T>& signal) {
+  return {&signal.value, &signal.by, &signal.tangent, &signal.by_tangent};
+}
+
 template <typename T>
 class NetPass {
  public:
-  explicit NetPass(const Kernels<T>& kernels) : multiplier_(kernels) {}
+  // With `keeps_sums`, it serves sum_of().
+  explicit NetPass(const Kernels<T>& kernels, bool keeps_sums = false)
+      : multiplier_(kernels), keeps_sums_(keeps_sums) {}
 
   // Sizes the input and the output. The caller sets the input's value and tangent, and the output's
   // other two. All four start as zeros.
@@ -62,23 +78,34 @@ class NetPass {
   // Adds the gradient of Σ (by_tangent · value + by · tangent) over the output.
   void add_gradient(T* gradient, bool to_input);
 
+  // After all four: a layer's input, or its sum without the bias.
+  Parts<T> input_of(std::size_t layer) const { return parts_of(stages_[layer].input); }
+  Parts<T> sum_of(std::size_t layer) const {
+    const Stage& stage = stages_[layer];
+    return {&stage.sum, &stage.by_sum, &stage.sum_tangent, &stage.by_sum_tangent};
+  }
+
  private:
   struct Stage {
     Signal<T> input;
     Matrix<T> active, slope, curvature;  // The activation of the layer's sum, and its derivatives.
-    Matrix<T> sum_tangent;
-    Matrix<T> by_sum;
+    Matrix<T> sum, sum_tangent, by_sum, by_sum_tangent;
+    Signal<T> between;  // A factor and the weight.
   };
 
   void apply(const cpu::PackedMatrix<T>& matrix, const Matrix<T>& from, Matrix<T>& to,
              std::size_t columns) const;
+  // One part of the layer's input into `sum`, and the way back.
+  void times_weights(std::size_t index, Matrix<T> Signal<T>::*part, Matrix<T>& sum);
+  void times_transposed(std::size_t index, const Matrix<T>& sum, Matrix<T> Signal<T>::*part,
+                        bool to_input = true);
   void add_vector_gradients(std::size_t index, T* gradient);
 
   Multiplier<T> multiplier_;
+  bool keeps_sums_;
   const LoadedNet<T>* net_ = nullptr;
   std::size_t rows_ = 0;
   std::vector<Stage> stages_;
-  Matrix<T> by_sum_tangent_;
 };
 
 }  // namespace dpsinter::train

@@ -1,6 +1,5 @@
 #include "core/file.h"
 #include "core/log.h"
-#include "formats/yaml.h"
 #include "train/input/read_model.h"
 
 namespace dpsinter::train {
@@ -180,18 +179,6 @@ void read_optimizer(Section section, Settings& settings) {
   section.finish();
 }
 
-Json parse(std::string_view text, bool yaml) {
-  if (text.find('\0') != std::string_view::npos) fail("it is not UTF-8 text");
-  if (trim(without_byte_order_mark(text)).empty()) fail("the file is empty");
-  if (yaml) return formats::parse_yaml(text);
-  try {
-    return formats::parse_json(text);
-  } catch (const Json::exception& error) {
-    const std::string_view cause = error.what();
-    fail("this is not valid JSON: {}", cause.substr(cause.find(' ') + 1, 200));
-  }
-}
-
 Json recorded_model(const Model& model) {
   try {
     Json section = formats::parse_json(model.training_script).at("model");
@@ -205,7 +192,7 @@ Json recorded_model(const Model& model) {
 }  // namespace
 
 Settings parse_settings(std::string_view text, bool yaml) {
-  const Json given = parse(text, yaml);
+  const Json given = parse_input(text, yaml);
   Json resolved;
   Section top(given, resolved, "");
   Settings settings;
@@ -228,10 +215,8 @@ Settings parse_settings(std::string_view text, bool yaml) {
 
 Settings read_settings(const std::filesystem::path& path) {
   const std::string text = read_file(path, max_input_bytes);
-  std::string suffix = path.extension();
-  for (char& c : suffix) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  const bool yaml = suffix == ".yaml" || suffix == ".yml";
-  Settings settings = with_context(path.string(), [&] { return parse_settings(text, yaml); });
+  Settings settings =
+      with_context(path.string(), [&] { return parse_settings(text, named_as_yaml(path)); });
   settings.file = path.string();
   return settings;
 }

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "formats/yaml.h"
+
 namespace dpsinter::train {
 namespace {
 
@@ -44,6 +46,24 @@ std::string shown(const Json& value) {
 }
 
 }  // namespace
+
+Json parse_input(std::string_view text, bool yaml) {
+  if (text.find('\0') != std::string_view::npos) fail("it is not UTF-8 text");
+  if (trim(without_byte_order_mark(text)).empty()) fail("the file is empty");
+  if (yaml) return formats::parse_yaml(text);
+  try {
+    return formats::parse_json(text);
+  } catch (const Json::exception& error) {
+    const std::string_view cause = error.what();
+    fail("this is not valid JSON: {}", cause.substr(cause.find(' ') + 1, 200));
+  }
+}
+
+bool named_as_yaml(const std::filesystem::path& path) {
+  std::string suffix = path.extension();
+  for (char& c : suffix) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return suffix == ".yaml" || suffix == ".yml";
+}
 
 Section::Section(const Json& given, Json& resolved, std::string path)
     : given_(&given), resolved_(&resolved), path_(std::move(path)) {

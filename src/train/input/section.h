@@ -1,6 +1,7 @@
 // One object of the input file. Every key must be asked for, and finish() refuses the rest.
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <set>
 
@@ -9,6 +10,12 @@
 namespace dpsinter::train {
 
 using formats::Json;
+
+inline constexpr std::size_t max_input_bytes = std::size_t{16} << 20;
+
+// The text of a file that a person wrote.
+Json parse_input(std::string_view text, bool yaml);
+bool named_as_yaml(const std::filesystem::path& path);
 
 class Section {
  public:

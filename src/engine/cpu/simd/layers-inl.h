@@ -132,3 +132,17 @@ template <typename T>
 void add_rows(Rows<T> a, Rows<T> b, std::size_t rows, std::size_t width) {
   for (std::size_t row = 0; row < rows; ++row) blend<T>(1, a[row], 1, b[row], width, a[row]);
 }
+
+template <typename T>
+void round_rows(const Rounding& rounding, Rows<T> y, std::size_t rows, std::size_t width) {
+  const Tag<T> d;
+  const Vec<T> step = hn::Set(d, static_cast<T>(rounding.step));
+  const Vec<T> least = hn::Set(d, static_cast<T>(rounding.least));
+  const Vec<T> most = hn::Set(d, static_cast<T>(rounding.most));
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (std::size_t i = 0; i < width; i += lanes<T>) {
+      const Vec<T> level = hn::Round(hn::Div(hn::LoadU(d, y[row] + i), step));
+      hn::StoreU(hn::Mul(hn::Min(hn::Max(level, least), most), step), d, y[row] + i);
+    }
+  }
+}

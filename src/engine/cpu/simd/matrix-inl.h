@@ -86,20 +86,62 @@ HWY_NOINLINE void multiply_slice(Tile<T> tile, std::size_t rows) {
   }
 }
 
+// The rows from `begin` to `end` of the panel that starts at `column`.
+template <typename Stored>
+HWY_NOINLINE void widen_as(const Narrow& b, const char* codes, std::size_t column,
+                           std::size_t begin, std::size_t end, float* out) {
+  const Tag<float> d;
+  const hn::Rebind<Stored, Tag<float>> narrow;
+  const auto* in = reinterpret_cast<const Stored*>(codes);
+  for (std::size_t k = begin; k < end; ++k) {
+    for (std::size_t i = column; i < column + 2 * lanes<float>; i += lanes<float>) {
+      if constexpr (sizeof(Stored) == 1) {
+        const hn::RebindToSigned<Tag<float>> whole;
+        const Vec<float> code = hn::ConvertTo(d, hn::PromoteTo(whole, hn::LoadU(narrow, in)));
+        const auto of = [&](const float* grid) {
+          return b.by_row ? hn::Set(d, grid[k]) : hn::LoadU(d, grid + i);
+        };
+        hn::Store(hn::Mul(hn::Sub(code, of(b.zero_point)), of(b.scale)), d, out);
+      } else {
+        hn::Store(hn::PromoteTo(d, hn::LoadU(narrow, in)), d, out);
+      }
+      in += lanes<float>;
+      out += lanes<float>;
+    }
+  }
+}
+
+HWY_INLINE auto widener(DType dtype) {
+  if (dtype == DType::int8) return widen_as<std::int8_t>;
+  return dtype == DType::float16 ? widen_as<hwy::float16_t> : widen_as<hwy::bfloat16_t>;
+}
+
 template <typename T, Layout kLayout>
 void multiply_with(const Product<T>& p) {
   constexpr std::size_t width = 2 * lanes<T>;
   constexpr std::size_t deepest = std::min<std::size_t>(slice_bytes / (width * sizeof(T)), 256);
   const std::size_t slices = (p.depth + deepest - 1) / deepest;
+  const bool narrow = p.narrow.codes != nullptr;
+  const char* stored = narrow ? p.narrow.codes : reinterpret_cast<const char*>(p.b);
+  const std::size_t size = narrow ? size_of(p.narrow.dtype) : sizeof(T);
+  [[maybe_unused]] HWY_ALIGN T widened[deepest * width];
   for (std::size_t slice = 0; slice < slices; ++slice) {
     const std::size_t begin = p.depth * slice / slices;
     const std::size_t end = p.depth * (slice + 1) / slices;
     for (std::size_t column = 0; column < p.columns; column += width) {
-      const T* b = p.b + column * p.b_depth + begin * width;
-      const T* next = column + width < p.columns ? b + width * p.b_depth : p.b + end * width;
-      const Tile<T> tile{from<kLayout>(p.a, 0, begin), b,
+      const char* b = stored + (column * p.b_depth + begin * width) * size;
+      const char* next =
+          column + width < p.columns ? b + width * p.b_depth * size : stored + end * width * size;
+      const T* weights = reinterpret_cast<const T*>(b);
+      if constexpr (sizeof(T) == 4) {
+        if (narrow) {
+          widener(p.narrow.dtype)(p.narrow, b, column, begin, end, widened);
+          weights = widened;
+        }
+      }
+      const Tile<T> tile{from<kLayout>(p.a, 0, begin), weights,
                          p.c.from_column(column),      end - begin,
-                         p.accumulate || slice > 0,    reinterpret_cast<const char*>(next)};
+                         p.accumulate || slice > 0,    next};
       if (p.columns - column > lanes<T>) {
         multiply_slice<T, tile_rows, 2, kLayout>(tile, p.rows);
       } else {

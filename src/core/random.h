@@ -6,7 +6,7 @@
 #include <initializer_list>
 #include <numbers>
 
-namespace dpsinter::train {
+namespace dpsinter {
 
 // SplitMix64. A stream is named by a few numbers, such as a seed, a purpose and a step, so no
 // generator's state needs saving.
@@ -35,4 +35,4 @@ class Random {
   std::uint64_t state_ = 0;
 };
 
-}  // namespace dpsinter::train
+}  // namespace dpsinter
