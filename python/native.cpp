@@ -1,16 +1,8 @@
 // dpsinter._native: one frame at a time, in arrays whose shapes the Python side has checked.
-#include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
-#include <nanobind/stl/array.h>
-#include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
-
 #include <algorithm>
 #include <mutex>
 
-#include "compress/report.h"
+#include "binding.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "engine/engines.h"
@@ -22,44 +14,7 @@
 namespace dpsinter {
 namespace {
 
-namespace nb = nanobind;
-using Path = std::filesystem::path;
-template <typename T>
-using Input = nb::ndarray<const T, nb::c_contig, nb::device::cpu>;
-
 constexpr double skin = 1;  // In Å.
-
-// Messages quote files, which need not be UTF-8.
-nb::object to_python_text(std::string_view text) {
-  return nb::steal(
-      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
-}
-
-// Runs `work` without the GIL, and then raises its warnings as Python's.
-template <typename Work>
-void run_released(Work work) {
-  std::vector<std::string> warnings;
-  {
-    const nb::gil_scoped_release released;
-    WarningCapture capture;
-    work();
-    warnings = std::move(capture.warnings);
-  }
-  for (const std::string& warning : warnings) {
-    nb::module_::import_("dpsinter._warn").attr("warn")(to_python_text(warning));
-  }
-}
-
-template <typename T>
-std::vector<T> to_vector(const Input<T>& array) {
-  return {array.data(), array.data() + array.size()};
-}
-
-nb::ndarray<nb::numpy, double> to_array(std::vector<double> values) {
-  auto* owned = new std::vector<double>(std::move(values));
-  const nb::capsule owner(owned, [](void* p) noexcept { delete static_cast<decltype(owned)>(p); });
-  return {owned->data(), {owned->size()}, owner};
-}
 
 class Potential {
  public:
@@ -134,24 +89,6 @@ auto deviation(const Input<double>& rows, const Input<int>& types, bool from_lab
   return to_array(std::move(d.atomic_force));
 }
 
-std::string compress(const Path& input, const Path& output, const std::string& precision,
-                     const std::vector<Path>& data, double step, std::optional<double> extrapolate,
-                     const std::vector<std::string>& names,
-                     const std::vector<std::string>& type_map, int threads) {
-  CompressOptions options{.input = input,
-                          .output = output,
-                          .data = {data.begin(), data.end()},
-                          .names = names,
-                          .type_map = type_map,
-                          .threads = threads};
-  options.tables.precision = engine_options("", precision).precision.value_or(DType::float32);
-  options.tables.step = step;
-  if (extrapolate) options.tables.extrapolate = *extrapolate;
-  std::string report;
-  run_released([&] { report = to_json_text(compress_file(options)); });
-  return report;
-}
-
 // DeePMD-kit raises either of its two bases for bad input.
 void define_error(nb::module_& module) {
   const nb::object error = nb::steal(PyErr_NewExceptionWithDoc(
@@ -189,5 +126,5 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
       .def_prop_ro("searches", &Potential::searches)
       .def("compute", &Potential::compute);
   module.def("deviation", deviation);
-  module.def("compress", compress);
+  define_compression(module);
 }

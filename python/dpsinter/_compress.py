@@ -1,13 +1,59 @@
-"""The compress command, as a function."""
+"""The compress command as a function, and distillation from any ASE calculator."""
 
 import json
-from collections.abc import Sequence
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal
 
 from dpsinter import _native
+from dpsinter._bridge import AlgorithmBridge, CalculatorBridge
+from dpsinter.algorithms import Algorithm
 
 _Path = str | PathLike[str]
+_Entry = str | Mapping[str, Any] | Algorithm
+_Recipe = _Path | Sequence[_Entry] | Mapping[str, Any]
+
+_STUDENT = {
+    "descriptor": {
+        "type": "se_e2_a",
+        "sel": "auto:1.5",
+        "rcut": 6.0,
+        "rcut_smth": 0.5,
+        "neuron": [8, 16, 32],
+        "axis_neuron": 8,
+    },
+    "fitting_net": {"neuron": [64, 64, 64]},
+}
+
+
+def _paths(given: _Path | Sequence[_Path]) -> list[str]:
+    return [os.fspath(p) for p in ([given] if isinstance(given, str | PathLike) else given)]
+
+
+def _run(recipe: _Recipe | None, teacher: Any, **options: Any) -> dict[str, Any]:
+    algorithms: list[AlgorithmBridge] = []
+
+    def encode(entry: object) -> object:
+        if isinstance(entry, Algorithm):
+            algorithms.append(AlgorithmBridge(entry))
+            return {"name": "custom", "index": len(algorithms) - 1}
+        if isinstance(entry, PathLike):
+            return os.fspath(entry)
+        if hasattr(entry, "tolist"):
+            return entry.tolist()
+        raise TypeError(f"a recipe holds names, dicts and instances of Algorithm, not {entry!r}")
+
+    if isinstance(recipe, str | PathLike):
+        options["recipe_file"] = os.fspath(recipe)
+    elif recipe is not None:
+        options["recipe"] = json.dumps(recipe, default=encode)
+    bridge = None if teacher is None else CalculatorBridge(teacher)
+    report, failure = _native.compress(algorithms=algorithms, teacher=bridge, **options)
+    if failure:
+        raise _native.Error(failure)
+    return dict(json.loads(report))
 
 
 def compress(
@@ -21,21 +67,89 @@ def compress(
     name_types: Sequence[str] = (),
     type_map: Sequence[str] = (),
     threads: int | None = None,
+    structure: _Path | Sequence[_Path] = (),
+    temperature: float | None = None,
+    max_force_error: float | None = None,
+    max_energy_error: float | None = None,
+    max_stress_error: float | None = None,
+    retrain: bool = False,
+    time_limit: float | None = None,
+    report: _Path | None = None,
+    recipe: _Recipe | None = None,
+    teacher: Any = None,
 ) -> dict[str, Any]:
     """Writes a fast `.dps` form of a model, and returns the measured sizes, times and errors.
 
     The arguments are the flags of `dpsinter compress`, and the result is what its `--json` prints.
+    `recipe` is a file, or what one holds, and may have instances of `Algorithm` among its entries.
+    `teacher` is an ASE calculator for it to train on.
     """
-    systems = [data] if isinstance(data, str | PathLike) else list(data)
-    report = _native.compress(
-        input,
-        output,
-        precision or "",
-        systems,
-        step or 0,
-        extrapolate,
-        name_types,
-        type_map,
-        threads or 0,
+    if _paths(data) and _paths(structure):
+        raise _native.Error("give only one of data and structure")
+    return _run(
+        recipe,
+        teacher,
+        input=os.fspath(input),
+        output=os.fspath(output),
+        precision=precision,
+        data=_paths(data) + _paths(structure),
+        structures=bool(_paths(structure)),
+        temperature=temperature,
+        step=step,
+        extrapolate=extrapolate,
+        names=name_types,
+        type_map=type_map,
+        threads=threads,
+        max_force_error=max_force_error,
+        max_energy_error=max_energy_error,
+        max_stress_error=max_stress_error,
+        retrain=bool(retrain),
+        time_limit=time_limit,
+        report=None if report is None else os.fspath(report),
     )
-    return dict(json.loads(report))
+
+
+def distil(
+    teacher: Any,
+    data: Any,
+    output: _Path,
+    *,
+    student: Mapping[str, Any] | None = None,
+    steps: int = 20000,
+    temperature: float | None = None,
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """Trains a new Deep Potential on the labels of an ASE calculator, and writes it as `.dps`.
+
+    `data` is an `ase.Atoms`, a list of them, or the paths of systems. `student` is the `model`
+    section of a training input. Returns the errors from the teacher on frames that were held out.
+    """
+    import ase.io
+
+    if teacher is None:
+        raise TypeError("the teacher must be an ASE calculator, not None")
+    model = dict(_STUDENT if student is None else student)
+    recipe = {
+        "algorithms": [{"name": "distil", "student": model}, "refit_bias"],
+        "training": {"steps": steps, "start_lr": 5e-3},
+    }
+    items = [data] if isinstance(data, str | PathLike | ase.Atoms) else list(data)
+    paths = _paths([item for item in items if not isinstance(item, ase.Atoms)])
+    frames = [
+        ase.Atoms(item.numbers, item.positions, cell=item.cell, pbc=item.pbc)
+        for item in items
+        if isinstance(item, ase.Atoms)
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        if frames:
+            paths.append(os.path.join(folder, "frames.xyz"))
+            ase.io.write(paths[-1], frames, format="extxyz")
+        return _run(
+            recipe,
+            teacher,
+            output=os.fspath(output),
+            data=paths,
+            type_map=model.get("type_map"),
+            temperature=temperature,
+            threads=threads,
+        )

@@ -21,5 +21,6 @@ std::unique_ptr<Command> make_show();
 std::unique_ptr<Command> make_test();
 std::unique_ptr<Command> make_train();
 std::unique_ptr<Command> make_transfer();
+std::unique_ptr<Command> make_verify();
 
 }  // namespace dpsinter::cli

@@ -1,5 +1,8 @@
 #include "cli/common.h"
 
+#include <atomic>
+#include <csignal>
+
 #include <cstring>
 
 #include "core/error.h"
@@ -9,6 +12,24 @@
 #include "systems/read_system.h"
 
 namespace dpsinter::cli {
+namespace {
+
+std::atomic<bool> stop_asked = false;
+
+extern "C" void ask_to_stop(int /*signal*/) { stop_asked = true; }
+
+}  // namespace
+
+// A repeated signal must not end the program: launchers pass on what their ranks have already had.
+bool should_stop() {
+  static const bool listening = [] {
+    std::signal(SIGINT, ask_to_stop);
+    std::signal(SIGTERM, ask_to_stop);
+    if (std::signal(SIGHUP, ask_to_stop) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);  // For nohup.
+    return true;
+  }();
+  return listening && stop_asked;
+}
 
 namespace fs = std::filesystem;
 

@@ -1,4 +1,4 @@
-#include "cli/common.h"
+#include "cli/checking.h"
 #include "compress/report.h"
 
 namespace dpsinter::cli {
@@ -8,33 +8,42 @@ class Compress final : public Command {
  public:
   Arguments arguments() override {
     const std::string unneeded = "As for dp, but not needed";
-    return {
-        {"-i,--input", &options_.input, "The model to compress"},
-        {"-o,--output", &options_.output, "The .dps file to write"},
-        {"--precision",
-         &precision_,
-         "The precision to store and run the model in",
-         {"float32", "float64"}},
-        {"--data", &options_.data, "Systems to measure the error on (default: probe structures)"},
-        {"--type-map", &options_.type_map,
-         "The elements to keep, in the order of the new types (default: all)"},
-        {"-s,--step",
-         &options_.tables.step,
-         "The finest table step allowed, in dp's units (default: set by the error)",
-         {},
-         {{0, 1000}}},
-        {"-e,--extrapolate",
-         &options_.tables.extrapolate,
-         "How many times the trained range the tables cover",
-         {},
-         {{1, 1000}}},
-        {"-f,--frequency", &frequency_, unneeded + ": pairs outside a table are always right"},
-        {"-c,--checkpoint-folder", &checkpoint_folder_, unneeded},
-        {"-t,--training-script", &training_script_, unneeded},
-        {"-m,--mpi-log", &mpi_log_, unneeded, {"master", "collect", "workers"}},
-        names_argument(options_.names),
-        threads_argument(threads_),
-        json_argument(json_)};
+    return Arguments{
+               {"-i,--input", &options_.input, "The model to compress"},
+               {"-o,--output", &options_.output, "The .dps file to write"},
+               {"--precision",
+                &precision_,
+                "The precision to store and run the model in",
+                {"float32", "float64"}},
+               {"--recipe", &recipe_,
+                "Algorithms to apply: JSON, YAML, or a .dps file whose own to repeat"},
+               {"--retrain", &search_.retrain, "Let the search train, on the original's labels"},
+               {"--time-limit",
+                &search_.time_limit,
+                "Of the search, in seconds (default: 1200 with --retrain)",
+                {},
+                {{1, 1e9}}},
+               {"--type-map", &options_.type_map,
+                "The elements to keep, in the order of the new types (default: all)"},
+               {"-s,--step",
+                &options_.tables.step,
+                "The finest table step allowed, in dp's units (default: set by the error)",
+                {},
+                {{0, 1000}}},
+               {"-e,--extrapolate",
+                &options_.tables.extrapolate,
+                "How many times the trained range the tables cover",
+                {},
+                {{1, 1000}}},
+               {"-f,--frequency", &frequency_,
+                unneeded + ": pairs outside a table are always right"},
+               {"-c,--checkpoint-folder", &checkpoint_folder_, unneeded},
+               {"-t,--training-script", &training_script_, unneeded},
+               {"-m,--mpi-log", &mpi_log_, unneeded, {"master", "collect", "workers"}},
+               names_argument(options_.names),
+               threads_argument(threads_),
+               json_argument(json_)} +
+           check_arguments(options_, search_.checks, structures_);
   }
 
   void run() override {
@@ -43,12 +52,21 @@ class Compress final : public Command {
     if (std::error_code unknown; std::filesystem::exists(input, unknown)) options_.input = input;
     options_.output = model_name(options_.output, dialect);
     options_.threads = static_cast<int>(threads_);
+    use_structures(options_, structures_);
+    if (!recipe_.empty()) options_.plan = read_plan(recipe_);
+    if (search::wants_search(options_, search_)) {
+      options_.should_stop = should_stop;
+      return conclude(search::search_file(options_, search_), json_);
+    }
     const CompressReport report = compress_file(options_);
     print_text(json_ ? to_json_text(report) : to_text(report));
   }
 
  private:
   CompressOptions options_ = {.input = "frozen_model", .output = "frozen_model_compressed"};
+  search::SearchOptions search_;
+  std::vector<std::string> structures_;
+  std::string recipe_;
   std::string precision_ = "float32";
   std::int64_t threads_ = 0;
   bool json_ = false;

@@ -1,4 +1,5 @@
 #include "cli/common.h"
+#include "compress/run_plan.h"
 #include "core/error.h"
 #include "core/file.h"
 #include "core/log.h"
@@ -13,14 +14,17 @@ class Freeze final : public Command {
   Arguments arguments() override {
     return {{"-c,--checkpoint-folder,--checkpoint", &checkpoint_,
              "A checkpoint, or the folder of a run for its newest"},
-            {"-o,--output", &output_, "The .dps file to write"}};
+            {"-o,--output", &output_, "The .dps file to write"},
+            {"--recipe", &recipe_, "The one that it was trained with, to convert it"},
+            {"--data", &data_, "Systems for the recipe's algorithms that need frames"}};
   }
 
   void run() override {
     const auto input = find_model(checkpoint_);
     if (std::error_code unknown; std::filesystem::is_directory(input, unknown))
       fail("{}: this folder has no file \"checkpoint\"; name the checkpoint with -c", checkpoint_);
-    const Model model = load_model(input);
+    Model model = load_model(input);
+    if (!recipe_.empty()) model = converted(std::move(model), input);
     const auto output = dps_output(model_name(output_, dialect));
     protect(input, output);
     write_file(output, write_dps(model));
@@ -28,6 +32,19 @@ class Freeze final : public Command {
   }
 
  private:
+  Model converted(Model model, const std::filesystem::path& input) const {
+    const Plan plan = read_plan(recipe_);
+    std::optional<train::State> state;
+    if (is_dps_checkpoint(input)) state = train::read_checkpoint(input).callbacks;
+    PlanInputs inputs{.systems = read_systems_for(model, data_), .threads = thread_count(0)};
+    inputs.tables.precision = std::max(model.precision(), DType::float32);
+    return with_context(input.string(), [&] {
+      return deploy(plan, std::move(model), state ? &*state : nullptr, inputs);
+    });
+  }
+
+  std::string recipe_;
+  std::vector<std::string> data_;
   std::string checkpoint_ = ".";
   std::string output_ = "frozen_model";
 };

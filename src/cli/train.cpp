@@ -1,31 +1,14 @@
-#include <atomic>
 #include <chrono>
-#include <csignal>
 #include <thread>
 
 #include "cli/common.h"
+#include "compress/run_plan.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "train/trainer.h"
 
 namespace dpsinter::cli {
 namespace {
-
-std::atomic<bool> stop_asked = false;
-
-extern "C" void ask_to_stop(int /*signal*/) { stop_asked = true; }
-
-// Until the first step there is nothing to save, so a signal ends the program as usual. A repeated
-// one must not: launchers pass on what their ranks have already had.
-bool should_stop() {
-  static const bool listening = [] {
-    std::signal(SIGINT, ask_to_stop);
-    std::signal(SIGTERM, ask_to_stop);
-    if (std::signal(SIGHUP, ask_to_stop) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);  // For nohup.
-    return true;
-  }();
-  return listening && stop_asked;
-}
 
 std::unique_ptr<train::Communicator> join() {
   try {
@@ -51,6 +34,7 @@ class Train final : public Command {
          "Take the architecture from that model, whatever the input says"},
         {"--skip-neighbor-stat", &job_.start.skip_neighbor_stat,
          "Count neighbours only if sel is auto"},
+        {"--recipe", &recipe_, "Algorithms of compression to train with, as JSON or YAML"},
         {"-o,--output", &resolved_, "Where to write the input with its defaults"},
         {"-m,--mpi-log",
          &mpi_log_,
@@ -105,11 +89,12 @@ class Train final : public Command {
       add_log(ranks);
       choose_start();
       job_.settings = train::read_settings(input_);
+      job_.threads = static_cast<int>(threads_);
+      if (!recipe_.empty()) attach(read_plan(recipe_), job_);
     });
     if (dialect == Dialect::tensorflow) job_.naming = train::Naming::tensorflow;
     if (dialect == Dialect::pytorch) job_.naming = train::Naming::pytorch;
     job_.resolved_file = resolved_;
-    job_.threads = static_cast<int>(threads_);
     job_.should_stop = should_stop;
     const train::Outcome outcome = train::train(job_, ranks);
     const std::string checkpoint = job_.settings.checkpoint.string();
@@ -123,7 +108,7 @@ class Train final : public Command {
   }
 
   train::Job job_;
-  std::string input_, log_, restart_, init_, frozen_, finetune_;
+  std::string input_, log_, restart_, init_, frozen_, finetune_, recipe_;
   std::string resolved_ = "out.json";
   std::string mpi_log_ = "master";
   std::int64_t threads_ = 0;

@@ -8,7 +8,6 @@
 #include "measure/timing.h"
 
 namespace dpsinter {
-namespace {
 
 std::unique_ptr<Evaluator> quiet_evaluator(const std::shared_ptr<const Model>& model,
                                            const EngineOptions& options) {
@@ -17,7 +16,6 @@ std::unique_ptr<Evaluator> quiet_evaluator(const std::shared_ptr<const Model>& m
   return evaluator;
 }
 
-// The largest frame, repeated until it fills several batches.
 Frame timing_frame(const std::vector<System>& systems) {
   const Frame* largest = &systems.front().frames.front();
   for (const System& system : systems) {
@@ -39,8 +37,6 @@ double seconds_per_atom(const std::shared_ptr<const Model>& model, bool tables,
   return time_steps(*evaluator, frame, 0.25).median /
          static_cast<double>(std::max<std::size_t>(frame.real_atoms(), 1));
 }
-
-}  // namespace
 
 Comparison compare(const std::shared_ptr<const Model>& original,
                    const std::shared_ptr<const Model>& compressed, std::vector<System> systems,

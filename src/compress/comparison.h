@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "engine/engines.h"
 #include "measure/errors.h"
 
 namespace dpsinter {
@@ -29,5 +30,13 @@ struct Comparison {
 Comparison compare(const std::shared_ptr<const Model>& original,
                    const std::shared_ptr<const Model>& compressed, std::vector<System> systems,
                    int threads);
+
+// One that does not warn of full `sel`.
+std::unique_ptr<Evaluator> quiet_evaluator(const std::shared_ptr<const Model>& model,
+                                           const EngineOptions& options);
+// The largest frame, repeated until it fills several batches.
+Frame timing_frame(const std::vector<System>& systems);
+// On one thread.
+double seconds_per_atom(const std::shared_ptr<const Model>& model, bool tables, const Frame& frame);
 
 }  // namespace dpsinter

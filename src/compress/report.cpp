@@ -80,6 +80,8 @@ std::string comparison_table(const Comparison& comparison, std::size_t bytes_bef
 
 std::string to_text(const CompressReport& report) {
   std::string text = comparison_table(report.comparison, report.bytes_before, report.bytes_after);
+  if (report.held_out)
+    text += "The frames were held out or sampled apart, so the recipe never saw them.\n";
   if (!report.changed) {
     text += fmt::format("{} is already compressed in this way, so nothing changed.\n",
                         report.input.string());

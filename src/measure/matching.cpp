@@ -25,4 +25,13 @@ System read_system_for(const Model& model, const std::string& name) {
   return system;
 }
 
+std::vector<System> read_systems_for(const Model& model, const std::vector<std::string>& paths) {
+  std::vector<System> systems;
+  for (const std::string& path : paths) {
+    for (const std::string& name : find_systems(path))
+      systems.push_back(read_system_for(model, name));
+  }
+  return systems;
+}
+
 }  // namespace dpsinter

@@ -12,5 +12,7 @@ namespace dpsinter {
 // has names.
 void match_to(const Model& model, System& system);
 System read_system_for(const Model& model, const std::string& name);
+// All the systems at each of the paths.
+std::vector<System> read_systems_for(const Model& model, const std::vector<std::string>& paths);
 
 }  // namespace dpsinter

@@ -88,11 +88,13 @@ DType Model::precision() const {
   return widest;
 }
 
+bool has_tables(const Block& block) {
+  return std::ranges::any_of(block.pairs,
+                             [](const TypePair& pair) { return pair.table.has_value(); });
+}
+
 bool has_tables(const Model& model) {
-  return std::ranges::any_of(model.blocks, [](const Block& block) {
-    return std::ranges::any_of(block.pairs,
-                               [](const TypePair& pair) { return pair.table.has_value(); });
-  });
+  return std::ranges::any_of(model.blocks, [](const Block& block) { return has_tables(block); });
 }
 
 void for_each_array(Model& model, const Visitor& visit, bool with_empty) {

@@ -107,6 +107,7 @@ struct Model {
   bool operator==(const Model&) const = default;
 };
 
+bool has_tables(const Block& block);
 bool has_tables(const Model& model);
 
 // What an array is for, which decides what an algorithm may do to it.

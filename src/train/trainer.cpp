@@ -96,7 +96,7 @@ class Trainer {
       state_ = first_checkpoint(settings_, job_.start, data_, job_.labels.get(), std::stoull(text),
                                 threads_);
       require_labels();
-      if (leads() && job_.prepare && job_.start.way != Start::Way::restart)
+      if (leads() && job_.prepare)
         state_.model = job_.prepare(std::move(state_.model), data_.training);
       if (leads()) text = encode_checkpoint(state_);
     });

@@ -16,7 +16,7 @@ struct Job {
   std::shared_ptr<const Loss> loss;  // Null for the one that the settings describe.
   std::vector<std::shared_ptr<Callback>> callbacks;
   std::shared_ptr<LabelSource> labels;  // Null for the data's own.
-  // Changes the first model, unless the run is a restart. The data has its types and labels.
+  // Changes the first model, on the first rank. The data has its types and labels.
   std::function<Model(Model, const DataSet&)> prepare;
   // Asked before each step. If it says so on any rank, the run saves a checkpoint and ends.
   std::function<bool()> should_stop;

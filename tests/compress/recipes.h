@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compress/cast.h"
-#include "compress/tabulate.h"
+#include "compress/algorithms/cast.h"
+#include "compress/algorithms/tabulate.h"
 #include "formats/dps/dps.h"
 
 namespace dpsinter::test {

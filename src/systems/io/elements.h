@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,7 +13,9 @@ namespace dpsinter {
 inline constexpr int last_element = 118;
 
 std::string_view element_symbol(int atomic_number);  // From 1 to last_element.
-bool is_element_symbol(std::string_view word);       // Case matters.
+// In atomic mass units.
+std::optional<double> atomic_mass(std::string_view symbol);
+bool is_element_symbol(std::string_view word);  // Case matters.
 
 class TypeMapBuilder {
  public:

@@ -1,4 +1,4 @@
-#include "compress/tabulate.h"
+#include "compress/algorithms/tabulate.h"
 
 #include <algorithm>
 #include <cmath>
@@ -25,9 +25,11 @@ class Tabulate final : public Algorithm {
   }
 
   Step step() const override {
-    const nlohmann::json config = {{"precision", name_of(options_.precision)},
-                                   {"extrapolate", options_.extrapolate},
-                                   {"step", options_.step}};
+    nlohmann::json config = {{"precision", name_of(options_.precision)},
+                             {"extrapolate", options_.extrapolate},
+                             {"step", options_.step}};
+    if (options_.order > 0) config["order"] = options_.order;
+    if (options_.tolerance > 0) config["tolerance"] = options_.tolerance;
     return {"tabulate", config.dump()};
   }
 
@@ -35,9 +37,10 @@ class Tabulate final : public Algorithm {
     // Tables made from weights that have since been rounded would differ, and for the worse.
     const auto last = std::find_if(model.history.rbegin(), model.history.rend(),
                                    [](const Step& step) { return step.algorithm == "tabulate"; });
-    if (last != model.history.rend() && *last == step() && has_tables(model)) return model;
+    const bool repeated = last != model.history.rend() && *last == step();
     for (Block& block : model.blocks) {
-      if (stores_tables(block)) tabulate(model, block, context.threads);
+      if (stores_tables(block) && !(repeated && has_tables(block)))
+        tabulate(model, block, context.threads);
     }
     return model;
   }

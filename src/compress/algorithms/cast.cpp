@@ -1,4 +1,4 @@
-#include "compress/cast.h"
+#include "compress/algorithms/cast.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "compress/keep_elements.h"
+#include "compress/algorithms/keep_elements.h"
 
 #include <algorithm>
 

@@ -1,0 +1,128 @@
+#include "compress/calibration.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+
+#include "compress/spreads.h"
+#include "core/error.h"
+#include "core/random.h"
+#include "measure/distances.h"
+
+namespace dpsinter {
+namespace {
+
+constexpr std::size_t sample_atoms = 4000;
+constexpr std::size_t sample_atoms_of_type = 400;
+constexpr std::size_t calibration_dimers = 32;
+
+System draw_sample(const std::vector<System>& systems) {
+  System sample{systems.at(0).name, systems[0].type_map};
+  std::map<int, std::size_t> counts;
+  std::size_t atoms = 0;
+  for (const Frame* frame : shuffled_frames(systems)) {
+    const auto scarce = [&](int type) {
+      return type != virtual_type &&
+             counts[type] < (atoms < 4 * sample_atoms ? sample_atoms_of_type : 1);
+    };
+    if (atoms >= sample_atoms && std::ranges::none_of(frame->types, scarce)) continue;
+    sample.frames.push_back(*frame);
+    atoms += frame->real_atoms();
+    for (const int type : frame->types) ++counts[type];
+  }
+  return sample;
+}
+
+System disturbed_copies(const System& sample) {
+  System copies{sample.name + ", rattled", sample.type_map};
+  for (std::size_t i = 0, atoms = 0; atoms < sample_atoms / 2 && i < sample_atoms; ++i) {
+    const double stretch = 1 + 0.02 * (static_cast<double>(i % 3) - 1);
+    copies.frames.push_back(disturbed(sample.frames[i % sample.frames.size()], 0.04, stretch, i));
+    atoms += copies.frames.back().real_atoms();
+  }
+  return copies;
+}
+
+}  // namespace
+
+std::vector<const Frame*> shuffled_frames(const std::vector<System>& systems) {
+  std::vector<const Frame*> frames;
+  Random random({systems.size()});
+  for (const System& system : systems) {
+    for (const Frame& frame : system.frames) {
+      frames.push_back(&frame);
+      std::swap(frames.back(), frames[random.next() % frames.size()]);
+    }
+  }
+  return frames;
+}
+
+Frame disturbed(Frame frame, double rattle, double stretch, std::uint64_t seed) {
+  Random random({seed, frame.size()});
+  for (Vec3& vector : frame.cell.vectors) vector = scaled(vector, stretch);
+  for (Vec3& position : frame.positions) {
+    for (double& x : position) x = stretch * x + rattle * random.normal();
+  }
+  frame.labels = {};
+  return frame;
+}
+
+std::string element_name(const Model& model, std::size_t type) {
+  return model.type_map.empty() ? fmt::format("type {}", type) : model.type_map[type];
+}
+
+void require_every_element(const Model& model, const std::vector<System>& systems) {
+  std::vector<bool> present(model.ntypes());
+  for (const System& system : systems) {
+    for (const Frame& frame : system.frames) {
+      for (const int type : frame.types) {
+        if (type != virtual_type) present[type] = true;
+      }
+    }
+  }
+  std::vector<std::string> found, missing;
+  for (std::size_t type = 0; type < present.size(); ++type)
+    (present[type] ? found : missing).push_back(element_name(model, type));
+  if (missing.empty()) return;
+  const std::string more = missing.size() > 5 ? " and others" : "";
+  missing.resize(std::min<std::size_t>(missing.size(), 5));
+  fail(
+      "the frames have no {}{}, so its forces could go wrong unseen; add frames that have it, or "
+      "{}",
+      fmt::join(missing, ", "), more,
+      model.type_map.empty()
+          ? "name the types and keep some with --name-types and --type-map"
+          : fmt::format("leave it out with --type-map {}", fmt::join(found, " ")));
+}
+
+Calibration::Calibration(const std::vector<System>& systems,
+                         std::shared_ptr<train::LabelSource> teacher, int threads)
+    : systems_(&systems),
+      teacher_(std::move(teacher)),
+      threads_(threads),
+      sample_(draw_sample(systems)) {}
+
+Calibration::~Calibration() = default;
+
+const System& Calibration::sample() {
+  if (teacher_ && !std::exchange(labelled_, true)) teacher_->label(sample_);
+  return sample_;
+}
+
+const Spreads& Calibration::spreads(const Model& model, const Places& places) {
+  if (spreads_ && places == places_ && model == measured_) return *spreads_;
+  if (unusual_.empty()) {
+    require_every_element(model, {sample_});
+    unusual_ = {disturbed_copies(sample_), {"dimers", sample_.type_map}};
+    for (const DimerScan& scan :
+         scan_dimers(*systems_, model.ntypes(), model.rcut(), calibration_dimers))
+      unusual_[1].frames.insert(unusual_[1].frames.end(), scan.frames.begin(), scan.frames.end());
+  }
+  spreads_ = std::make_unique<Spreads>(model, places, sample_, unusual_[0], unusual_[1], threads_);
+  measured_ = model;
+  places_ = places;
+  return *spreads_;
+}
+
+}  // namespace dpsinter

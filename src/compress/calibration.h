@@ -1,0 +1,65 @@
+// The frames from which algorithms learn what matters in a model.
+#pragma once
+
+#include <memory>
+
+#include "train/hooks.h"
+
+namespace dpsinter {
+
+class Spreads;
+
+// The quantities to measure: T, the hidden layers' sums, the first layer's inputs, and the inputs
+// of later layers.
+struct Places {
+  bool moments = false;
+  bool sums = false;
+  bool descriptor = false;
+  bool neurons = false;
+
+  bool operator==(const Places&) const = default;
+};
+
+class Calibration {
+ public:
+  // It refers to `systems`, which have the types of the models to come. A null teacher leaves them
+  // their own labels.
+  Calibration(const std::vector<System>& systems, std::shared_ptr<train::LabelSource> teacher,
+              int threads);
+  Calibration(const Calibration&) = delete;
+  Calibration& operator=(const Calibration&) = delete;
+  ~Calibration();
+
+  const std::vector<System>& systems() const { return *systems_; }
+  train::LabelSource* teacher() const { return teacher_.get(); }
+  // A few thousand atoms, with every element that there is, and the teacher's labels.
+  const System& sample();
+
+  // Over the sample, rattled and strained copies of it, and dimers. It lasts until the next call.
+  // Fails unless the frames have every element of the model.
+  const Spreads& spreads(const Model& model, const Places& places);
+
+ private:
+  const std::vector<System>* systems_;
+  std::shared_ptr<train::LabelSource> teacher_;
+  int threads_;
+  System sample_;
+  bool labelled_ = false;
+  std::vector<System> unusual_;  // The copies, and then the dimers.
+  Model measured_;
+  Places places_;
+  std::unique_ptr<Spreads> spreads_;
+};
+
+// All the frames, in a seeded random order.
+std::vector<const Frame*> shuffled_frames(const std::vector<System>& systems);
+
+// Each atom is moved by a normal deviate of `rattle` Å on each axis, and the whole is stretched.
+Frame disturbed(Frame frame, double rattle, double stretch, std::uint64_t seed);
+
+// Fails unless the systems have an atom of each of the model's types.
+void require_every_element(const Model& model, const std::vector<System>& systems);
+
+std::string element_name(const Model& model, std::size_t type);
+
+}  // namespace dpsinter

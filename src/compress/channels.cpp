@@ -1,0 +1,130 @@
+#include "compress/channels.h"
+
+#include <algorithm>
+
+namespace dpsinter {
+namespace {
+
+using linear::index;
+using linear::Matrix;
+
+// `encoders` has one matrix for each type of centre, or one for all.
+void project(Block& block, const std::vector<Matrix>& encoders, std::size_t axes) {
+  const auto channels = static_cast<std::size_t>(encoders[0].cols());
+  Array projection{{block.ntypes, block.embedded(), channels}, {}};
+  Array background{{block.ntypes, channels}, {}};
+  const auto append = [](Array& array, const Matrix& matrix) {
+    array.values.insert(array.values.end(), matrix.data(), matrix.data() + matrix.size());
+  };
+  for (std::size_t type = 0; type < block.ntypes; ++type) {
+    const Matrix& encode = encoders[type % encoders.size()];
+    const auto encoded = [&](const Array& array) {
+      return linear::product(linear::to_matrix(take(array, linear::Indices{type})), encode);
+    };
+    append(projection, block.projection.empty() ? encode : encoded(block.projection));
+    if (!block.background.empty()) append(background, encoded(block.background));
+  }
+  block.projection = std::move(projection);
+  if (!block.background.empty()) block.background = std::move(background);
+  block.channels = channels;
+  set_axes(block.family, axes);
+  for (TypePair& pair : block.pairs) pair.table.reset();
+}
+
+// `rows` are the block's, in the first layer.
+Matrix rebased_rows(const Matrix& rows, const Matrix& decode, std::size_t old_axes,
+                    std::size_t new_axes) {
+  if (old_axes == 0) return linear::product(decode, rows);
+  const Eigen::Index channels = decode.rows();
+  const Eigen::Index width = rows.cols();
+  const Eigen::Index old = index(old_axes);
+  const Eigen::Index axes = index(new_axes);
+  const Matrix half =
+      linear::product(decode, Eigen::Map<const Matrix>(rows.data(), decode.cols(), old * width));
+  Matrix out = Matrix::Zero(channels * axes, width);
+  for (Eigen::Index p = 0; p < channels; ++p) {
+    const Matrix by_second = linear::product(
+        decode.leftCols(old), Eigen::Map<const Matrix>(half.row(p).data(), old, width));
+    for (Eigen::Index q = 0; q < channels; ++q) {
+      if (std::min(p, q) < axes)
+        out.row(std::max(p, q) * axes + std::min(p, q)) += by_second.row(q);
+    }
+  }
+  return out;
+}
+
+}  // namespace
+
+BlockInputs::BlockInputs(const Model& model, std::size_t block)
+    : channels(model.blocks[block].channels), axes(axes_of(model.blocks[block].family)) {
+  for (std::size_t b = 0; b < block; ++b) first += model.blocks[b].outputs();
+}
+
+bool can_reduce(const Model& model, std::size_t block) {
+  for (std::size_t net = 0; net < net_count(model); ++net) {
+    if (model.network_of(net).layers[0].residual) return false;
+  }
+  return reduction_of(model.blocks[block].family) != Reduction::none;
+}
+
+void rebase(Model& model, std::size_t block, const std::vector<linear::Basis>& bases,
+            std::size_t axes) {
+  if (bases.size() > 1 && model.shares_fitting()) {
+    for (Fitting& fitting : std::span(model.fittings).subspan(1))
+      fitting.network = model.fittings[0].network;
+  }
+  const BlockInputs inputs(model, block);
+  for (std::size_t net = 0; net < net_count(model); ++net) {
+    Array& entry = model.fittings[net].network.layers[0].entry();
+    const Matrix old = linear::to_matrix(entry);
+    const Eigen::Index before = index(inputs.first);
+    const Eigen::Index after = old.rows() - index(inputs.end());
+    const Matrix own = rebased_rows(old.middleRows(before, index(inputs.end()) - before),
+                                    bases[net % bases.size()].decode, inputs.axes, axes);
+    Matrix all(before + own.rows() + after, old.cols());
+    all.topRows(before) = old.topRows(before);
+    all.middleRows(before, own.rows()) = own;
+    all.bottomRows(after) = old.bottomRows(after);
+    entry = linear::to_array(all, entry.dtype);
+  }
+  std::vector<Matrix> encoders(bases.size());
+  std::ranges::transform(bases, encoders.begin(), &linear::Basis::encode);
+  project(model.blocks[block], encoders, axes);
+}
+
+void keep_channels(Model& model, std::size_t block, const linear::Indices& kept, std::size_t axes) {
+  const BlockInputs inputs(model, block);
+  linear::Indices rows = linear::first(inputs.first);
+  for (const std::size_t channel : kept) {
+    if (axes == 0) rows.push_back(inputs.row(channel, 0));
+    for (std::size_t a = 0; a < axes; ++a) rows.push_back(inputs.row(channel, kept[a]));
+  }
+  for (std::size_t row = inputs.end(); row < model.input_size(); ++row) rows.push_back(row);
+  for (std::size_t net = 0; net < net_count(model); ++net) {
+    Array& entry = model.fittings[net].network.layers[0].entry();
+    entry = take(entry, rows);
+  }
+  const Matrix identity = Matrix::Identity(index(inputs.channels), index(inputs.channels));
+  project(model.blocks[block], {identity(Eigen::all, kept)}, axes);
+}
+
+std::vector<std::array<std::size_t, 2>> twin_rows(const Model& model) {
+  std::vector<std::array<std::size_t, 2>> twins;
+  for (std::size_t block = 0; block < model.blocks.size(); ++block) {
+    const BlockInputs inputs(model, block);
+    for (std::size_t a = 0; a < inputs.axes; ++a) {
+      for (std::size_t m = 0; m < a; ++m) twins.push_back({inputs.row(m, a), inputs.row(a, m)});
+    }
+  }
+  return twins;
+}
+
+void merge_twins(Array& entry, const std::vector<std::array<std::size_t, 2>>& twins) {
+  const std::size_t width = entry.shape[1];
+  for (const auto& [row, twin] : twins) {
+    for (std::size_t i = 0; i < width; ++i)
+      entry.values[twin * width + i] += std::exchange(entry.values[row * width + i], 0);
+  }
+}
+
+}  // namespace dpsinter

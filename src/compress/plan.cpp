@@ -1,0 +1,139 @@
+#include "compress/plan.h"
+
+#include <algorithm>
+#include <map>
+
+#include "compress/algorithms/cast.h"
+#include "compress/algorithms/configured.h"
+#include "compress/algorithms/tabulate.h"
+#include "core/file.h"
+#include "formats/dps/dps.h"
+#include "formats/model_file.h"
+
+namespace dpsinter {
+namespace {
+
+constexpr std::size_t max_algorithms = 64;
+
+const std::map<std::string, std::unique_ptr<Configured> (*)(Section&)>& makers() {
+  static const std::map<std::string, std::unique_ptr<Configured> (*)(Section&)> all = {
+      {"distil", make_distil},           {"half", make_half},
+      {"low_rank", make_low_rank},       {"prune", make_prune},
+      {"quantize", make_quantize},       {"quantize_aware", make_quantize_aware},
+      {"radial_rank", make_radial_rank}, {"refit_bias", make_refit_bias}};
+  return all;
+}
+
+std::vector<std::string> algorithm_names() {
+  std::vector<std::string> names = {"cast", "tabulate"};
+  for (const auto& entry : makers()) names.push_back(entry.first);
+  return names;
+}
+
+DType read_precision(Section& config) {
+  return config.choice({"precision"}, {"float32", "float64"}, "float32") == "float32"
+             ? DType::float32
+             : DType::float64;
+}
+
+std::unique_ptr<Algorithm> read_tabulate(Section& config) {
+  TableOptions options{.precision = read_precision(config)};
+  options.extrapolate = config.number({"extrapolate"}, {1, 1000}, options.extrapolate);
+  options.step = config.number({"step"}, {0, 1000}, 0.0);
+  if (config.has({"order"})) options.order = config.count({"order"}, {4, 16});
+  if (options.order % 4 != 0) config.refuse("order", "must be 4, 8, 12 or 16");
+  if (config.has({"tolerance"})) options.tolerance = config.number({"tolerance"}, {1e-14, 1});
+  return make_tabulate(options);
+}
+
+std::shared_ptr<const Algorithm> read_algorithm(const train::Json& entry, const std::string& path,
+                                                const Recipe& custom) {
+  const train::Json given = entry.is_string() ? train::Json{{"name", entry}} : entry;
+  train::Json resolved;
+  Section config(given, resolved, path);
+  if (!custom.empty() && config.text({"name"}) == "custom")
+    return custom.at(config.count({"index"}, {0, static_cast<double>(custom.size() - 1)}));
+  const std::string name = config.choice({"name"}, algorithm_names());
+  std::unique_ptr<Algorithm> algorithm;
+  if (name == "cast") {
+    algorithm = make_cast(read_precision(config));
+  } else if (name == "tabulate") {
+    algorithm = read_tabulate(config);
+  } else {
+    std::unique_ptr<Configured> configured = makers().at(name)(config);
+    train::Json own = resolved;
+    own.erase("name");
+    configured->recorded = {name, formats::to_text(own)};
+    algorithm = std::move(configured);
+  }
+  config.finish();
+  return algorithm;
+}
+
+void read_schedule(Section section, Plan& plan) {
+  Schedule schedule;
+  schedule.steps = section.count({"steps", "numb_steps"}, {1, 1e12}, schedule.steps);
+  schedule.start_lr = section.number({"start_lr"}, {1e-30, 1e3}, schedule.start_lr);
+  schedule.stop_lr = section.number({"stop_lr"}, {0, schedule.start_lr}, schedule.start_lr / 1000);
+  schedule.seed = section.count({"seed"}, {0, 1e18}, schedule.seed);
+  plan.own_labels = section.choice({"labels"}, {"teacher", "data"}, "teacher") == "data";
+  plan.schedule = schedule;
+  section.finish();
+}
+
+}  // namespace
+
+bool Plan::trains() const {
+  return schedule || std::ranges::any_of(recipe, [](const auto& one) { return one->trains(); });
+}
+
+Plan parse_plan(std::string_view text, bool yaml, const Recipe& custom) {
+  train::Json given = train::parse_input(text, yaml);
+  if (given.is_array()) given = train::Json{{"algorithms", given}};
+  train::Json resolved;
+  Section top(given, resolved, "");
+  Plan plan;
+  const auto& entries = top.to_list("algorithms", top.value({"algorithms"}));
+  if (entries.size() > max_algorithms)
+    fail("its {} algorithms are past the limit of {}", entries.size(), max_algorithms);
+  for (std::size_t i = 0; i < entries.size(); ++i)
+    plan.recipe.push_back(read_algorithm(entries[i], fmt::format("algorithms[{}]", i), custom));
+  if (top.has({"training"})) read_schedule(top.section({"training"}), plan);
+  if (top.choice({"target"}, {"native", "fake-quant"}, "native") != "native")
+    plan.target = Target::fake_quant;
+  const bool named = top.has({"export_path"});
+  const std::string path = top.text({"export_path"}, "frozen_model_compressed.dps");
+  if (top.flag({"export"}, named)) plan.export_path = path;
+  top.finish();
+  return plan;
+}
+
+std::string recorded_plan(const Model& model, std::size_t first) {
+  const std::vector<std::string> names = algorithm_names();
+  train::Json plan = {{"algorithms", train::Json::array()}};
+  for (const Step& step : std::span(model.history).subspan(std::min(first, model.history.size()))) {
+    train::Json config = train::parse_input(step.config, false);
+    if (!config.is_object()) fail("its history has a step with no configuration");
+    if (step.algorithm == "retrain") {
+      plan["training"] = config;
+    } else if (std::ranges::count(names, step.algorithm) > 0) {
+      config["name"] = step.algorithm;
+      plan["algorithms"].push_back(config);
+    } else if (step.algorithm.starts_with("python:")) {
+      plan["algorithms"].push_back(step.algorithm);  // Which cannot be replayed.
+    }
+  }
+  return formats::to_text(plan);
+}
+
+Plan read_plan(const std::filesystem::path& path) {
+  const bool replay = looks_like_dps(read_file_start(path, 256));
+  const Model model = replay ? load_model(path) : Model();
+  const std::string text = replay ? "" : read_file(path, train::max_input_bytes);
+  return with_context(path.string(), [&] {
+    return replay ? parse_plan(recorded_plan(model), false)
+                  : parse_plan(text, train::named_as_yaml(path));
+  });
+}
+
+}  // namespace dpsinter

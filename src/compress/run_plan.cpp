@@ -1,0 +1,150 @@
+#include "compress/run_plan.h"
+
+#include <algorithm>
+
+#include "compress/algorithms/cast.h"
+#include "compress/algorithms/tabulate.h"
+#include "compress/calibration.h"
+#include "core/error.h"
+#include "core/file.h"
+#include "core/log.h"
+#include "core/threads.h"
+#include "formats/dps/dps.h"
+#include "formats/model_file.h"
+#include "formats/model_paths.h"
+#include "systems/read_system.h"
+
+namespace dpsinter {
+namespace {
+
+Objective objective_of(const Plan& plan, Objective objective, int threads) {
+  for (const auto& algorithm : plan.recipe)
+    with_context(algorithm->step().algorithm, [&] { algorithm->loss(objective, {threads}); });
+  return objective;
+}
+
+Callbacks callbacks_of(const Plan& plan) {
+  Callbacks all;
+  for (const auto& algorithm : plan.recipe) {
+    for (auto& callback : algorithm->callbacks()) all.push_back(std::move(callback));
+  }
+  return all;
+}
+
+std::unique_ptr<Calibration> calibration_of(const PlanInputs& inputs) {
+  if (inputs.systems.empty()) return nullptr;
+  return std::make_unique<Calibration>(inputs.systems, inputs.teacher, inputs.threads);
+}
+
+Model apply_and_warn(const Plan& plan, Model model, const AlgorithmContext& context) {
+  for (const auto& algorithm : plan.recipe) {
+    const std::vector<Step> before = model.history;
+    model = apply_recipe({algorithm}, std::move(model), context);
+    const std::string name = algorithm->step().algorithm;
+    if (model.history == before && name != "cast" && name != "tabulate" && !plan.trains())
+      log_warning("{} changed nothing: it does not fit this model, or would not shrink it", name);
+  }
+  return model;
+}
+
+// The plan's own cast and tables stand.
+Model finished(const Plan& plan, Model model, const PlanInputs& inputs) {
+  const auto is_cast = [](const auto& one) { return one->step().algorithm == "cast"; };
+  TableOptions tables = inputs.tables;
+  Recipe rest;
+  if (std::ranges::any_of(plan.recipe, is_cast)) {
+    tables.precision = std::max(model.precision(), DType::float32);
+  } else if (tables.precision < model.precision()) {
+    rest.push_back(make_cast(tables.precision));
+  }
+  const auto lacks_tables = [](const Block& block) { return !has_tables(block); };
+  if (std::ranges::any_of(model.blocks, lacks_tables)) rest.push_back(make_tabulate(tables));
+  return apply_recipe(rest, std::move(model), {inputs.threads});
+}
+
+class Export final : public train::Callback {
+ public:
+  Export(Plan plan, Callbacks earlier, std::shared_ptr<PlanInputs> inputs)
+      : plan_(std::move(plan)), earlier_(std::move(earlier)), inputs_(std::move(inputs)) {}
+
+  void on_end(const Model& model) override {
+    train::State state;
+    for (const auto& callback : earlier_) callback->save(state);
+    inputs_->tables.precision = std::max(model.precision(), DType::float32);
+    write_file(plan_.export_path, write_dps(deploy(plan_, model, &state, *inputs_)));
+    log_info("exported {}", plan_.export_path.string());
+  }
+
+ private:
+  Plan plan_;
+  Callbacks earlier_;
+  std::shared_ptr<PlanInputs> inputs_;
+};
+
+}  // namespace
+
+std::shared_ptr<train::LabelSource> teacher_for(const Plan& plan, const Model& model,
+                                                const PlanInputs& inputs) {
+  if (inputs.teacher) return inputs.teacher;
+  const Objective objective = objective_of(plan, {.distils = !plan.own_labels}, inputs.threads);
+  if (objective.teacher || !objective.distils) return objective.teacher;
+  return teacher_from(model, inputs.threads);
+}
+
+Model run_plan(const Plan& plan, Model model, const PlanInputs& inputs) {
+  PlanInputs own = inputs;
+  own.teacher = teacher_for(plan, model, inputs);
+  const auto calibration = calibration_of(own);
+  const AlgorithmContext context{own.threads, calibration.get(), plan.target};
+  if (plan.trains() && !calibration) fail("the recipe trains, so it needs frames; add --data");
+  model = apply_and_warn(plan, std::move(model), context);
+  if (!plan.trains()) return deploy(plan, std::move(model), nullptr, own);
+
+  const Objective objective = objective_of(
+      plan, {.terms = distillation_terms(), .distils = own.teacher != nullptr}, own.threads);
+  const Lessons lessons = prepare_lessons(own.systems, model, own.teacher.get());
+  Retrained trained = retrain(std::move(model), lessons, objective, callbacks_of(plan),
+                              plan.schedule.value_or(Schedule()), own.threads, own.poll);
+  return deploy(plan, std::move(trained.model), &trained.state, own);
+}
+
+Model deploy(const Plan& plan, Model model, const train::State* checkpoint,
+             const PlanInputs& inputs) {
+  const auto calibration = calibration_of(inputs);
+  const AlgorithmContext context{inputs.threads, calibration.get(), plan.target};
+  return finished(plan, convert_recipe(plan.recipe, std::move(model), checkpoint, context), inputs);
+}
+
+void attach(const Plan& given, train::Job& job) {
+  Plan plan = given;
+  const int threads = job.threads > 0 ? job.threads : default_thread_count();
+  const bool restarts = job.start.way == train::Start::Way::restart;
+  if (plan.schedule)
+    log_warning("the recipe's \"training\" is for compress; {} sets this run", job.settings.file);
+  const Objective objective = objective_of(plan, {.terms = job.settings.loss}, threads);
+  if (objective.distils || !objective.penalties.empty()) job.loss = loss_for(objective);
+  job.labels = objective.teacher;
+  if (objective.distils && !job.labels) {
+    if (job.start.file.empty() || restarts)
+      fail("distil: name its \"teacher\", which by default is the model of --init-frz-model");
+    job.labels = teacher_from(load_model(find_model(job.start.file)), threads);
+  }
+
+  const auto inputs = std::make_shared<PlanInputs>(PlanInputs{.threads = threads});
+  job.prepare = [plan, inputs, restarts](Model model, const train::DataSet& data) {
+    if (!plan.export_path.empty()) const AtomicFile writable(plan.export_path);
+    Calibration calibration(data.systems, nullptr, inputs->threads);
+    inputs->systems = {calibration.sample()};
+    if (restarts) return model;
+    return apply_recipe(plan.recipe, std::move(model),
+                        {inputs->threads, &calibration, plan.target});
+  };
+  job.callbacks = callbacks_of(plan);
+  if (plan.export_path.empty()) return;
+  plan.export_path = dps_output(plan.export_path);
+  protect(job.settings.file, plan.export_path);
+  if (!job.start.file.empty()) protect(find_model(job.start.file), plan.export_path);
+  job.callbacks.push_back(std::make_shared<Export>(plan, job.callbacks, inputs));
+}
+
+}  // namespace dpsinter

@@ -1,0 +1,47 @@
+#include "compress/search/checks.h"
+
+#include <algorithm>
+
+#include "compress/calibration.h"
+#include "compress/comparison.h"
+
+namespace dpsinter::search {
+
+void record_check(Findings& findings, std::string_view name, double value, double limit,
+                  std::string_view unit) {
+  findings["checks"].push_back({{"name", name},
+                                {"value", value},
+                                {"limit", limit},
+                                {"unit", unit},
+                                {"passed", value <= limit}});
+}
+
+bool passed(const Findings& findings) {
+  const Findings& checks = findings.at("checks");
+  return std::all_of(checks.begin(), checks.end(),
+                     [](const Findings& check) { return check["passed"] == true; });
+}
+
+std::string pair_name(const Model& model, std::size_t first, std::size_t second) {
+  return element_name(model, first) + "–" + element_name(model, second);
+}
+
+Verifier::Verifier(const std::shared_ptr<const Model>& original, const Systems& held_out,
+                   const Systems& seen, const Budget& budget, double temperature, int threads)
+    : threads_(threads),
+      exact_(quiet_evaluator(original, {.precision = DType::float64, .threads = threads})),
+      fast_(quiet_evaluator(original, {.precision = DType::float32, .threads = threads})),
+      errors_(*exact_, held_out, budget),
+      dimers_(*exact_, seen, budget),
+      drift_(*fast_, held_out, temperature) {}
+
+Findings Verifier::verify(const std::shared_ptr<const Model>& compressed, bool stop_early) const {
+  const auto evaluator = quiet_evaluator(compressed, {.threads = threads_});
+  Findings findings;
+  errors_.run(*evaluator, findings);
+  dimers_.run(*evaluator, findings);
+  if (passed(findings) || !stop_early) drift_.run(*evaluator, findings);
+  return findings;
+}
+
+}  // namespace dpsinter::search

@@ -1,0 +1,101 @@
+// The three checks of a compressed model against its original. Each does the original's part once.
+// docs/compression.md describes the JSON that they write.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "compress/search/budget.h"
+#include "compress/search/frames.h"
+#include "measure/distances.h"
+#include "measure/errors.h"
+
+namespace dpsinter::search {
+
+using Findings = nlohmann::ordered_json;
+
+// Adds an entry to "checks". It passes if `value` is at most `limit`.
+void record_check(Findings& findings, std::string_view name, double value, double limit,
+                  std::string_view unit);
+bool passed(const Findings& findings);
+
+std::string pair_name(const Model& model, std::size_t first, std::size_t second);
+
+class ErrorCheck {
+ public:
+  ErrorCheck(Evaluator& original, Systems systems, const Budget& budget);
+
+  Errors measure(Evaluator& compressed) const;
+  // The largest fraction of its budget that an error takes.
+  double share(const Errors& errors) const;
+  void run(Evaluator& compressed, Findings& findings) const;
+
+ private:
+  Systems systems_;
+  std::vector<std::vector<Labels>> expected_;  // [system][frame]
+  Errors original_from_labels_;
+  Budget budget_;
+};
+
+// Wherever the original pushes two lone atoms apart by clearly more than the force budget, the
+// compressed model must push too.
+class DimerCheck {
+ public:
+  DimerCheck(Evaluator& original, const Systems& systems, const Budget& budget);
+
+  std::size_t count_failures(Evaluator& compressed) const;
+  void run(Evaluator& compressed, Findings& findings) const;
+
+ private:
+  static std::vector<double> pushes(Evaluator& evaluator, const DimerScan& scan);
+  std::size_t count_failures(std::size_t scan, const std::vector<double>& found) const;
+
+  std::vector<DimerScan> scans_;
+  std::vector<std::vector<double>> expected_;
+  double least_push_;
+};
+
+// Both models run without a thermostat from one state. That also gives their radial distributions.
+class DriftCheck {
+ public:
+  DriftCheck(Evaluator& original, const Systems& systems, double temperature);
+
+  void run(Evaluator& compressed, Findings& findings) const;
+
+ private:
+  struct Run {
+    std::vector<double> energies;  // In meV per atom, from the first, at each step.
+    RadialDistribution distribution;
+  };
+
+  Run run_with(Evaluator& evaluator) const;
+  double rate(const Run& run) const;
+
+  std::optional<Dynamics> start_;
+  double temperature_;
+  std::size_t steps_ = 0;
+  double range_;
+  std::optional<Run> expected_;
+};
+
+// All three, with an original that must outlive it.
+class Verifier {
+ public:
+  // `seen` are the frames whose shortest distances count.
+  Verifier(const std::shared_ptr<const Model>& original, const Systems& held_out,
+           const Systems& seen, const Budget& budget, double temperature, int threads);
+
+  Evaluator& exact() const { return *exact_; }  // The original in float64.
+  const DimerCheck& dimers() const { return dimers_; }
+  // With `stop_early`, the dynamics are left out once another check has failed.
+  Findings verify(const std::shared_ptr<const Model>& compressed, bool stop_early) const;
+
+ private:
+  int threads_;
+  std::unique_ptr<Evaluator> exact_;
+  std::unique_ptr<Evaluator> fast_;
+  ErrorCheck errors_;
+  DimerCheck dimers_;
+  DriftCheck drift_;
+};
+
+}  // namespace dpsinter::search

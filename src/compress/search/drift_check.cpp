@@ -1,0 +1,113 @@
+#include <algorithm>
+#include <set>
+
+#include "compress/search/checks.h"
+#include "core/error.h"
+
+namespace dpsinter::search {
+namespace {
+
+constexpr double allowed_drift = 0.01;  // In meV per atom per ps.
+constexpr std::size_t distribution_bins = 100;
+
+// The one with the most elements, and of those the nearest to 200 atoms.
+const Frame& typical_frame(const Systems& systems) {
+  const auto merit = [](const Frame& frame) {
+    std::set<int> types(frame.types.begin(), frame.types.end());
+    types.erase(virtual_type);
+    return std::pair(types.size(), -std::abs(std::log(static_cast<double>(frame.size()) / 200)));
+  };
+  const Frame* best = &systems[0].frames[0];
+  for (const System& system : systems) {
+    for (const Frame& frame : system.frames) {
+      if (merit(frame) > merit(*best)) best = &frame;
+    }
+  }
+  return *best;
+}
+
+}  // namespace
+
+DriftCheck::DriftCheck(Evaluator& original, const Systems& systems, double temperature)
+    : temperature_(temperature), range_(std::min(original.model().rcut(), 8.0)) {
+  const Frame& frame = typical_frame(systems);
+  const Model& model = original.model();
+  steps_ = std::clamp<std::size_t>(400'000 / std::max<std::size_t>(frame.size(), 1), 400, 2000);
+  // An original that collapses shows nothing, so it gets a lower temperature.
+  for (int attempt = 0; attempt < 5; ++attempt, temperature_ /= 2) {
+    Dynamics dynamics(field_of(original), frame, masses_of(model.type_map, model.ntypes()),
+                      temperature_, 1);
+    std::size_t warmed = 0;
+    while (warmed < steps_ / 8 && dynamics.step(/*thermostat=*/true)) ++warmed;
+    if (warmed < steps_ / 8) continue;
+    start_ = dynamics;
+    expected_ = run_with(original);
+    if (expected_->energies.size() == steps_) return;
+  }
+  fail(
+      "the original's own dynamics collapse, from {:g} K down to {:g} K, so no drift can be "
+      "checked",
+      temperature, 2 * temperature_);
+}
+
+DriftCheck::Run DriftCheck::run_with(Evaluator& evaluator) const {
+  Dynamics dynamics = start_.value();
+  dynamics.use(field_of(evaluator));
+  Run run{{}, {evaluator.model().ntypes(), range_, distribution_bins}};
+  const auto atoms = static_cast<double>(std::max<std::size_t>(dynamics.frame().real_atoms(), 1));
+  // The first steps still have the thermostat's last kick in them.
+  if (!dynamics.step(false) || !dynamics.step(false)) return run;
+  const double first = dynamics.shadow_energy();
+  while (run.energies.size() < steps_ && dynamics.step(false)) {
+    run.energies.push_back(1e3 * (dynamics.shadow_energy() - first) / atoms);
+    if (run.energies.size() % 10 == 1) run.distribution.add(dynamics.frame());
+  }
+  return run;
+}
+
+// The size of the slope of a straight line through the energies. Infinite after a collapse.
+double DriftCheck::rate(const Run& run) const {
+  if (run.energies.size() < steps_) return HUGE_VAL;
+  double moment = 0;
+  double square = 0;
+  for (std::size_t i = 0; i < steps_; ++i) {
+    const double time = static_cast<double>(i) - static_cast<double>(steps_ - 1) / 2;
+    moment += time * run.energies[i];
+    square += time * time;
+  }
+  return std::abs(moment / square) / (1e-3 * start_.value().timestep());
+}
+
+void DriftCheck::run(Evaluator& compressed, Findings& findings) const {
+  const Run& expected = expected_.value();
+  const Run found = run_with(compressed);
+  record_check(findings, "energy drift", rate(found), std::max(allowed_drift, 2 * rate(expected)),
+               "meV/atom/ps");
+  const double timestep = start_.value().timestep();
+  Findings& drift = findings["drift"] = {{"temperature", temperature_},
+                                         {"timestep", timestep},
+                                         {"steps", steps_},
+                                         {"atoms", start_.value().frame().real_atoms()},
+                                         {"original_rate", rate(expected)},
+                                         {"compressed", Findings::array()}};
+  for (std::size_t i = 0; i < steps_; i += steps_ / 200) {
+    drift["time"].push_back(1e-3 * timestep * static_cast<double>(i));
+    drift["original"].push_back(expected.energies[i]);
+    if (i < found.energies.size()) drift["compressed"].push_back(found.energies[i]);
+  }
+  const Model& model = compressed.model();
+  Findings distances;
+  for (std::size_t bin = 0; bin < distribution_bins; ++bin)
+    distances.push_back(expected.distribution.distance(bin));
+  for (std::size_t a = 0; a < model.ntypes(); ++a) {
+    for (std::size_t b = a; b < model.ntypes(); ++b) {
+      if (expected.distribution.of(a, b).empty()) continue;
+      findings["radial_distributions"].push_back({{"pair", pair_name(model, a, b)},
+                                                  {"distance", distances},
+                                                  {"original", expected.distribution.of(a, b)},
+                                                  {"compressed", found.distribution.of(a, b)}});
+    }
+  }
+}
+
+}  // namespace dpsinter::search

@@ -1,0 +1,57 @@
+// The frames of a search: the user's, kept apart in time, or frames from short dynamics.
+#pragma once
+
+#include "engine/evaluator.h"
+#include "measure/dynamics.h"
+
+namespace dpsinter::search {
+
+using Systems = std::vector<System>;
+
+// It refers to the evaluator.
+ForceField field_of(Evaluator& evaluator);
+
+// From a few of the frames' forces, in K. At least 300, since a relaxed structure implies none.
+double implied_temperature(const ForceField& field, const Systems& systems);
+
+// Evenly spaced frames of about this many atoms, with at least one of each system.
+Systems thinned(const Systems& systems, std::size_t atoms);
+std::size_t count_frames(const Systems& systems);
+std::size_t count_atoms(const Systems& systems);
+
+struct Sampling {
+  ForceField field;
+  std::vector<double> masses;
+  double temperature;
+  std::function<void()> poll;  // Called between runs. It may throw.
+
+  // Frames of about this many atoms, from independent runs that start at the given frames in turn:
+  // at the temperature and 30% above it, and in the cell as it is and strained by 2%.
+  System sample(const std::vector<const Frame*>& starts, const System& like, std::size_t atoms,
+                std::uint64_t seed) const;
+};
+
+// A model's own dynamics, at the temperature that the systems imply unless one is given.
+struct Explorer {
+  Explorer(const std::shared_ptr<const Model>& model, const Systems& systems,
+           std::optional<double> temperature, int threads);
+
+  std::unique_ptr<Evaluator> evaluator;
+  Sampling sampling;
+};
+
+bool is_sampled(const System& system);
+
+struct FrameSets {
+  Systems learning;      // For calibration and training.
+  Systems tuning;        // For the errors that steer the search.
+  Systems held_out;      // Only for the check of a result.
+  bool split = false;    // Whether any are the user's frames,
+  bool sampled = false;  // and whether any are from dynamics.
+};
+
+// A long system is cut in three, with gaps. Many short ones are dealt out whole. The rest, and with
+// `structures` all, are the starts of dynamics.
+FrameSets divide(const Systems& systems, bool structures, const Sampling& sampling);
+
+}  // namespace dpsinter::search

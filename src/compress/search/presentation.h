@@ -1,0 +1,19 @@
+// The findings of a search or a check, for people.
+#pragma once
+
+#include "compress/search/checks.h"
+
+namespace dpsinter::search {
+
+std::string to_text(const Findings& findings);
+// One file with no scripts, which loads nothing.
+std::string to_html(const Findings& findings);
+
+// Three digits of a figure. One that is infinite comes from a run that collapsed.
+std::string figure(const Findings& value);
+// Such as "force error (0.0021 eV/Å, limit 0.001)".
+std::string failed_checks(const Findings& findings);
+// One sentence for each thing that the checks depended on.
+std::vector<std::string> conditions(const Findings& findings);
+
+}  // namespace dpsinter::search

@@ -1,0 +1,146 @@
+// The search with training. Short runs find about how small a student can be, and the rest of the
+// time goes to long runs of those just too small.
+#include <algorithm>
+
+#include "compress/comparison.h"
+#include "compress/retrain.h"
+#include "compress/search/trials.h"
+#include "core/error.h"
+#include "core/log.h"
+
+namespace dpsinter::search {
+namespace {
+
+struct Shape {
+  std::size_t rank, axes, neurons;
+};
+
+// Each can do about all that those before it can.
+constexpr std::array<Shape, 14> student_shapes = {{{4, 2, 16},
+                                                   {8, 2, 16},
+                                                   {8, 4, 16},
+                                                   {8, 4, 32},
+                                                   {12, 4, 32},
+                                                   {16, 4, 32},
+                                                   {16, 6, 32},
+                                                   {16, 6, 48},
+                                                   {16, 8, 48},
+                                                   {16, 8, 64},
+                                                   {16, 12, 96},
+                                                   {32, 8, 96},
+                                                   {32, 12, 128},
+                                                   {32, 16, 192}}};
+constexpr double pilot_fraction = 0.03;  // Of the time.
+constexpr double hopeless_share = 2.5;   // After a short run.
+constexpr std::size_t most_sampled_atoms = 1'500'000;
+
+class Students {
+ public:
+  Students(Trials& trials, Lessons lessons) : trials_(trials), lessons_(std::move(lessons)) {}
+
+  void run() {
+    make_students();
+    const double pilot = pilot_fraction * trials_.seconds_left();
+    std::vector<double> shares(students_.size(), 0);  // After a short run, or zero with none.
+    std::size_t high = students_.size();
+    for (std::size_t low = 0; low < high;) {
+      const std::size_t middle = (low + high) / 2;
+      const Candidate* candidate = train(middle, pilot);
+      shares[middle] = candidate != nullptr ? candidate->share : HUGE_VAL;
+      if (fits(candidate)) {
+        high = middle;
+      } else {
+        low = middle + 1;
+      }
+    }
+    while (high > 0 && trials_.seconds_left() > 4 * pilot) {
+      --high;
+      const bool hopeless = shares[high] > hopeless_share;
+      if (hopeless || !(fits(train(high, 0.3 * trials_.seconds_left())) ||
+                        (close_ && fits(train(high, 0.85 * trials_.seconds_left())))))
+        break;
+    }
+  }
+
+ private:
+  void make_students() {
+    std::vector<Model> reduced;  // All first, since they share their statistics.
+    reduced.reserve(student_shapes.size());
+    for (const Shape& shape : student_shapes) {
+      reduced.push_back(trials_.then(
+          trials_.base(), {{"name", "radial_rank"}, {"rank", shape.rank}, {"axes", shape.axes}}));
+    }
+    const double tolerance = std::clamp(trials_.setup().budget.force / 3, 1e-5, 1e-2);
+    for (std::size_t i = 0; i < reduced.size(); ++i) {
+      Model model = trials_.then(trials_.tabulated(std::move(reduced[i]), 8, tolerance),
+                                 {{"name", "prune"}, {"neurons", student_shapes[i].neurons}});
+      if (trials_.time(model) > trials_.best()->seconds) break;
+      if (students_.empty() || model.blocks != students_.back().blocks ||
+          model.fittings != students_.back().fittings)
+        students_.push_back(trials_.then(std::move(model), "distil"));
+    }
+  }
+
+  // Null if it diverged.
+  const Candidate* train(std::size_t student, double seconds) {
+    const Objective objective{.terms = distillation_terms(), .distils = true};
+    const int threads = trials_.setup().threads;
+    Schedule schedule{.steps = 200, .start_lr = 5e-3, .stop_lr = 2e-6};
+    try {
+      std::optional<Stopwatch> clock;
+      retrain(students_[student], lessons_, objective, {}, schedule, threads, [&] {
+        trials_.poll();
+        if (!clock) clock.emplace();
+      });
+      schedule.steps =
+          static_cast<std::size_t>(std::max(200 * seconds / clock.value().seconds(), 1.0));
+      log_info("training a student for {} steps", schedule.steps);
+      return &trials_.judge(
+          retrain(students_[student], lessons_, objective, {}, schedule, threads, [&] {
+            trials_.poll();
+          }).model);
+    } catch (const Error& error) {
+      log_info("that student is dropped: {}", error.what());
+      return nullptr;
+    }
+  }
+
+  bool fits(const Candidate* candidate) {
+    close_ = candidate != nullptr && candidate->share < 1.3;
+    if (candidate == nullptr || !candidate->within(1)) return false;
+    trials_.settle();
+    return candidate->verdict == "passed" ||
+           (candidate->verdict.empty() && candidate->within(trials_.allowance()));
+  }
+
+  Trials& trials_;
+  Lessons lessons_;
+  std::vector<Model> students_;  // From the fastest up.
+  bool close_ = false;           // Whether the last one nearly fitted.
+};
+
+}  // namespace
+
+void search_students(Trials& trials, const Systems& learning, const Sampling& sampling) {
+  if (trials.best() == nullptr) return;
+  // More frames than a student can learn by heart, from a tenth of the time at most.
+  const auto evaluator = quiet_evaluator(trials.best()->model, {.threads = trials.setup().threads});
+  Sampling quick = sampling;
+  quick.field = field_of(*evaluator);
+  quick.poll = [&] { trials.poll(); };
+  const double affordable = 0.08 * trials.seconds_left() / (40 * trials.best()->seconds);
+  const auto atoms =
+      static_cast<std::size_t>(std::clamp<double>(affordable, 1, most_sampled_atoms));
+  Systems systems = thinned(learning, most_sampled_atoms);
+  try {
+    systems.push_back(quick.sample(shuffled_frames(learning), learning[0], atoms, 4));
+  } catch (const Error& error) {
+    log_warning("training has only the given frames: {}", error.what());
+  }
+  log_info("training on {} frames, with the original's labels", count_frames(systems));
+  Students(trials,
+           prepare_lessons(std::move(systems), trials.base(), trials.calibration().teacher()))
+      .run();
+}
+
+}  // namespace dpsinter::search

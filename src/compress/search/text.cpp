@@ -1,0 +1,95 @@
+#include <fmt/ranges.h>
+
+#include "compress/search/presentation.h"
+#include "core/text.h"
+
+namespace dpsinter::search {
+
+std::string figure(const Findings& value) {
+  const double number = value.get<double>();
+  if (value.is_number_integer()) return value.dump();
+  if (!std::isfinite(number)) return "collapsed";
+  return std::abs(number) >= 1000 ? fmt::format("{:.0f}", number) : fmt::format("{:.3g}", number);
+}
+
+std::string failed_checks(const Findings& findings) {
+  std::vector<std::string> failed;
+  for (const Findings& check : findings.at("checks")) {
+    if (check["passed"] == true) continue;
+    failed.push_back(fmt::format("{} ({} {}, limit {})", check["name"].get<std::string>(),
+                                 figure(check["value"]), check["unit"].get<std::string>(),
+                                 figure(check["limit"])));
+  }
+  return fmt::format("{}", fmt::join(failed, " and "));
+}
+
+std::vector<std::string> conditions(const Findings& findings) {
+  std::vector<std::string> lines;
+  if (findings.contains("checks")) {
+    lines.push_back(fmt::format(
+        "Errors are RMS differences from the original in float64, on {} frames with {} atoms and "
+        "an RMS force of {} eV/Å: {}.",
+        figure(findings["frames"]), figure(findings["atoms"]), figure(findings["rms_force"]),
+        findings["checked_on"].get<std::string>()));
+    lines.push_back(
+        fmt::format("Two lone atoms must be pushed apart wherever the original pushes by over {} "
+                    "eV/Å, from 0.7 "
+                    "of their shortest distance.",
+                    figure(findings["least_push"])));
+    for (const Findings& dimer : findings["dimers"]) {
+      if (dimer["seen"] == true) continue;
+      lines.push_back(
+          fmt::format("No frame has {} within the cutoff, so only its dimer is checked.",
+                      dimer["pair"].get<std::string>()));
+    }
+  }
+  if (findings.contains("drift")) {
+    const Findings& drift = findings["drift"];
+    lines.push_back(fmt::format(
+        "Drift is over {} steps of {} fs without a thermostat, with {} atoms from {} K. The "
+        "original's is {} meV/atom/ps.",
+        figure(drift["steps"]), figure(drift["timestep"]), figure(drift["atoms"]),
+        figure(drift["temperature"]), figure(drift["original_rate"])));
+  }
+  lines.push_back(fmt::format(
+      "Both models are timed in dpsinter, on one thread ({}) with {} atoms.",
+      findings["speed"]["instruction_set"].get<std::string>(), figure(findings["speed"]["atoms"])));
+  lines.emplace_back(
+      "The errors hold for conditions like these. Check others with dpsinter verify.");
+  return lines;
+}
+
+std::string to_text(const Findings& findings) {
+  std::string text;
+  if (findings.contains("checks")) {
+    text += fmt::format("{:<24}{:>11}{:>11}\n", "", "found", "limit");
+    for (const Findings& check : findings["checks"]) {
+      text +=
+          fmt::format("{:<24}{:>11}{:>11}  {:<13}{}\n", check["name"].get<std::string>(),
+                      figure(check["value"]), figure(check["limit"]),
+                      check["unit"].get<std::string>(), check["passed"] == true ? "ok" : "FAILED");
+    }
+  }
+  const Findings& speed = findings["speed"];
+  if (speed.contains("compressed")) {
+    text += fmt::format("\nTime per atom: {} µs, from {} µs, so {:.1f} times as fast.\n",
+                        figure(speed["compressed"]), figure(speed["original"]),
+                        speed["original"].get<double>() / speed["compressed"].get<double>());
+  }
+  if (findings.contains("force_error_from_labels")) {
+    const Findings& errors = findings["force_error_from_labels"];
+    text += fmt::format("Force error against the data's labels: {} eV/Å, from {}.\n",
+                        figure(errors["compressed"]), figure(errors["original"]));
+  }
+  if (!findings.contains("checks")) return text;
+  text += fmt::format("\n{}\n", fmt::join(conditions(findings), "\n"));
+  if (findings.value("written", false)) {
+    text +=
+        fmt::format("\nWrote {}: {}. It is the fastest of {} candidates, found in {}.\n",
+                    findings["output"].get<std::string>(), findings["summary"].get<std::string>(),
+                    findings["candidates"].size(), describe_duration(findings["seconds"]));
+  }
+  return text;
+}
+
+}  // namespace dpsinter::search

@@ -1,0 +1,156 @@
+#include "compress/search/trials.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "compress/algorithms/cast.h"
+#include "compress/algorithms/tabulate.h"
+#include "compress/comparison.h"
+#include "compress/plan.h"
+#include "core/error.h"
+#include "core/log.h"
+#include "measure/timing.h"
+
+namespace dpsinter::search {
+namespace {
+
+constexpr std::size_t finalists = 5;
+
+// Such as "16×4 channels, tables of order 8, layers 32/16 32 32, retrained".
+std::string summary_of(const Model& model) {
+  std::vector<std::string> blocks, layers;
+  std::size_t order = 0;
+  for (const Block& block : model.blocks) {
+    const std::size_t axes = axes_of(block.family);
+    blocks.push_back(std::to_string(block.channels) + (axes > 0 ? fmt::format("×{}", axes) : ""));
+    for (const TypePair& pair : block.pairs) order = pair.table ? pair.table->order() : order;
+  }
+  for (const Layer& layer : model.network_of(0).layers) {
+    layers.push_back(std::to_string(layer.outputs()) +
+                     (layer.factor.empty() ? "" : fmt::format("/{}", layer.weight.shape[0])));
+  }
+  layers.pop_back();
+  const bool retrained = std::ranges::count(model.history, "retrain", &Step::algorithm) > 0;
+  return fmt::format("{} channels, {}layers {}{}{}", fmt::join(blocks, " + "),
+                     order > 0 ? fmt::format("tables of order {}, ", order) : "",
+                     fmt::join(layers, " "), model.precision() == DType::float64 ? ", float64" : "",
+                     retrained ? ", retrained" : "");
+}
+
+}  // namespace
+
+Trials::Trials(Setup setup, const FrameSets& frames, const Verifier& verifier)
+    : setup_(std::move(setup)),
+      verifier_(&verifier),
+      calibration_(frames.learning, teacher_from(*setup_.original, setup_.threads), setup_.threads),
+      tuning_(verifier.exact(), frames.tuning, setup_.budget),
+      timing_frame_(timing_frame(frames.tuning)),
+      base_(apply_recipe({make_cast(setup_.tables.precision)}, *setup_.original, {})) {}
+
+void Trials::use_float64() {
+  setup_.tables.precision = DType::float64;
+  base_ = apply_recipe({make_cast(DType::float64)}, *setup_.original, {});
+}
+
+void Trials::poll() const {
+  if (setup_.should_stop && setup_.should_stop()) throw Halt{true};
+  if (seconds_left() < 0 && !candidates_.empty()) throw Halt{false};
+}
+
+Model Trials::then(Model model, const Findings& algorithm) {
+  poll();
+  const Plan plan = parse_plan("[" + algorithm.dump() + "]", false);
+  return apply_recipe(plan.recipe, std::move(model), {setup_.threads, &calibration_});
+}
+
+Model Trials::tabulated(Model model, std::size_t order, double tolerance) {
+  TableOptions options = setup_.tables;
+  options.order = order;
+  options.tolerance = tolerance;
+  return apply_recipe({make_tabulate(options)}, std::move(model), {setup_.threads});
+}
+
+double Trials::time(Evaluator& evaluator, double seconds) const {
+  return time_steps(evaluator, timing_frame_, seconds).best /
+         static_cast<double>(std::max<std::size_t>(timing_frame_.real_atoms(), 1));
+}
+
+double Trials::time(const Model& model) const {
+  return time(*quiet_evaluator(std::make_shared<const Model>(model), {.threads = 1}), 0.03);
+}
+
+const Candidate& Trials::judge(const Model& model) {
+  Candidate candidate{std::make_shared<const Model>(then(model, "refit_bias")), summary_of(model)};
+  const auto evaluator = quiet_evaluator(candidate.model, {.threads = setup_.threads});
+  const Errors errors = tuning_.measure(*evaluator);
+  candidate.force_error = errors.force.rmse();
+  candidate.share = tuning_.share(errors);
+  candidate.keeps_apart = verifier_->dimers().count_failures(*evaluator) == 0;
+  candidate.seconds = time(*candidate.model);
+  log_debug("{}: {:.2f} µs, {:.2e} eV/Å, {:.2f} of the budget{}", candidate.summary,
+            1e6 * candidate.seconds, candidate.force_error, candidate.share,
+            candidate.keeps_apart ? "" : ", lets a pair collapse");
+  if (!candidate.within(1)) candidate.model.reset();
+  for (Candidate& other : candidates_) {
+    const bool beaten = candidate.model && candidate.share <= other.share &&
+                        candidate.seconds < 0.7 * other.seconds;
+    if (beaten && &other != best_) other.model.reset();
+  }
+  return candidates_.emplace_back(std::move(candidate));
+}
+
+// In turns, so that a busy moment costs all of them alike.
+void Trials::retime(const std::vector<Candidate*>& rivals) const {
+  std::vector<std::unique_ptr<Evaluator>> evaluators;
+  for (Candidate* rival : rivals) {
+    evaluators.push_back(quiet_evaluator(rival->model, {.threads = 1}));
+    rival->seconds = HUGE_VAL;
+  }
+  for (std::size_t turn = 0; turn < 6 * rivals.size(); ++turn) {
+    double& seconds = rivals[turn % rivals.size()]->seconds;
+    seconds = std::min(seconds, time(*evaluators[turn % rivals.size()], 0.02));
+  }
+}
+
+bool Trials::verify(Candidate& candidate) {
+  Findings findings = verifier_->verify(candidate.model, /*stop_early=*/true);
+  candidate.verdict = "passed";
+  for (const Findings& check : findings["checks"]) {
+    if (check["passed"] == false) candidate.verdict = check["name"];
+  }
+  const double share = findings["share"];
+  if (share > 1) allowance_ = std::min(allowance_, 0.95 * candidate.share / share);
+  const bool good = passed(findings);
+  log_info("{} {:.2f} µs per atom with {:.2e} eV/Å: {}",
+           good ? "best so far:" : fmt::format("refused for its {}:", candidate.verdict),
+           1e6 * candidate.seconds, findings["checks"][0]["value"].get<double>(),
+           candidate.summary);
+  if (good || best_ == nullptr) findings_ = std::move(findings);
+  if (!good) return false;
+  best_ = &candidate;
+  setup_.keep(*candidate.model);
+  return true;
+}
+
+void Trials::settle() {
+  const auto faster = [](const Candidate* a, const Candidate* b) {
+    return a->seconds < b->seconds;
+  };
+  while (true) {
+    std::vector<Candidate*> open;
+    for (Candidate& candidate : candidates_) {
+      const bool likely = best_ == nullptr || candidate.within(allowance_ + 0.07);
+      if (candidate.model && candidate.verdict.empty() && likely) open.push_back(&candidate);
+    }
+    std::ranges::sort(open, faster);
+    if (open.empty() || (best_ != nullptr && open[0]->seconds > 1.1 * best_->seconds)) return;
+    open.resize(std::min(open.size(), finalists));
+    if (best_ != nullptr) open.push_back(best_);
+    retime(open);
+    Candidate& fastest = **std::ranges::min_element(open, faster);
+    if (&fastest == best_ || verify(fastest)) return;
+  }
+}
+
+}  // namespace dpsinter::search

@@ -1,0 +1,95 @@
+// The candidates of a search: making them, measuring them, and settling on the best.
+#pragma once
+
+#include <deque>
+
+#include "compress/calibration.h"
+#include "compress/search/checks.h"
+#include "core/progress.h"
+#include "tables/pair_table.h"
+
+namespace dpsinter::search {
+
+// Thrown to end a search with what it has.
+struct Halt {
+  bool interrupted;  // Or else out of time.
+};
+
+struct Candidate {
+  std::shared_ptr<const Model> model;  // Null for one that can no longer win.
+  std::string summary;
+  double force_error = 0;  // On the tuning frames.
+  double share = 0;        // Of the budget, on those frames.
+  bool keeps_apart = true;
+  double seconds = 0;   // Per atom, on one thread.
+  std::string verdict;  // Empty until it is verified: "passed", or the name of a failed check.
+
+  bool within(double allowance) const { return keeps_apart && share <= allowance; }
+};
+
+class Trials {
+ public:
+  struct Setup {
+    std::shared_ptr<const Model> original;
+    Budget budget;
+    TableOptions tables;
+    int threads = 1;
+    double seconds = HUGE_VAL;  // Left for the search.
+    std::function<bool()> should_stop;
+    std::function<void(const Model&)> keep;  // Takes each new best model, once it is verified.
+  };
+
+  // It refers to the frames and to the verifier.
+  Trials(Setup setup, const FrameSets& frames, const Verifier& verifier);
+
+  const Setup& setup() const { return setup_; }
+  Calibration& calibration() { return calibration_; }
+  double seconds_left() const { return setup_.seconds - clock_.seconds(); }
+  // Throws Halt.
+  void poll() const;
+
+  // The original, in the precision of the search.
+  const Model& base() const { return base_; }
+  void use_float64();
+  // After one more algorithm, which is written as in a recipe.
+  Model then(Model model, const Findings& algorithm);
+  // Zeros stand for what suits the precision.
+  Model tabulated(Model model, std::size_t order = 0, double tolerance = 0);
+
+  double time(const Model& model) const;
+  // Refits its bias, measures it and records it. The result lasts.
+  const Candidate& judge(const Model& model);
+  // The share of the budget on the tuning frames that is likely to pass on the held-out ones.
+  double allowance() const { return allowance_; }
+  // Verifies the fastest candidates until one passes, and keeps it if it is the best so far.
+  void settle();
+
+  const std::deque<Candidate>& candidates() const { return candidates_; }
+  const Candidate* best() const { return best_; }
+  // Of the best, or else of the last that was verified. Null if none was.
+  const Findings& findings() const { return findings_; }
+
+ private:
+  double time(Evaluator& evaluator, double seconds) const;
+  void retime(const std::vector<Candidate*>& rivals) const;
+  bool verify(Candidate& candidate);
+
+  Setup setup_;
+  const Verifier* verifier_;
+  Stopwatch clock_;
+  Calibration calibration_;
+  ErrorCheck tuning_;
+  Frame timing_frame_;
+  Model base_;
+  double allowance_ = 0.9;
+  std::deque<Candidate> candidates_;
+  Candidate* best_ = nullptr;
+  Findings findings_;
+};
+
+// Tries the reductions that need no training.
+void search_reductions(Trials& trials);
+// Distils students that are faster than the best so far, until the time is up.
+void search_students(Trials& trials, const Systems& learning, const Sampling& sampling);
+
+}  // namespace dpsinter::search
