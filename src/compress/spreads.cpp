@@ -31,7 +31,7 @@ std::vector<double> atom_weights(const Result& result, double scale) {
   for (std::size_t i = 0; i < result.forces.size(); i += 3) {
     const double ratio =
         norm({result.forces[i], result.forces[i + 1], result.forces[i + 2]}) / scale;
-    weights.push_back(std::isfinite(ratio) ? 1 / (1 + ratio * ratio) : 0);
+    weights.push_back(std::isfinite(ratio) ? 1 / std::hypot(1, ratio) : 0);
   }
   return weights;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "systems/atom_error.h"
 
@@ -9,7 +10,7 @@ namespace dpsinter {
 namespace {
 
 // Bins per cutoff. A search scans whole runs along z, so thin bins cost nothing there.
-constexpr Vec3 bins_per_cutoff = {1.5, 1.5, 8};
+constexpr Vec3 bins_per_cutoff = {1.0, 1.0, 8};
 // Bounds are widened by this factor, so that rounding never hides a site.
 constexpr double slack = 1 + 1e-6;
 
@@ -24,6 +25,7 @@ void NeighborGrid::build(const Frame& frame, double rcut) {
   place_images(frame);
   choose_bins();
   sort_into_bins(frame.real_atoms());
+  columns_.assign(sites_);
 }
 
 void NeighborGrid::place_images(const Frame& frame) {
@@ -146,19 +148,16 @@ void NeighborGrid::sort_into_bins(std::size_t atoms) {
 std::span<Neighbor> NeighborGrid::find(std::uint32_t centre, std::vector<Neighbor>& buffer) const {
   const Vec3 at = sites_[centre].position;
   const double reach = rcut_ * slack;
-  const double rcut2 = rcut_ * rcut_;
-  std::size_t count = 0;
-
+  // At most five columns along x and along y, each of which may wrap round, and one cut.
+  std::array<SiteRun, 5 * 5 * 2 + 1> runs;
+  std::size_t used = 0;
+  std::size_t candidates = SiteColumns::padding;
   const auto scan = [&](std::int64_t first_bin, std::int64_t last_bin) {
-    const std::uint32_t begin = bin_start_[first_bin];
-    const std::uint32_t end = bin_start_[last_bin + 1];
-    if (buffer.size() < count + (end - begin)) buffer.resize(2 * (count + (end - begin)));
-    Neighbor* out = buffer.data() + count;
-    const Site* sites = sites_.data();
-    for (std::uint32_t site = begin; site < end; ++site) {
-      keep_if_near(sites, centre, at, site, rcut2, out);
-    }
-    count = out - buffer.data();
+    SiteRun run{bin_start_[first_bin], bin_start_[last_bin + 1]};
+    candidates += run.end - run.begin;
+    if (centre - run.begin < run.end - run.begin)
+      runs[used++] = {std::exchange(run.begin, centre + 1), centre};
+    runs[used++] = run;
   };
   // The squared distance from the centre to a slab of bins.
   const auto gap2 = [&](int axis, std::int64_t bin) {
@@ -182,6 +181,9 @@ std::span<Neighbor> NeighborGrid::find(std::uint32_t centre, std::vector<Neighbo
       scan(column + low, column + (high < low ? bins_[2] - 1 : high));
     }
   }
+  if (buffer.size() < candidates) buffer.resize(2 * candidates);
+  const std::size_t count =
+      scan_sites(columns_, std::span(runs).first(used), at, rcut_ * rcut_, buffer.data());
   if (count > system_limits::neighbors) {
     fail_at({sites_[centre].atom}, "has over {} neighbours within {:g} Å; lengths must be in Å",
             system_limits::neighbors, rcut_);

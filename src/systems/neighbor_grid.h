@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "systems/neighbor_search.h"
+#include "systems/site_scan.h"
 
 namespace dpsinter {
 
@@ -24,6 +24,7 @@ class NeighborGrid final : public NeighborSearch {
   std::int64_t bin_along(int axis, double coordinate) const;
 
   double rcut_ = 0;
+  SiteColumns columns_;
   std::vector<Site> unsorted_;  // The atoms first, and then their images.
 
   // Bins repeat with a period of `bins_`, so atoms spread thinly over a vast region need no vast

@@ -32,6 +32,35 @@ bool keep_nearest(std::span<const Site> sites, std::optional<std::size_t> count,
   return true;
 }
 
+void NeighborSelection::sort_by_type(std::span<const Neighbor> found, double rcut2,
+                                     std::size_t ntypes) {
+  start_.resize(ntypes);
+  count_.assign(ntypes, 0);
+  if (sorted_.size() <= found.size()) sorted_.resize(2 * found.size() + 1);
+  // A pass for each type is faster than a counting sort, whose counters wait on memory.
+  if (ntypes <= 3) {
+    Neighbor* out = sorted_.data();
+    for (std::size_t type = 0; type < ntypes; ++type) {
+      start_[type] = out - sorted_.data();
+      for (const Neighbor& neighbor : found) {
+        *out = neighbor;
+        out += static_cast<int>(neighbor.type == static_cast<std::int32_t>(type)) &
+               static_cast<int>(neighbor.r2 < rcut2);
+      }
+      count_[type] = out - sorted_.data() - start_[type];
+    }
+    return;
+  }
+  for (const Neighbor& neighbor : found) ++count_[neighbor.type];
+  for (std::size_t type = 0, start = 0; type < ntypes; ++type) {
+    start_[type] = start;
+    start += std::exchange(count_[type], 0);
+  }
+  for (const Neighbor& neighbor : found) {
+    if (neighbor.r2 < rcut2) sorted_[start_[neighbor.type] + count_[neighbor.type]++] = neighbor;
+  }
+}
+
 bool NeighborSelection::select(std::span<const Site> sites, std::uint32_t centre,
                                std::span<const Neighbor> found, double rcut,
                                std::span<const std::size_t> sel, std::size_t ntypes) {
@@ -45,23 +74,12 @@ bool NeighborSelection::select(std::span<const Site> sites, std::uint32_t centre
     dropped = keep_nearest(sites, sel[0], nearest);
     found = nearest;
   }
-  start_.resize(ntypes);
-  count_.assign(ntypes, 0);
-  for (const Neighbor& neighbor : found) ++count_[neighbor.type];
-  for (std::size_t type = 0, start = 0; type < ntypes; ++type) {
-    start_[type] = start;
-    start += std::exchange(count_[type], 0);
-  }
-  if (sorted_.size() < found.size()) sorted_.resize(found.size());
   for (const Neighbor& neighbor : found) {
-    if (neighbor.r2 < min_separation * min_separation) {
-      const auto [first, second] = std::minmax(sites[centre].atom, sites[neighbor.site].atom);
-      fail_at({first, second}, "are at the same point");
-    }
-    if (neighbor.r2 < rcut * rcut)
-      sorted_[start_[neighbor.type] + count_[neighbor.type]++] = neighbor;
+    if (neighbor.r2 >= min_separation * min_separation) continue;
+    const auto [first, second] = std::minmax(sites[centre].atom, sites[neighbor.site].atom);
+    fail_at({first, second}, "are at the same point");
   }
-
+  sort_by_type(found, rcut * rcut, ntypes);
   for (std::size_t type = 0; type < ntypes && !pooled; ++type) {
     if (count_[type] <= sel[type]) continue;
     Neighbor* first = sorted_.data() + start_[type];

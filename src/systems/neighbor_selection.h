@@ -31,6 +31,8 @@ class NeighborSelection {
   }
 
  private:
+  void sort_by_type(std::span<const Neighbor> found, double rcut2, std::size_t ntypes);
+
   std::vector<Neighbor> pooled_;
   std::vector<Neighbor> sorted_;
   std::vector<std::size_t> start_;

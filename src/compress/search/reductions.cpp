@@ -93,12 +93,13 @@ class Reductions {
     return reduced();
   }
 
-  // A lower order is less work for each neighbour, but needs more intervals.
+  // A lower order is less work for each neighbour, but needs more intervals. Coarser
+  // tables than these gain nothing, and their roughness shows as drift.
   Model coarsest_tables(const Model& model, double share) {
     std::optional<Found<double>> best;
-    for (const std::size_t order : {4, 8, 12}) {
+    for (const std::size_t order : {4, 8}) {
       auto found = first_within(
-          std::vector{3e-2, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 2e-5}, share,
+          std::vector{1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 2e-5}, share,
           [&](double tolerance) { return trials_.tabulated(model, order, tolerance); });
       if (found && (!best || found->seconds < best->seconds)) best = std::move(found);
     }

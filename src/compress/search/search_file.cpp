@@ -83,9 +83,11 @@ void describe_run(Findings& findings, const std::shared_ptr<const Model>& origin
                   const std::shared_ptr<const Model>& compressed, const Systems& frames,
                   const Systems& given) {
   const Frame frame = timing_frame(frames);
-  findings["speed"] = {{"atoms", frame.real_atoms()},
-                       {"instruction_set", quiet_evaluator(original, {})->info().instruction_set},
-                       {"original", 1e6 * seconds_per_atom(original, true, frame)}};
+  findings["speed"] = {
+      {"atoms", frame.real_atoms()},
+      {"instruction_set", quiet_evaluator(original, {})->info().instruction_set},
+      {"original_precision", name_of(std::max(original->precision(), DType::float32))},
+      {"original", 1e6 * seconds_per_atom(original, true, frame)}};
   findings["systems"] = names_of({}, given);
   if (!compressed) return;
   findings["speed"]["compressed"] = 1e6 * seconds_per_atom(compressed, true, frame);

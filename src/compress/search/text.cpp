@@ -52,8 +52,10 @@ std::vector<std::string> conditions(const Findings& findings) {
         figure(drift["temperature"]), figure(drift["original_rate"])));
   }
   lines.push_back(fmt::format(
-      "Both models are timed in dpsinter, on one thread ({}) with {} atoms.",
-      findings["speed"]["instruction_set"].get<std::string>(), figure(findings["speed"]["atoms"])));
+      "Both models are timed in dpsinter, on one thread ({}) with {} atoms, the original with "
+      "tables in its own {}.",
+      findings["speed"]["instruction_set"].get<std::string>(), figure(findings["speed"]["atoms"]),
+      findings["speed"]["original_precision"].get<std::string>()));
   lines.emplace_back(
       "The errors hold for conditions like these. Check others with dpsinter verify.");
   return lines;
