@@ -23,7 +23,8 @@ configure: setup
 	cmake --preset release --log-level=WARNING $(CMAKE_FLAGS)
 
 demo: all
-	$(DPSINTER) compress -i examples/copper/model.pb -o build/copper.dps --data examples/copper/data
+	$(DPSINTER) compress -i examples/copper/model.pb -o build/copper.dps --data examples/copper/data \
+	  --max-force-error 0.001 --report build/copper.html
 
 test: configure
 	cmake --build --preset release -j $(JOBS)
@@ -73,7 +74,7 @@ sanitize:
 	@scripts/setup.sh sanitize
 	cmake --preset sanitize --log-level=WARNING $(CMAKE_FLAGS)
 	cmake --build --preset sanitize -j $(JOBS)
-	ctest --preset sanitize -j $(JOBS) -E '^Corpus|TenTypes|AHundredThousand|OnManyAtoms'
+	ctest --preset sanitize -j $(JOBS) -E '^Corpus|TenTypes|AHundredThousand|OnManyAtoms|^Search\.|BeatsRounding'
 
 peer: $(PEER)/installed
 

@@ -4,27 +4,20 @@ docs/performance.md explains each measure.
 """
 
 import argparse
-import json
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
+from algorithms import tabulate_algorithms
 from dynamics import compare_ase, compare_lammps, compare_ranks, measure_drift
 from families import families
 from prepare import DPSINTER, Case, cases, run
-from timing import CPUS, on_cores, peer_environment, report, time_ours
+from search import compare_searches, compare_trained_water
+from timing import CPUS, PEER, on_cores, peer_environment, report, time_ours, time_theirs
 from training import compare_training
 
-PEER = Path(__file__).with_name("peer.py")
 ROUNDS = 5
-
-
-def time_theirs(case: Case, precision: str, onednn: bool) -> float:
-    """It leaves the forces in the case's folder."""
-    inputs = case.theirs(precision), case.frame(case.copies)[1], 2, case.folder / "peer-forces.npy"
-    output = run(*on_cores(1), sys.executable, PEER, *inputs, env=peer_environment(onednn))
-    return json.loads(output)["microseconds_per_atom"]
 
 
 def compare_family(forms: list[Case]) -> None:
@@ -125,8 +118,9 @@ def compare_start(case: Case, ours: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="the models to time (default: all)")
-    parts = ["engine", "dynamics", "drift", "training"]
+    parts = ["engine", "dynamics", "drift", "training", "search", "trained", "algorithms"]
     parser.add_argument("--only", choices=parts, help="one part (default: all)")
+    parser.add_argument("--retraining", type=int, default=1200, help="its limit, in seconds")
     arguments = parser.parse_args()
     names, parts = arguments.names, [arguments.only] if arguments.only else parts
     known = cases()
@@ -137,7 +131,7 @@ def main() -> None:
     if parts == ["training"]:
         chosen = []
     for case in chosen:
-        for precision in ("float32", "float64"):
+        for precision in ("float32", "float64") if "engine" in parts else ("float32",):
             case.theirs(precision)
 
     print(run(DPSINTER, "info"))
@@ -147,8 +141,14 @@ def main() -> None:
         if "engine" in parts:
             compare_speed(case, "float32", narrow)
             compare_speed(case, "float64", case.ours("float64"))
+        if "search" in parts:
+            compare_searches(case, arguments.retraining)
+        if "algorithms" in parts:
+            tabulate_algorithms(case)
         if case is not known[0]:
             continue
+        if "trained" in parts and case.name == "water":
+            compare_trained_water(case, arguments.retraining)
         if "engine" in parts:
             compare_scaling(case, narrow)
             compare_start(case, narrow)

@@ -2,12 +2,14 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
-from prepare import DPSINTER, run
+from prepare import DPSINTER, Case, run
 
 CPUS = sorted(os.sched_getaffinity(0))
+PEER = Path(__file__).with_name("peer.py")
 
 
 def on_cores(count: int) -> list[str]:
@@ -34,6 +36,13 @@ def peer_environment(onednn: bool) -> dict[str, str]:
 def time_ours(model: Path, system: Path, *flags: object, threads: int = 1) -> dict[str, Any]:
     command = [DPSINTER, "bench", "-m", model, "-s", system, "--threads", threads, "--json", *flags]
     return json.loads(run(*on_cores(threads), *command))
+
+
+def time_theirs(case: Case, precision: str, onednn: bool) -> float:
+    """It leaves the forces in the case's folder."""
+    inputs = case.theirs(precision), case.frame(case.copies)[1], 2, case.folder / "peer-forces.npy"
+    output = run(*on_cores(1), sys.executable, PEER, *inputs, env=peer_environment(onednn))
+    return json.loads(output)["microseconds_per_atom"]
 
 
 def report(measure: str, figure: str, detail: str) -> None:

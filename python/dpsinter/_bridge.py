@@ -71,10 +71,10 @@ class AlgorithmBridge:
 class CalculatorBridge:
     """Gives a frame's energy, forces, virial and atomic energies. The last two may be empty."""
 
-    def __init__(self, calculator: Any) -> None:
+    def __init__(self, calculator: object) -> None:
         if not hasattr(calculator, "get_forces"):
             raise TypeError(f"the teacher must be an ASE calculator, not {calculator!r}")
-        self._calculator = calculator
+        self._calculator: Any = calculator
 
     def __call__(
         self, type_map: list[str], frame: _RawFrame

@@ -5,11 +5,15 @@ import os
 import tempfile
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from dpsinter import _native
 from dpsinter._bridge import AlgorithmBridge, CalculatorBridge
 from dpsinter.algorithms import Algorithm
+
+if TYPE_CHECKING:
+    from ase import Atoms
+    from ase.calculators.calculator import BaseCalculator
 
 _Path = str | PathLike[str]
 _Entry = str | Mapping[str, Any] | Algorithm
@@ -32,7 +36,9 @@ def _paths(given: _Path | Sequence[_Path]) -> list[str]:
     return [os.fspath(p) for p in ([given] if isinstance(given, str | PathLike) else given)]
 
 
-def _run(recipe: _Recipe | None, teacher: Any, **options: Any) -> dict[str, Any]:
+def _run(
+    recipe: _Recipe | None, teacher: "BaseCalculator | None", **options: object
+) -> dict[str, Any]:
     algorithms: list[AlgorithmBridge] = []
 
     def encode(entry: object) -> object:
@@ -76,7 +82,7 @@ def compress(
     time_limit: float | None = None,
     report: _Path | None = None,
     recipe: _Recipe | None = None,
-    teacher: Any = None,
+    teacher: "BaseCalculator | None" = None,
 ) -> dict[str, Any]:
     """Writes a fast `.dps` form of a model, and returns the measured sizes, times and errors.
 
@@ -110,8 +116,8 @@ def compress(
 
 
 def distil(
-    teacher: Any,
-    data: Any,
+    teacher: "BaseCalculator",
+    data: "Atoms | _Path | Sequence[Atoms | _Path]",
     output: _Path,
     *,
     student: Mapping[str, Any] | None = None,

@@ -7,7 +7,7 @@ namespace dpsinter::formats {
 namespace {
 
 constexpr std::string_view advice =
-    "To get a fast model from it, see \"Distil any calculator\" in docs/formats.md";
+    "To get a fast model from it, see \"Distil any calculator\" in docs/compression.md";
 
 // Null for what is no setting.
 Json settings_in(const Json& value) {

@@ -51,6 +51,7 @@ class FakeQuantizers final : public train::Callback {
       Array weights = learner.read(train::Slot::weight, one.name);
       const std::size_t width = weights.shape[1];
       const auto first = static_cast<std::size_t>(settled * static_cast<double>(weights.shape[0]));
+      forget_pruned_rows(weights, one.latent);
       for (std::size_t i = 0; i < weights.size(); ++i) {
         double code = quantizer_.code(one.grid, i, one.latent[i]);
         // Those at an end stay there, so that the weights alone give the grid.
@@ -72,6 +73,16 @@ class FakeQuantizers final : public train::Callback {
     std::vector<double> latent;
     std::vector<bool> zeroed;  // By row.
   };
+
+  // An earlier callback has zeroed them, and they must stay so.
+  static void forget_pruned_rows(const Array& weights, std::vector<double>& latent) {
+    const std::size_t width = weights.shape[1];
+    for (std::size_t at = 0; at < weights.size(); at += width) {
+      const double* row = &weights.values[at];
+      if (std::all_of(row, row + width, [](double value) { return value == 0; }))
+        std::fill_n(&latent[at], width, 0);
+    }
+  }
 
   // From 0 at the start of the rounding to 1 at the last step.
   double progress(const train::Stage& stage) const {

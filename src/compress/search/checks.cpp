@@ -7,6 +7,15 @@
 
 namespace dpsinter::search {
 
+namespace {
+
+// Whether the error of float64 tables is far too small to count.
+bool hides_tables(const Budget& budget) {
+  return budget.force > 1e-6 && budget.energy > 1e-8 && budget.stress.value_or(1) > 1e-8;
+}
+
+}  // namespace
+
 void record_check(Findings& findings, std::string_view name, double value, double limit,
                   std::string_view unit) {
   findings["checks"].push_back({{"name", name},
@@ -29,7 +38,9 @@ std::string pair_name(const Model& model, std::size_t first, std::size_t second)
 Verifier::Verifier(const std::shared_ptr<const Model>& original, const Systems& held_out,
                    const Systems& seen, const Budget& budget, double temperature, int threads)
     : threads_(threads),
-      exact_(quiet_evaluator(original, {.precision = DType::float64, .threads = threads})),
+      exact_(quiet_evaluator(original, {.precision = DType::float64,
+                                        .threads = threads,
+                                        .tables = has_tables(*original) || hides_tables(budget)})),
       fast_(quiet_evaluator(original, {.precision = DType::float32, .threads = threads})),
       errors_(*exact_, held_out, budget),
       dimers_(*exact_, seen, budget),

@@ -40,6 +40,7 @@ class Students {
 
   void run() {
     make_students();
+    if (students_.empty()) log_info("no student would be faster, so none is trained");
     const double pilot = pilot_fraction * trials_.seconds_left();
     std::vector<double> shares(students_.size(), 0);  // After a short run, or zero with none.
     std::size_t high = students_.size();
@@ -74,7 +75,7 @@ class Students {
     for (std::size_t i = 0; i < reduced.size(); ++i) {
       Model model = trials_.then(trials_.tabulated(std::move(reduced[i]), 8, tolerance),
                                  {{"name", "prune"}, {"neurons", student_shapes[i].neurons}});
-      if (trials_.time(model) > trials_.best()->seconds) break;
+      if (trials_.time(model) > 0.97 * trials_.best()->seconds) continue;
       if (students_.empty() || model.blocks != students_.back().blocks ||
           model.fittings != students_.back().fittings)
         students_.push_back(trials_.then(std::move(model), "distil"));

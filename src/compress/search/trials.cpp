@@ -85,6 +85,10 @@ const Candidate& Trials::judge(const Model& model) {
   const auto evaluator = quiet_evaluator(candidate.model, {.threads = setup_.threads});
   const Errors errors = tuning_.measure(*evaluator);
   candidate.force_error = errors.force.rmse();
+  for (const Candidate& other : candidates_) {
+    if (other.summary == candidate.summary && other.force_error == candidate.force_error)
+      return other;
+  }
   candidate.share = tuning_.share(errors);
   candidate.keeps_apart = verifier_->dimers().count_failures(*evaluator) == 0;
   candidate.seconds = time(*candidate.model);
@@ -149,7 +153,7 @@ void Trials::settle() {
     if (best_ != nullptr) open.push_back(best_);
     retime(open);
     Candidate& fastest = **std::ranges::min_element(open, faster);
-    if (&fastest == best_ || verify(fastest)) return;
+    if ((best_ != nullptr && fastest.seconds > 0.98 * best_->seconds) || verify(fastest)) return;
   }
 }
 

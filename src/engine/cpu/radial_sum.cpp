@@ -51,13 +51,18 @@ void RadialSum<T>::choose_ways(Pairs& pairs, std::size_t rows, Work& work) const
       pairs.crowded = interval + 1;
     }
   }
+  // With no branch, since these come at random among the rest.
+  work.single.resize(std::max(work.single.size(), count));
+  std::uint32_t* single = work.single.data();
+  const TablePlace<T>* places = pairs.places.data();
+  for (std::size_t j = 0, crowded = pairs.crowded; j < count; ++j) {
+    *single = static_cast<std::uint32_t>(j);
+    single += places[j].interval >= crowded ? 1 : 0;
+  }
   pairs.sparse.clear();
   pairs.beyond.clear();
-  for (std::size_t j = 0; j < count; ++j) {
-    const std::size_t interval = pairs.places[j].interval;
-    if (interval < pairs.crowded) continue;
-    (interval < intervals ? pairs.sparse : pairs.beyond).push_back(static_cast<std::uint32_t>(j));
-  }
+  for (const std::uint32_t j : std::span(work.single.data(), single))
+    (places[j].interval < intervals ? pairs.sparse : pairs.beyond).push_back(j);
 }
 
 template <typename T>

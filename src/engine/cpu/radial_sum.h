@@ -32,6 +32,7 @@ class RadialSum {
   // One thread's scratch space.
   struct Work {
     std::vector<std::size_t> counts;
+    std::vector<std::uint32_t> single;
     Buffer<T> moments;
     Buffer<T> by_moment;
     typename PackedFunction<T>::Work function;

@@ -1,0 +1,132 @@
+"""The part of the benchmark that searches inside an error budget."""
+
+import json
+import re
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from dynamics import lammps, lammps_input
+from prepare import DPSINTER, SHARED, WORK, Case, run
+from timing import CPUS, report, time_ours, time_theirs
+
+BLOCKS = 10
+
+
+def given_and_unseen(case: Case) -> tuple[list[Path], Path]:
+    """The frames for `compress`, and others for its errors."""
+    if case.name == "water":
+        return [case.system.with_name(f"data_{i}") for i in range(3)], case.system
+    arrays = {name: np.load(case.system / f"set.000/{name}.npy") for name in ("box", "coord")}
+    half = len(arrays["box"]) // 2
+    for part, frames in (("given", slice(half)), ("unseen", slice(half, None))):
+        (case.folder / part / "set.000").mkdir(parents=True, exist_ok=True)
+        for name in ("type.raw", "type_map.raw"):
+            (case.folder / part / name).write_text((case.system / name).read_text())
+        for name, values in arrays.items():
+            np.save(case.folder / part / f"set.000/{name}.npy", values[frames])
+    return [case.folder / "given"], case.folder / "unseen"
+
+
+def forces(case: Case, model: Path, *flags: str) -> np.ndarray:
+    """On the unseen frames: the labels, and then the predictions."""
+    prefix = case.folder / "unseen-predicted"
+    run(DPSINTER, "test", "-m", model, "-s", given_and_unseen(case)[1], "-d", prefix, *flags)
+    return np.loadtxt(f"{prefix}.f.out")
+
+
+def rms(values: np.ndarray) -> float:
+    """In thousandths."""
+    return 1e3 * float(np.sqrt(np.mean(values**2)))
+
+
+def search(case: Case, name: str, model: Path, budget: float, retraining: int = 0) -> Path:
+    output = case.folder / f"{name}-within-{budget:g}.dps"
+    flags = ["--retrain", "--time-limit", retraining] if retraining else []
+    flags += ["--max-force-error", budget / 1000, "--report", output.with_suffix(".html"), "--json"]
+    data = given_and_unseen(case)[0]
+    found = json.loads(
+        run(DPSINTER, "compress", "-i", model, "-o", output, "--data", *data, *flags)
+    )
+    plot = re.findall("<svg.*?</svg>", output.with_suffix(".html").read_text())[0]
+    output.with_suffix(".svg").write_text(plot + "\n")
+
+    ours, original = forces(case, output), forces(case, model, "--precision", "float64")
+    error = rms(ours[:, 3:] - original[:, 3:])
+    system, _ = case.frame(case.copies)
+    own, peer = np.inf, np.inf
+    for onednn in (False, True, False):
+        own = min(own, time_ours(output, system, "--seconds", 1)["microseconds_per_atom"])
+        peer = min(peer, time_theirs(case, "float32", onednn))
+    report(
+        f"{name} within {budget:g} meV/Å{', may retrain' if retraining else ''}",
+        f"{peer / own:.0f}x",
+        f"{own:.2f} against {peer:.1f} µs; {error:.2f} meV/Å on unseen frames; "
+        f"found in {found['seconds']:.0f} s; {found['summary']}",
+    )
+    if ours[:, :3].any():
+        errors = [rms(table[:, 3:] - table[:, :3]) for table in (ours, original)]
+        report(
+            "  force error against the labels", f"{errors[0]:.1f}", f"meV/Å, from {errors[1]:.1f}"
+        )
+    if error > budget:
+        sys.exit(f"{output} is over its budget on the unseen frames")
+    return output
+
+
+def compare_searches(case: Case, retraining: int) -> None:
+    search(case, case.name, case.model, 5 if case.name == "mo" else 1)
+    if case.name != "mo":
+        search(case, case.name, case.model, 10, retraining)
+
+
+def train_water() -> Path:
+    """The standard model after 200,000 steps. That takes most of an hour, so it is kept."""
+    folder = WORK / "water-200000"
+    if not (folder / "frozen_model.dps").exists():
+        print("training water for 200,000 steps", flush=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        script = json.loads((SHARED / "corpus/benchmark/water/input.json").read_text())
+        systems = [str(SHARED / f"data/water/data_{i}") for i in range(3)]
+        script["training"] |= {"numb_steps": 200_000, "validation_data": None}
+        script["training"]["training_data"]["systems"] = systems
+        (folder / "input.json").write_text(json.dumps(script))
+        run(DPSINTER, "train", "input.json", cwd=folder)
+        run(DPSINTER, "freeze", cwd=folder)
+    return folder / "frozen_model.dps"
+
+
+def distributions(case: Case, model: Path) -> np.ndarray:
+    """[block][bin][pair], over 100 ps at 330 K, after 2 ps to settle."""
+    output = case.folder / f"{model.stem}.rdf"
+    steps = 200_000 // BLOCKS
+    commands = f"""
+        fix 2 all temp/csvr 330 330 0.1 1
+        run 4000
+        reset_timestep 0
+        compute g all rdf 60 1 1 1 2 2 2
+        fix 3 all ave/time 20 {steps // 20} {steps} c_g[*] file {output} mode vector
+        run {steps * BLOCKS}
+    """
+    lammps(lammps_input(case, model, (1, 1, 1), commands))
+    rows = [line.split() for line in output.read_text().splitlines() if line[0] != "#"]
+    return np.array([row[2::2] for row in rows if len(row) > 2], float).reshape(BLOCKS, 60, 3)
+
+
+def compare_trained_water(case: Case, retraining: int) -> None:
+    """It has the shapes of the benchmark's model, so DeePMD-kit's time for that stands for it."""
+    model = train_water()
+    search(case, "trained-water", model, 1)
+    retrained = search(case, "trained-water", model, 10, retraining)
+    with ThreadPoolExecutor(len(CPUS)) as pool:
+        first, second = pool.map(lambda one: distributions(case, one), (model, retrained))
+    difference = first.mean(axis=0) - second.mean(axis=0)
+    noise = np.sqrt((first.var(axis=0, ddof=1) + second.var(axis=0, ddof=1)) / BLOCKS)
+    for pair, name in enumerate(("O-O", "O-H", "H-H")):
+        found, expected = rms(difference[:, pair]) / 1e3, rms(noise[:, pair]) / 1e3
+        report(
+            f"  g(r) of {name} after 100 ps, against noise",
+            f"{found / expected:.2f}x",
+            f"RMS difference {found:.4f}, standard error {expected:.4f}",
+        )

@@ -1,0 +1,160 @@
+// The budget search, `verify`, and recipes in `train` and `freeze`, on the example model.
+#include "formats/dps/dps.h"
+#include "formats/model_file.h"
+#include "program.h"
+
+namespace dpsinter::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+class Search : public Cli {
+ protected:
+  Search() {
+    std::filesystem::create_directory_symlink(fixture("../../examples/copper"), folder_ / "cu");
+  }
+
+  // Of the example model.
+  void write_changed(const std::string& name, const std::function<void(Model&)>& change) const {
+    Model model = load_model(folder_ / "cu/model.pb");
+    change(model);
+    write_file(folder_ / name, write_dps(model));
+  }
+
+  static nlohmann::json check(const nlohmann::json& findings, const std::string& name) {
+    for (const nlohmann::json& entry : findings.at("checks")) {
+      if (entry["name"] == name) return entry;
+    }
+    return {};
+  }
+};
+using Checks = Search;
+
+TEST_F(Search, FindsASmallerModelWithinTheBudgetThatVerifiesAndReplays) {
+  const auto found = json(
+      "compress -i cu/model.pb --data cu/data --max-force-error 0.002 "
+      "--max-stress-error 0.0001 -o 'a<b>.dps' --report report.html");
+  EXPECT_EQ(found["passed"], true);
+  EXPECT_LE(found["errors"]["force"]["rmse"], 0.002);
+  EXPECT_EQ(check(found, "energy error")["limit"], 0.0002);
+  EXPECT_LE(check(found, "stress error")["value"], 0.0001);
+  EXPECT_GT(found["candidates"].size(), 10U);
+  const Model model = load_model(folder_ / "a<b>.dps");
+  EXPECT_LT(model.input_size(), load_model(folder_ / "cu/model.pb").input_size());
+
+  const std::string html = contents(folder_ / "report.html");
+  for (const char* part :
+       {"a&#60;b&#62;.dps", "Speed against error", "Force components", "worst case", "Cu–Cu",
+        "Energy drift", "Radial distribution", "radial_rank", "Conditions"})
+    EXPECT_THAT(html, HasSubstr(part));
+  for (const char* part : {"<b>", "<script", "src=", "href=", "nan"})
+    EXPECT_THAT(html, Not(HasSubstr(part)));
+
+  EXPECT_EQ(json("verify cu/model.pb 'a<b>.dps'")["errors"], found["errors"]);
+  text("compress -i cu/model.pb --data cu/data --recipe 'a<b>.dps' -o again.dps");
+  EXPECT_EQ(load_model(folder_ / "again.dps").fittings, model.fittings);
+}
+
+TEST_F(Search, SamplesFromOneFrameAndSaysSo) {
+  write_file(folder_ / "one.xyz",
+             "4\nLattice=\"3.6 0 0 0 3.6 0 0 0 3.6\"\nCu 0 0 0\nCu 0 1.8 1.8\nCu 1.8 0 1.8\nCu 1.8 "
+             "1.8 0\n");
+  const Run result =
+      run("compress -i cu/model.pb --data one.xyz --temperature 500 --max-force-error 0.01 "
+          "--time-limit 1 -o a.dps");
+  EXPECT_EQ(result.status, 0) << result.err;
+  EXPECT_THAT(result.err,
+              HasSubstr("too few frames, so sampled frames by short dynamics at 500 K"));
+  EXPECT_THAT(result.err, HasSubstr("the time is up"));
+  EXPECT_THAT(result.out, HasSubstr("500 and 650 K"));
+}
+
+TEST_F(Search, WritesNothingWhenNothingFits) {
+  const Run result =
+      run("compress -i cu/model.pb --data cu/data --max-force-error 1e-9 --max-energy-error 1e-25 "
+          "-o a.dps");
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(result.err, HasSubstr("the best force error reached is"));
+  EXPECT_FALSE(files().contains("a.dps"));
+}
+
+TEST_F(Search, AnInterruptedOneKeepsItsBestModel) {
+  write_file(folder_ / "stop.sh",
+             "\"$@\" &\nwhile [ ! -e a.dps ] && kill -0 $!; do sleep 0.02; done\nkill -TERM "
+             "$!\nwait $!\n");
+  const Run result =
+      run("compress -i cu/model.pb --data cu/data --max-force-error 0.002 -o a.dps", "sh stop.sh");
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(result.err, HasSubstr("interrupted; the best model so far is in a.dps"));
+  EXPECT_EQ(run("verify cu/model.pb a.dps").status, 0);
+}
+
+TEST_F(Search, EachCheckCanFail) {
+  const auto failed = [&](const std::string& model, const std::string& budget, const char* name) {
+    const Run result = run("verify cu/model.pb " + model + " --data cu/data --json " + budget);
+    EXPECT_EQ(result.status, 1);
+    EXPECT_THAT(result.err, HasSubstr(name));
+    return check(nlohmann::json::parse(result.out), name)["passed"] == false;
+  };
+  write_changed("shifted.dps", [](Model& model) { model.out_bias.values[0] += 0.01; });
+  EXPECT_TRUE(failed("shifted.dps", "", "energy error"));
+  write_changed("inverted.dps", [](Model& model) { model.out_scale.values[0] *= -1; });
+  EXPECT_TRUE(failed("inverted.dps", "--max-force-error 100", "pairs not pushed apart"));
+  write_changed("rounded.dps", [](Model& model) {
+    model.fittings[0].network.layers[0].rounding = {0.1, -20, 20};
+  });
+  EXPECT_TRUE(failed("rounded.dps", "--max-force-error 100", "energy drift"));
+  EXPECT_TRUE(failed("rounded.dps", "--max-force-error 1e-5", "force error"));
+}
+
+TEST_F(Checks, FlagsThatDoNotGoTogetherAreRefused) {
+  write_file(folder_ / "r.yaml", "[half]");
+  write_file(folder_ / "bad.yaml", "[{name: half, bits: 3}]");
+  const std::string start = "compress -i graph.pb -o a.dps ";
+  expect_refusal(start + "--max-force-error 0.01", "the search needs frames");
+  expect_refusal(start + "--data data --retrain", "need its budget");
+  expect_refusal(start + "--data data --report r.html", "--report needs --max-force-error");
+  expect_refusal(start + "--data data --structure data --max-force-error 1", "only one of");
+  expect_refusal(start + "--data data --recipe r.yaml --max-force-error 1",
+                 "chooses its own recipe");
+  expect_refusal(start + "--data data --max-force-error 1 --report graph.pb", "a name of its own");
+  expect_refusal(start + "--data data --max-force-error 0", "expected a number");
+  expect_refusal(start + "--recipe bad.yaml",
+                 "bad.yaml: algorithms[0]: the key \"bits\" is not known");
+}
+
+TEST_F(Search, TrainingWithARecipeExportsRestartsAndGoesOn) {
+  const auto write_input = [&](int steps) {
+    write_file(folder_ / "input.yaml",
+               fmt::format("{{learning_rate: {{start_lr: 0.0001}}, training: {{numb_steps: {}, "
+                           "save_freq: 6, seed: 1, "
+                           "training_data: {{systems: [cu/data], batch_size: 1}}}}}}",
+                           steps));
+  };
+  write_input(12);
+  write_file(folder_ / "r.yaml",
+             "{algorithms: [{name: radial_rank, rank: 8}, {name: low_rank, rank: 8}, {name: prune, "
+             "neurons: 16, gradual: true}, "
+             "quantize_aware, {name: distil, teacher: cu/model.pb}], export_path: out.dps}");
+  text("train input.yaml --init-frz-model cu/model.pb --recipe r.yaml");
+  const Model exported = load_model(folder_ / "out.dps");
+  const Layer& layer = exported.network_of(0).layers[0];
+  EXPECT_EQ(layer.outputs(), 16U);
+  EXPECT_EQ(layer.factor.dtype, DType::int8);
+  text("freeze --recipe r.yaml -o frozen.dps");
+  EXPECT_EQ(load_model(folder_ / "frozen.dps"), exported);
+
+  std::filesystem::remove(folder_ / "out.dps");
+  text("train input.yaml --restart model.ckpt-6 --recipe r.yaml");
+  EXPECT_EQ(load_model(folder_ / "out.dps").fittings, exported.fittings);
+
+  text("train input.yaml --init-frz-model frozen.dps");
+  text("freeze -o further.dps");
+  const Model further = load_model(folder_ / "further.dps");
+  EXPECT_EQ(further.network_of(0).layers[0].factor.shape, layer.factor.shape);
+  EXPECT_NE(further.network_of(0).layers[0].factor.values, layer.factor.values);
+}
+
+}  // namespace
+}  // namespace dpsinter::test
