@@ -58,7 +58,9 @@ def _run(
     bridge = None if teacher is None else CalculatorBridge(teacher)
     report, failure = _native.compress(algorithms=algorithms, teacher=bridge, **options)
     if failure:
-        raise _native.Error(failure)
+        error = _native.Error(failure)
+        error.findings = json.loads(report)
+        raise error
     return dict(json.loads(report))
 
 

@@ -10,7 +10,8 @@ _Path: TypeAlias = str | PathLike[str]
 
 version: str
 
-class Error(ValueError, RuntimeError): ...
+class Error(ValueError, RuntimeError):
+    findings: dict[str, object]  # Only from a search.
 
 class Potential:
     def __init__(self, path: _Path, engine: str, precision: str, threads: int, /) -> None: ...

@@ -33,14 +33,26 @@ class Freeze final : public Command {
 
  private:
   Model converted(Model model, const std::filesystem::path& input) const {
-    const Plan plan = read_plan(recipe_);
+    Plan plan = read_plan(recipe_);
+    plan.own_labels = true;
     std::optional<train::State> state;
     if (is_dps_checkpoint(input)) state = train::read_checkpoint(input).callbacks;
     PlanInputs inputs{.systems = read_systems_for(model, data_), .threads = thread_count(0)};
+    if (!data_.empty()) inputs.teacher = teacher_for(plan, model, inputs);
     inputs.tables.precision = std::max(model.precision(), DType::float32);
-    return with_context(input.string(), [&] {
+    model = with_context(input.string(), [&] {
       return deploy(plan, std::move(model), state ? &*state : nullptr, inputs);
     });
+    for (const auto& algorithm : plan.recipe) {
+      const std::string name = algorithm->step().algorithm;
+      if (name == "refit_bias" && data_.empty())
+        log_warning("refit_bias is left out, since there is no --data");
+      if (name != "cast" && std::ranges::count(model.history, name, &Step::algorithm) == 0)
+        log_warning(
+            "{} has not changed this model: freeze only converts, and compress --recipe applies",
+            name);
+    }
+    return model;
   }
 
   std::string recipe_;

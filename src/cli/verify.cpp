@@ -14,6 +14,7 @@ class Verify final : public Command {
                       .target = &files_.output,
                       .help = "If a search made it, that gives the default frames and budget",
                       .required = true},
+                     names_argument(files_.names),
                      threads_argument(threads_),
                      json_argument(json_)} +
            check_arguments(files_, checks_, structures_);

@@ -1,5 +1,6 @@
 dpsinter_layer(compress
-  SOURCES algorithm.cpp calibration.cpp channels.cpp comparison.cpp compress_file.cpp linear.cpp
+  SOURCES algorithm.cpp calibration.cpp channels.cpp comparison.cpp compress_file.cpp
+          distil_file.cpp linear.cpp
           narrowing.cpp neurons.cpp plan.cpp report.cpp retrain.cpp run_plan.cpp spreads.cpp
           algorithms/cast.cpp algorithms/distil.cpp algorithms/gradual_prune.cpp
           algorithms/half.cpp algorithms/keep_elements.cpp algorithms/low_rank.cpp
@@ -8,6 +9,7 @@ dpsinter_layer(compress
             search/checks.cpp search/dimer_check.cpp search/drift_check.cpp search/error_check.cpp
           search/frames.cpp search/html.cpp search/plot.cpp search/reductions.cpp
           search/search_file.cpp search/students.cpp search/text.cpp search/trials.cpp
+          search/evidence.cpp search/verify_files.cpp
   USES core model tables systems formats engine measure train
   LIBRARIES Eigen3::Eigen nlohmann_json::nlohmann_json)
 # The time goes in the linear algebra and in other layers.

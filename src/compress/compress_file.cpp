@@ -3,8 +3,6 @@
 #include "compress/algorithms/cast.h"
 #include "compress/algorithms/keep_elements.h"
 #include "compress/algorithms/tabulate.h"
-#include "compress/calibration.h"
-#include "compress/run_plan.h"
 #include "compress/search/frames.h"
 #include "core/error.h"
 #include "core/file.h"
@@ -13,7 +11,6 @@
 #include "formats/dps/dps.h"
 #include "formats/model_file.h"
 #include "formats/model_paths.h"
-#include "measure/errors_json.h"
 #include "measure/matching.h"
 #include "model/validate.h"
 #include "systems/read_system.h"
@@ -43,17 +40,6 @@ void warn_of_surprises(const CompressReport& report, const TableOptions& tables)
 
 constexpr std::size_t most_extra_atoms = 300'000;
 
-int threads_of(const CompressOptions& options) {
-  return options.threads > 0 ? options.threads : default_thread_count();
-}
-
-PlanInputs inputs_of(const CompressOptions& options) {
-  const auto poll = [&options] {
-    if (options.should_stop && options.should_stop()) fail("interrupted");
-  };
-  return {{}, options.teacher, options.tables, threads_of(options), poll};
-}
-
 // `systems` becomes the frames that the plan has not seen.
 Model follow_plan(const CompressOptions& options, const std::shared_ptr<const Model>& model,
                   std::vector<System>& systems) {
@@ -73,7 +59,7 @@ Model follow_plan(const CompressOptions& options, const std::shared_ptr<const Mo
   } else if (frames.sampled) {
     const std::size_t atoms =
         std::min(3 * plan.schedule.value_or(Schedule()).steps, most_extra_atoms);
-    System more = explorer.sampling.sample(shuffled_frames(inputs.systems), systems[0], atoms, 4);
+    System more = explorer.sampling.sample(inputs.systems, atoms, 4);
     inputs.systems.push_back(std::move(more));
   }
   return run_plan(plan, *model, inputs);
@@ -81,12 +67,23 @@ Model follow_plan(const CompressOptions& options, const std::shared_ptr<const Mo
 
 }  // namespace
 
+PlanInputs inputs_of(const CompressOptions& options) {
+  const auto poll = [&options] {
+    if (options.should_stop && options.should_stop()) fail("interrupted");
+  };
+  return {{},
+          options.teacher,
+          options.tables,
+          options.threads > 0 ? options.threads : default_thread_count(),
+          poll};
+}
+
 Source open_source(const CompressOptions& options) {
   Recipe cut;
   if (!options.type_map.empty()) cut.push_back(make_keep_elements(options.type_map));
   Source source{.input = find_model(options.input),
                 .output = dps_output(options.output),
-                .threads = threads_of(options)};
+                .threads = inputs_of(options).threads};
   source.file = open_model(source.input);
   source.model = std::make_shared<const Model>(with_context(source.input, [&] {
     return apply_recipe(cut, with_names(source.file.model, options.names), {source.threads});
@@ -94,58 +91,6 @@ Source open_source(const CompressOptions& options) {
   source.systems = read_systems_for(*source.model, options.data);
   for (const System& system : source.systems) protect(system.name, source.output);
   return source;
-}
-
-std::string distil_file(const CompressOptions& options) {
-  const std::filesystem::path path = dps_output(options.output);
-  std::vector<System> systems;
-  Model bare;
-  for (const std::string& data : options.data) {
-    for (const std::string& name : find_systems(data)) {
-      protect(name, path);
-      systems.push_back(read_system(name));
-      if (systems.back().type_map.empty()) fail("{}: it names no elements", name);
-      for (const std::string& element : systems.back().type_map) {
-        if (std::ranges::count(bare.type_map, element) == 0) bare.type_map.push_back(element);
-      }
-    }
-  }
-  if (systems.empty()) fail("there are no frames to distil on");
-  if (!options.type_map.empty()) bare.type_map = options.type_map;
-  bare.fittings.resize(bare.type_map.size());
-  for (System& system : systems) {
-    match_to(bare, system);
-    system.type_map = bare.type_map;
-  }
-  AtomicFile output(path);
-
-  const ForceField field = [&](const Frame& frame) {
-    System one{"a sampled frame", bare.type_map, {frame}};
-    options.teacher->label(one);
-    return one.frames[0].labels;
-  };
-  search::FrameSets frames = search::divide(
-      systems, options.structures,
-      {field, masses_of(bare.type_map, bare.ntypes()),
-       options.temperature ? *options.temperature : search::implied_temperature(field, systems)});
-  PlanInputs inputs = inputs_of(options);
-  inputs.systems = frames.learning;
-  inputs.systems.insert(inputs.systems.end(), frames.tuning.begin(), frames.tuning.end());
-  const auto student = std::make_shared<const Model>(run_plan(options.plan.value(), bare, inputs));
-  output.write(write_dps(*student));
-  output.commit();
-
-  const auto evaluator = make_evaluator(student, {.threads = inputs.threads});
-  Errors errors;
-  for (System& system : frames.held_out) {
-    options.teacher->label(system);
-    for (const Frame& frame : system.frames)
-      errors.add(frame, frame.labels, evaluator->compute(frame));
-  }
-  const nlohmann::ordered_json json = {{"output", path.string()},
-                                       {"frames", search::count_frames(frames.held_out)},
-                                       {"errors", to_json(errors)}};
-  return json.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
 }
 
 CompressReport compress_file(const CompressOptions& options) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "compress/comparison.h"
-#include "compress/plan.h"
+#include "compress/run_plan.h"
 #include "formats/model_file.h"
 #include "tables/pair_table.h"
 
@@ -27,6 +27,9 @@ struct CompressOptions {
   std::shared_ptr<train::LabelSource> teacher;  // Null for the plan's, or else the input.
   std::function<bool()> should_stop;
 };
+
+// With no systems yet. It refers to the options.
+PlanInputs inputs_of(const CompressOptions& options);
 
 // The options' files, opened.
 struct Source {

@@ -86,7 +86,8 @@ class Export final : public train::Callback {
 std::shared_ptr<train::LabelSource> teacher_for(const Plan& plan, const Model& model,
                                                 const PlanInputs& inputs) {
   if (inputs.teacher) return inputs.teacher;
-  const Objective objective = objective_of(plan, {.distils = !plan.own_labels}, inputs.threads);
+  const Objective objective = objective_of(
+      plan, {.terms = distillation_terms(), .distils = !plan.own_labels}, inputs.threads);
   if (objective.teacher || !objective.distils) return objective.teacher;
   return teacher_from(model, inputs.threads);
 }

@@ -1,5 +1,7 @@
 #include "formats/dps/dps.h"
 
+#include <fstream>
+#include <iterator>
 #include <nlohmann/json.hpp>
 #include <random>
 
@@ -88,6 +90,21 @@ TEST(Dps, EveryFamilyInVersion1StillGivesItsNumbers) {
     const Result result = make_evaluator(share(load_model(folder / "model.dps")))->compute(frame);
     EXPECT_LT(largest_difference(result.forces, frame.labels.forces), 1e-6);
     EXPECT_LT(largest_difference(result.atomic_energy, frame.labels.atomic_energy), 1e-6);
+  }
+}
+
+TEST(Dps, ReducedModelsInVersion1StillGiveTheirNumbers) {
+  const Frame frame =
+      read_system(fixture("dps/version-1/float64/reference/small-cell")).frames.at(0);
+  for (const std::string name : {"int8", "bfloat16"}) {
+    const auto folder = fixture("dps/version-1/reduced");
+    const auto model = share(load_model(folder / (name + ".dps")));
+    EXPECT_EQ(name_of(model->network_of(0).layers[0].weight.dtype), name);
+    std::ifstream file(folder / (name + ".forces"));
+    const std::vector<double> forces(std::istream_iterator<double>(file), {});
+    ASSERT_EQ(forces.size(), 3 * frame.size());
+    const Result result = make_evaluator(model, {.engine = Engine::reference})->compute(frame);
+    EXPECT_LT(largest_difference(result.forces, forces), 1e-9);
   }
 }
 

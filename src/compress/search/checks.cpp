@@ -16,9 +16,10 @@ bool hides_tables(const Budget& budget) {
 
 }  // namespace
 
-void record_check(Findings& findings, std::string_view name, double value, double limit,
-                  std::string_view unit) {
-  findings["checks"].push_back({{"name", name},
+void record_check(Findings& findings, std::string_view id, std::string_view name, double value,
+                  double limit, std::string_view unit) {
+  findings["checks"].push_back({{"id", id},
+                                {"name", name},
                                 {"value", value},
                                 {"limit", limit},
                                 {"unit", unit},
@@ -31,8 +32,17 @@ bool passed(const Findings& findings) {
                      [](const Findings& check) { return check["passed"] == true; });
 }
 
-std::string pair_name(const Model& model, std::size_t first, std::size_t second) {
-  return element_name(model, first) + "–" + element_name(model, second);
+double budget_share(const Findings& findings) {
+  double share = 0;
+  for (const Findings& check : findings.at("checks")) {
+    if (check["id"] != "repulsion" && check["id"] != "drift")
+      share = std::max(share, check["value"].get<double>() / check["limit"].get<double>());
+  }
+  return share;
+}
+
+Findings pair_names(const Model& model, std::size_t first, std::size_t second) {
+  return Findings::array({element_name(model, first), element_name(model, second)});
 }
 
 Verifier::Verifier(const std::shared_ptr<const Model>& original, const Systems& held_out,

@@ -14,11 +14,13 @@ namespace dpsinter::search {
 using Findings = nlohmann::ordered_json;
 
 // Adds an entry to "checks". It passes if `value` is at most `limit`.
-void record_check(Findings& findings, std::string_view name, double value, double limit,
-                  std::string_view unit);
+void record_check(Findings& findings, std::string_view id, std::string_view name, double value,
+                  double limit, std::string_view unit);
 bool passed(const Findings& findings);
+// The largest fraction of its limit that an error takes.
+double budget_share(const Findings& findings);
 
-std::string pair_name(const Model& model, std::size_t first, std::size_t second);
+Findings pair_names(const Model& model, std::size_t first, std::size_t second);
 
 class ErrorCheck {
  public:

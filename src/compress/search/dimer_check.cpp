@@ -42,7 +42,7 @@ void DimerCheck::run(Evaluator& compressed, Findings& findings) const {
     Findings distances;
     for (const Frame& frame : scan.frames) distances.push_back(frame.positions[1][0]);
     total += count_failures(s, found);
-    findings["dimers"].push_back({{"pair", pair_name(compressed.model(), scan.first, scan.second)},
+    findings["dimers"].push_back({{"pair", pair_names(compressed.model(), scan.first, scan.second)},
                                   {"seen", scan.seen},
                                   {"failures", count_failures(s, found)},
                                   {"distance", distances},
@@ -50,7 +50,8 @@ void DimerCheck::run(Evaluator& compressed, Findings& findings) const {
                                   {"compressed", found}});
   }
   findings["least_push"] = least_push_;
-  record_check(findings, "pairs not pushed apart", static_cast<double>(total), 0, "distances");
+  record_check(findings, "repulsion", "pairs not pushed apart", static_cast<double>(total), 0,
+               "distances");
 }
 
 }  // namespace dpsinter::search

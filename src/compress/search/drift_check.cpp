@@ -81,8 +81,8 @@ double DriftCheck::rate(const Run& run) const {
 void DriftCheck::run(Evaluator& compressed, Findings& findings) const {
   const Run& expected = expected_.value();
   const Run found = run_with(compressed);
-  record_check(findings, "energy drift", rate(found), std::max(allowed_drift, 2 * rate(expected)),
-               "meV/atom/ps");
+  record_check(findings, "drift", "energy drift", rate(found),
+               std::max(allowed_drift, 2 * rate(expected)), "meV/atom/ps");
   const double timestep = start_.value().timestep();
   Findings& drift = findings["drift"] = {{"temperature", temperature_},
                                          {"timestep", timestep},
@@ -102,7 +102,7 @@ void DriftCheck::run(Evaluator& compressed, Findings& findings) const {
   for (std::size_t a = 0; a < model.ntypes(); ++a) {
     for (std::size_t b = a; b < model.ntypes(); ++b) {
       if (expected.distribution.of(a, b).empty()) continue;
-      findings["radial_distributions"].push_back({{"pair", pair_name(model, a, b)},
+      findings["radial_distributions"].push_back({{"pair", pair_names(model, a, b)},
                                                   {"distance", distances},
                                                   {"original", expected.distribution.of(a, b)},
                                                   {"compressed", found.distribution.of(a, b)}});

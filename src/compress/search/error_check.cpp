@@ -97,11 +97,12 @@ void ErrorCheck::run(Evaluator& compressed, Findings& findings) const {
       }
     }
   }
-  record_check(findings, "force error", errors.force.rmse(), budget_.force, "eV/Å");
-  record_check(findings, "energy error", errors.energy_per_atom.rmse(), budget_.energy, "eV/atom");
+  record_check(findings, "force", "force error", errors.force.rmse(), budget_.force, "eV/Å");
+  record_check(findings, "energy", "energy error", errors.energy_per_atom.rmse(), budget_.energy,
+               "eV/atom");
   if (budget_.stress)
-    record_check(findings, "stress error", errors.stress.rmse(), *budget_.stress, "eV/Å³");
-  findings["share"] = share(errors);
+    record_check(findings, "stress", "stress error", errors.stress.rmse(), *budget_.stress,
+                 "eV/Å³");
   findings["frames"] = count_frames(systems_);
   findings["atoms"] = count_atoms(systems_);
   findings["rms_force"] = sizes.rmse();
@@ -111,7 +112,10 @@ void ErrorCheck::run(Evaluator& compressed, Findings& findings) const {
                                            {"compressed", from_labels.force.rmse()}};
   }
   for (std::size_t type = 0; type < by_type.size(); ++type) {
-    if (by_type[type].count() == 0) continue;
+    if (by_type[type].count() == 0) {
+      findings["unchecked_elements"].push_back(element_name(model, type));
+      continue;
+    }
     findings["elements"].push_back({{"element", element_name(model, type)},
                                     {"atoms", by_type[type].count() / 3},
                                     {"rmse", by_type[type].rmse()},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "compress/calibration.h"
@@ -13,19 +14,33 @@
 namespace dpsinter::search {
 namespace {
 
-constexpr std::size_t least_to_split = 8;  // Frames of a system, or short systems of one kind.
+constexpr std::size_t least_to_split = 20;  // Frames of a system, or short systems of one kind.
 constexpr std::size_t tuning_atoms = 5000;
 constexpr std::size_t held_out_atoms = 60000;
 constexpr const char* sampled_prefix = "dynamics from ";
+constexpr std::size_t most_starts = 32;
 constexpr std::size_t warming_steps = 100;
 constexpr std::size_t steps_between_frames = 25;
 
-// The frames between two percentages of the way through.
-System part_of(const System& system, std::size_t from, std::size_t to) {
-  const std::size_t size = system.frames.size();
-  const Frame* frames = system.frames.data();
-  return {
-      system.name, system.type_map, {frames + (from * size + 99) / 100, frames + to * size / 100}};
+// The items between two percentages of the way through.
+template <typename T>
+std::vector<T> part_of(const std::vector<T>& items, std::size_t from, std::size_t to) {
+  return {items.data() + (from * items.size() + 99) / 100, items.data() + to * items.size() / 100};
+}
+
+// By the elements that their frames have, so that each set of frames gets all of those.
+std::map<std::set<int>, Systems> group_by_elements(const Systems& systems) {
+  std::map<std::set<int>, Systems> groups;
+  for (const System& system : systems) {
+    std::set<std::set<int>> met;
+    for (const Frame& frame : system.frames) {
+      std::set<int> types(frame.types.begin(), frame.types.end());
+      types.erase(virtual_type);
+      if (met.insert(types).second) groups[types].push_back({system.name, system.type_map});
+      groups[types].back().frames.push_back(frame);
+    }
+  }
+  return groups;
 }
 
 // Those just before a collapse are left out.
@@ -90,25 +105,29 @@ double implied_temperature(const ForceField& field, const Systems& systems) {
 
 bool is_sampled(const System& system) { return system.name.starts_with(sampled_prefix); }
 
-System Sampling::sample(const std::vector<const Frame*>& starts, const System& like,
-                        std::size_t atoms, std::uint64_t seed) const {
+System Sampling::sample(const Systems& from, std::size_t atoms, std::uint64_t seed,
+                        std::size_t* collapses) const {
   constexpr std::array<std::array<double, 2>, 4> heat_and_stretch = {
       {{1, 1}, {1.3, 1}, {1, 1.02}, {1.3, 0.98}}};
-  System system{is_sampled(like) ? like.name : sampled_prefix + like.name, like.type_map};
+  const std::vector<const Frame*> starts = shuffled_frames(from);
+  const std::size_t least_runs = std::max<std::size_t>(std::min(starts.size(), most_starts), 4);
+  System system{is_sampled(from[0]) ? from[0].name : sampled_prefix + from[0].name,
+                from[0].type_map};
   Random random({seed});
-  for (std::size_t run = 0, found = 0, failures = 0; found < atoms || run % 4 != 0; ++run) {
+  for (std::size_t run = 0, found = 0, failures = 0; found < atoms || run < least_runs; ++run) {
     if (poll) poll();
-    const Frame& start = *starts[(run + run / 4) % starts.size()];
-    const auto [heat, stretch] = heat_and_stretch[run % 4];
+    const Frame& start = *starts[run % starts.size()];
+    const auto [heat, stretch] = heat_and_stretch[(run + run / std::lcm(starts.size(), 4U)) % 4];
     const std::size_t size = std::max<std::size_t>(start.real_atoms(), 1);
-    const std::size_t count =
-        std::clamp<std::size_t>(std::max(atoms / 200, std::size_t{900}) / size, 1, 40);
+    const std::size_t share = std::min(atoms / least_runs, std::max<std::size_t>(atoms / 200, 900));
+    const std::size_t count = std::clamp<std::size_t>((share + size - 1) / size, 1, 40);
     const std::vector<Frame> frames = run_from(
         {field, disturbed(start, 0, stretch, 0), masses, heat * temperature, random.next()}, count);
+    if (collapses != nullptr && frames.size() < count) ++*collapses;
     failures = frames.empty() ? failures + 1 : 0;
     if (failures == 8) {
       fail("{}: the model's own dynamics collapse at {:g} K; give a lower --temperature, or frames",
-           like.name, temperature);
+           from[0].name, temperature);
     }
     system.frames.insert(system.frames.end(), frames.begin(), frames.end());
     found += frames.size() * size;
@@ -127,37 +146,39 @@ Explorer::Explorer(const std::shared_ptr<const Model>& model, const Systems& sys
 
 FrameSets divide(const Systems& systems, bool structures, const Sampling& sampling) {
   FrameSets sets;
-  std::map<std::set<int>, std::vector<const System*>> short_ones;  // By their elements.
-  for (const System& system : systems) {
-    if (structures || system.frames.size() < least_to_split) {
-      const std::vector<int>& types = system.frames[0].types;
-      short_ones[{types.begin(), types.end()}].push_back(&system);
+  const std::array parts = {std::tuple(&sets.learning, 0, 50), std::tuple(&sets.tuning, 55, 70),
+                            std::tuple(&sets.held_out, 80, 100)};
+  Systems starts;
+  for (const auto& group : group_by_elements(systems)) {
+    Systems short_ones;
+    for (const System& system : group.second) {
+      if (structures || system.frames.size() < least_to_split) {
+        short_ones.push_back(system);
+        continue;
+      }
+      sets.split = true;
+      for (const auto& [set, from, to] : parts)
+        set->push_back({system.name, system.type_map, part_of(system.frames, from, to)});
+    }
+    if (structures || short_ones.size() < least_to_split) {
+      starts.insert(starts.end(), short_ones.begin(), short_ones.end());
       continue;
     }
-    const bool few = system.frames.size() < 20;
-    sets.learning.push_back(part_of(system, 0, few ? 40 : 50));
-    sets.tuning.push_back(part_of(system, few ? 40 : 55, 68));
-    sets.held_out.push_back(part_of(system, 80, 100));
     sets.split = true;
+    for (const auto& [set, from, to] : parts)
+      std::ranges::copy(part_of(short_ones, from, to), std::back_inserter(*set));
   }
-  for (const auto& entry : short_ones) {
-    const std::vector<const System*>& group = entry.second;
-    const bool deals = !structures && group.size() >= least_to_split;
-    (deals ? sets.split : sets.sampled) = true;
-    std::vector<const Frame*> starts;
-    for (std::size_t i = 0; i < group.size(); ++i) {
-      Systems& set = !deals || i % 2 == 0 ? sets.learning
-                     : i % 4 == 1         ? sets.tuning
-                                          : sets.held_out;
-      set.push_back(*group[i]);
-      for (const Frame& frame : group[i]->frames) starts.push_back(&frame);
-    }
-    if (deals) continue;
-    const std::size_t atoms = 3000 / short_ones.size() + 1;
-    sets.learning.push_back(sampling.sample(starts, *group[0], 2 * atoms, 1));
-    sets.tuning.push_back(sampling.sample(starts, *group[0], atoms, 2));
-    sets.held_out.push_back(sampling.sample(starts, *group[0], 2 * atoms, 3));
+  for (const System& start : starts) {
+    const std::size_t atoms = 3000 / starts.size() + 1;
+    sets.sampled = true;
+    sets.learning.push_back(start);
+    sets.learning.push_back(sampling.sample({start}, 2 * atoms, 1));
+    sets.tuning.push_back(sampling.sample({start}, atoms, 2));
+    sets.held_out.push_back(sampling.sample({start}, 2 * atoms, 3, &sets.collapses));
   }
+  if (sets.collapses > 0)
+    log_warning("the dynamics collapsed in {} of the runs for checking, which are cut short",
+                sets.collapses);
   if (sets.sampled) {
     log_info("{}sampled frames by short dynamics at {:g} K, hotter and strained ones too",
              structures ? "" : "the data has too few frames, so ", sampling.temperature);

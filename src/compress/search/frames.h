@@ -27,8 +27,8 @@ struct Sampling {
 
   // Frames of about this many atoms, from independent runs that start at the given frames in turn:
   // at the temperature and 30% above it, and in the cell as it is and strained by 2%.
-  System sample(const std::vector<const Frame*>& starts, const System& like, std::size_t atoms,
-                std::uint64_t seed) const;
+  System sample(const Systems& from, std::size_t atoms, std::uint64_t seed,
+                std::size_t* collapses = nullptr) const;
 };
 
 // A model's own dynamics, at the temperature that the systems imply unless one is given.
@@ -43,14 +43,15 @@ struct Explorer {
 bool is_sampled(const System& system);
 
 struct FrameSets {
-  Systems learning;      // For calibration and training.
-  Systems tuning;        // For the errors that steer the search.
-  Systems held_out;      // Only for the check of a result.
-  bool split = false;    // Whether any are the user's frames,
-  bool sampled = false;  // and whether any are from dynamics.
+  Systems learning;           // For calibration and training.
+  Systems tuning;             // For the errors that steer the search.
+  Systems held_out;           // Only for the check of a result.
+  bool split = false;         // Whether any are the user's frames,
+  bool sampled = false;       // and whether any are from dynamics.
+  std::size_t collapses = 0;  // Among the runs for the held-out frames.
 };
 
-// A long system is cut in three, with gaps. Many short ones are dealt out whole. The rest, and with
+// A long system is cut in three, with gaps. So is a long list of short ones. The rest, and with
 // `structures` all, are the starts of dynamics.
 FrameSets divide(const Systems& systems, bool structures, const Sampling& sampling);
 

@@ -26,7 +26,7 @@ body { font: 15px/1.5 sans-serif; color: #222; background: white; max-width: 920
 svg { max-width: 100%; height: auto }
 table { border-collapse: collapse }
 th, td { text-align: left; padding: .25em 1.2em .25em 0; border-bottom: 1px solid #ddd }
-pre { background: #f4f4f4; padding: 1em; white-space: pre-wrap }
+pre { background: #f4f4f4; padding: 1em; overflow-x: auto }
 .passed, .failed { padding: .7em 1em; background: #e6f4e6; border-left: 4px solid #2a7d2a }
 .failed { background: #fbe9e7; border-color: #c62828 }
 </style>
@@ -139,16 +139,15 @@ std::string curves_section(const Findings& findings) {
   const Axis distance{"distance (Å)"};
   std::string html = element("h2", "Dimers");
   for (const Findings& dimer : findings["dimers"]) {
-    html +=
-        both_curves(dimer["pair"].get<std::string>() + (dimer["failures"] == 0 ? "" : ": FAILED"),
-                    dimer, "distance", distance, {"force apart (eV/Å)", Axis::Scale::signed_log});
+    html += both_curves(pair_label(dimer) + (dimer["failures"] == 0 ? "" : ": FAILED"), dimer,
+                        "distance", distance, {"force apart (eV/Å)", Axis::Scale::signed_log});
   }
   if (!findings.contains("drift")) return html;
   html += element("h2", "Dynamics") + both_curves("Energy drift", findings["drift"], "time",
                                                   {"time (ps)"}, {"conserved energy (meV/atom)"});
   for (const Findings& pair : findings.value("radial_distributions", Findings::array())) {
-    html += both_curves("Radial distribution of " + pair["pair"].get<std::string>(), pair,
-                        "distance", distance, {"g(r)"});
+    html += both_curves("Radial distribution of " + pair_label(pair), pair, "distance", distance,
+                        {"g(r)"});
   }
   return html + element("p", "The runs are short, so the distributions differ by their noise.");
 }

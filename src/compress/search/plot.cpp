@@ -9,7 +9,7 @@ namespace dpsinter::search {
 namespace {
 
 constexpr double plot_height = 330;
-constexpr double plot_left = 74;
+constexpr double plot_left = 84;
 constexpr double plot_top = 50;
 constexpr double plot_bottom = plot_height - 46;
 
@@ -41,7 +41,7 @@ class Ruler {
   std::vector<double> ticks() const {
     std::vector<double> wanted;
     if (scale_ == Axis::Scale::linear) {
-      const double rough = (high_ - low_) / 5;
+      const double rough = (high_ - low_) / 7;
       double step = std::pow(10, std::floor(std::log10(rough)));
       step *= rough > 5 * step ? 10 : rough > 2 * step ? 5 : 2;
       for (int i = 0; i < 8; ++i) wanted.push_back((std::ceil(low_ / step) + i) * step + 0.0);

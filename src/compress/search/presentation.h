@@ -11,6 +11,8 @@ std::string to_html(const Findings& findings);
 
 // Three digits of a figure. One that is infinite comes from a run that collapsed.
 std::string figure(const Findings& value);
+// Of a dimer or a radial distribution.
+std::string pair_label(const Findings& curves);
 // Such as "force error (0.0021 eV/Å, limit 0.001)".
 std::string failed_checks(const Findings& findings);
 // One sentence for each thing that the checks depended on.

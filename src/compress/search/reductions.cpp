@@ -129,12 +129,13 @@ class Reductions {
 }  // namespace
 
 void search_reductions(Trials& trials) {
-  if (!trials.judge(trials.tabulated(trials.base())).within(trials.allowance()) &&
-      trials.base().precision() < DType::float64) {
+  const bool roomy = trials.judge(trials.tabulated(trials.base())).within(trials.allowance());
+  trials.settle();
+  if ((!roomy || trials.best() == nullptr) && trials.base().precision() < DType::float64) {
     trials.use_float64();
     trials.judge(trials.tabulated(trials.base()));
+    trials.settle();
   }
-  trials.settle();
   if (trials.best() == nullptr) return;
   // If the held-out frames prove harder than the tuning frames, it goes round again with less.
   double allowance = HUGE_VAL;

@@ -1,5 +1,5 @@
 // The search with training. Short runs find about how small a student can be, and the rest of the
-// time goes to long runs of those just too small.
+// time goes to long runs of those near that size.
 #include <algorithm>
 
 #include "compress/comparison.h"
@@ -16,22 +16,23 @@ struct Shape {
 };
 
 // Each can do about all that those before it can.
-constexpr std::array<Shape, 14> student_shapes = {{{4, 2, 16},
-                                                   {8, 2, 16},
-                                                   {8, 4, 16},
-                                                   {8, 4, 32},
-                                                   {12, 4, 32},
-                                                   {16, 4, 32},
-                                                   {16, 6, 32},
-                                                   {16, 6, 48},
-                                                   {16, 8, 48},
-                                                   {16, 8, 64},
-                                                   {16, 12, 96},
-                                                   {32, 8, 96},
-                                                   {32, 12, 128},
-                                                   {32, 16, 192}}};
+constexpr auto student_shapes = std::to_array<Shape>({{4, 2, 16},
+                                                      {8, 4, 16},
+                                                      {8, 4, 32},
+                                                      {12, 6, 32},
+                                                      {16, 8, 32},
+                                                      {16, 8, 48},
+                                                      {16, 12, 64},
+                                                      {16, 16, 80},
+                                                      {24, 12, 64},
+                                                      {24, 12, 96},
+                                                      {32, 12, 96},
+                                                      {32, 12, 128},
+                                                      {48, 12, 128},
+                                                      {48, 16, 192}});
 constexpr double pilot_fraction = 0.03;  // Of the time.
-constexpr double hopeless_share = 2.5;   // After a short run.
+// A long run leaves about 0.6 of the error that a short one does.
+constexpr double promising_share = 1.6;
 constexpr std::size_t most_sampled_atoms = 1'500'000;
 
 class Students {
@@ -42,24 +43,25 @@ class Students {
     make_students();
     if (students_.empty()) log_info("no student would be faster, so none is trained");
     const double pilot = pilot_fraction * trials_.seconds_left();
-    std::vector<double> shares(students_.size(), 0);  // After a short run, or zero with none.
-    std::size_t high = students_.size();
-    for (std::size_t low = 0; low < high;) {
-      const std::size_t middle = (low + high) / 2;
+    std::size_t known = students_.size();  // The smallest that is known to fit.
+    std::size_t next = 0;
+    for (std::size_t high = students_.size(); next < high;) {
+      const std::size_t middle = (next + high) / 2;
       const Candidate* candidate = train(middle, pilot);
-      shares[middle] = candidate != nullptr ? candidate->share : HUGE_VAL;
-      if (fits(candidate)) {
+      if (fits(candidate)) known = middle;
+      if (candidate != nullptr && candidate->share < promising_share) {
         high = middle;
       } else {
-        low = middle + 1;
+        next = middle + 1;
       }
     }
-    while (high > 0 && trials_.seconds_left() > 4 * pilot) {
-      --high;
-      const bool hopeless = shares[high] > hopeless_share;
-      if (hopeless || !(fits(train(high, 0.3 * trials_.seconds_left())) ||
-                        (close_ && fits(train(high, 0.85 * trials_.seconds_left())))))
-        break;
+    for (std::size_t least = 0; least < known && trials_.seconds_left() > 4 * pilot;) {
+      next = std::clamp(next, least, known - 1);
+      if (fits(train(next, 0.45 * trials_.seconds_left()))) {
+        known = next;
+      } else {
+        least = next + 1;
+      }
     }
   }
 
@@ -86,7 +88,7 @@ class Students {
   const Candidate* train(std::size_t student, double seconds) {
     const Objective objective{.terms = distillation_terms(), .distils = true};
     const int threads = trials_.setup().threads;
-    Schedule schedule{.steps = 200, .start_lr = 5e-3, .stop_lr = 2e-6};
+    Schedule schedule{.steps = 200, .start_lr = 1e-3, .stop_lr = 1e-6};
     try {
       std::optional<Stopwatch> clock;
       retrain(students_[student], lessons_, objective, {}, schedule, threads, [&] {
@@ -107,7 +109,6 @@ class Students {
   }
 
   bool fits(const Candidate* candidate) {
-    close_ = candidate != nullptr && candidate->share < 1.3;
     if (candidate == nullptr || !candidate->within(1)) return false;
     trials_.settle();
     return candidate->verdict == "passed" ||
@@ -117,7 +118,6 @@ class Students {
   Trials& trials_;
   Lessons lessons_;
   std::vector<Model> students_;  // From the fastest up.
-  bool close_ = false;           // Whether the last one nearly fitted.
 };
 
 }  // namespace
@@ -134,7 +134,7 @@ void search_students(Trials& trials, const Systems& learning, const Sampling& sa
       static_cast<std::size_t>(std::clamp<double>(affordable, 1, most_sampled_atoms));
   Systems systems = thinned(learning, most_sampled_atoms);
   try {
-    systems.push_back(quick.sample(shuffled_frames(learning), learning[0], atoms, 4));
+    systems.push_back(quick.sample(learning, atoms, 4));
   } catch (const Error& error) {
     log_warning("training has only the given frames: {}", error.what());
   }

@@ -12,6 +12,10 @@ std::string figure(const Findings& value) {
   return std::abs(number) >= 1000 ? fmt::format("{:.0f}", number) : fmt::format("{:.3g}", number);
 }
 
+std::string pair_label(const Findings& curves) {
+  return curves["pair"][0].get<std::string>() + "–" + curves["pair"][1].get<std::string>();
+}
+
 std::string failed_checks(const Findings& findings) {
   std::vector<std::string> failed;
   for (const Findings& check : findings.at("checks")) {
@@ -36,11 +40,15 @@ std::vector<std::string> conditions(const Findings& findings) {
                     "eV/Å, from 0.7 "
                     "of their shortest distance.",
                     figure(findings["least_push"])));
+    if (findings.contains("unchecked_elements")) {
+      lines.push_back(fmt::format(
+          "No frame has {}, so nothing about that is checked.",
+          fmt::join(findings["unchecked_elements"].get<std::vector<std::string>>(), ", ")));
+    }
     for (const Findings& dimer : findings["dimers"]) {
       if (dimer["seen"] == true) continue;
-      lines.push_back(
-          fmt::format("No frame has {} within the cutoff, so only its dimer is checked.",
-                      dimer["pair"].get<std::string>()));
+      lines.push_back(fmt::format(
+          "No frame has {} within the cutoff, so only its dimer is checked.", pair_label(dimer)));
     }
   }
   if (findings.contains("drift")) {
@@ -87,7 +95,7 @@ std::string to_text(const Findings& findings) {
   text += fmt::format("\n{}\n", fmt::join(conditions(findings), "\n"));
   if (findings.value("written", false)) {
     text +=
-        fmt::format("\nWrote {}: {}. It is the fastest of {} candidates, found in {}.\n",
+        fmt::format("\nWrote {}: {}. It is the fastest that passed, of {} tried in {}.\n",
                     findings["output"].get<std::string>(), findings["summary"].get<std::string>(),
                     findings["candidates"].size(), describe_duration(findings["seconds"]));
   }

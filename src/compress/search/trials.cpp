@@ -80,18 +80,29 @@ double Trials::time(const Model& model) const {
   return time(*quiet_evaluator(std::make_shared<const Model>(model), {.threads = 1}), 0.03);
 }
 
+Candidate Trials::measure(const Model& model) {
+  Candidate candidate{.summary = summary_of(model), .force_error = HUGE_VAL, .share = HUGE_VAL};
+  try {
+    candidate.model = std::make_shared<const Model>(then(model, "refit_bias"));
+    const auto evaluator = quiet_evaluator(candidate.model, {.threads = setup_.threads});
+    const Errors errors = tuning_.measure(*evaluator);
+    candidate.keeps_apart = verifier_->dimers().count_failures(*evaluator) == 0;
+    candidate.force_error = errors.force.rmse();
+    candidate.share = tuning_.share(errors);
+  } catch (const Error& error) {
+    if (candidates_.empty()) throw;
+    log_debug("{}: {}", candidate.summary, error.what());
+  }
+  return candidate;
+}
+
 const Candidate& Trials::judge(const Model& model) {
-  Candidate candidate{std::make_shared<const Model>(then(model, "refit_bias")), summary_of(model)};
-  const auto evaluator = quiet_evaluator(candidate.model, {.threads = setup_.threads});
-  const Errors errors = tuning_.measure(*evaluator);
-  candidate.force_error = errors.force.rmse();
+  Candidate candidate = measure(model);
   for (const Candidate& other : candidates_) {
     if (other.summary == candidate.summary && other.force_error == candidate.force_error)
       return other;
   }
-  candidate.share = tuning_.share(errors);
-  candidate.keeps_apart = verifier_->dimers().count_failures(*evaluator) == 0;
-  candidate.seconds = time(*candidate.model);
+  candidate.seconds = std::isfinite(candidate.share) ? time(*candidate.model) : HUGE_VAL;
   log_debug("{}: {:.2f} µs, {:.2e} eV/Å, {:.2f} of the budget{}", candidate.summary,
             1e6 * candidate.seconds, candidate.force_error, candidate.share,
             candidate.keeps_apart ? "" : ", lets a pair collapse");
@@ -123,7 +134,7 @@ bool Trials::verify(Candidate& candidate) {
   for (const Findings& check : findings["checks"]) {
     if (check["passed"] == false) candidate.verdict = check["name"];
   }
-  const double share = findings["share"];
+  const double share = budget_share(findings);
   if (share > 1) allowance_ = std::min(allowance_, 0.95 * candidate.share / share);
   const bool good = passed(findings);
   log_info("{} {:.2f} µs per atom with {:.2e} eV/Å: {}",

@@ -70,6 +70,8 @@ class Trials {
   const Findings& findings() const { return findings_; }
 
  private:
+  // One whose results are not finite has an infinite share.
+  Candidate measure(const Model& model);
   double time(Evaluator& evaluator, double seconds) const;
   void retime(const std::vector<Candidate*>& rivals) const;
   bool verify(Candidate& candidate);

@@ -1,0 +1,67 @@
+#include <algorithm>
+
+#include "compress/compress_file.h"
+#include "compress/search/frames.h"
+#include "core/error.h"
+#include "core/file.h"
+#include "formats/dps/dps.h"
+#include "formats/model_paths.h"
+#include "measure/errors_json.h"
+#include "measure/matching.h"
+#include "systems/read_system.h"
+
+namespace dpsinter {
+
+std::string distil_file(const CompressOptions& options) {
+  const std::filesystem::path path = dps_output(options.output);
+  std::vector<System> systems;
+  Model bare;
+  for (const std::string& data : options.data) {
+    for (const std::string& name : find_systems(data)) {
+      protect(name, path);
+      systems.push_back(read_system(name));
+      if (systems.back().type_map.empty()) fail("{}: it names no elements", name);
+      for (const std::string& element : systems.back().type_map) {
+        if (std::ranges::count(bare.type_map, element) == 0) bare.type_map.push_back(element);
+      }
+    }
+  }
+  if (systems.empty()) fail("there are no frames to distil on");
+  if (!options.type_map.empty()) bare.type_map = options.type_map;
+  bare.fittings.resize(bare.type_map.size());
+  for (System& system : systems) {
+    match_to(bare, system);
+    system.type_map = bare.type_map;
+  }
+  AtomicFile output(path);
+
+  const ForceField field = [&](const Frame& frame) {
+    System one{"a sampled frame", bare.type_map, {frame}};
+    options.teacher->label(one);
+    return one.frames[0].labels;
+  };
+  search::FrameSets frames = search::divide(
+      systems, options.structures,
+      {field, masses_of(bare.type_map, bare.ntypes()),
+       options.temperature ? *options.temperature : search::implied_temperature(field, systems)});
+  PlanInputs inputs = inputs_of(options);
+  inputs.systems = frames.learning;
+  inputs.systems.insert(inputs.systems.end(), frames.tuning.begin(), frames.tuning.end());
+  const auto student = std::make_shared<const Model>(run_plan(options.plan.value(), bare, inputs));
+  output.write(write_dps(*student));
+  output.commit();
+
+  const auto evaluator = make_evaluator(student, {.threads = inputs.threads});
+  Errors errors;
+  for (System& system : frames.held_out) {
+    options.teacher->label(system);
+    for (const Frame& frame : system.frames)
+      errors.add(frame, frame.labels, evaluator->compute(frame));
+  }
+  const nlohmann::ordered_json json = {{"output", path.string()},
+                                       {"frames", search::count_frames(frames.held_out)},
+                                       {"errors", to_json(errors)}};
+  return json.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+}
+
+}  // namespace dpsinter

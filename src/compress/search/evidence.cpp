@@ -1,0 +1,99 @@
+#include "compress/search/evidence.h"
+
+#include "compress/search/presentation.h"
+#include "core/error.h"
+#include "systems/read_system.h"
+
+namespace dpsinter::search {
+
+Budget budget_of(const CheckOptions& options) {
+  const double force = options.max_force_error.value_or(1e-3);
+  const Budget budget{force, options.max_energy_error.value_or(force / 10),
+                      options.max_stress_error};
+  for (const double limit : {budget.force, budget.energy, budget.stress.value_or(1)}) {
+    if (!(limit > 0 && std::isfinite(limit)))
+      fail("an error budget is {}, expected above 0", limit);
+  }
+  return budget;
+}
+
+ReportFile::ReportFile(const std::string& path, const std::vector<std::string>& precious) {
+  if (path.empty()) return;
+  const auto place = [](const std::string& name) {
+    std::error_code unknown;
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(name), unknown);
+  };
+  for (const std::string& name : precious) {
+    if (place(name) == place(path)) fail("{}: the report needs a name of its own", path);
+    protect(name, path);
+  }
+  file_.emplace(path);
+}
+
+Verdict ReportFile::finish(Findings findings, std::string failure) {
+  findings["passed"] = failure.empty();
+  if (!failure.empty()) findings["failure"] = failure;
+  if (file_) {
+    file_->write(to_html(findings));
+    file_->commit();
+  }
+  return {to_text(findings),
+          findings.dump(1, ' ', false, Findings::error_handler_t::replace) + "\n",
+          std::move(failure)};
+}
+
+std::vector<std::string> names_of(std::vector<std::string> files, const Systems& systems) {
+  for (const System& system : systems) files.push_back(system.name);
+  return files;
+}
+
+std::string origin_of(const FrameSets& frames, double temperature) {
+  const std::string sampled =
+      fmt::format("separate runs of the original's dynamics at {:g} and {:g} K, with strains of 2%",
+                  temperature, 1.3 * temperature);
+  const std::string split = "the last fifth of the data";
+  return (frames.split ? split : "") + (frames.split && frames.sampled ? ", and " : "") +
+         (frames.sampled ? sampled : "") +
+         (frames.collapses > 0
+              ? fmt::format(", of which {} collapsed and are cut short", frames.collapses)
+              : "");
+}
+
+void describe_run(Findings& findings, const std::shared_ptr<const Model>& original,
+                  const std::shared_ptr<const Model>& compressed, const Systems& frames,
+                  const Systems& given) {
+  const Frame frame = timing_frame(frames);
+  findings["speed"] = {
+      {"atoms", frame.real_atoms()},
+      {"instruction_set", quiet_evaluator(original, {})->info().instruction_set},
+      {"original_precision", name_of(std::max(original->precision(), DType::float32))},
+      {"original", 1e6 * seconds_per_atom(original, true, frame)}};
+  findings["systems"] = names_of({}, given);
+  if (!compressed) return;
+  findings["speed"]["compressed"] = 1e6 * seconds_per_atom(compressed, true, frame);
+  const bool continues = compressed->history.size() >= original->history.size();
+  findings["recipe"] =
+      Findings::parse(recorded_plan(*compressed, continues ? original->history.size() : 0));
+}
+
+std::int64_t fingerprint(const Systems& systems) {
+  std::int64_t sum = 0;
+  for (const System& system : systems) {
+    for (const Frame& frame : system.frames) {
+      for (const Vec3& position : frame.positions)
+        sum = (31 * sum + std::llround(1e4 * position[0])) % 1'000'000'007;
+    }
+  }
+  return sum;
+}
+
+Step search_step(const Budget& budget, const CompressOptions& files, const Systems& systems,
+                 double temperature) {
+  Findings config = {{"max_force_error", budget.force},     {"max_energy_error", budget.energy},
+                     {"temperature", temperature},          {"data", files.data},
+                     {"fingerprint", fingerprint(systems)}, {"structures", files.structures}};
+  if (budget.stress) config["max_stress_error"] = *budget.stress;
+  return {"search", config.dump(-1, ' ', false, Findings::error_handler_t::replace)};
+}
+
+}  // namespace dpsinter::search

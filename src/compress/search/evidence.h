@@ -1,0 +1,41 @@
+// What the search and `verify` share on the way from their options to a verdict.
+#pragma once
+
+#include "compress/search/checks.h"
+#include "compress/search/search_file.h"
+#include "core/file.h"
+
+namespace dpsinter::search {
+
+Budget budget_of(const CheckOptions& options);
+
+// Opened before the work, so that a name that cannot be written costs none.
+class ReportFile {
+ public:
+  // An empty path is for no report. It must not replace any of `precious`.
+  ReportFile(const std::string& path, const std::vector<std::string>& precious);
+
+  Verdict finish(Findings findings, std::string failure);
+
+ private:
+  std::optional<AtomicFile> file_;
+};
+
+// The files, and then the systems.
+std::vector<std::string> names_of(std::vector<std::string> files, const Systems& systems);
+// Of the held-out frames, in words.
+std::string origin_of(const FrameSets& frames, double temperature);
+
+// Adds the times on one of `frames`, the recipe, and the names of the `given` systems. `compressed`
+// may be null.
+void describe_run(Findings& findings, const std::shared_ptr<const Model>& original,
+                  const std::shared_ptr<const Model>& compressed, const Systems& frames,
+                  const Systems& given);
+
+// Tells one data set from another of the same name.
+std::int64_t fingerprint(const Systems& systems);
+// What `verify` needs to repeat the check.
+Step search_step(const Budget& budget, const CompressOptions& files, const Systems& systems,
+                 double temperature);
+
+}  // namespace dpsinter::search
