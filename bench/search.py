@@ -3,15 +3,14 @@
 import json
 import re
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from dynamics import lammps, lammps_input
 from prepare import DPSINTER, SHARED, WORK, Case, run
-from timing import CPUS, report, time_ours, time_theirs
+from timing import report, time_ours, time_theirs
 
-BLOCKS = 10
+BLOCK_STEPS = 10_000  # 5 ps
 
 
 def given_and_unseen(case: Case) -> tuple[list[Path], Path]:
@@ -97,21 +96,20 @@ def train_water() -> Path:
     return folder / "frozen_model.dps"
 
 
-def distributions(case: Case, model: Path) -> np.ndarray:
-    """[block][bin][pair], over 100 ps at 330 K, after 2 ps to settle."""
+def distributions(case: Case, model: Path, blocks: int) -> np.ndarray:
+    """[block][bin][pair], at 330 K, after 2 ps to settle."""
     output = case.folder / f"{model.stem}.rdf"
-    steps = 200_000 // BLOCKS
     commands = f"""
         fix 2 all temp/csvr 330 330 0.1 1
         run 4000
         reset_timestep 0
         compute g all rdf 60 1 1 1 2 2 2
-        fix 3 all ave/time 20 {steps // 20} {steps} c_g[*] file {output} mode vector
-        run {steps * BLOCKS}
+        fix 3 all ave/time 20 {BLOCK_STEPS // 20} {BLOCK_STEPS} c_g[*] file {output} mode vector
+        run {BLOCK_STEPS * blocks}
     """
     lammps(lammps_input(case, model, (1, 1, 1), commands))
     rows = [line.split() for line in output.read_text().splitlines() if line[0] != "#"]
-    return np.array([row[2::2] for row in rows if len(row) > 2], float).reshape(BLOCKS, 60, 3)
+    return np.array([row[2::2] for row in rows if len(row) > 2], float).reshape(blocks, 60, 3)
 
 
 def compare_trained_water(case: Case, retraining: int) -> None:
@@ -119,10 +117,9 @@ def compare_trained_water(case: Case, retraining: int) -> None:
     model = train_water()
     search(case, "trained-water", model, 1)
     retrained = search(case, "trained-water", model, 10, retraining)
-    with ThreadPoolExecutor(len(CPUS)) as pool:
-        first, second = pool.map(lambda one: distributions(case, one), (model, retrained))
+    first, second = distributions(case, model, 10), distributions(case, retrained, 20)
     difference = first.mean(axis=0) - second.mean(axis=0)
-    noise = np.sqrt((first.var(axis=0, ddof=1) + second.var(axis=0, ddof=1)) / BLOCKS)
+    noise = np.sqrt(sum(one.var(axis=0, ddof=1) / len(one) for one in (first, second)))
     for pair, name in enumerate(("O-O", "O-H", "H-H")):
         found, expected = rms(difference[:, pair]) / 1e3, rms(noise[:, pair]) / 1e3
         report(

@@ -1,5 +1,7 @@
 #include "cli/checking.h"
 #include "compress/report.h"
+#include "formats/model_paths.h"
+#include "systems/read_system.h"
 
 namespace dpsinter::cli {
 namespace {
@@ -53,7 +55,10 @@ class Compress final : public Command {
     options_.output = model_name(options_.output, dialect);
     options_.threads = static_cast<int>(threads_);
     use_structures(options_, structures_);
-    if (!recipe_.empty()) options_.plan = read_plan(recipe_);
+    if (!recipe_.empty()) {
+      options_.plan = read_plan(recipe_);
+      protect(recipe_, dps_output(options_.output));
+    }
     if (search::wants_search(options_, search_)) {
       options_.should_stop = should_stop;
       return conclude(search::search_file(options_, search_), json_);

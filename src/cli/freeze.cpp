@@ -16,7 +16,8 @@ class Freeze final : public Command {
              "A checkpoint, or the folder of a run for its newest"},
             {"-o,--output", &output_, "The .dps file to write"},
             {"--recipe", &recipe_, "The one that it was trained with, to convert it"},
-            {"--data", &data_, "Systems for the recipe's algorithms that need frames"}};
+            {"--data", &data_, "Systems for the recipe's algorithms that need frames"},
+            threads_argument(threads_)};
   }
 
   void run() override {
@@ -37,7 +38,7 @@ class Freeze final : public Command {
     plan.own_labels = true;
     std::optional<train::State> state;
     if (is_dps_checkpoint(input)) state = train::read_checkpoint(input).callbacks;
-    PlanInputs inputs{.systems = read_systems_for(model, data_), .threads = thread_count(0)};
+    PlanInputs inputs{.systems = read_systems_for(model, data_), .threads = thread_count(threads_)};
     if (!data_.empty()) inputs.teacher = teacher_for(plan, model, inputs);
     inputs.tables.precision = std::max(model.precision(), DType::float32);
     model = with_context(input.string(), [&] {
@@ -55,6 +56,7 @@ class Freeze final : public Command {
     return model;
   }
 
+  std::int64_t threads_ = 0;
   std::string recipe_;
   std::vector<std::string> data_;
   std::string checkpoint_ = ".";

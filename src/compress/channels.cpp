@@ -8,6 +8,8 @@ namespace {
 using linear::index;
 using linear::Matrix;
 
+constexpr double largest_weight = 16384;
+
 // `encoders` has one matrix for each type of centre, or one for all.
 void project(Block& block, const std::vector<Matrix>& encoders, std::size_t axes) {
   const auto channels = static_cast<std::size_t>(encoders[0].cols());
@@ -74,21 +76,35 @@ void rebase(Model& model, std::size_t block, const std::vector<linear::Basis>& b
       fitting.network = model.fittings[0].network;
   }
   const BlockInputs inputs(model, block);
+  std::vector<Matrix> own;
+  double largest = 0;
+  for (std::size_t net = 0; net < net_count(model); ++net) {
+    const Matrix old = linear::to_matrix(model.fittings[net].network.layers[0].entry());
+    own.push_back(
+        rebased_rows(old.middleRows(index(inputs.first), index(inputs.end() - inputs.first)),
+                     bases[net % bases.size()].decode, inputs.axes, axes));
+    largest = std::max(largest, own.back().cwiseAbs().maxCoeff());
+  }
+  // The channels grow by a power of two, which rounds nothing, until the weights fit float16.
+  const int degree = inputs.axes > 0 ? 2 : 1;
+  int doublings = 0;
+  while (doublings < 32 && std::ldexp(largest, -degree * doublings) > largest_weight) ++doublings;
+
   for (std::size_t net = 0; net < net_count(model); ++net) {
     Array& entry = model.fittings[net].network.layers[0].entry();
     const Matrix old = linear::to_matrix(entry);
     const Eigen::Index before = index(inputs.first);
     const Eigen::Index after = old.rows() - index(inputs.end());
-    const Matrix own = rebased_rows(old.middleRows(before, index(inputs.end()) - before),
-                                    bases[net % bases.size()].decode, inputs.axes, axes);
-    Matrix all(before + own.rows() + after, old.cols());
+    Matrix all(before + own[net].rows() + after, old.cols());
     all.topRows(before) = old.topRows(before);
-    all.middleRows(before, own.rows()) = own;
+    all.middleRows(before, own[net].rows()) = own[net] * std::ldexp(1.0, -degree * doublings);
     all.bottomRows(after) = old.bottomRows(after);
     entry = linear::to_array(all, entry.dtype);
   }
-  std::vector<Matrix> encoders(bases.size());
-  std::ranges::transform(bases, encoders.begin(), &linear::Basis::encode);
+  std::vector<Matrix> encoders;
+  encoders.reserve(bases.size());
+  for (const linear::Basis& basis : bases)
+    encoders.emplace_back(basis.encode * std::ldexp(1.0, doublings));
   project(model.blocks[block], encoders, axes);
 }
 

@@ -45,6 +45,8 @@ Model follow_plan(const CompressOptions& options, const std::shared_ptr<const Mo
                   std::vector<System>& systems) {
   const Plan& plan = options.plan.value();
   PlanInputs inputs = inputs_of(options);
+  if (options.teacher && !plan.trains())
+    log_warning("the recipe does not train, so the teacher only labels frames; add distil");
   if (systems.empty()) return run_plan(plan, *model, inputs);
   const search::Explorer explorer(model, systems, options.temperature, inputs.threads);
   search::FrameSets frames = search::divide(systems, options.structures, explorer.sampling);
@@ -66,6 +68,14 @@ Model follow_plan(const CompressOptions& options, const std::shared_ptr<const Mo
 }
 
 }  // namespace
+
+void warn_if_ruined(double force_error, double rms_force) {
+  if (force_error <= std::max(rms_force / 4, notable_force_error)) return;
+  log_warning(
+      "the force error is {:.2g} eV/Å on forces of {:.2g}, so this model is of little use; remove "
+      "less, or train for longer or with a lower start_lr",
+      force_error, rms_force);
+}
 
 PlanInputs inputs_of(const CompressOptions& options) {
   const auto poll = [&options] {
@@ -113,7 +123,11 @@ CompressReport compress_file(const CompressOptions& options) {
   if (report.changed) protect(input, report.output);
   report.comparison = compare(before, after, std::move(source.systems), source.threads);
   report.held_out = options.plan && !options.data.empty();
-  if (!options.plan) warn_of_surprises(report, options.tables);
+  if (options.plan) {
+    warn_if_ruined(report.comparison.after.from_original.force.rmse(), report.comparison.rms_force);
+  } else {
+    warn_of_surprises(report, options.tables);
+  }
 
   report.written = !same_file(input, report.output);
   if (report.written) {

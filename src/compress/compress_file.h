@@ -30,6 +30,8 @@ struct CompressOptions {
 
 // With no systems yet. It refers to the options.
 PlanInputs inputs_of(const CompressOptions& options);
+// For the result of a recipe, which has no budget.
+void warn_if_ruined(double force_error, double rms_force);
 
 // The options' files, opened.
 struct Source {

@@ -53,11 +53,15 @@ std::string distil_file(const CompressOptions& options) {
 
   const auto evaluator = make_evaluator(student, {.threads = inputs.threads});
   Errors errors;
+  ErrorSum forces;
   for (System& system : frames.held_out) {
     options.teacher->label(system);
-    for (const Frame& frame : system.frames)
+    for (const Frame& frame : system.frames) {
       errors.add(frame, frame.labels, evaluator->compute(frame));
+      for (const double force : frame.labels.forces) forces.add(force);
+    }
   }
+  warn_if_ruined(errors.force.rmse(), forces.rmse());
   const nlohmann::ordered_json json = {{"output", path.string()},
                                        {"frames", search::count_frames(frames.held_out)},
                                        {"errors", to_json(errors)}};

@@ -62,6 +62,12 @@ Model finished(const Plan& plan, Model model, const PlanInputs& inputs) {
   return apply_recipe(rest, std::move(model), {inputs.threads});
 }
 
+// Leaves a mark in checkpoints, by which a restart notices that the recipe is missing.
+class Mark final : public train::Callback {
+ public:
+  void save(train::State& state) const override { state["recipe"] = {{1}, {1}}; }
+};
+
 class Export final : public train::Callback {
  public:
   Export(Plan plan, Callbacks earlier, std::shared_ptr<PlanInputs> inputs)
@@ -141,6 +147,7 @@ void attach(const Plan& given, train::Job& job) {
                         {inputs->threads, &calibration, plan.target});
   };
   job.callbacks = callbacks_of(plan);
+  job.callbacks.push_back(std::make_shared<Mark>());
   if (plan.export_path.empty()) return;
   plan.export_path = dps_output(plan.export_path);
   protect(job.settings.file, plan.export_path);

@@ -131,6 +131,9 @@ class Trainer {
   }
 
   void begin() {
+    if (job_.callbacks.empty() && !std::exchange(state_.callbacks, {}).empty())
+      log_warning("{} was trained with a recipe, and goes on without; add --recipe",
+                  job_.start.file);
     for (const auto& callback : job_.callbacks) {
       callback->restore(state_.callbacks);
       callback->on_start(*learner_, stage());

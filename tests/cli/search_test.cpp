@@ -57,9 +57,8 @@ TEST_F(Search, FindsASmallerModelWithinTheBudgetThatVerifiesAndReplays) {
 }
 
 TEST_F(Search, SamplesFromOneFrameAndSaysSo) {
-  write_file(folder_ / "one.xyz",
-             "4\nLattice=\"3.6 0 0 0 3.6 0 0 0 3.6\"\nCu 0 0 0\nCu 0 1.8 1.8\nCu 1.8 0 1.8\nCu 1.8 "
-             "1.8 0\n");
+  // In its own cell this atom feels no force, however it moves.
+  write_file(folder_ / "one.xyz", "1\nLattice=\"0 1.8 1.8 1.8 0 1.8 1.8 1.8 0\"\nCu 0 0 0\n");
   const Run result =
       run("compress -i cu/model.pb --data one.xyz --temperature 500 --max-force-error 0.01 "
           "--time-limit 1 -o a.dps");
@@ -68,6 +67,17 @@ TEST_F(Search, SamplesFromOneFrameAndSaysSo) {
               HasSubstr("too few frames, so sampled frames by short dynamics at 500 K"));
   EXPECT_THAT(result.err, HasSubstr("the time is up"));
   EXPECT_THAT(result.out, HasSubstr("500 and 650 K"));
+  EXPECT_GT(json("verify cu/model.pb a.dps")["rms_force"], 0.1);
+}
+
+TEST_F(Search, RefusesFramesWithoutForces) {
+  std::string frames;
+  for (int i = 0; i < 20; ++i)
+    frames +=
+        fmt::format("1\nLattice=\"0 {0} {0} {0} 0 {0} {0} {0} 0\"\nCu 0 0 0\n", 1.75 + i / 200.0);
+  write_file(folder_ / "still.xyz", frames);
+  expect_refusal("compress -i cu/model.pb --data still.xyz --max-force-error 0.001 -o a.dps",
+                 "almost any model is within");
 }
 
 TEST_F(Search, WritesNothingWhenNothingFits) {
@@ -120,6 +130,8 @@ TEST_F(Checks, FlagsThatDoNotGoTogetherAreRefused) {
                  "chooses its own recipe");
   expect_refusal(start + "--data data --max-force-error 1 --report graph.pb", "a name of its own");
   expect_refusal(start + "--data data --max-force-error 0", "expected a number");
+  write_file(folder_ / "typo.yaml", "[{name: prune, nuerons: 3}]");
+  expect_refusal(start + "--recipe typo.yaml", "\"nuerons\" is not known");
   expect_refusal(start + "--recipe bad.yaml",
                  "bad.yaml: algorithms[0]: the key \"bits\" is not known");
 }
@@ -148,6 +160,8 @@ TEST_F(Search, TrainingWithARecipeExportsRestartsAndGoesOn) {
   std::filesystem::remove(folder_ / "out.dps");
   text("train input.yaml --restart model.ckpt-6 --recipe r.yaml");
   EXPECT_EQ(load_model(folder_ / "out.dps").fittings, exported.fittings);
+
+  EXPECT_THAT(run("train input.yaml --restart model.ckpt-6").err, HasSubstr("add --recipe"));
 
   text("train input.yaml --init-frz-model frozen.dps");
   text("freeze -o further.dps");

@@ -171,7 +171,7 @@ TEST(Compress, BadConfigurationsAndWeightsAreRefused) {
   Model model = random_model();
   model.fittings[0].network.layers[1].weight.values[0] = 1e60;
   EXPECT_EQ(error_of([&] { compressed(model, in_float32); }),
-            "fitting.0.layer.1.weight holds a value too large for float32");
+            "cast: fitting.0.layer.1.weight holds a value too large for float32");
 }
 
 }  // namespace

@@ -101,17 +101,20 @@ std::array<std::size_t, 2> PruneSizes::of_block(const Model& model, std::size_t 
 std::unique_ptr<Configured> make_prune(Section& config) {
   PruneSizes sizes{read_sizes(config, "neurons"), read_sizes(config, "channels"),
                    read_sizes(config, "axes")};
-  if (sizes.neurons.empty() && sizes.channels.empty() && sizes.axes.empty())
-    config.refuse("neurons", "or channels or axes is needed");
   // The engine works on whole vectors, so a width between two multiples costs as much as the next.
   const std::size_t multiple = config.count({"multiple"}, {1, 1024}, 16);
   for (std::vector<std::size_t>* widths : {&sizes.neurons, &sizes.channels}) {
     for (std::size_t& width : *widths) width = (width + multiple - 1) / multiple * multiple;
   }
-  if (!config.flag({"gradual"}, false)) return std::make_unique<Prune>(std::move(sizes));
-  const double start = config.number({"start"}, {0, 1}, 0.05);
-  return make_gradual_prune(std::move(sizes), start,
-                            config.number({"end"}, {start, 1}, std::max(start, 0.5)));
+  const bool gradual = config.flag({"gradual"}, false);
+  const double start = gradual ? config.number({"start"}, {0, 1}, 0.05) : 0;
+  const double end = gradual ? config.number({"end"}, {start, 1}, std::max(start, 0.5)) : 0;
+  if (sizes.neurons.empty() && sizes.channels.empty() && sizes.axes.empty()) {
+    config.finish();  // It names a misspelt key.
+    config.refuse("neurons", "or channels or axes is needed");
+  }
+  if (gradual) return make_gradual_prune(std::move(sizes), start, end);
+  return std::make_unique<Prune>(std::move(sizes));
 }
 
 }  // namespace dpsinter

@@ -26,6 +26,7 @@ class ErrorCheck {
  public:
   ErrorCheck(Evaluator& original, Systems systems, const Budget& budget);
 
+  double rms_force() const { return forces_.rmse(); }  // The original's.
   Errors measure(Evaluator& compressed) const;
   // The largest fraction of its budget that an error takes.
   double share(const Errors& errors) const;
@@ -35,6 +36,7 @@ class ErrorCheck {
   Systems systems_;
   std::vector<std::vector<Labels>> expected_;  // [system][frame]
   Errors original_from_labels_;
+  ErrorSum forces_;
   Budget budget_;
 };
 
@@ -61,6 +63,8 @@ class DriftCheck {
  public:
   DriftCheck(Evaluator& original, const Systems& systems, double temperature);
 
+  // Why it cannot be run, if so. `run` then adds nothing.
+  const std::string& obstacle() const { return obstacle_; }
   void run(Evaluator& compressed, Findings& findings) const;
 
  private:
@@ -71,12 +75,14 @@ class DriftCheck {
 
   Run run_with(Evaluator& evaluator) const;
   double rate(const Run& run) const;
+  double wander(const Run& run) const;
 
   std::optional<Dynamics> start_;
   double temperature_;
   std::size_t steps_ = 0;
   double range_;
   std::optional<Run> expected_;
+  std::string obstacle_;
 };
 
 // All three, with an original that must outlive it.
@@ -87,7 +93,9 @@ class Verifier {
            const Systems& seen, const Budget& budget, double temperature, int threads);
 
   Evaluator& exact() const { return *exact_; }  // The original in float64.
+  const ErrorCheck& errors() const { return errors_; }
   const DimerCheck& dimers() const { return dimers_; }
+  const DriftCheck& drift() const { return drift_; }
   // With `stop_early`, the dynamics are left out once another check has failed.
   Findings verify(const std::shared_ptr<const Model>& compressed, bool stop_early) const;
 

@@ -30,7 +30,7 @@ const Frame& typical_frame(const Systems& systems) {
 
 DriftCheck::DriftCheck(Evaluator& original, const Systems& systems, double temperature)
     : temperature_(temperature), range_(std::min(original.model().rcut(), 8.0)) {
-  const Frame& frame = typical_frame(systems);
+  const Frame frame = roomy(typical_frame(systems));
   const Model& model = original.model();
   steps_ = std::clamp<std::size_t>(400'000 / std::max<std::size_t>(frame.size(), 1), 400, 2000);
   // An original that collapses shows nothing, so it gets a lower temperature.
@@ -44,7 +44,7 @@ DriftCheck::DriftCheck(Evaluator& original, const Systems& systems, double tempe
     expected_ = run_with(original);
     if (expected_->energies.size() == steps_) return;
   }
-  fail(
+  obstacle_ = fmt::format(
       "the original's own dynamics collapse, from {:g} K down to {:g} K, so no drift can be "
       "checked",
       temperature, 2 * temperature_);
@@ -78,17 +78,37 @@ double DriftCheck::rate(const Run& run) const {
   return std::abs(moment / square) / (1e-3 * start_.value().timestep());
 }
 
+// An energy that jumps, as it does when sel overflows, walks at random, and one run's slope can
+// then be near zero by luck. This is the usual slope of such a walk, from its steps between ten
+// blocks.
+double DriftCheck::wander(const Run& run) const {
+  constexpr std::size_t blocks = 10;
+  const std::size_t length = steps_ / blocks;
+  double square = 0;
+  for (std::size_t block = 1; block < blocks; ++block) {
+    double change = 0;
+    for (std::size_t i = block * length; i < (block + 1) * length; ++i)
+      change += (run.energies[i] - run.energies[i - length]) / static_cast<double>(length);
+    square += change * change / (blocks - 1);
+  }
+  // Means of blocks differ by 2/3 of a step's variance, and a slope has 6/5 of it over the count.
+  return std::sqrt(1.5 * 1.2 * square / blocks) /
+         (1e-3 * start_.value().timestep() * static_cast<double>(length));
+}
+
 void DriftCheck::run(Evaluator& compressed, Findings& findings) const {
+  if (!obstacle_.empty()) return;
   const Run& expected = expected_.value();
   const Run found = run_with(compressed);
+  const double original_rate = std::max(rate(expected), wander(expected));
   record_check(findings, "drift", "energy drift", rate(found),
-               std::max(allowed_drift, 2 * rate(expected)), "meV/atom/ps");
+               std::max(allowed_drift, 2 * original_rate), "meV/atom/ps");
   const double timestep = start_.value().timestep();
   Findings& drift = findings["drift"] = {{"temperature", temperature_},
                                          {"timestep", timestep},
                                          {"steps", steps_},
                                          {"atoms", start_.value().frame().real_atoms()},
-                                         {"original_rate", rate(expected)},
+                                         {"original_rate", original_rate},
                                          {"compressed", Findings::array()}};
   for (std::size_t i = 0; i < steps_; i += steps_ / 200) {
     drift["time"].push_back(1e-3 * timestep * static_cast<double>(i));

@@ -40,6 +40,9 @@ ErrorCheck::ErrorCheck(Evaluator& original, Systems systems, const Budget& budge
       compute_frame(original, system, i, result);
       expected_.back().push_back(as_labels(result));
       original_from_labels_.add(system.frames[i], system.frames[i].labels, result);
+      for (std::size_t k = 0; k < result.forces.size(); ++k) {
+        if (system.frames[i].types[k / 3] != virtual_type) forces_.add(result.forces[k]);
+      }
       has_stress = has_stress || !stress_of(system.frames[i].cell, result.virial).empty();
     }
   }
@@ -67,7 +70,6 @@ double ErrorCheck::share(const Errors& errors) const {
 void ErrorCheck::run(Evaluator& compressed, Findings& findings) const {
   const Model& model = compressed.model();
   Errors errors, from_labels;
-  ErrorSum sizes;
   std::vector<ErrorSum> by_type(model.ntypes());
   std::vector<Findings> worst(model.ntypes());
   Parity forces(3 * count_atoms(systems_)), energies(count_frames(systems_));
@@ -92,7 +94,6 @@ void ErrorCheck::run(Evaluator& compressed, Findings& findings) const {
                          {"compressed", result.forces[k]}};
         }
         by_type[type].add(error);
-        sizes.add(expected.forces[k]);
         forces.add(expected.forces[k], result.forces[k]);
       }
     }
@@ -105,7 +106,7 @@ void ErrorCheck::run(Evaluator& compressed, Findings& findings) const {
                  "eV/Å³");
   findings["frames"] = count_frames(systems_);
   findings["atoms"] = count_atoms(systems_);
-  findings["rms_force"] = sizes.rmse();
+  findings["rms_force"] = rms_force();
   findings["errors"] = to_json(errors);
   if (from_labels.force.count() > 0) {
     findings["force_error_from_labels"] = {{"original", original_from_labels_.force.rmse()},

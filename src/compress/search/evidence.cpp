@@ -17,6 +17,15 @@ Budget budget_of(const CheckOptions& options) {
   return budget;
 }
 
+std::string why_frames_are_idle(const Verifier& verifier, const Budget& budget) {
+  const double force = verifier.errors().rms_force();
+  if (force > 2 * budget.force) return "";
+  return fmt::format(
+      "the frames' RMS force is only {:.2g} eV/Å, so almost any model is within {:g} eV/Å there; "
+      "give a smaller budget, or frames in motion, which --structure samples",
+      force, budget.force);
+}
+
 ReportFile::ReportFile(const std::string& path, const std::vector<std::string>& precious) {
   if (path.empty()) return;
   const auto place = [](const std::string& name) {

@@ -8,6 +8,8 @@
 namespace dpsinter::search {
 
 Budget budget_of(const CheckOptions& options);
+// Empty if their forces are large enough to show an error beyond the budget.
+std::string why_frames_are_idle(const Verifier& verifier, const Budget& budget);
 
 // Opened before the work, so that a name that cannot be written costs none.
 class ReportFile {

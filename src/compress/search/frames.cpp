@@ -8,6 +8,7 @@
 #include "compress/calibration.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "core/progress.h"
 #include "engine/engines.h"
 #include "measure/errors.h"
 
@@ -19,6 +20,7 @@ constexpr std::size_t tuning_atoms = 5000;
 constexpr std::size_t held_out_atoms = 60000;
 constexpr const char* sampled_prefix = "dynamics from ";
 constexpr std::size_t most_starts = 32;
+constexpr std::size_t least_moving_atoms = 32;
 constexpr std::size_t warming_steps = 100;
 constexpr std::size_t steps_between_frames = 25;
 
@@ -78,6 +80,19 @@ std::size_t count_atoms(const Systems& systems) {
   return count;
 }
 
+Frame roomy(Frame frame) {
+  while (frame.cell.any_periodic() && frame.real_atoms() > 0 &&
+         frame.real_atoms() < least_moving_atoms) {
+    const auto length = [&](int axis) {
+      return frame.cell.periodic[axis] ? norm(frame.cell.vectors[axis]) : HUGE_VAL;
+    };
+    std::array<std::size_t, 3> counts = {1, 1, 1};
+    counts[std::ranges::min({0, 1, 2}, {}, length)] = 2;
+    frame = replicate(frame, counts);
+  }
+  return frame;
+}
+
 Systems thinned(const Systems& systems, std::size_t atoms) {
   const std::size_t all = std::max(count_atoms(systems), atoms);
   Systems kept;
@@ -114,9 +129,10 @@ System Sampling::sample(const Systems& from, std::size_t atoms, std::uint64_t se
   System system{is_sampled(from[0]) ? from[0].name : sampled_prefix + from[0].name,
                 from[0].type_map};
   Random random({seed});
+  Progress progress("sampling", atoms);
   for (std::size_t run = 0, found = 0, failures = 0; found < atoms || run < least_runs; ++run) {
     if (poll) poll();
-    const Frame& start = *starts[run % starts.size()];
+    const Frame start = roomy(*starts[run % starts.size()]);
     const auto [heat, stretch] = heat_and_stretch[(run + run / std::lcm(starts.size(), 4U)) % 4];
     const std::size_t size = std::max<std::size_t>(start.real_atoms(), 1);
     const std::size_t share = std::min(atoms / least_runs, std::max<std::size_t>(atoms / 200, 900));
@@ -130,6 +146,7 @@ System Sampling::sample(const Systems& from, std::size_t atoms, std::uint64_t se
            from[0].name, temperature);
     }
     system.frames.insert(system.frames.end(), frames.begin(), frames.end());
+    progress.advance(std::min(frames.size() * size, atoms - std::min(found, atoms)));
     found += frames.size() * size;
   }
   return system;

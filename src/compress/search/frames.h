@@ -14,6 +14,10 @@ ForceField field_of(Evaluator& evaluator);
 // From a few of the frames' forces, in K. At least 300, since a relaxed structure implies none.
 double implied_temperature(const ForceField& field, const Systems& systems);
 
+// A small periodic cell allows few motions, and one atom feels no force at all, so dynamics start
+// from a supercell.
+Frame roomy(Frame frame);
+
 // Evenly spaced frames of about this many atoms, with at least one of each system.
 Systems thinned(const Systems& systems, std::size_t atoms);
 std::size_t count_frames(const Systems& systems);

@@ -129,9 +129,9 @@ class Reductions {
 }  // namespace
 
 void search_reductions(Trials& trials) {
-  const bool roomy = trials.judge(trials.tabulated(trials.base())).within(trials.allowance());
+  const bool ample = trials.judge(trials.tabulated(trials.base())).within(trials.allowance());
   trials.settle();
-  if ((!roomy || trials.best() == nullptr) && trials.base().precision() < DType::float64) {
+  if ((!ample || trials.best() == nullptr) && trials.base().precision() < DType::float64) {
     trials.use_float64();
     trials.judge(trials.tabulated(trials.base()));
     trials.settle();

@@ -9,7 +9,6 @@
 #include "core/file.h"
 #include "core/log.h"
 #include "formats/dps/dps.h"
-
 #include "systems/read_system.h"
 
 namespace dpsinter::search {
@@ -81,6 +80,11 @@ Verdict search_file(const CompressOptions& files, const SearchOptions& options) 
   Systems seen = frames.sampled ? frames.learning : Systems();
   seen.insert(seen.end(), source.systems.begin(), source.systems.end());
   const Verifier verifier(source.model, frames.held_out, seen, budget, temperature, source.threads);
+
+  for (const std::string& obstacle :
+       {why_frames_are_idle(verifier, budget), verifier.drift().obstacle()}) {
+    if (!obstacle.empty()) fail("{} on {}: {}", source.input, source.systems[0].name, obstacle);
+  }
 
   const auto keep = [&](Model model) {
     model.history.push_back(search_step(budget, files, source.systems, temperature));

@@ -55,7 +55,8 @@ void Trials::use_float64() {
 
 void Trials::poll() const {
   if (setup_.should_stop && setup_.should_stop()) throw Halt{true};
-  if (seconds_left() < 0 && !candidates_.empty()) throw Halt{false};
+  // If the first model fails, the second is the one in float64.
+  if (seconds_left() < 0 && (best_ != nullptr || candidates_.size() > 1)) throw Halt{false};
 }
 
 Model Trials::then(Model model, const Findings& algorithm) {

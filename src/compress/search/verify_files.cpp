@@ -4,6 +4,7 @@
 #include "compress/search/evidence.h"
 #include "compress/search/presentation.h"
 #include "core/error.h"
+#include "core/log.h"
 #include "formats/json.h"
 #include "formats/model_paths.h"
 #include "measure/matching.h"
@@ -89,12 +90,15 @@ Verdict verify_files(const CompressOptions& given, const CheckOptions& checks) {
     origin = origin_of(frames, temperature);
   }
   Findings findings = {{"input", input}, {"output", output}};
-  findings.update(Verifier(original, held_out, seen, budget, temperature, files.threads)
-                      .verify(compressed, /*stop_early=*/false));
+  const Verifier verifier(original, held_out, seen, budget, temperature, files.threads);
+  if (const std::string idle = why_frames_are_idle(verifier, budget); !idle.empty())
+    log_warning("{}", idle);
+  findings.update(verifier.verify(compressed, /*stop_early=*/false));
   findings["checked_on"] = origin;
   describe_run(findings, original, compressed, held_out, systems);
-  return report.finish(findings,
-                       passed(findings) ? "" : output + " fails on " + failed_checks(findings));
+  return report.finish(findings, passed(findings)
+                                     ? verifier.drift().obstacle()
+                                     : output + " fails on " + failed_checks(findings));
 }
 
 }  // namespace dpsinter::search
