@@ -25,3 +25,21 @@ function(dpsinter_exports target map)
   target_link_options(${target} PRIVATE LINKER:--version-script=${map} LINKER:-Bsymbolic)
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${map})
 endfunction()
+
+# dpsinter_schema(TARGET stem...): a library of the code that protoc makes from each stem.proto.
+function(dpsinter_schema target)
+  set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+  file(MAKE_DIRECTORY ${generated})
+  add_library(${target} STATIC)
+  foreach(stem IN LISTS ARGN)
+    add_custom_command(
+      OUTPUT ${generated}/${stem}.pb.cc ${generated}/${stem}.pb.h
+      COMMAND protobuf::protoc --cpp_out=${generated} -I${CMAKE_CURRENT_SOURCE_DIR} ${stem}.proto
+      DEPENDS ${stem}.proto)
+    target_sources(${target} PRIVATE ${generated}/${stem}.pb.cc)
+  endforeach()
+  target_include_directories(${target} SYSTEM PUBLIC ${generated})
+  target_link_libraries(${target} PUBLIC protobuf::libprotobuf)
+  target_compile_options(${target} PRIVATE -w)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
+endfunction()

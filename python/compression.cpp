@@ -149,9 +149,9 @@ class PythonAlgorithm final : public Algorithm {
   Model convert(Model model, const train::State* checkpoint,
                 const AlgorithmContext& context) const override {
     const nb::gil_scoped_acquire held;
-    const nb::object converted =
-        bridge_.attr("convert")(ModelArrays{std::move(model)}, checkpoint != nullptr,
-                                context.target == Target::native ? "native" : "fake-quant");
+    const nb::object converted = bridge_.attr("convert")(
+        ModelArrays{std::move(model)}, checkpoint != nullptr,
+        std::string(target_names.at(static_cast<std::size_t>(context.target))));
     return nb::cast<ModelArrays>(converted).model;
   }
 

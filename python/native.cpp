@@ -9,12 +9,27 @@
 #include "formats/model_file.h"
 #include "formats/model_paths.h"
 #include "measure/deviation.h"
+#include "program/slots.h"
 #include "systems/verlet_list.h"
 
 namespace dpsinter {
 namespace {
 
 constexpr double skin = 1;  // In Å.
+
+Frame to_frame(const Input<double>& positions, const Input<int>& types, const Mat3& cell,
+               const std::array<bool, 3>& periodic, const Input<double>& fparam,
+               const Input<double>& aparam) {
+  Frame frame{.cell = {cell, periodic},
+              .positions = std::vector<Vec3>(positions.size() / 3),
+              .types = to_vector(types),
+              .fparam = to_vector(fparam),
+              .aparam = to_vector(aparam)};
+  for (std::size_t i = 0; i < 3 * frame.positions.size(); ++i) {
+    frame.positions[i / 3][i % 3] = positions.data()[i];
+  }
+  return frame;
+}
 
 class Potential {
  public:
@@ -36,14 +51,7 @@ class Potential {
                     const std::array<bool, 3>& periodic, const Input<double>& fparam,
                     const Input<double>& aparam, bool atomic_virial, bool descriptor,
                     bool keep_list) {
-    Frame frame{.cell = {cell, periodic},
-                .positions = std::vector<Vec3>(positions.size() / 3),
-                .types = to_vector(types),
-                .fparam = to_vector(fparam),
-                .aparam = to_vector(aparam)};
-    for (std::size_t i = 0; i < 3 * frame.positions.size(); ++i) {
-      frame.positions[i / 3][i % 3] = positions.data()[i];
-    }
+    const Frame frame = to_frame(positions, types, cell, periodic, fparam, aparam);
     Result result;
     run_released([&] {
       const std::lock_guard lock(mutex_);
@@ -63,6 +71,21 @@ class Potential {
   std::unique_ptr<VerletList> list_;
   std::mutex mutex_;
 };
+
+// The offsets and the neighbours for an exported graph, and how many atoms had too many.
+nb::tuple slots_for_graph(std::size_t ntypes, double rcut, const std::vector<std::size_t>& sel,
+                          std::optional<std::size_t> max_neighbors, const Input<double>& positions,
+                          const Input<int>& types, const Mat3& cell,
+                          const std::array<bool, 3>& periodic, const Input<double>& fparam,
+                          const Input<double>& aparam) {
+  const program::SlotLayout layout{ntypes, rcut, sel, max_neighbors};
+  const Frame frame = to_frame(positions, types, cell, periodic, fparam, aparam);
+  program::Slots slots;
+  run_released([&] { slots = program::fill_slots(layout, frame); });
+  return nb::make_tuple(to_array(std::move(slots.offsets), {frame.size(), layout.count(), 3}),
+                        to_array(std::move(slots.neighbors), {frame.size(), layout.count()}),
+                        slots.overflowed_atoms);
+}
 
 // Each row is an energy, nine virial components and the forces. With `from_labels` the last row
 // holds the labels. Returns the seven columns of model_devi.out, and then each atom's deviation.
@@ -126,5 +149,6 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
       .def_prop_ro("searches", &Potential::searches)
       .def("compute", &Potential::compute);
   module.def("deviation", deviation);
+  module.def("fill_slots", slots_for_graph);
   define_compression(module);
 }

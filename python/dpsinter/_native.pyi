@@ -52,6 +52,20 @@ def deviation(
     /,
 ) -> _Floats: ...
 
+def fill_slots(
+    ntypes: int,
+    rcut: float,
+    sel: Sequence[int],
+    max_neighbors: int | None,
+    positions: _Floats,
+    types: NDArray[np.int32],
+    cell: Sequence[Sequence[float]],
+    periodic: Sequence[bool],
+    fparam: _Floats,
+    aparam: _Floats,
+    /,
+) -> tuple[_Floats, _Floats, int]: ...
+
 class ModelArrays:
     @property
     def type_map(self) -> list[str]: ...

@@ -99,7 +99,7 @@ class Algorithm:
         self,
         model: Model,
         checkpoint: Mapping[str, _Floats] | None,
-        target: Literal["native", "fake-quant"],
+        target: Literal["native", "fake-quant", "ascend"],
     ) -> Model:
         """Returns the model to deploy. Without training there is no checkpoint."""
         return model

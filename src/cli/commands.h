@@ -11,6 +11,7 @@ std::unique_ptr<Command> make_compress();
 std::unique_ptr<Command> make_convert_backend();
 std::unique_ptr<Command> make_convert_from();
 std::unique_ptr<Command> make_eval_desc();
+std::unique_ptr<Command> make_export();
 std::unique_ptr<Command> make_freeze();
 std::unique_ptr<Command> make_info();
 std::unique_ptr<Command> make_ipi();
@@ -21,6 +22,7 @@ std::unique_ptr<Command> make_show();
 std::unique_ptr<Command> make_test();
 std::unique_ptr<Command> make_train();
 std::unique_ptr<Command> make_transfer();
+std::unique_ptr<Command> make_transfer_to_ascend();
 std::unique_ptr<Command> make_verify();
 
 }  // namespace dpsinter::cli

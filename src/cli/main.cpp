@@ -47,6 +47,9 @@ std::vector<cli::Subcommand> subcommands() {
                   cli::make_convert_backend()});
   list.push_back({"transfer", "Copy a model's parameters into another of the same shape",
                   cli::make_transfer()});
+  list.push_back({"export", "Write a model as an ONNX or MindIR graph", cli::make_export()});
+  list.push_back({"transfer-to-ascend", "Convert a model to mixed precision for Ascend",
+                  cli::make_transfer_to_ascend()});
   list.push_back({"ipi", "Compute forces for an i-PI server", cli::make_ipi()});
   list.push_back({"link-dp", "Put a dp that runs dpsinter in a folder", cli::make_link_dp()});
   list.push_back({"bench", "Time a model on a system", cli::make_bench()});

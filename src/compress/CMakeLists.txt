@@ -6,11 +6,13 @@ dpsinter_layer(compress
           algorithms/half.cpp algorithms/keep_elements.cpp algorithms/low_rank.cpp
           algorithms/prune.cpp algorithms/quantize.cpp algorithms/quantize_aware.cpp
           algorithms/radial_rank.cpp algorithms/refit_bias.cpp algorithms/tabulate.cpp
-            search/checks.cpp search/dimer_check.cpp search/drift_check.cpp search/error_check.cpp
+          search/checks.cpp search/dimer_check.cpp search/drift_check.cpp search/error_check.cpp
           search/frames.cpp search/html.cpp search/plot.cpp search/reductions.cpp
           search/search_file.cpp search/students.cpp search/text.cpp search/trials.cpp
           search/evidence.cpp search/verify_files.cpp
-  USES core model tables systems formats engine measure train
+          algorithms/mix_precision.cpp export/export_file.cpp export/export_model.cpp
+          export/export_report.cpp export/mixing.cpp export/trial_frames.cpp
+  USES core model tables systems formats engine program measure train
   LIBRARIES Eigen3::Eigen nlohmann_json::nlohmann_json)
 # The time goes in the linear algebra and in other layers.
 target_compile_options(dpsinter_compress PRIVATE $<$<CONFIG:Release>:-O1>)

@@ -12,8 +12,11 @@ namespace dpsinter {
 
 class Calibration;
 
-// What convert() makes: narrow weights for our engines, or float weights that carry their error.
-enum class Target { native, fake_quant };
+// What convert() makes: narrow weights for our engines, float weights that carry their error, or
+// the first of these on the way to mixed precision.
+enum class Target { native, fake_quant, ascend };
+
+inline constexpr std::array<std::string_view, 3> target_names = {"native", "fake-quant", "ascend"};
 
 // What an algorithm may use besides the model and its own configuration.
 struct AlgorithmContext {

@@ -6,6 +6,7 @@
 #include "compress/algorithms/cast.h"
 #include "compress/algorithms/configured.h"
 #include "compress/algorithms/tabulate.h"
+#include "compress/export/export_model.h"
 #include "core/file.h"
 #include "formats/dps/dps.h"
 #include "formats/model_file.h"
@@ -99,11 +100,17 @@ Plan parse_plan(std::string_view text, bool yaml, const Recipe& custom) {
   for (std::size_t i = 0; i < entries.size(); ++i)
     plan.recipe.push_back(read_algorithm(entries[i], fmt::format("algorithms[{}]", i), custom));
   if (top.has({"training"})) read_schedule(top.section({"training"}), plan);
-  if (top.choice({"target"}, {"native", "fake-quant"}, "native") != "native")
-    plan.target = Target::fake_quant;
+  const std::string target =
+      top.choice({"target"}, {target_names.begin(), target_names.end()}, "native");
+  plan.target = static_cast<Target>(std::ranges::find(target_names, target) - target_names.begin());
   const bool named = top.has({"export_path"});
   const std::string path = top.text({"export_path"}, "frozen_model_compressed.dps");
   if (top.flag({"export"}, named)) plan.export_path = path;
+  if (top.has({"export_max_atoms"})) {
+    plan.export_max_atoms = top.count({"export_max_atoms"}, {1, program::atom_limit});
+    if (export_format(path) == ExportFormat::dps)
+      top.refuse("export_max_atoms", "needs an export_path that ends in .onnx or .mindir");
+  }
   top.finish();
   return plan;
 }
@@ -119,6 +126,8 @@ std::string recorded_plan(const Model& model, std::size_t first) {
     } else if (std::ranges::count(names, step.algorithm) > 0) {
       config["name"] = step.algorithm;
       plan["algorithms"].push_back(config);
+    } else if (step.algorithm == "mix_precision") {
+      plan["target"] = "ascend";
     } else if (step.algorithm.starts_with("python:")) {
       plan["algorithms"].push_back(step.algorithm);  // Which cannot be replayed.
     }

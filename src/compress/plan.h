@@ -14,6 +14,7 @@ struct Plan {
   bool own_labels = false;           // Whether `compress` trains on the data's labels.
   Target target = Target::native;
   std::filesystem::path export_path;  // For `train`. Empty for no export.
+  std::optional<std::size_t> export_max_atoms;
 
   bool trains() const;
 };

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "compress/algorithms/cast.h"
+#include "compress/algorithms/mix_precision.h"
 #include "compress/algorithms/tabulate.h"
 #include "compress/calibration.h"
+#include "compress/export/export_model.h"
 #include "core/error.h"
 #include "core/file.h"
 #include "core/log.h"
@@ -12,6 +14,7 @@
 #include "formats/dps/dps.h"
 #include "formats/model_file.h"
 #include "formats/model_paths.h"
+#include "program/lower.h"
 #include "systems/read_system.h"
 
 namespace dpsinter {
@@ -62,6 +65,19 @@ Model finished(const Plan& plan, Model model, const PlanInputs& inputs) {
   return apply_recipe(rest, std::move(model), {inputs.threads});
 }
 
+Model converted(const Plan& plan, Model model, const train::State* checkpoint,
+                const PlanInputs& inputs) {
+  const auto calibration = calibration_of(inputs);
+  const AlgorithmContext context{inputs.threads, calibration.get(), plan.target};
+  return convert_recipe(plan.recipe, std::move(model), checkpoint, context);
+}
+
+// Before any training, so that none is spent on a model that will be refused.
+void require_exportable(const Plan& plan, const Model& model) {
+  if (plan.target == Target::ascend || export_format(plan.export_path) != ExportFormat::dps)
+    program::require_covered(model);
+}
+
 // Leaves a mark in checkpoints, by which a restart notices that the recipe is missing.
 class Mark final : public train::Callback {
  public:
@@ -77,7 +93,17 @@ class Export final : public train::Callback {
     train::State state;
     for (const auto& callback : earlier_) callback->save(state);
     inputs_->tables.precision = std::max(model.precision(), DType::float32);
-    write_file(plan_.export_path, write_dps(deploy(plan_, model, &state, *inputs_)));
+    const ExportSettings settings{export_format(plan_.export_path), plan_.target == Target::ascend,
+                                  plan_.export_max_atoms, inputs_->threads};
+    if (settings.format == ExportFormat::dps && !settings.mixed) {
+      write_file(plan_.export_path, write_dps(deploy(plan_, model, &state, *inputs_)));
+    } else {
+      const Exported exported =
+          export_model(converted(plan_, model, &state, *inputs_), inputs_->systems, settings);
+      write_file(plan_.export_path, exported.bytes);
+      log_info("the export changes forces by {:.1e} eV/Å RMS, and energies by {:.1e} eV per atom",
+               exported.graph.force.rmse(), exported.graph.energy_per_atom.rmse());
+    }
     log_info("exported {}", plan_.export_path.string());
   }
 
@@ -105,6 +131,7 @@ Model run_plan(const Plan& plan, Model model, const PlanInputs& inputs) {
   const AlgorithmContext context{own.threads, calibration.get(), plan.target};
   if (plan.trains() && !calibration) fail("the recipe trains, so it needs frames; add --data");
   model = apply_and_warn(plan, std::move(model), context);
+  if (plan.target == Target::ascend) program::require_covered(model);
   if (!plan.trains()) return deploy(plan, std::move(model), nullptr, own);
 
   const Objective objective = objective_of(
@@ -117,9 +144,14 @@ Model run_plan(const Plan& plan, Model model, const PlanInputs& inputs) {
 
 Model deploy(const Plan& plan, Model model, const train::State* checkpoint,
              const PlanInputs& inputs) {
-  const auto calibration = calibration_of(inputs);
-  const AlgorithmContext context{inputs.threads, calibration.get(), plan.target};
-  return finished(plan, convert_recipe(plan.recipe, std::move(model), checkpoint, context), inputs);
+  model = converted(plan, std::move(model), checkpoint, inputs);
+  if (plan.target == Target::ascend) {
+    const TrialFrames trial = trial_frames(model, inputs.systems, inputs.threads);
+    Mixing chosen;
+    model = convert_recipe({make_mix_precision(trial, chosen)}, std::move(model), checkpoint,
+                           {.threads = inputs.threads, .target = plan.target});
+  }
+  return finished(plan, std::move(model), inputs);
 }
 
 void attach(const Plan& given, train::Job& job) {
@@ -142,14 +174,17 @@ void attach(const Plan& given, train::Job& job) {
     if (!plan.export_path.empty()) const AtomicFile writable(plan.export_path);
     Calibration calibration(data.systems, nullptr, inputs->threads);
     inputs->systems = {calibration.sample()};
-    if (restarts) return model;
-    return apply_recipe(plan.recipe, std::move(model),
-                        {inputs->threads, &calibration, plan.target});
+    if (!restarts)
+      model =
+          apply_recipe(plan.recipe, std::move(model), {inputs->threads, &calibration, plan.target});
+    require_exportable(plan, model);
+    return model;
   };
   job.callbacks = callbacks_of(plan);
   job.callbacks.push_back(std::make_shared<Mark>());
   if (plan.export_path.empty()) return;
-  plan.export_path = dps_output(plan.export_path);
+  if (export_format(plan.export_path) == ExportFormat::dps)
+    plan.export_path = dps_output(plan.export_path);
   protect(job.settings.file, plan.export_path);
   if (!job.start.file.empty()) protect(find_model(job.start.file), plan.export_path);
   job.callbacks.push_back(std::make_shared<Export>(plan, job.callbacks, inputs));

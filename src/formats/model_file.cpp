@@ -23,6 +23,20 @@ namespace {
   fail("{} (supported: .pb, .pbtxt, TensorFlow checkpoints, .pth, .pt, .dp, .yaml and .dps)", what);
 }
 
+// Both formats start with a version and the name of their producer.
+void refuse_exported(std::string_view bytes) {
+  const bool onnx = bytes.starts_with(
+      "\x08\x08\x12\x08"
+      "dpsinter");
+  if (!onnx && !bytes.starts_with("\x0a\x03"
+                                  "1.1\x12\x09MindSpore"))
+    return;
+  fail(
+      "this model has already been transferred or exported to {}; start from the original, or run "
+      "it with dpsinter.runtime.load in Python",
+      onnx ? "ONNX" : "MindIR");
+}
+
 ModelFile open_checkpoint(std::filesystem::path path, std::string_view index) {
   const std::string meta = read_file(path.replace_extension(".meta"), model_limits::file_bytes);
   const std::string data =
@@ -41,6 +55,7 @@ ModelFile open_model(const std::filesystem::path& path) {
       Model model = read_dps(bytes, &record);
       return {std::move(model), record.state.empty() ? "dps" : dps_checkpoint_format, bytes.size()};
     }
+    refuse_exported(bytes);
     if (looks_like_torch(bytes)) return {read_torch(bytes), "pytorch", bytes.size()};
     if (looks_like_checkpoint_index(bytes) || path.extension() == ".index")
       return open_checkpoint(path, bytes);

@@ -72,6 +72,8 @@ fs::path dps_output(const std::string& name) {
   }
   if (is_dps_checkpoint(path) || is_dps_checkpoint(name + ".dps"))
     fail("{}: a checkpoint has that name; choose another output", name);
+  if (path.extension() == ".onnx" || path.extension() == ".mindir")
+    fail("{}: this command writes .dps; make a graph of that with \"dpsinter export\"", name);
   if (!path.has_extension() && !fs::is_other(path, unknown)) return name + ".dps";
   for (const char* suffix : {".pb", ".pbtxt", ".pth", ".pt", ".dp", ".yaml", ".meta", ".index",
                              checkpoint_data_suffix.data()}) {

@@ -155,6 +155,8 @@ struct Settings {
 // JSON, or YAML if the name ends so. Errors name the file and the key.
 Settings read_settings(const std::filesystem::path& path);
 Settings parse_settings(std::string_view text, bool yaml);
+// Only those paths, from an input whose other keys need not be supported.
+std::vector<std::string> read_training_systems(const std::filesystem::path& path);
 
 // `settings.resolved`, with the type map and the `sel` that the model has. Unless the settings
 // describe the model, that section is the one that the model records, or has only the type map.

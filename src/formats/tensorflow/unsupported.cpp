@@ -39,7 +39,9 @@ const Node& find_energy(const Graph& graph) {
                        [&](const Node& node) { return node.name.starts_with(prefix); });
   };
   if (graph.text("model_type") == "ascend_transfer_model")
-    refuse_model_type("ascend_transfer_model");
+    throw Unsupported(
+        "this ascend_transfer_model has already been transferred to mixed precision, and is not "
+        "supported; start from the original");
   const std::string type = graph.text("model_attr/model_type").value_or("ener");
   if (type != "ener") refuse_model_type(type);
   if (has_node("modifier_attr/")) {

@@ -32,14 +32,19 @@ void read_batch_size(Section& section, DataSettings& data) {
   data.batch = {static_cast<std::size_t>(number)};
 }
 
-DataSettings read_data(Section& section) {
-  DataSettings data{.path = section.path()};
+std::vector<std::string> read_system_paths(Section& section) {
+  std::vector<std::string> paths;
   const Json& systems = section.value({"systems"});
   for (const Json& item : systems.is_array() ? systems : Json::array({systems})) {
     if (!item.is_string()) section.refuse("systems", "must be a path or a list of paths");
-    data.systems.push_back(item);
+    paths.push_back(item);
   }
-  if (data.systems.empty()) section.refuse("systems", "is empty");
+  if (paths.empty()) section.refuse("systems", "is empty");
+  return paths;
+}
+
+DataSettings read_data(Section& section) {
+  DataSettings data{.path = section.path(), .systems = read_system_paths(section)};
   read_batch_size(section, data);
   data.auto_prob = section.text({"auto_prob", "auto_prob_style"}, "prob_sys_size");
   if (const Section::Key key = {"sys_probs", "sys_weights"}; section.has(key)) {
@@ -219,6 +224,18 @@ Settings read_settings(const std::filesystem::path& path) {
       with_context(path.string(), [&] { return parse_settings(text, named_as_yaml(path)); });
   settings.file = path.string();
   return settings;
+}
+
+std::vector<std::string> read_training_systems(const std::filesystem::path& path) {
+  const std::string text = read_file(path, max_input_bytes);
+  return with_context(path.string(), [&] {
+    const Json given = parse_input(text, named_as_yaml(path));
+    Json resolved;
+    Section training = Section(given, resolved, "").section({"training"});
+    if (training.has({"systems"})) return read_system_paths(training);
+    Section data = training.section({"training_data"});
+    return read_system_paths(data);
+  });
 }
 
 std::string resolved_input(const Settings& settings, const Model& model, bool describes_model) {

@@ -1,0 +1,88 @@
+"""An exported graph, opened in the library of its format."""
+
+import importlib
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from dpsinter._native import Error
+
+Tensors = Sequence[NDArray[Any]]
+
+
+class Session(Protocol):
+    description: str | None  # What the file records under "dpsinter".
+    shapes: list[list[int | None]]  # Of the inputs. A free extent is None.
+
+    def run(self, inputs: Tensors) -> Tensors: ...
+
+
+def _require(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(f"running this file needs {module}: pip install {extra}") from error
+
+
+class _Onnx:
+    def __init__(self, data: bytes, providers: Sequence[object] | None) -> None:
+        runtime = _require("onnxruntime", "onnxruntime")
+        providers = list(providers or ["CPUExecutionProvider"])
+        # It would only warn, and run on the CPU.
+        known = runtime.get_available_providers()
+        for provider in providers:
+            name = provider[0] if isinstance(provider, tuple) else provider
+            if name not in known:
+                raise Error(f"this ONNX Runtime has no {name!r}, only {', '.join(known)}")
+        options = runtime.SessionOptions()
+        options.log_severity_level = 3
+        try:
+            self._session = runtime.InferenceSession(data, options, providers=providers)
+        except Exception as error:
+            raise Error(f"ONNX Runtime cannot open it: {error}") from None
+        self.description = self._session.get_modelmeta().custom_metadata_map.get("dpsinter")
+        ports = self._session.get_inputs()
+        self._names = [port.name for port in ports]
+        self.shapes = [[n if isinstance(n, int) else None for n in port.shape] for port in ports]
+
+    def run(self, inputs: Tensors) -> Tensors:
+        return self._session.run(None, dict(zip(self._names, inputs, strict=True)))
+
+
+class _MindIr:
+    def __init__(self, path: Path, data: bytes) -> None:
+        self._mindspore = _require("mindspore", "mindspore==2.10.0")
+        if path.suffix != ".mindir":
+            raise Error("MindSpore opens only files whose names end in .mindir")
+        try:
+            file = _require("mindspore.train.mind_ir_pb2", "mindspore").ModelProto.FromString(data)
+            self.description = file.user_info.get("dpsinter")
+            self.shapes = [list(port.tensor[0].dims) for port in file.graph.input]
+            if self.description is not None:
+                self._cell = self._mindspore.nn.GraphCell(self._mindspore.load(str(path)))
+        except Exception as error:
+            raise Error(f"MindSpore cannot open it: {error}") from None
+
+    def run(self, inputs: Tensors) -> Tensors:
+        return [one.asnumpy() for one in self._cell(*map(self._mindspore.Tensor, inputs))]
+
+
+def open_session(path: Path, providers: Sequence[object] | None) -> Session:
+    try:
+        if path.stat().st_size >= 2**31:
+            raise Error("it is past the limit of 2 GB")
+        if not path.is_file():
+            raise Error("it is not a file")
+        data = path.read_bytes()
+    except OSError as error:
+        raise Error(f"cannot read it: {error.strerror}") from None
+    if b"\x12\x09MindSpore" in data[:32]:
+        if providers:
+            raise Error("providers are for ONNX; choose MindSpore's with mindspore.set_device")
+        return _MindIr(path, data)
+    if not data.startswith(b"\x08"):
+        raise Error("it is not ONNX or MindIR; open other models with dpsinter.DeepPot")
+    return _Onnx(data, providers)

@@ -1,0 +1,102 @@
+#include "compress/export/export_model.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "compress/algorithms/cast.h"
+#include "compress/algorithms/mix_precision.h"
+#include "compress/algorithms/tabulate.h"
+#include "compress/comparison.h"
+#include "core/log.h"
+#include "formats/dps/dps.h"
+#include "formats/json.h"
+#include "program/lower.h"
+#include "program/writers.h"
+
+namespace dpsinter {
+namespace {
+
+constexpr int export_version = 1;
+constexpr std::size_t default_mindir_atoms = 1024;
+
+// docs/export.md has the fields.
+std::string graph_description(const Model& model, const Exported& exported) {
+  const auto or_none = [](const std::optional<std::size_t>& count) {
+    return count ? formats::Json(*count) : formats::Json();
+  };
+  const program::SlotLayout& layout = exported.trial.layout;
+  return formats::to_text({{"version", export_version},
+                           {"precision", exported.mixing ? "mixed" : "float32"},
+                           {"type_map", model.type_map},
+                           {"ntypes", layout.ntypes},
+                           {"rcut", layout.rcut},
+                           {"sel", layout.sel},
+                           {"max_neighbors", or_none(layout.max_neighbors)},
+                           {"max_atoms", or_none(exported.max_atoms)},
+                           {"dim_fparam", model.fparam.size()},
+                           {"dim_aparam", model.aparam.size()},
+                           {"energy_bias", program::energy_biases(model)}});
+}
+
+Errors engine_errors(const Model& model, const TrialFrames& trial) {
+  const auto engine =
+      quiet_evaluator(std::make_shared<const Model>(model), {.threads = trial.threads});
+  Errors errors;
+  for (const Frame& frame : trial.held_out) errors.add(frame, frame.labels, engine->compute(frame));
+  return errors;
+}
+
+void warn_of_errors(const Exported& exported) {
+  const double force = exported.graph.force.rmse();
+  if (exported.mixing && exported.mixing->narrow.empty())
+    log_warning("no product of this model is accurate enough in float16, so all stay float32");
+  if (force > 5e-3 || exported.graph.energy_per_atom.rmse() > 1e-3) {
+    log_warning("the errors, {:.1e} eV/Å and {:.1e} eV per atom, are above 5 meV/Å or 1 meV", force,
+                exported.graph.energy_per_atom.rmse());
+  }
+}
+
+}  // namespace
+
+ExportFormat export_format(const std::filesystem::path& path) {
+  std::string suffix = path.extension().string();
+  std::ranges::transform(suffix, suffix.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (suffix == ".onnx") return ExportFormat::onnx;
+  return suffix == ".mindir" ? ExportFormat::mindir : ExportFormat::dps;
+}
+
+Exported export_model(Model model, const std::vector<System>& systems,
+                      const ExportSettings& settings) {
+  program::require_covered(model);
+  Exported exported{.max_atoms = settings.max_atoms,
+                    .trial = trial_frames(model, systems, settings.threads)};
+  if (settings.format == ExportFormat::mindir && !exported.max_atoms)
+    exported.max_atoms = default_mindir_atoms;
+  const AlgorithmContext context{.threads = settings.threads, .target = Target::ascend};
+  if (settings.mixed) {
+    model = convert_recipe({make_mix_precision(exported.trial, exported.mixing.emplace())},
+                           std::move(model), nullptr, context);
+  }
+  const program::Program graph =
+      exported.mixing ? mixed_program(model, *exported.mixing) : program::lower(model);
+  const std::optional<Errors> errors = errors_of(graph, exported.trial, exported.trial.held_out);
+  if (!errors) fail("its graph overflows on a frame that was held out; export it in float32");
+  exported.graph = *errors;
+  warn_of_errors(exported);
+
+  if (settings.format == ExportFormat::dps) {
+    Recipe rest = {make_cast(DType::float32)};
+    if (!has_tables(model)) rest.push_back(make_tabulate({.precision = DType::float32}));
+    model = apply_recipe(rest, std::move(model), context);
+    exported.engine = engine_errors(model, exported.trial);
+    exported.bytes = write_dps(model);
+  } else if (settings.format == ExportFormat::onnx) {
+    exported.bytes = write_onnx(graph, exported.max_atoms, graph_description(model, exported));
+  } else {
+    exported.bytes =
+        write_mindir(graph, exported.max_atoms.value_or(0), graph_description(model, exported));
+  }
+  return exported;
+}
+
+}  // namespace dpsinter

@@ -1,0 +1,39 @@
+// From a model to an ONNX or MindIR file, or to a .dps file in mixed precision.
+#pragma once
+
+#include <filesystem>
+
+#include "compress/export/mixing.h"
+#include "tables/pair_table.h"
+
+namespace dpsinter {
+
+enum class ExportFormat { dps, onnx, mindir };
+
+// By the suffix. Any other is that of a .dps file.
+ExportFormat export_format(const std::filesystem::path& path);
+
+struct ExportSettings {
+  ExportFormat format = ExportFormat::onnx;
+  bool mixed = false;
+  std::optional<std::size_t> max_atoms;  // MindIR has a default.
+  int threads = 1;
+};
+
+struct Exported {
+  std::string bytes;
+  std::optional<std::size_t> max_atoms;
+  std::optional<Mixing> mixing;
+  TrialFrames trial;
+  Errors graph;                  // With every result rounded to its type.
+  std::optional<Errors> engine;  // For .dps: on our CPU engine.
+};
+
+// Errors are from `model` in float64. `systems` have its types, and may be empty.
+Exported export_model(Model model, const std::vector<System>& systems,
+                      const ExportSettings& settings);
+
+std::string to_text(const Exported& exported);
+std::string to_json_text(const Exported& exported);
+
+}  // namespace dpsinter
