@@ -120,9 +120,9 @@ class MindirWriter {
 
   std::string write(const Node& node) {
     static const std::map<Op, std::string> plain = {
-        {Op::add, "Add"},     {Op::subtract, "Sub"}, {Op::multiply, "Mul"}, {Op::divide, "RealDiv"},
-        {Op::max, "Maximum"}, {Op::min, "Minimum"},  {Op::sqrt, "Sqrt"},    {Op::tanh, "Tanh"},
-        {Op::exp, "Exp"},     {Op::log, "Log"}};
+        {Op::add, "Add"},        {Op::subtract, "Sub"}, {Op::multiply, "Mul"},
+        {Op::divide, "RealDiv"}, {Op::max, "Maximum"},  {Op::min, "Minimum"},
+        {Op::sqrt, "Sqrt"},      {Op::exp, "Exp"},      {Op::log, "Log"}};
     Names in = names_of(node.operands);
     const Shape shape = with_atoms(node.shape, atoms_);
     const auto axis = static_cast<std::int64_t>(node.axis);
@@ -139,6 +139,12 @@ class MindirWriter {
       }
       case Op::cast:
         return emit("Cast", {in[0], integer(cast_number(node.element))}, node);
+      case Op::tanh: {  // MindSpore's own is off by up to 1e-4 on a CPU.
+        const std::string half = emit("Sigmoid", {emit("Add", {in[0], in[0]}, node)}, node);
+        const std::string whole = emit("Add", {half, half}, node);
+        return emit("Sub", {whole, write_source({Op::constant, {}, node.element, {1}, "", {1}})},
+                    node);
+      }
       case Op::reshape:
         return emit("Reshape", {in[0], integers(shape)}, node);
       case Op::slice: {
@@ -183,7 +189,7 @@ std::string write_mindir(const Program& program, std::size_t atoms,
   file.set_producer_name("MindSpore");
   file.set_model_version("2.10.0");
   file.set_little_endian(true);
-  file.set_mind_ir_version(1);
+  file.set_mind_ir_version(3);
   auto& entry = *file.add_user_info();
   entry.set_key(description_key);
   entry.set_value(description);

@@ -110,7 +110,7 @@ def test_a_faulty_algorithm_writes_nothing(tmp_path, change, error, message):
 def test_a_search_that_finds_nothing_raises(tmp_path):
     with pytest.raises(dpsinter.Error, match="nothing fits"):
         dpsinter.compress(
-            COPPER, tmp_path / "a.dps", data=DATA, max_force_error=1, max_energy_error=1e-25
+            COPPER, tmp_path / "a.dps", data=DATA, max_force_error=0.01, max_energy_error=1e-25
         )
 
 
