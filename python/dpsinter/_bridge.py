@@ -61,7 +61,10 @@ class AlgorithmBridge:
             callback.on_step(Arrays(weights), step, steps)
 
     def convert(
-        self, arrays: _native.ModelArrays, trained: bool, target: Literal["native", "fake-quant", "ascend"]
+        self,
+        arrays: _native.ModelArrays,
+        trained: bool,
+        target: Literal["native", "fake-quant", "ascend"],
     ) -> object:
         state = {name: value for one in self._callbacks for name, value in one.state().items()}
         converted = self._algorithm.convert(Model(arrays), state if trained else None, target)

@@ -51,7 +51,6 @@ def deviation(
     relative_virial: float | None,
     /,
 ) -> _Floats: ...
-
 def fill_slots(
     ntypes: int,
     rcut: float,
