@@ -55,6 +55,8 @@ class ExportedPotential:
             for key in ("max_atoms", "max_neighbors")
         )
         self._mixed = fields["precision"] == "mixed"
+        for caveat in fields["caveats"]:
+            warn(str(caveat))
 
     @property
     def dim_descriptor(self) -> int:
@@ -100,7 +102,7 @@ class ExportedPotential:
         with self._lock:
             energy, energies, forces, virial, virials = self._session.run(inputs)
         outputs = energy, forces[:atoms], virial, energies[:atoms], virials[:atoms]
-        if not all(np.isfinite(output).all() for output in outputs):
+        if not all(np.all(np.abs(output) < 1e30) for output in outputs):
             cause = ", as after an overflow of float16; try --precision float32"
             raise Error(f"the graph's result is not finite{cause if self._mixed else ''}")
         return tuple(output.ravel() for output in outputs)

@@ -27,22 +27,27 @@ def _require(module: str, extra: str) -> ModuleType:
         raise ImportError(f"running this file needs {module}: pip install {extra}") from error
 
 
+def _require_providers(names: Sequence[object], working: Sequence[str]) -> None:
+    """ONNX Runtime would only warn, and run on the CPU."""
+    for name in names:
+        if name not in working:
+            raise Error(f"ONNX Runtime has no {name!r} that works, only {', '.join(working)}")
+
+
 class _Onnx:
     def __init__(self, data: bytes, providers: Sequence[object] | None) -> None:
         runtime = _require("onnxruntime", "onnxruntime")
         providers = list(providers or ["CPUExecutionProvider"])
-        # It would only warn, and run on the CPU.
-        known = runtime.get_available_providers()
-        for provider in providers:
-            name = provider[0] if isinstance(provider, tuple) else provider
-            if name not in known:
-                raise Error(f"this ONNX Runtime has no {name!r}, only {', '.join(known)}")
+                names = [one[0] if isinstance(one, tuple) else one for one in providers]
+        _require_providers(names, runtime.get_available_providers())
         options = runtime.SessionOptions()
         options.log_severity_level = 3
         try:
             self._session = runtime.InferenceSession(data, options, providers=providers)
         except Exception as error:
             raise Error(f"ONNX Runtime cannot open it: {error}") from None
+        _require_providers(names, self._session.get_providers())
+        self._session.disable_fallback()
         self.description = self._session.get_modelmeta().custom_metadata_map.get("dpsinter")
         ports = self._session.get_inputs()
         self._names = [port.name for port in ports]

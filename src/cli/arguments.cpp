@@ -17,7 +17,7 @@ CLI::Validator within(double low, double high) {
   const auto check = [=](const std::string& text) {
     const std::optional<double> value = to_double(text);
     if (value && *value >= low && *value <= high) return std::string();
-    return fmt::format("expected a number from {:g} to {:g}, not {}", low, high, quote(text));
+    return fmt::format("expected a number from {:.8g} to {:.8g}, not {}", low, high, quote(text));
   };
   return {check, ""};
 }

@@ -63,9 +63,9 @@ class TransferToAscend final : public Exporting {
  public:
   Arguments arguments() override {
     options_ = {.input = "model.pb", .output = "model_ascend.onnx", .transfers = true};
-    return Arguments{{.names = "TO",
+    return Arguments{{.names = "mix_precision",
                       .target = &method_,
-                      .help = "What to transfer it to",
+                      .help = "The one method",
                       .choices = {"mix_precision"},
                       .required = true},
                      {"-i,--input-model,--input", &options_.input, "The model"},

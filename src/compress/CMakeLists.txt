@@ -10,7 +10,7 @@ dpsinter_layer(compress
           search/frames.cpp search/html.cpp search/plot.cpp search/reductions.cpp
           search/search_file.cpp search/students.cpp search/text.cpp search/trials.cpp
           search/evidence.cpp search/verify_files.cpp
-          algorithms/mix_precision.cpp export/export_file.cpp export/export_model.cpp
+          export/mix_precision.cpp export/export_file.cpp export/export_model.cpp
           export/export_report.cpp export/mixing.cpp export/trial_frames.cpp
   USES core model tables systems formats engine program measure train
   LIBRARIES Eigen3::Eigen nlohmann_json::nlohmann_json)

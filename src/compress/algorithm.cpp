@@ -29,7 +29,8 @@ Model apply_recipe(const Recipe& recipe, Model model, const AlgorithmContext& co
 Model convert_recipe(const Recipe& recipe, Model model, const train::State* checkpoint,
                      const AlgorithmContext& context) {
   Recipe ordered = recipe;
-  std::ranges::stable_partition(ordered, [](const auto& one) { return one->converts_first(); });
+  std::stable_partition(ordered.begin(), ordered.end(),
+                        [](const auto& one) { return one->converts_first(); });
   for (const auto& algorithm : ordered) {
     const Step step = algorithm->step();
     with_context(step.algorithm, [&] {

@@ -6,10 +6,11 @@
 #include "compress/algorithms/cast.h"
 #include "compress/algorithms/configured.h"
 #include "compress/algorithms/tabulate.h"
-#include "compress/export/export_model.h"
 #include "core/file.h"
 #include "formats/dps/dps.h"
 #include "formats/model_file.h"
+#include "formats/model_paths.h"
+#include "program/slots.h"
 
 namespace dpsinter {
 namespace {
@@ -105,6 +106,9 @@ Plan parse_plan(std::string_view text, bool yaml, const Recipe& custom) {
   plan.target = static_cast<Target>(std::ranges::find(target_names, target) - target_names.begin());
   const bool named = top.has({"export_path"});
   const std::string path = top.text({"export_path"}, "frozen_model_compressed.dps");
+  const std::filesystem::path suffix = std::filesystem::path(path).extension();
+  if (export_format(path) == ExportFormat::dps && !suffix.empty() && suffix != ".dps")
+    top.refuse("export_path", "must end in .dps, .onnx or .mindir");
   if (top.flag({"export"}, named)) plan.export_path = path;
   if (top.has({"export_max_atoms"})) {
     plan.export_max_atoms = top.count({"export_max_atoms"}, {1, program::atom_limit});

@@ -1,9 +1,9 @@
 #include "compress/run_plan.h"
 
 #include <algorithm>
+#include <sstream>
 
 #include "compress/algorithms/cast.h"
-#include "compress/algorithms/mix_precision.h"
 #include "compress/algorithms/tabulate.h"
 #include "compress/calibration.h"
 #include "compress/export/export_model.h"
@@ -72,6 +72,13 @@ Model converted(const Plan& plan, Model model, const train::State* checkpoint,
   return convert_recipe(plan.recipe, std::move(model), checkpoint, context);
 }
 
+void log_report(const Exported& exported) {
+  std::istringstream lines(to_text(exported));
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.empty()) log_info("{}", line);
+  }
+}
+
 // Before any training, so that none is spent on a model that will be refused.
 void require_exportable(const Plan& plan, const Model& model) {
   if (plan.target == Target::ascend || export_format(plan.export_path) != ExportFormat::dps)
@@ -95,14 +102,13 @@ class Export final : public train::Callback {
     inputs_->tables.precision = std::max(model.precision(), DType::float32);
     const ExportSettings settings{export_format(plan_.export_path), plan_.target == Target::ascend,
                                   plan_.export_max_atoms, inputs_->threads};
-    if (settings.format == ExportFormat::dps && !settings.mixed) {
+    if (settings.format == ExportFormat::dps) {
       write_file(plan_.export_path, write_dps(deploy(plan_, model, &state, *inputs_)));
     } else {
       const Exported exported =
           export_model(converted(plan_, model, &state, *inputs_), inputs_->systems, settings);
       write_file(plan_.export_path, exported.bytes);
-      log_info("the export changes forces by {:.1e} eV/Å RMS, and energies by {:.1e} eV per atom",
-               exported.graph.force.rmse(), exported.graph.energy_per_atom.rmse());
+      log_report(exported);
     }
     log_info("exported {}", plan_.export_path.string());
   }
@@ -146,10 +152,10 @@ Model deploy(const Plan& plan, Model model, const train::State* checkpoint,
              const PlanInputs& inputs) {
   model = converted(plan, std::move(model), checkpoint, inputs);
   if (plan.target == Target::ascend) {
-    const TrialFrames trial = trial_frames(model, inputs.systems, inputs.threads);
-    Mixing chosen;
-    model = convert_recipe({make_mix_precision(trial, chosen)}, std::move(model), checkpoint,
-                           {.threads = inputs.threads, .target = plan.target});
+    Exported mixed = try_export(std::move(model), inputs.systems,
+                                {ExportFormat::dps, true, std::nullopt, inputs.threads});
+    log_report(mixed);
+    model = std::move(mixed.model);
   }
   return finished(plan, std::move(model), inputs);
 }

@@ -64,6 +64,11 @@ fs::path find_model(const std::string& name) {
                                                            : path;
 }
 
+ExportFormat export_format(const fs::path& path) {
+  if (path.extension() == ".onnx") return ExportFormat::onnx;
+  return path.extension() == ".mindir" ? ExportFormat::mindir : ExportFormat::dps;
+}
+
 fs::path dps_output(const std::string& name) {
   fs::path path = name;
   std::error_code unknown;
@@ -72,7 +77,7 @@ fs::path dps_output(const std::string& name) {
   }
   if (is_dps_checkpoint(path) || is_dps_checkpoint(name + ".dps"))
     fail("{}: a checkpoint has that name; choose another output", name);
-  if (path.extension() == ".onnx" || path.extension() == ".mindir")
+  if (export_format(path) != ExportFormat::dps)
     fail("{}: this command writes .dps; make a graph of that with \"dpsinter export\"", name);
   if (!path.has_extension() && !fs::is_other(path, unknown)) return name + ".dps";
   for (const char* suffix : {".pb", ".pbtxt", ".pth", ".pt", ".dp", ".yaml", ".meta", ".index",

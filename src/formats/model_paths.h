@@ -13,6 +13,11 @@ std::filesystem::path find_model(const std::string& name);
 // False too where there is no such file.
 bool is_dps_checkpoint(const std::filesystem::path& path);
 
+enum class ExportFormat { dps, onnx, mindir };
+
+// By the suffix. Any other is that of a .dps file.
+ExportFormat export_format(const std::filesystem::path& path);
+
 // Adds ".dps" to a name with no suffix, and warns of a suffix that promises another format.
 std::filesystem::path dps_output(const std::string& name);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "program/builder.h"
 
@@ -12,6 +13,8 @@ namespace {
 constexpr int ceiling = 11;  // Leaves room for values 32 times as large as any that were seen.
 constexpr int comfort = -9;  // Typical values above this power of two need no scale,
 constexpr int bottom = -14;  // and below this one they have lost digits.
+
+constexpr double most_half = 65000;
 
 bool is_named_product(const Node& node) { return node.op == Op::matmul && !node.name.empty(); }
 
@@ -29,8 +32,9 @@ std::optional<Scaling> scaling_for(const Range& left, const Range& right, const 
              (range.count == 0 || std::ldexp(range.typical(), power) >= std::ldexp(1, least));
     };
     // Weights are the same in every frame, and their small ones matter little.
-    const bool right_holds = weights ? right.largest < 65504 && right.largest >= std::ldexp(1, -12)
-                                     : holds(right, scaling.right);
+    const bool right_holds = weights
+                                 ? right.largest < most_half && right.largest >= std::ldexp(1, -12)
+                                 : holds(right, scaling.right);
     return right_holds && holds(left, scaling.left) && holds(result, scaling.left + scaling.right);
   };
   if (fits({}, comfort)) return Scaling();
@@ -56,15 +60,13 @@ class Narrower {
                      halved(node.operands[1], scaling.right).id};
     node.element = Element::float16;
     const Value result = cast(builder.add(std::move(node)), Element::float32);
-    Value total = result;
-    for (std::size_t axis = result.shape().size(); axis-- > 0;) total = sum(total, axis);
-    accumulate(watched, reshape(total, {1}));
+    watch(result);
     return scaled_by(result, -scaling.left - scaling.right);
   }
 
   Builder builder;
   std::vector<Value> moved;
-  Value watched;  // The sum of all narrow results.
+  Value overflows;  // How many values have been at the end of float16's range, or past it.
 
  private:
   static Value scaled_by(Value x, int power) { return power == 0 ? x : x * std::ldexp(1, power); }
@@ -73,10 +75,18 @@ class Narrower {
     Value& half = halves_[{id, power}];
     if (half.builder != nullptr) return half;
     const Node& node = builder.node(moved[id]);
-    half = node.op == Op::constant && power == 0
-               ? builder.constant(node.shape, node.values, Element::float16)
-               : cast(scaled_by(moved[id], power), Element::float16);
-    return half;
+    if (node.op == Op::constant && power == 0)
+      return half = builder.constant(node.shape, node.values, Element::float16);
+    const Value wide = scaled_by(moved[id], power);
+    watch(wide);
+    return half = cast(wide, Element::float16);
+  }
+
+  // By size, since hardware may saturate and never give an infinity.
+  void watch(Value x) {
+    Value count = below(most_half * most_half, x * x);
+    for (std::size_t axis = x.shape().size(); axis-- > 0;) count = sum(count, axis);
+    accumulate(overflows, reshape(count, {1}));
   }
 
   std::map<std::pair<std::size_t, int>, Value> halves_;
@@ -87,8 +97,8 @@ class Narrower {
 void Range::add(std::span<const double> values, bool ordinary) {
   for (const double value : values)
     largest = std::isnan(value) ? INFINITY : std::max(largest, std::abs(value));
-  // An odd stride meets every column.
-  const std::size_t stride = values.size() / 4096 * 2 + 1;
+  std::size_t stride = values.size() / 2048 + 1;
+  while (std::gcd(stride, values.size()) > 1) ++stride;  // So that it meets every column.
   for (std::size_t i = 0; ordinary && i < values.size(); i += stride) {
     if (values[i] == 0) continue;
     logarithms += std::log(std::abs(values[i]));
@@ -121,12 +131,13 @@ Program narrowed(const Program& program, const std::vector<Product>& products,
                                      : narrower.copy(node));
   }
   // tanh would turn an infinite sum into a plausible number, and so into a wrong force.
-  const Value watched = narrower.watched;
   std::vector<Output> outputs = program.outputs;
   for (Output& output : outputs) {
     Value value = narrower.moved[output.node];
-    if (watched.builder != nullptr)
-      value = value + cast(watched - watched, narrower.builder.node(value).element);
+    if (narrower.overflows.builder != nullptr) {
+      const Value huge = narrower.overflows * 1e30;
+      value = value + cast(huge * huge, narrower.builder.node(value).element);
+    }
     output.node = value.id;
   }
   return std::move(narrower.builder).finish(outputs);

@@ -37,7 +37,7 @@ struct Product {
 std::vector<Product> scale_products(const Program& program, const std::vector<Range>& ranges);
 
 // The program with the products of these names in float16. `products` may be those of the same
-// model with other weights. If one overflows, every output is NaN.
+// model with other weights. If one overflows, every output is infinite or NaN.
 Program narrowed(const Program& program, const std::vector<Product>& products,
                  const std::set<std::string>& names);
 

@@ -16,13 +16,12 @@ from dpsinter import DeepPot, Error, _native, compress, runtime
 
 FORMATS = ["onnx", "mindir"]
 FIXTURES = ROOT / "tests/fixtures"
-# Each is refused by the first of these that its name has.
 REFUSED = {
-    "hybrid|crowded": "a hybrid descriptor",
-    "radial|se-r$": "the descriptor se_e2_r",
-    "se-e3": "the descriptor se_e3",
-    "zbl|short-range": "a short-range table",
-    r"atten(?!-v2-0)": "se_atten with attention layers",
+    "a hybrid descriptor": ".*hybrid.*|crowded",
+    "the descriptor se_e2_r": "radial.*|se-r",
+    "the descriptor se_e3": "se-e3",
+    "a short-range table": "se-a-zbl|short-range",
+    "se_atten with attention layers": "atten|atten-(options|stripped|v2|v2-excluded)|.*atten.*-2",
 }
 
 
@@ -36,13 +35,21 @@ def report(*words):
     return json.loads(dpsinter(*words, "--json", "-v", "ERROR"))
 
 
-def export(model, path, *flags):
-    dpsinter("export", "-m", model, "-o", path, *flags)
+def checked(path):
+    if path.suffix == ".onnx":
+        onnx.checker.check_model(path, full_check=True)
     return path
 
 
+def export(model, path, *flags):
+    dpsinter("export", "-m", model, "-o", path, *flags)
+    return checked(path)
+
+
 def transfer(model, path, *flags):
-    return report("transfer-to-ascend", "mix_precision", "-i", model, "-o", path, *flags)
+    found = report("transfer-to-ascend", "mix_precision", "-i", model, "-o", path, *flags)
+    checked(path)
+    return found
 
 
 def evaluate(potential, frame):
@@ -84,17 +91,15 @@ def test_every_model_gives_deepmd_kits_numbers_or_is_refused(model, tmp_path):
         *(BIN / "dpsinter", "export", "-m", model, "-o", tmp_path / "m.onnx", "--data", systems[0]),
         check=False,
     )
-    if done.returncode != 0:
-        causes = [cause for name, cause in REFUSED.items() if re.search(name, model.parent.name)]
-        assert causes and causes[0] in done.stdout, done.stdout
+        causes = [cause for cause, names in REFUSED.items() if re.fullmatch(names, model.parent.name)]
+    assert done.returncode == len(causes), done.stdout
+    if causes:
+        assert causes[0] in done.stdout
         return
-    onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
+    checked(tmp_path / "m.onnx")
     cases = [labelled(system) for system in systems]
-    graphs = [tmp_path / "m.onnx"]
-    if FIXTURES not in model.parents or not SHARED.exists():
-        most = max(len(frame.types) for frame, _ in cases)
-        flags = "--max-atoms", most + 1, "--data", systems[0]
-        graphs.append(export(model, tmp_path / "m.mindir", *flags))
+        flags = "--max-atoms", max(len(frame.types) for frame, _ in cases) + 1, "--data", systems[0]
+    graphs = [tmp_path / "m.onnx", export(model, tmp_path / "m.mindir", *flags)]
     for potential in map(runtime.load, graphs):
         for frame, expected in cases:
             check_float32(potential, frame, expected)
@@ -142,13 +147,19 @@ def test_files_of_the_first_version_still_run(suffix):
     check_float32(potential, alloy(), alloy().predict())
 
 
-def test_the_docs_list_the_operators(tmp_path):
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_the_docs_list_the_operators(suffix, tmp_path):
+    from mindspore.train.mind_ir_pb2 import ModelProto
+
     used = set()
     for model in (MODELS / "gelu/model.pb", MODELS / "tabulated/model.pb"):
-        graph = onnx.load(export(model, tmp_path / "m.onnx", "--precision", "mixed")).graph
-        used |= {node.op_type for node in graph.node}
-    line = re.search(r"^\| ONNX.*", (ROOT / "docs/export.md").read_text(), re.MULTILINE)[0]
-    assert used <= set(re.findall(r"`(\w+)`", line))
+        path = export(model, tmp_path / f"m.{suffix}", "--precision", "mixed")
+        if suffix == "onnx":
+            used |= {node.op_type for node in onnx.load(path).graph.node}
+        else:
+            used |= {one.op_type for one in ModelProto.FromString(path.read_bytes()).primitives}
+    line = re.search(rf"(?im)^\| {suffix}.*", (ROOT / "docs/export.md").read_text())[0]
+    assert "MatMul" in used and used <= set(re.findall(r"`(\w+)`", line))
 
 
 def errors_with_forced_rounding(path, model, frame):
@@ -190,14 +201,16 @@ def test_mixed_precision_stays_close(name, tmp_path):
     atoms = len(frame.types)
     for suffix in (*FORMATS, "dps"):
         path = tmp_path / f"m.{suffix}"
-        flags = ["--max-atoms", atoms] if suffix == "mindir" else []
-        found = transfer(model, path, "--data", system, *flags)
+        flags = {"mindir": ["--max-atoms", atoms, "--data", system], "dps": ["--data", system]}
+        found = transfer(model, path, *flags.get(suffix, []))
         assert len(found["float16"]) > len(found["float32"])
         assert found["errors"]["force"]["rmse"] < 5e-3
         assert found["errors"]["energy_per_atom"]["rmse"] < 1e-3
         energy, forces, *_ = evaluate((DeepPot if suffix == "dps" else runtime.load)(path), frame)
         assert rms(forces[0] - expected.forces) < 5e-3
         assert abs(energy.item() - expected.energy) < 1e-3 * atoms
+    force, energy = errors_with_forced_rounding(tmp_path / "m.onnx", model, frame)
+    assert force < 5e-3 and energy < 1e-3
 
 
 @pytest.mark.parametrize("suffix", [*FORMATS, "dps"])
@@ -209,10 +222,10 @@ def test_a_transferred_model_is_refused(suffix, tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
-@pytest.mark.filterwarnings("ignore:.*overflow")
-def test_an_overflow_is_an_error(tmp_path):
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_an_overflow_is_an_error(suffix, tmp_path):
     potential = runtime.load(
-        export(PARAMS, tmp_path / "m.mindir", "--precision", "mixed", "--max-atoms", 2)
+        export(PARAMS, tmp_path / f"m.{suffix}", "--precision", "mixed", "--max-atoms", 2)
     )
     pair = [[0, 0, 0], [0, 0, 2.5]], None, [0, 1]
     assert np.isfinite(potential.eval(*pair, fparam=[0, 0], aparam=[0])[0])
@@ -242,10 +255,31 @@ def test_training_exports_either_format(suffix, target, work):
     )
 
 
+def test_a_recipe_for_ascend_makes_a_transferred_model_that_replays(work):
+    training = Run(work / "run")
+    recipe = {"algorithms": [], "target": "ascend", "export_path": "a.dps"}
+    (training / "recipe.json").write_text(json.dumps(recipe))
+    assert "rounding forced" in training.train("--recipe", "recipe.json").output
+    training.call("compress", "-i", PLAIN, "-o", "b.dps", "--recipe", "a.dps")
+    for name in ("a.dps", "b.dps"):
+        assert b'"F16"' in (training / name).read_bytes()
+        words = "transfer-to-ascend", "mix_precision", "-i", name
+        assert "already been transferred" in training.call(*words, check=False)
+
+
+def test_the_gap_to_coarse_tables_is_reported(work):
+    coarse = work / "coarse.dps"
+    compress(PLAIN, coarse, recipe=[{"name": "tabulate", "order": 4, "tolerance": 0.01}])
+    found = report("export", "-m", coarse, "-o", work / "m.onnx", "--data", work / "data")
+    assert found["table_errors"]["force"]["rmse"] > 10 * found["errors"]["force"]["rmse"]
+
+
 def test_training_refuses_an_export_before_it_starts(work):
     training = Run(work / "run", model__descriptor={"type": "se_e2_r", "rcut": 4.0, "neuron": [4]})
     (training / "recipe.json").write_text('{"algorithms": [], "export_path": "out.onnx"}')
     assert "se_e2_r cannot be exported" in training.refusal("--recipe", "recipe.json")
+    (training / "recipe.json").write_text('{"algorithms": [], "export_path": "out.onxx"}')
+    assert "must end in .dps, .onnx" in training.refusal("--recipe", "recipe.json")
     assert not list(training.folder.glob("*ckpt*"))
 
 

@@ -54,7 +54,7 @@ TEST(Program, HasEveryActivation) {
        {"linear", "sigmoid", "softplus", "relu", "relu6", "gelu", "silu", "silut:0.1"}) {
     SCOPED_TRACE(name);
     ModelSpec spec = small_spec();
-    spec.activation = deepmd_activation(name).value_or(Activation());
+    spec.activation = deepmd_activation(name).value();
     expect_same_as_reference(random_model(spec));
   }
 }
@@ -83,6 +83,12 @@ TEST(Program, HasEveryExclusion) {
     model.blocks[0].pairs[1].exclusion = model.blocks[0].pairs[3].exclusion = exclusion;
     expect_same_as_reference(model);
   }
+}
+
+TEST(Program, RefusesQuantisedActivations) {
+  Model model = random_model(small_spec());
+  model.fittings[0].network.layers[0].rounding = Rounding{0.1, -127, 127};
+  EXPECT_THAT(error_of([&] { program::lower(model); }), HasSubstr("quantised activations"));
 }
 
 TEST(Mixing, RescalesGradientsThatWouldUnderflow) {
@@ -116,7 +122,7 @@ TEST(Mixing, KeepsLayersWideUntilTheErrorIsSmall) {
   multiply(model.out_scale, 30);
   const System system{.frames = {random_frame(model, 10, 1)}};
   const Exported exported = export_model(model, {system}, {.mixed = true});
-  EXPECT_THAT(exported.mixing.value_or(Mixing()).wide,
+  EXPECT_THAT(exported.mixing.value().wide,
               testing::Contains(testing::Pair(testing::_, "its error")));
   EXPECT_LT(exported.graph.force.rmse(), 2.5e-3);
 }
@@ -132,8 +138,8 @@ TEST(Mixing, AnOverflowThatTanhWouldHideSpoilsEveryOutput) {
   EXPECT_TRUE(std::isfinite(interpret(graph, program::slots_of(model), frame).energy));
   frame.fparam = {1e9};
   const Result result = interpret(graph, program::slots_of(model), frame);
-  EXPECT_TRUE(std::isnan(result.energy));
-  EXPECT_THAT(result.forces, testing::Each(testing::IsNan()));
+  EXPECT_FALSE(std::isfinite(result.energy));
+  for (const double force : result.forces) EXPECT_FALSE(std::isfinite(force));
 }
 
 }  // namespace

@@ -109,7 +109,7 @@ TEST(OtherGraph, OtherKindsOfModelAreNamed) {
               "model type \"" + type + "\" is not supported (supported: ener)");
   }
   EXPECT_THAT(TextGraph().set("model_type", text("ascend_transfer_model")).error(),
-              HasSubstr("ascend_transfer_model"));
+              HasSubstr("ascend_transfer_model has already been transferred"));
   EXPECT_THAT(TextGraph().set("modifier_attr/type", text("dipole_charge")).error(),
               HasSubstr("DPLR"));
   EXPECT_THAT(TextGraph().set("spin_attr/ntypes_spin", number(1)).error(), HasSubstr("spin"));

@@ -63,7 +63,7 @@ class DeepPot:
             )
         self.model_file = model_file
         self._native = Potential(model_file, engine, precision or "", threads or 0)
-        self._reopen = partial(
+        self._reopen: Callable[[], DeepPot] = partial(
             type(self),
             Path(model_file).absolute(),
             precision=precision,

@@ -1,7 +1,7 @@
 #include "compress/export/export_file.h"
 
 #include "compress/algorithms/keep_elements.h"
-#include "compress/algorithms/mix_precision.h"
+#include "compress/export/mix_precision.h"
 #include "core/error.h"
 #include "core/file.h"
 #include "core/log.h"
@@ -23,7 +23,7 @@ std::vector<System> frames_to_try(const ExportOptions& options, const Model& mod
   return with_context(options.training_script, [&] { return read_systems_for(model, paths); });
 }
 
-// Tables and probe structures start from it.
+// Tables reach in from it.
 void find_least_distance(Model& model, const std::vector<System>& systems, int threads) {
   if (model.min_neighbor_distance) return;
   NeighborStat stat{.max_neighbors = {0}};
@@ -41,8 +41,10 @@ std::pair<Exported, std::filesystem::path> export_file(const ExportOptions& opti
   ExportSettings settings = options.settings;
   settings.format = export_format(options.output);
   const bool own_format = settings.format == ExportFormat::dps;
-  if (own_format && !options.transfers)
-    fail("{}: the output's name must end in .onnx or .mindir", options.output);
+  if (own_format && !(options.transfers && options.output.ends_with(".dps"))) {
+    fail("{}: the output's name must end in .onnx{} or .mindir", options.output,
+         options.transfers ? ", .dps" : "");
+  }
   if (own_format && settings.max_atoms)
     fail("{}: --max-atoms is for .onnx and .mindir; a .dps file takes any number", options.output);
 
@@ -61,7 +63,7 @@ std::pair<Exported, std::filesystem::path> export_file(const ExportOptions& opti
   for (const System& system : systems) protect(system.name, path);
   AtomicFile output(path);
 
-  find_least_distance(model, systems, settings.threads);
+  if (own_format) find_least_distance(model, systems, settings.threads);
   Exported exported =
       with_context(input, [&] { return export_model(std::move(model), systems, settings); });
   output.write(exported.bytes);

@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "compress/algorithms/cast.h"
-#include "compress/algorithms/mix_precision.h"
 #include "compress/algorithms/tabulate.h"
 #include "compress/comparison.h"
+#include "compress/export/mix_precision.h"
 #include "core/log.h"
 #include "formats/dps/dps.h"
 #include "formats/json.h"
@@ -20,7 +20,8 @@ constexpr int export_version = 1;
 constexpr std::size_t default_mindir_atoms = 1024;
 
 // docs/export.md has the fields.
-std::string graph_description(const Model& model, const Exported& exported) {
+std::string graph_description(const Exported& exported) {
+  const Model& model = exported.model;
   const auto or_none = [](const std::optional<std::size_t>& count) {
     return count ? formats::Json(*count) : formats::Json();
   };
@@ -35,6 +36,7 @@ std::string graph_description(const Model& model, const Exported& exported) {
                            {"max_atoms", or_none(exported.max_atoms)},
                            {"dim_fparam", model.fparam.size()},
                            {"dim_aparam", model.aparam.size()},
+                           {"caveats", model.caveats},
                            {"energy_bias", program::energy_biases(model)}});
 }
 
@@ -46,7 +48,19 @@ Errors engine_errors(const Model& model, const TrialFrames& trial) {
   return errors;
 }
 
+program::Program graph_of(const Exported& exported) {
+  return exported.mixing ? mixed_program(exported.model, *exported.mixing)
+                         : program::lower(exported.model);
+}
+
 void warn_of_errors(const Exported& exported) {
+  const TrialFrames& trial = exported.trial;
+  const std::size_t atoms = std::ranges::max_element(trial.held_out, {}, &Frame::size)->size();
+  if (trial.has_data && atoms > exported.max_atoms.value_or(atoms))
+    log_warning("a frame has {} atoms, which is more than the graph holds; see --max-atoms", atoms);
+  if (trial.rms_force < 1e-2)
+    log_warning(
+        "the frames have almost no forces, so their errors say little; give some in motion");
   const double force = exported.graph.force.rmse();
   if (exported.mixing && exported.mixing->narrow.empty())
     log_warning("no product of this model is accurate enough in float16, so all stay float32");
@@ -58,43 +72,42 @@ void warn_of_errors(const Exported& exported) {
 
 }  // namespace
 
-ExportFormat export_format(const std::filesystem::path& path) {
-  std::string suffix = path.extension().string();
-  std::ranges::transform(suffix, suffix.begin(), [](unsigned char c) { return std::tolower(c); });
-  if (suffix == ".onnx") return ExportFormat::onnx;
-  return suffix == ".mindir" ? ExportFormat::mindir : ExportFormat::dps;
-}
-
-Exported export_model(Model model, const std::vector<System>& systems,
-                      const ExportSettings& settings) {
+Exported try_export(Model model, const std::vector<System>& systems,
+                    const ExportSettings& settings) {
   program::require_covered(model);
   Exported exported{.max_atoms = settings.max_atoms,
                     .trial = trial_frames(model, systems, settings.threads)};
   if (settings.format == ExportFormat::mindir && !exported.max_atoms)
     exported.max_atoms = default_mindir_atoms;
-  const AlgorithmContext context{.threads = settings.threads, .target = Target::ascend};
+  if (has_tables(model)) exported.tables = engine_errors(model, exported.trial);
   if (settings.mixed) {
-    model = convert_recipe({make_mix_precision(exported.trial, exported.mixing.emplace())},
-                           std::move(model), nullptr, context);
+    Mixed mixed = mix_precision(std::move(model), exported.trial);
+    model = std::move(mixed.model);
+    exported.mixing = std::move(mixed.mixing);
   }
-  const program::Program graph =
-      exported.mixing ? mixed_program(model, *exported.mixing) : program::lower(model);
-  const std::optional<Errors> errors = errors_of(graph, exported.trial, exported.trial.held_out);
+  exported.model = std::move(model);
+  const auto errors = errors_of(graph_of(exported), exported.trial, exported.trial.held_out);
   if (!errors) fail("its graph overflows on a frame that was held out; export it in float32");
   exported.graph = *errors;
   warn_of_errors(exported);
+  return exported;
+}
 
+Exported export_model(Model model, const std::vector<System>& systems,
+                      const ExportSettings& settings) {
+  Exported exported = try_export(std::move(model), systems, settings);
   if (settings.format == ExportFormat::dps) {
     Recipe rest = {make_cast(DType::float32)};
-    if (!has_tables(model)) rest.push_back(make_tabulate({.precision = DType::float32}));
-    model = apply_recipe(rest, std::move(model), context);
-    exported.engine = engine_errors(model, exported.trial);
-    exported.bytes = write_dps(model);
+    if (!has_tables(exported.model)) rest.push_back(make_tabulate({.precision = DType::float32}));
+    const Model finished = apply_recipe(rest, exported.model, {settings.threads});
+    exported.engine = engine_errors(finished, exported.trial);
+    exported.bytes = write_dps(finished);
   } else if (settings.format == ExportFormat::onnx) {
-    exported.bytes = write_onnx(graph, exported.max_atoms, graph_description(model, exported));
+    exported.bytes =
+        write_onnx(graph_of(exported), exported.max_atoms, graph_description(exported));
   } else {
     exported.bytes =
-        write_mindir(graph, exported.max_atoms.value_or(0), graph_description(model, exported));
+        write_mindir(graph_of(exported), exported.max_atoms.value(), graph_description(exported));
   }
   return exported;
 }

@@ -1,17 +1,10 @@
 // From a model to an ONNX or MindIR file, or to a .dps file in mixed precision.
 #pragma once
 
-#include <filesystem>
-
 #include "compress/export/mixing.h"
-#include "tables/pair_table.h"
+#include "formats/model_paths.h"
 
 namespace dpsinter {
-
-enum class ExportFormat { dps, onnx, mindir };
-
-// By the suffix. Any other is that of a .dps file.
-ExportFormat export_format(const std::filesystem::path& path);
 
 struct ExportSettings {
   ExportFormat format = ExportFormat::onnx;
@@ -21,17 +14,23 @@ struct ExportSettings {
 };
 
 struct Exported {
+  Model model;  // The one that the graph is of.
   std::string bytes;
   std::optional<std::size_t> max_atoms;
   std::optional<Mixing> mixing;
   TrialFrames trial;
   Errors graph;                  // With every result rounded to its type.
   std::optional<Errors> engine;  // For .dps: on our CPU engine.
+  std::optional<Errors> tables;  // Of the input's own tables, which the result does not use.
 };
 
 // Errors are from `model` in float64. `systems` have its types, and may be empty.
 Exported export_model(Model model, const std::vector<System>& systems,
                       const ExportSettings& settings);
+
+// All but the bytes.
+Exported try_export(Model model, const std::vector<System>& systems,
+                    const ExportSettings& settings);
 
 std::string to_text(const Exported& exported);
 std::string to_json_text(const Exported& exported);

@@ -27,7 +27,7 @@ std::size_t trial_atoms(const Exported& exported) { return exported.graph.force.
 std::string to_text(const Exported& exported) {
   std::string text;
   if (const auto& mixing = exported.mixing) {
-    text += fmt::format("{} of {} matrices are multiplied in float16, {} of them rescaled.\n",
+    text += fmt::format("{} of {} matrix products are in float16, {} of them rescaled.\n",
                         mixing->narrow.size(), mixing->narrow.size() + mixing->wide.size(),
                         rescaled_names(*mixing).size());
     for (const auto& [name, reason] : mixing->wide)
@@ -51,6 +51,13 @@ std::string to_text(const Exported& exported) {
       "Errors are differences from the input model's own embedding, evaluated in float64.\n",
       exported.trial.held_out.size(), trial_kind(exported.trial), trial_atoms(exported),
       exported.trial.rms_force);
+  if (exported.tables) {
+    text += fmt::format(
+        "The input runs on tables, which differ from that by {:.1e} eV/Å and {:.1e} eV/atom.\n",
+        exported.tables->force.rmse(), exported.tables->energy_per_atom.rmse());
+  }
+  if (exported.mixing && exported.trial.held_out[0] == exported.trial.tuning[0])
+    text += "There were too few frames to hold any out, so these also chose the precision.\n";
   if (exported.mixing)
     text += "Rounding is forced after every float16 operation, on this CPU. No Ascend was used.\n";
   if (!exported.trial.has_data) text += "To measure on your own structures, add --data SYSTEM.\n";
@@ -69,6 +76,7 @@ std::string to_json_text(const Exported& exported) {
                                  {"rms_force", exported.trial.rms_force},
                                  {"errors", to_json(exported.graph)}};
   if (exported.max_atoms) json["max_atoms"] = *exported.max_atoms;
+  if (exported.tables) json["table_errors"] = to_json(*exported.tables);
   if (exported.engine) json["engine_errors"] = to_json(*exported.engine);
   if (exported.mixing) {
     json["float16"] = exported.mixing->narrow;

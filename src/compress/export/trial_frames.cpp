@@ -61,6 +61,12 @@ std::set<int> add_frames(const std::vector<System>& systems, TrialFrames& trial)
 TrialFrames trial_frames(const Model& model, const std::vector<System>& systems, int threads) {
   TrialFrames trial{.layout = program::slots_of(model), .threads = threads};
   const auto shared = std::make_shared<const Model>(model);
+  for (const System& system : systems) {  // Says which one lacks a parameter.
+    Result unused;
+    if (model.fparam.size() + model.aparam.size() > 0 && !system.frames.empty())
+      compute_frame(*quiet_evaluator(shared, {.threads = threads, .tables = false}), system, 0,
+                    unused);
+  }
   const std::size_t types = add_frames(systems, trial).size();
   trial.has_data = types > 0;
   if (!systems.empty() && !trial.has_data) {

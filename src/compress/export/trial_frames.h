@@ -8,7 +8,7 @@ namespace dpsinter {
 
 struct TrialFrames {
   std::vector<Frame> tuning;    // To choose by.
-  std::vector<Frame> held_out;  // To report on. The same, where there is only one frame.
+  std::vector<Frame> held_out;  // To report on. The same, where no others are left.
   std::vector<Frame> dimers;    // With no labels: only for the ranges of values.
   bool has_data = false;
   bool has_probes = false;  // They stand in for data, and for the elements that it lacks.

@@ -87,7 +87,7 @@ Frame roomy(Frame frame) {
       return frame.cell.periodic[axis] ? norm(frame.cell.vectors[axis]) : HUGE_VAL;
     };
     std::array<std::size_t, 3> counts = {1, 1, 1};
-    counts[std::ranges::min({0, 1, 2}, {}, length)] = 2;
+    counts[std::min({0, 1, 2}, [&](int a, int b) { return length(a) < length(b); })] = 2;
     frame = replicate(frame, counts);
   }
   return frame;

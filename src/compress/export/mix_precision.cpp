@@ -1,7 +1,8 @@
-#include "compress/algorithms/mix_precision.h"
+#include "compress/export/mix_precision.h"
 
 #include <algorithm>
 
+#include "compress/algorithm.h"
 #include "core/error.h"
 
 namespace dpsinter {
@@ -20,30 +21,30 @@ bool is_transferred(const Model& model) {
 
 class MixPrecision final : public Algorithm {
  public:
-  MixPrecision(const TrialFrames& trial, Mixing& chosen) : trial_(trial), chosen_(chosen) {}
+  explicit MixPrecision(std::set<std::string> narrow) : narrow_(std::move(narrow)) {}
 
   Step step() const override { return mixing_step; }
   Model apply(Model model, const AlgorithmContext& /*context*/) const override { return model; }
 
   Model convert(Model model, const train::State* /*checkpoint*/,
-                const AlgorithmContext& context) const override {
-    if (context.target != Target::ascend) return model;
-    chosen_ = choose_mixing(model, trial_);
-    model = with_narrow_weights(std::move(model), chosen_.narrow);
+                const AlgorithmContext& /*context*/) const override {
+    model = with_narrow_weights(std::move(model), narrow_);
     // Even where no weight was rounded.
     if (!is_transferred(model)) model.history.push_back(mixing_step);
     return model;
   }
 
  private:
-  const TrialFrames& trial_;
-  Mixing& chosen_;
+  std::set<std::string> narrow_;
 };
 
 }  // namespace
 
-std::unique_ptr<Algorithm> make_mix_precision(const TrialFrames& trial, Mixing& chosen) {
-  return std::make_unique<MixPrecision>(trial, chosen);
+Mixed mix_precision(Model model, const TrialFrames& trial) {
+  Mixing mixing = choose_mixing(model, trial);
+  model = convert_recipe({std::make_shared<MixPrecision>(mixing.narrow)}, std::move(model), nullptr,
+                         {.threads = trial.threads, .target = Target::ascend});
+  return {std::move(model), std::move(mixing)};
 }
 
 void require_untransferred(const Model& model) {
