@@ -31,9 +31,16 @@ constexpr auto student_shapes = std::to_array<Shape>({{4, 2, 16},
                                                       {48, 12, 128},
                                                       {48, 16, 192}});
 constexpr double pilot_fraction = 0.03;  // Of the time.
-// A long run leaves about 0.6 of the error that a short one does.
-constexpr double promising_share = 1.6;
+// A long run leaves about 0.7 of the error that a short one does.
+constexpr double promising_share = 1.45;
 constexpr std::size_t most_sampled_atoms = 1'500'000;
+
+// A wide descriptor starts close, and each step moves its many whitened inputs at once. The rate
+// that suits the smallest students would leave it worse than it began.
+double student_rate(const Model& student) {
+  const double narrowness = std::min(80 / static_cast<double>(student.descriptor_size()), 1.0);
+  return std::max(1e-3 * narrowness * narrowness, 3e-5);
+}
 
 class Students {
  public:
@@ -88,7 +95,8 @@ class Students {
   const Candidate* train(std::size_t student, double seconds) {
     const Objective objective{.terms = distillation_terms(), .distils = true};
     const int threads = trials_.setup().threads;
-    Schedule schedule{.steps = 200, .start_lr = 1e-3, .stop_lr = 1e-6};
+    const double rate = student_rate(students_[student]);
+    Schedule schedule{.steps = 200, .start_lr = rate, .stop_lr = rate / 1000};
     try {
       std::optional<Stopwatch> clock;
       retrain(students_[student], lessons_, objective, {}, schedule, threads, [&] {
