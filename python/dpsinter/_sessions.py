@@ -38,7 +38,7 @@ class _Onnx:
     def __init__(self, data: bytes, providers: Sequence[object] | None) -> None:
         runtime = _require("onnxruntime", "onnxruntime")
         providers = list(providers or ["CPUExecutionProvider"])
-                names = [one[0] if isinstance(one, tuple) else one for one in providers]
+        names = [one[0] if isinstance(one, tuple) else one for one in providers]
         _require_providers(names, runtime.get_available_providers())
         options = runtime.SessionOptions()
         options.log_severity_level = 3

@@ -91,14 +91,14 @@ def test_every_model_gives_deepmd_kits_numbers_or_is_refused(model, tmp_path):
         *(BIN / "dpsinter", "export", "-m", model, "-o", tmp_path / "m.onnx", "--data", systems[0]),
         check=False,
     )
-        causes = [cause for cause, names in REFUSED.items() if re.fullmatch(names, model.parent.name)]
+    causes = [cause for cause, names in REFUSED.items() if re.fullmatch(names, model.parent.name)]
     assert done.returncode == len(causes), done.stdout
     if causes:
         assert causes[0] in done.stdout
         return
     checked(tmp_path / "m.onnx")
     cases = [labelled(system) for system in systems]
-        flags = "--max-atoms", max(len(frame.types) for frame, _ in cases) + 1, "--data", systems[0]
+    flags = "--max-atoms", max(len(frame.types) for frame, _ in cases) + 1, "--data", systems[0]
     graphs = [tmp_path / "m.onnx", export(model, tmp_path / "m.mindir", *flags)]
     for potential in map(runtime.load, graphs):
         for frame, expected in cases:
