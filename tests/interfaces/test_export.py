@@ -21,7 +21,7 @@ REFUSED = {
     "the descriptor se_e2_r": "radial.*|se-r",
     "the descriptor se_e3": "se-e3",
     "a short-range table": "se-a-zbl|short-range",
-    "se_atten with attention layers": "atten|atten-(options|stripped|v2|v2-excluded)|.*atten.*-2",
+    "se_atten with attention layers": "atten|atten-(options|stripped|v2)|.*atten.*-2",
 }
 
 
