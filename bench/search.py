@@ -11,6 +11,19 @@ from prepare import DPSINTER, SHARED, WORK, Case, run
 from timing import report, time_ours, time_theirs
 
 BLOCK_STEPS = 10_000  # 5 ps
+# The search's winner need not be one that it trained, so the long run has a student of its own.
+WATER_STUDENT = {
+    "algorithms": [
+        "cast",
+        {"name": "radial_rank", "rank": 32, "axes": 12},
+        {"name": "tabulate", "order": 8, "tolerance": 0.003},
+        {"name": "prune", "neurons": 128},
+        {"name": "low_rank", "rank": 24},
+        "distil",
+        "refit_bias",
+    ],
+    "training": {"steps": 12000, "start_lr": 1e-4},
+}
 
 
 def given_and_unseen(case: Case) -> tuple[list[Path], Path]:
@@ -40,7 +53,29 @@ def rms(values: np.ndarray) -> float:
     return 1e3 * float(np.sqrt(np.mean(values**2)))
 
 
-def search(case: Case, name: str, model: Path, budget: float, retraining: int = 0) -> Path:
+def measure(case: Case, label: str, model: Path, output: Path, remark: str) -> float:
+    """Returns the error on the unseen frames."""
+    ours, original = forces(case, output), forces(case, model, "--precision", "float64")
+    error = rms(ours[:, 3:] - original[:, 3:])
+    system, _ = case.frame(case.copies)
+    own, peer = np.inf, np.inf
+    for onednn in (False, True, False):
+        own = min(own, time_ours(output, system, "--seconds", 1)["microseconds_per_atom"])
+        peer = min(peer, time_theirs(case, "float32", onednn))
+    report(
+        label,
+        f"{peer / own:.0f}x",
+        f"{own:.2f} against {peer:.1f} µs; {error:.2f} meV/Å on unseen frames{remark}",
+    )
+    if ours[:, :3].any():
+        errors = [rms(table[:, 3:] - table[:, :3]) for table in (ours, original)]
+        report(
+            "  force error against the labels", f"{errors[0]:.1f}", f"meV/Å, from {errors[1]:.1f}"
+        )
+    return error
+
+
+def search(case: Case, name: str, model: Path, budget: float, retraining: int = 0) -> None:
     output = case.folder / f"{name}-within-{budget:g}.dps"
     flags = ["--retrain", "--time-limit", retraining] if retraining else []
     flags += ["--max-force-error", budget / 1000, "--report", output.with_suffix(".html"), "--json"]
@@ -51,27 +86,10 @@ def search(case: Case, name: str, model: Path, budget: float, retraining: int = 
     plot = re.findall("<svg.*?</svg>", output.with_suffix(".html").read_text())[0]
     output.with_suffix(".svg").write_text(plot + "\n")
 
-    ours, original = forces(case, output), forces(case, model, "--precision", "float64")
-    error = rms(ours[:, 3:] - original[:, 3:])
-    system, _ = case.frame(case.copies)
-    own, peer = np.inf, np.inf
-    for onednn in (False, True, False):
-        own = min(own, time_ours(output, system, "--seconds", 1)["microseconds_per_atom"])
-        peer = min(peer, time_theirs(case, "float32", onednn))
-    report(
-        f"{name} within {budget:g} meV/Å{', may retrain' if retraining else ''}",
-        f"{peer / own:.0f}x",
-        f"{own:.2f} against {peer:.1f} µs; {error:.2f} meV/Å on unseen frames; "
-        f"found in {found['seconds']:.0f} s; {found['summary']}",
-    )
-    if ours[:, :3].any():
-        errors = [rms(table[:, 3:] - table[:, :3]) for table in (ours, original)]
-        report(
-            "  force error against the labels", f"{errors[0]:.1f}", f"meV/Å, from {errors[1]:.1f}"
-        )
-    if error > budget:
+    label = f"{name} within {budget:g} meV/Å{', may retrain' if retraining else ''}"
+    remark = f"; found in {found['seconds']:.0f} s; {found['summary']}"
+    if measure(case, label, model, output, remark) > budget:
         sys.exit(f"{output} is over its budget on the unseen frames")
-    return output
 
 
 def compare_searches(case: Case, retraining: int) -> None:
@@ -116,8 +134,16 @@ def compare_trained_water(case: Case, retraining: int) -> None:
     """It has the shapes of the benchmark's model, so DeePMD-kit's time for that stands for it."""
     model = train_water()
     search(case, "trained-water", model, 1)
-    retrained = search(case, "trained-water", model, 10, retraining)
-    first, second = distributions(case, model, 10), distributions(case, retrained, 20)
+    search(case, "trained-water", model, 10, retraining)
+    student, recipe = case.folder / "student.dps", case.folder / "student.json"
+    recipe.write_text(json.dumps(WATER_STUDENT))
+    given = given_and_unseen(case)[0]
+    run(DPSINTER, "compress", "-i", model, "-o", student, "--recipe", recipe, "--data", *given)
+    measure(case, "trained-water, retrained by recipe", model, student, "")
+    compare_distributions(distributions(case, model, 10), distributions(case, student, 20))
+
+
+def compare_distributions(first: np.ndarray, second: np.ndarray) -> None:
     difference = first.mean(axis=0) - second.mean(axis=0)
     noise = np.sqrt(sum(one.var(axis=0, ddof=1) / len(one) for one in (first, second)))
     for pair, name in enumerate(("O-O", "O-H", "H-H")):
