@@ -144,6 +144,9 @@ def compare_trained_water(case: Case, retraining: int) -> None:
 
 
 def compare_distributions(first: np.ndarray, second: np.ndarray) -> None:
+    for name, blocks in (("original", first), ("student", second)):
+        if blocks[:, :15, 0].any():
+            sys.exit(f"the {name} collapsed: two oxygen atoms came within 1.5 Å")
     difference = first.mean(axis=0) - second.mean(axis=0)
     noise = np.sqrt(sum(one.var(axis=0, ddof=1) / len(one) for one in (first, second)))
     for pair, name in enumerate(("O-O", "O-H", "H-H")):
