@@ -6,6 +6,7 @@ option(DPSINTER_BENCHMARKS "Build the kernel benchmarks" OFF)
 option(DPSINTER_FUZZ "Link the fuzz targets with libFuzzer (needs Clang)" OFF)
 option(DPSINTER_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 option(DPSINTER_WERROR "Treat compiler warnings as errors" OFF)
+option(DPSINTER_CUDA "Build the CUDA module, if the toolkit is found" ON)
 option(DPSINTER_PYTHON "Build the Python module, and the plugin for the LAMMPS that Python has" OFF)
 
 if(SKBUILD)

@@ -16,6 +16,7 @@ dependencies:
   - gmock
   - gtest
   - hdf5
+  - libboost-devel
   - libhwy
   - libprotobuf
   - libzip

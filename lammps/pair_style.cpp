@@ -161,6 +161,7 @@ void PairStyle::setup() {
          "was trained so; use \"special_bonds lj/coul 1 1 1\"");
   }
   parameters_->set_up();
+  ++list_revision_;
 }
 
 void PairStyle::compute(int eflag, int vflag) {
@@ -194,12 +195,15 @@ void PairStyle::run_members(std::size_t members) {
                                 .fparam = parameters_->fparam.data(),
                                 .aparam = parameters_->aparam.data(),
                                 .ids = atom->tag_enable != 0 ? ids_.data() : nullptr};
+  if (std::exchange(list_builds_, neighbor->ncalls) != neighbor->ncalls || neighbor->ago == 0)
+    ++list_revision_;
   const dpsinter_neighbors neighbors = {.size = sizeof neighbors,
                                         .centre_count = static_cast<std::size_t>(list->inum),
                                         .centres = list->ilist,
                                         .counts = list->numneigh,
                                         .lists = list->firstneigh,
-                                        .mask = NEIGHMASK};
+                                        .mask = NEIGHMASK,
+                                        .revision = list_revision_};
   committee_.front().compute(atoms, neighbors, eflag_atom != 0, cvflag_atom != 0);
   for (std::size_t i = 1; i < members; ++i) committee_[i].compute(atoms, neighbors, false, false);
 }

@@ -52,6 +52,8 @@ class PairStyle final : public LAMMPS_NS::Pair {
 
   std::vector<double> positions_;
   std::vector<std::int64_t> ids_;
+  std::size_t list_revision_ = 0;  // It rises whenever the neighbour list may have changed.
+  LAMMPS_NS::bigint list_builds_ = 0;
 };
 
 }  // namespace dpsinter_lammps

@@ -29,7 +29,7 @@ typedef enum dpsinter_status {
 
 typedef struct dpsinter_options {
   size_t size;
-  const char* engine;     // "cpu" (the default) or "reference".
+  const char* engine;     // "cpu" (the default), "cuda" or "reference".
   const char* precision;  // "float32" or "float64". By default the model's own.
   // By default OMP_NUM_THREADS, then DP_INTRA_OP_PARALLELISM_THREADS or its TF_ alias, then
   // `fallback_threads`, then every CPU that the process may use.
@@ -72,6 +72,9 @@ typedef struct dpsinter_neighbors {
   const int* counts;        // [count], read for centres only.
   const int* const* lists;  // [count][counts[i]], likewise.
   size_t mask;              // The bits of an entry that are an index. By default all.
+  // If this is not zero and is the same as in the model's last call, the list must be unchanged
+  // too. The cuda engine then need not copy it again.
+  size_t revision;
 } dpsinter_neighbors;
 
 // Where to write the results. Leave NULL those that are not wanted.

@@ -17,6 +17,10 @@ set_target_properties(dpsinter_shared_core PROPERTIES OUTPUT_NAME dpsinter-core-
 dpsinter_exports(dpsinter_shared_core core.map)
 target_link_options(dpsinter_shared_core PRIVATE LINKER:-z,nodelete)
 
+if(TARGET dpsinter_cuda)
+  add_dependencies(dpsinter_shared_core dpsinter_cuda)
+endif()
+
 add_library(dpsinter_c SHARED loader.cpp)
 add_library(dpsinter::dpsinter ALIAS dpsinter_c)
 add_dependencies(dpsinter_c dpsinter_shared_core)

@@ -233,7 +233,8 @@ dpsinter_status dpsinter_compute_listed(dpsinter_model* model, const dpsinter_at
     model->list.use({.centres = {list.centres, list.centre_count},
                      .counts = list.counts,
                      .neighbors = list.lists,
-                     .mask = list.mask != 0 ? static_cast<int>(list.mask) : ~0});
+                     .mask = list.mask != 0 ? static_cast<int>(list.mask) : ~0,
+                     .revision = list.revision});
     compute(*model, read_struct(atoms, "atoms"), &model->list, read_struct(outputs, "outputs"));
   });
 }

@@ -53,7 +53,10 @@ int thread_count(std::int64_t threads) {
 
 Arguments EngineArguments::arguments() {
   return {
-      {"--engine", &engine_, "The tuned engine, or the plain float64 one", {"cpu", "reference"}},
+      {"--engine",
+       &engine_,
+       "The tuned engine for the CPU or an NVIDIA GPU, or the plain float64 one",
+       {"cpu", "cuda", "reference"}},
       {"--precision",
        &precision_,
        "The precision to compute in (default: the model's)",

@@ -1,8 +1,10 @@
 #include <fmt/ranges.h>
 
 #include "cli/common.h"
+#include "core/error.h"
 #include "core/threads.h"
 #include "engine/cpu/kernels.h"
+#include "engine/cuda/load.h"
 #include "formats/dps/dps.h"
 
 namespace dpsinter::cli {
@@ -15,6 +17,14 @@ class Info final : public Command {
   void run() override {
     const std::vector<std::string> sets = cpu::instruction_sets();
     const int threads = default_thread_count();
+    std::vector<std::string> devices = {"cpu"};
+    std::string obstacle;
+    try {
+      for (const cuda::Gpu& gpu : cuda::visible_gpus())
+        devices.push_back(fmt::format("GPU {} ({})", devices.size() - 1, gpu.name));
+    } catch (const Error& error) {
+      obstacle = fmt::format(" ({})", error.what());
+    }
     if (json_) {
       print_json({{"version", DPSINTER_VERSION},
                   {"build", DPSINTER_BUILD},
@@ -22,7 +32,7 @@ class Info final : public Command {
                   {"instruction_set", sets.front()},
                   {"instruction_sets", sets},
                   {"threads", threads},
-                  {"devices", Json::array({"cpu"})}});
+                  {"devices", devices}});
       return;
     }
     print_text(
@@ -31,9 +41,9 @@ class Info final : public Command {
                     ".dps version     {}\n"
                     "instruction set  {} (available: {})\n"
                     "threads          {}\n"
-                    "devices          cpu\n",
+                    "devices          {}{}\n",
                     DPSINTER_VERSION, DPSINTER_BUILD, dps_version, sets.front(),
-                    fmt::join(sets, ", "), threads));
+                    fmt::join(sets, ", "), threads, fmt::join(devices, ", "), obstacle));
   }
 
  private:

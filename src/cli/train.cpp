@@ -40,6 +40,10 @@ class Train final : public Command {
          &mpi_log_,
          "Show the first rank's messages, every rank's, or every rank's with a log file each",
          {"master", "collect", "workers"}},
+        {"--engine",
+         &engine_,
+         "Train on the CPU, or on one NVIDIA GPU for each rank",
+         {"cpu", "cuda"}},
         threads_argument(threads_)};
   }
 
@@ -95,6 +99,7 @@ class Train final : public Command {
     if (dialect == Dialect::tensorflow) job_.naming = train::Naming::tensorflow;
     if (dialect == Dialect::pytorch) job_.naming = train::Naming::pytorch;
     job_.resolved_file = resolved_;
+    job_.on_gpu = engine_ == "cuda";
     job_.should_stop = should_stop;
     const train::Outcome outcome = train::train(job_, ranks);
     const std::string checkpoint = job_.settings.checkpoint.string();
@@ -110,6 +115,7 @@ class Train final : public Command {
   train::Job job_;
   std::string input_, log_, restart_, init_, frozen_, finetune_, recipe_;
   std::string resolved_ = "out.json";
+  std::string engine_ = "cpu";
   std::string mpi_log_ = "master";
   std::int64_t threads_ = 0;
 };

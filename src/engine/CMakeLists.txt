@@ -1,3 +1,6 @@
+set(cuda_sources
+  cuda/block_pass.cpp cuda/box.cpp cuda/chunk_pass.cpp cuda/cuda_engine.cpp cuda/curves.cpp
+  cuda/frames.cpp cuda/loaded_model.cpp cuda/lone_pass.cpp cuda/net.cpp cuda/self_check.cpp)
 dpsinter_layer(engine
   SOURCES
     engines.cpp evaluator.cpp pair_geometry.cpp short_range.cpp
@@ -5,10 +8,13 @@ dpsinter_layer(engine
     cpu/moments.cpp cpu/packed_embedding.cpp cpu/packed_function.cpp cpu/packed_table.cpp
     cpu/packed_weights.cpp cpu/pair_list.cpp cpu/radial.cpp cpu/radial_sum.cpp cpu/site_sums.cpp
     cpu/three_body.cpp
+    ${cuda_sources} cuda/load.cpp
     reference/attention.cpp reference/moments.cpp reference/radial.cpp
     reference/reference_engine.cpp reference/three_body.cpp
   USES core model tables systems
-  LIBRARIES hwy::hwy)
+  LIBRARIES hwy::hwy ${CMAKE_DL_LIBS})
+set_source_files_properties(cuda/load.cpp PROPERTIES COMPILE_DEFINITIONS
+  "DPSINTER_VERSION=\"${PROJECT_VERSION}\";DPSINTER_LIBDIR=\"${CMAKE_INSTALL_LIBDIR}\"")
 # It includes itself once for each instruction set.
 set_source_files_properties(cpu/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(DPSINTER_SANITIZE)
@@ -20,5 +26,8 @@ if(DPSINTER_SANITIZE)
 endif()
 # The compiler inlines less in a large file.
 if(CMAKE_BUILD_TYPE STREQUAL "Release")
-  set_target_properties(dpsinter_engine PROPERTIES UNITY_BUILD OFF)
+  set_target_properties(dpsinter_engine PROPERTIES UNITY_BUILD_MODE GROUP)
+  set_source_files_properties(${cuda_sources} PROPERTIES UNITY_GROUP cuda)
 endif()
+
+add_subdirectory(cuda/module)

@@ -5,6 +5,7 @@
 #include "core/text.h"
 #include "core/threads.h"
 #include "engine/cpu/cpu_engine.h"
+#include "engine/cuda/cuda_engine.h"
 #include "engine/reference/reference_engine.h"
 
 namespace dpsinter {
@@ -13,8 +14,10 @@ EngineOptions engine_options(std::string_view engine, std::string_view precision
   EngineOptions options;
   if (engine == "reference") {
     options.engine = Engine::reference;
+  } else if (engine == "cuda") {
+    options.engine = Engine::cuda;
   } else if (!engine.empty() && engine != "cpu") {
-    fail("the engine is {}, expected cpu or reference", quote(engine));
+    fail("the engine is {}, expected cpu, cuda or reference", quote(engine));
   }
   if (precision == "float32" || precision == "float64") {
     options.precision = precision == "float32" ? DType::float32 : DType::float64;
@@ -33,7 +36,9 @@ std::unique_ptr<Evaluator> make_evaluator(std::shared_ptr<const Model> model,
     fail("the thread count is {}, expected 1 to {}", options.threads, max_threads);
   }
   if (options.engine == Engine::cpu) return make_cpu_engine(std::move(model), options);
-  return make_reference_engine(std::move(model));
+  if (options.engine == Engine::reference) return make_reference_engine(std::move(model));
+  cuda::require_covered(*model);
+  return cuda::make_engine(model, options, cuda::place_on_gpu());
 }
 
 }  // namespace dpsinter

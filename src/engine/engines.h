@@ -9,7 +9,7 @@
 
 namespace dpsinter {
 
-enum class Engine { cpu, reference };
+enum class Engine { cpu, reference, cuda };
 
 struct EngineOptions {
   Engine engine = Engine::cpu;
@@ -17,7 +17,7 @@ struct EngineOptions {
   // float64.
   std::optional<DType> precision;
   int threads = 0;  // Zero for default_thread_count().
-  // Whether the CPU engine uses tables, and builds those that the model lacks.
+  // Whether the tuned engines use tables, and build those that the model lacks.
   bool tables = true;
   std::string instruction_set;  // One of instruction_sets(), or empty for the best.
 };

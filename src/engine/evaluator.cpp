@@ -5,18 +5,10 @@
 
 #include "core/log.h"
 #include "systems/atom_error.h"
+#include "systems/host_list.h"
 
 namespace dpsinter {
 namespace {
-
-void normalize(const InputScaling& scaling, const std::vector<double>& values,
-               std::vector<double>& normalized) {
-  normalized.resize(scaling.size() == 0 ? 0 : values.size());
-  for (std::size_t index = 0; index < normalized.size(); ++index) {
-    const std::size_t column = index % scaling.size();
-    normalized[index] = (values[index] - scaling.mean[column]) * scaling.inverse_std[column];
-  }
-}
 
 // Compensated, so that large biases on many atoms do not swallow the small terms.
 double accurate_sum(const std::vector<double>& values) {
@@ -66,9 +58,12 @@ void Evaluator::compute(const Frame& frame, Result& result, const Request& reque
 void Evaluator::compute(const Frame& frame, NeighborSearch& search, Result& result,
                         const Request& request) {
   check(frame);
-  search.build(frame, model_->rcut());
-  normalize(model_->fparam, frame.fparam, fparam_);
-  normalize(model_->aparam, frame.aparam, aparam_);
+  const bool builds = !finds_neighbors() || dynamic_cast<const HostList*>(&search) != nullptr;
+  if (builds) search.build(frame, model_->rcut());
+  fparam_.clear();
+  aparam_.clear();
+  model_->fparam.append_normalized(frame.fparam, fparam_);
+  model_->aparam.append_normalized(frame.aparam, aparam_);
 
   const std::size_t atoms = frame.size();
   result.virial = {};
@@ -77,14 +72,14 @@ void Evaluator::compute(const Frame& frame, NeighborSearch& search, Result& resu
   result.atomic_virial.assign(request.atomic_virial ? 9 * atoms : 0, 0);
   result.descriptor.assign(request.descriptor ? model_->descriptor_size() * atoms : 0, 0);
   result.overflowed_atoms = 0;
-  run({search, fparam_, aparam_, request}, result);
+  run({frame, search, fparam_, aparam_, request}, result);
 
   require_finite("an energy", result.atomic_energy, 1);
   require_finite("a force", result.forces, 3);
   result.energy = accurate_sum(result.atomic_energy);
   if (result.overflowed_atoms > 0 && !std::exchange(warned_of_overflow_, true)) {
     log_warning("{} of {} atoms have more neighbours than the model's sel; the nearest are kept",
-                result.overflowed_atoms, search.centres().size());
+                result.overflowed_atoms, builds ? search.centres().size() : frame.real_atoms());
   }
 }
 

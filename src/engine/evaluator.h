@@ -38,7 +38,7 @@ struct EngineInfo {
   std::string engine;
   DType precision = DType::float64;
   int threads = 1;
-  std::string instruction_set;  // Empty for an engine that does not dispatch.
+  std::string instruction_set;  // Or the GPU. Empty for an engine that has no choice.
 };
 
 // Totals over every call and thread so far. Zero for an engine that keeps none.
@@ -76,12 +76,16 @@ class Evaluator {
   explicit Evaluator(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
 
   struct Job {
+    const Frame& frame;
     const NeighborSearch& search;
     std::span<const double> fparam;  // Both normalised.
     std::span<const double> aparam;
     Request request;
   };
 
+  // If so, the job's search is built only if it is a HostList, since the others give all
+  // neighbours.
+  virtual bool finds_neighbors() const { return false; }
   // Fills in `result`, which comes sized and zeroed, except for the total energy.
   virtual void run(const Job& job, Result& result) = 0;
 

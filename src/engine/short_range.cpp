@@ -22,6 +22,11 @@ Dual look_up(const ShortRange& table, std::size_t pair, double r) {
 
 }  // namespace
 
+void fail_inside_table(std::size_t one, std::size_t other, double r, double start) {
+  fail_at({std::min(one, other), std::max(one, other)},
+          "are {:.3g} Å apart, and the short-range table starts at {:g} Å", r, start);
+}
+
 void ShortRangeTerm::prepare(const Model& model, std::span<const Site> sites, std::uint32_t centre,
                              std::span<const Neighbor> neighbors) {
   near_.clear();
@@ -47,11 +52,8 @@ void ShortRangeTerm::prepare(const Model& model, std::span<const Site> sites, st
     for (const Neighbor& neighbor : selection_.of_type(type)) {
       const Vec3 offset = add(sites[neighbor.site].position, sites[centre].position, -1);
       const double r = norm(offset);
-      if (r < table.start) {
-        const auto [first, second] = std::minmax(sites[centre].atom, sites[neighbor.site].atom);
-        fail_at({first, second}, "are {:.3g} Å apart, and the short-range table starts at {:g} Å",
-                r, table.start);
-      }
+      if (r < table.start)
+        fail_inside_table(sites[centre].atom, sites[neighbor.site].atom, r, table.start);
       const Dual pair = look_up(table, own * block.ntypes + type, r);
       energy_ += pair.value / 2;
       near_.push_back({neighbor.site, offset, r, pair.slope / 2, 0});

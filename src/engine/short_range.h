@@ -1,4 +1,5 @@
-// One atom's share of a short-range table. Few atoms have one, so both engines use this plain code.
+// One atom's share of a short-range table. Few atoms have one, so the CPU engines use this plain
+// code.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +10,9 @@
 #include "systems/neighbor_selection.h"
 
 namespace dpsinter {
+
+// For two atoms that are closer than the table starts.
+[[noreturn]] void fail_inside_table(std::size_t one, std::size_t other, double r, double start);
 
 class ShortRangeTerm {
  public:

@@ -68,6 +68,12 @@ void visit_block(const std::string& name, Block& block, const Visitor& visit) {
 
 }  // namespace
 
+void InputScaling::append_normalized(std::span<const double> values,
+                                     std::vector<double>& out) const {
+  for (std::size_t i = 0; i < values.size() && size() > 0; ++i)
+    out.push_back((values[i] - mean[i % size()]) * inverse_std[i % size()]);
+}
+
 double Model::rcut() const {
   double largest = 0;
   for (const Block& block : blocks) largest = std::max(largest, block.range());

@@ -30,6 +30,8 @@ struct InputScaling {
   Array inverse_std;
 
   std::size_t size() const { return mean.size(); }
+  // Of any number of rows, or of none if it is empty itself.
+  void append_normalized(std::span<const double> values, std::vector<double>& out) const;
   bool operator==(const InputScaling&) const = default;
 };
 

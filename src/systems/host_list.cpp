@@ -1,7 +1,5 @@
 #include "systems/host_list.h"
 
-#include "systems/atom_error.h"
-
 namespace dpsinter {
 namespace {
 
@@ -45,14 +43,10 @@ std::span<Neighbor> HostList::find(std::uint32_t centre, std::vector<Neighbor>& 
   const std::span<const std::uint32_t> site_of = site_of_;
   const Site* sites = sites_.data();
   const double rcut2 = rcut_ * rcut_;
-  const int mask = lists_.mask;
+  const Lists lists = lists_;
   Neighbor* out = buffer.data();
   for (const int entry : entries) {
-    const auto atom = static_cast<std::size_t>(entry & mask);
-    if (atom >= site_of.size()) {
-      fail_at({at.atom}, "has the neighbour {}, but there are {} atoms", entry & mask,
-              site_of.size());
-    }
+    const std::size_t atom = lists.atom_of(at.atom, entry, site_of.size());
     if (site_of[atom] != no_site)
       keep_if_near(sites, centre, at.position, site_of[atom], rcut2, out);
   }

@@ -1,6 +1,7 @@
 // Neighbours from the list of a host program, such as LAMMPS.
 #pragma once
 
+#include "systems/atom_error.h"
 #include "systems/neighbor_search.h"
 
 namespace dpsinter {
@@ -14,10 +15,20 @@ class HostList final : public NeighborSearch {
     const int* counts = nullptr;            // [atom], read for centres only
     const int* const* neighbors = nullptr;  // [atom][count], likewise
     int mask = ~0;                          // The bits of an entry that are an atom's index.
+    std::size_t revision = 0;  // Unless it is zero, lists of one revision are the same.
+
+    // The index in a centre's entry. Fails unless it is below `atoms`.
+    std::size_t atom_of(std::size_t centre, int entry, std::size_t atoms) const {
+      const auto atom = static_cast<std::size_t>(entry & mask);
+      if (atom >= atoms)
+        fail_at({centre}, "has the neighbour {}, but there are {} atoms", entry & mask, atoms);
+      return atom;
+    }
   };
 
   // They must stay as they are from build() until the last find().
   void use(const Lists& lists) { lists_ = lists; }
+  const Lists& lists() const { return lists_; }
 
   void build(const Frame& frame, double rcut) override;
   std::span<Neighbor> find(std::uint32_t centre, std::vector<Neighbor>& buffer) const override;

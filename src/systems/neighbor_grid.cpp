@@ -11,14 +11,37 @@ namespace {
 
 // Bins per cutoff. A search scans whole runs along z, so thin bins cost nothing there.
 constexpr Vec3 bins_per_cutoff = {1.0, 1.0, 8};
-// Bounds are widened by this factor, so that rounding never hides a site.
-constexpr double slack = 1 + 1e-6;
 
 std::int64_t fold(std::int64_t bin, std::int64_t period) {
   return bin < period ? bin : bin % period;
 }
 
 }  // namespace
+
+Vec3 cutoff_margins(const Frame& frame, const Mat3& inverse, double rcut) {
+  const std::array<bool, 3>& periodic = frame.cell.periodic;
+  Vec3 margin{};
+  double own_images = 1;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (periodic[axis]) margin[axis] = rcut * cutoff_slack * norm(inverse[axis]);
+    own_images *= std::max(2 * margin[axis], 1.0);
+  }
+  const bool fills_space = periodic[0] && periodic[1] && periodic[2];
+  const double density =
+      fills_space ? static_cast<double>(frame.real_atoms()) / frame.cell.volume() : 0;
+  if (std::max(own_images, 4 * density * std::pow(rcut, 3)) > system_limits::neighbors) {
+    fail(
+        "the cell is so small that an atom has over {} neighbours within {:g} Å; lengths must be "
+        "in Å",
+        system_limits::neighbors, rcut);
+  }
+  return margin;
+}
+
+void fail_crowded(std::size_t atom, double rcut) {
+  fail_at({atom}, "has over {} neighbours within {:g} Å; lengths must be in Å",
+          system_limits::neighbors, rcut);
+}
 
 void NeighborGrid::build(const Frame& frame, double rcut) {
   rcut_ = rcut;
@@ -32,23 +55,10 @@ void NeighborGrid::place_images(const Frame& frame) {
   const Mat3 basis = reduced_basis(frame.cell);
   const Mat3 inverse = reciprocal(basis);
   const std::array<bool, 3>& periodic = frame.cell.periodic;
-  Vec3 margin{};  // The cutoff in fractional coordinates.
-  double own_images = 1;
+  const Vec3 margin = cutoff_margins(frame, inverse, rcut_);
   double all_images = 1;
-  for (int axis = 0; axis < 3; ++axis) {
-    if (periodic[axis]) margin[axis] = rcut_ * slack * norm(inverse[axis]);
-    own_images *= std::max(2 * margin[axis], 1.0);
-    all_images *= 1 + 2 * margin[axis];
-  }
+  for (const double one : margin) all_images *= 1 + 2 * one;
   const auto atoms = static_cast<double>(frame.real_atoms());
-  const bool fills_space = periodic[0] && periodic[1] && periodic[2];
-  const double density = fills_space ? atoms / frame.cell.volume() : 0;
-  if (std::max(own_images, 4 * density * std::pow(rcut_, 3)) > system_limits::neighbors) {
-    fail(
-        "the cell is so small that an atom has over {} neighbours within {:g} Å; lengths must be "
-        "in Å",
-        system_limits::neighbors, rcut_);
-  }
   if (atoms * all_images > system_limits::sites) {
     fail("the atoms and their periodic images are past the limit of {}", system_limits::sites);
   }
@@ -147,7 +157,7 @@ void NeighborGrid::sort_into_bins(std::size_t atoms) {
 
 std::span<Neighbor> NeighborGrid::find(std::uint32_t centre, std::vector<Neighbor>& buffer) const {
   const Vec3 at = sites_[centre].position;
-  const double reach = rcut_ * slack;
+  const double reach = rcut_ * cutoff_slack;
   // At most five columns along x and along y, each of which may wrap round, and one cut.
   std::array<SiteRun, 5 * 5 * 2 + 1> runs;
   std::size_t used = 0;
@@ -184,10 +194,7 @@ std::span<Neighbor> NeighborGrid::find(std::uint32_t centre, std::vector<Neighbo
   if (buffer.size() < candidates) buffer.resize(2 * candidates);
   const std::size_t count =
       scan_sites(columns_, std::span(runs).first(used), at, rcut_ * rcut_, buffer.data());
-  if (count > system_limits::neighbors) {
-    fail_at({sites_[centre].atom}, "has over {} neighbours within {:g} Å; lengths must be in Å",
-            system_limits::neighbors, rcut_);
-  }
+  if (count > system_limits::neighbors) fail_crowded(sites_[centre].atom, rcut_);
   return {buffer.data(), count};
 }
 

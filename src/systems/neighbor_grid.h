@@ -10,6 +10,14 @@
 
 namespace dpsinter {
 
+// Bounds are widened by this factor, so that rounding never hides a site.
+inline constexpr double cutoff_slack = 1 + 1e-6;
+
+// The widened cutoff in fractional coordinates, or zero on an open axis. `inverse` is the
+// reciprocal of the reduced basis. Fails on a cell so small that an atom has too many neighbours.
+Vec3 cutoff_margins(const Frame& frame, const Mat3& inverse, double rcut);
+[[noreturn]] void fail_crowded(std::size_t atom, double rcut);
+
 // Sites sorted into Cartesian bins, with atoms wrapped into the cell. It holds no lists: neighbours
 // are found when they are asked for. Sites that are close in space are mostly close in order.
 class NeighborGrid final : public NeighborSearch {

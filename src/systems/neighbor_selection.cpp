@@ -23,6 +23,10 @@ auto nearer_first(std::span<const Site> sites) {
 
 }  // namespace
 
+void fail_at_same_point(std::size_t one, std::size_t other) {
+  fail_at({std::min(one, other), std::max(one, other)}, "are at the same point");
+}
+
 bool keep_nearest(std::span<const Site> sites, std::optional<std::size_t> count,
                   std::span<Neighbor>& neighbors) {
   if (!count || neighbors.size() <= *count) return false;
@@ -75,9 +79,8 @@ bool NeighborSelection::select(std::span<const Site> sites, std::uint32_t centre
     found = nearest;
   }
   for (const Neighbor& neighbor : found) {
-    if (neighbor.r2 >= min_separation * min_separation) continue;
-    const auto [first, second] = std::minmax(sites[centre].atom, sites[neighbor.site].atom);
-    fail_at({first, second}, "are at the same point");
+    if (neighbor.r2 < min_separation * min_separation)
+      fail_at_same_point(sites[centre].atom, sites[neighbor.site].atom);
   }
   sort_by_type(found, rcut * rcut, ntypes);
   for (std::size_t type = 0; type < ntypes && !pooled; ++type) {

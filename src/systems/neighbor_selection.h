@@ -14,6 +14,8 @@ namespace dpsinter {
 // Two atoms closer than this, in Å, are at one point.
 inline constexpr double min_separation = 1e-6;
 
+[[noreturn]] void fail_at_same_point(std::size_t one, std::size_t other);
+
 // Cuts `neighbors` down to the nearest `count`, of any types. Returns whether any were dropped.
 bool keep_nearest(std::span<const Site> sites, std::optional<std::size_t> count,
                   std::span<Neighbor>& neighbors);

@@ -11,17 +11,17 @@
 namespace dpsinter::train {
 namespace {
 
-std::string node_name() {
-  std::array<char, 256> name{};
-  ::gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
-
 std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 }  // namespace
+
+std::string node_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
 
 int threads_of_rank(Communicator& ranks) {
   cpu_set_t allowed{};
@@ -39,7 +39,8 @@ int threads_of_rank(Communicator& ranks) {
 void log_ranks(Communicator& ranks, const EngineInfo& device) {
   const std::vector<std::string> nodes = ranks.gather(node_name());
   const std::vector<std::string> devices = ranks.gather(fmt::format(
-      "{} ({}), {}", device.engine, device.instruction_set, counted(device.threads, "thread")));
+      device.engine == "cuda" ? fmt::runtime("{} on {}, {}") : fmt::runtime("{} ({}), {}"),
+      device.engine, device.instruction_set, counted(device.threads, "thread")));
   if (ranks.rank() != 0) return log_info("{}, {}", nodes[ranks.rank()], devices[ranks.rank()]);
   log_info("training in {} with {} on {}", name_of(device.precision), counted(nodes.size(), "rank"),
            counted(std::set(nodes.begin(), nodes.end()).size(), "node"));

@@ -7,6 +7,8 @@
 
 namespace dpsinter::train {
 
+std::string node_name();
+
 // The default for this rank: ranks that may use the same CPUs share them out.
 int threads_of_rank(Communicator& ranks);
 

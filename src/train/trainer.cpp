@@ -11,7 +11,8 @@
 #include "formats/model_paths.h"
 #include "systems/read_system.h"
 #include "train/adopt.h"
-
+#include "train/cuda/choose_gpu.h"
+#include "train/cuda/cuda_learner.h"
 #include "train/energy_loss.h"
 #include "train/learning_curve.h"
 #include "train/schedule.h"
@@ -74,9 +75,12 @@ class Trainer {
   }
 
   void make_learner() {
-    learner_ =
-        make_cpu_learner(state_.model, {settings_.model.precision, threads_, job_.instruction_set,
-                                        trainable_arrays(settings_.model, state_.model)});
+    const LearnerOptions options{settings_.model.precision, threads_, job_.instruction_set,
+                                 trainable_arrays(settings_.model, state_.model)};
+    learner_.reset();
+    if (gpu_) cuda::require_covered(state_.model);
+    learner_ = gpu_ ? make_cuda_learner(state_.model, options, cuda::place_on_gpu(gpu_))
+                    : make_cpu_learner(state_.model, options);
     for (const std::string& name : learner_->names()) {
       if (const auto found = state_.first_moments.find(name); found != state_.first_moments.end())
         learner_->write(Slot::first_moment, name, found->second.values);
@@ -87,6 +91,7 @@ class Trainer {
   }
 
   void prepare() {
+    if (job_.on_gpu) gpu_ = choose_gpu(ranks_);
     std::string text = std::to_string(settings_.seed.value_or(std::random_device()()));
     ranks_.broadcast(text, 0);
     ranks_.together([&] {
@@ -251,6 +256,7 @@ class Trainer {
   const Settings& settings_;
   Communicator& ranks_;
   int threads_;
+  std::optional<int> gpu_;
   std::shared_ptr<const Loss> loss_;
   Data data_;
   Checkpoint state_;  // Its model, moments and positions are those of the last collect_state().

@@ -12,6 +12,7 @@ struct Job {
   std::filesystem::path resolved_file;  // If not empty, the input with its defaults goes there.
   int threads = 0;                      // For each rank. Zero for the default.
   std::string instruction_set;
+  bool on_gpu = false;
 
   std::shared_ptr<const Loss> loss;  // Null for the one that the settings describe.
   std::vector<std::shared_ptr<Callback>> callbacks;

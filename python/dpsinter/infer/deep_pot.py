@@ -32,7 +32,7 @@ class DeepPot:
     Args:
         model_file: The model.
         precision: "float32" or "float64". By default the model's own.
-        engine: "cpu", or "reference" for the plain float64 one.
+        engine: "cpu", "cuda" for an NVIDIA GPU, or "reference" for the plain float64 one.
         threads: By default OMP_NUM_THREADS, or else every CPU that the process may use.
         auto_batch_size, neighbor_list, nlist_backend, load_prefix, default_tf_graph: As for
             DeePMD-kit, but not needed.

@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "core/threads.h"
+#include "train/adam.h"
 #include "train/cpu/group.h"
 
 namespace dpsinter::train {
@@ -16,16 +17,6 @@ const Kernels<T>& kernels_named(const std::string& name) {
   const Kernels<T>* kernels = cpu::find_kernels<T>(name);
   if (kernels == nullptr) fail("this CPU or build has no instruction set {}", quote(name));
   return *kernels;
-}
-
-// As in TensorFlow, ε is added before the bias is corrected.
-template <typename T>
-cpu::Adam<T> adam_of(const AdamStep& step, double scale) {
-  const auto done = static_cast<double>(step.count);
-  const double rate =
-      step.rate * std::sqrt(1 - std::pow(step.beta2, done)) / (1 - std::pow(step.beta1, done));
-  return {static_cast<T>(scale), static_cast<T>(1 - step.beta1), static_cast<T>(1 - step.beta2),
-          static_cast<T>(rate), T{1e-8}};
 }
 
 template <typename T>
@@ -46,7 +37,6 @@ class CpuLearner final : public Learner {
       std::ranges::copy(entry.array->values, &weights_[entry.offset]);
       if (entry.offset < layout_.descriptor_size())
         std::ranges::copy(entry.array->values, &wide_[entry.offset]);
-      if (entry.trains && !entry.tied) add_run(entry);
     }
     for (std::size_t index = 0; index < model_.blocks.size(); ++index) {
       loaded_.blocks.push_back({.block = &model_.blocks[index],
@@ -106,16 +96,15 @@ class CpuLearner final : public Learner {
 
   void update(const AdamStep& step, Communicator& ranks) override {
     double square = 0;
-    for (const auto& [first, count] : runs_) {
+    for (const auto& [first, count] : layout_.runs()) {
       ranks.sum(std::span(gradient()).subspan(first, count));
       for (std::size_t i = first; i < first + count && step.max_norm > 0; ++i)
         square += static_cast<double>(gradient()[i]) * gradient()[i];
     }
-    double scale = 1.0 / ranks.size();
-    if (scale * std::sqrt(square) > step.max_norm) scale = step.max_norm / std::sqrt(square);
+    const cpu::Adam<T> adam = adam_of<T>(step, square, ranks.size());
     for_each_stretch([&](std::size_t first, std::size_t count) {
-      loaded_.kernels->adam(adam_of<T>(step, scale), count, &gradient()[first], &first_[first],
-                            &second_[first], &weights_[first]);
+      loaded_.kernels->adam(adam, count, &gradient()[first], &first_[first], &second_[first],
+                            &weights_[first]);
     });
     gradient_clear_ = true;
     mark_changed();
@@ -133,13 +122,7 @@ class CpuLearner final : public Learner {
     for (LoadedNet<T>& net : loaded_.fittings) net.rounds = on;
   }
 
-  std::vector<std::string> names() const override {
-    std::vector<std::string> found;
-    for (const Layout::Entry& entry : layout_.entries()) {
-      if (entry.trains && !entry.tied) found.push_back(entry.name);
-    }
-    return found;
-  }
+  std::vector<std::string> names() const override { return layout_.names(); }
 
   Array read(Slot slot, const std::string& name) const override {
     const Layout::Entry& entry = layout_.named(name);
@@ -148,24 +131,12 @@ class CpuLearner final : public Learner {
   }
 
   void write(Slot slot, const std::string& name, std::span<const double> values) override {
-    const Layout::Entry& entry = layout_.named(name);
-    if (values.size() != entry.array->size())
-      fail("{} has {} values, but {} are given", name, entry.array->size(), values.size());
-    std::ranges::copy(values, &buffer_of(*this, slot)[entry.offset]);
+    std::ranges::copy(values, &buffer_of(*this, slot)[layout_.place_for(name, values.size())]);
     if (slot == Slot::gradient) gradient_clear_ = false;
     if (slot == Slot::weight) mark_changed();
   }
 
-  Model model() const override {
-    Model copy = model_;
-    auto entry = layout_.entries().begin();
-    for_each_array(copy, [&](const std::string& name, Role, Array& array) {
-      if (entry == layout_.entries().end() || entry->name != name) return;
-      if (entry->trains) std::copy_n(&weights_[entry->offset], array.size(), array.values.begin());
-      ++entry;
-    });
-    return copy;
-  }
+  Model model() const override { return layout_.with_weights(model_, weights_.data()); }
 
   EngineInfo info() const override {
     return {"cpu", precision_, threads(), std::string(loaded_.kernels->name)};
@@ -192,17 +163,11 @@ class CpuLearner final : public Learner {
     return slot == Slot::first_moment ? self.first_ : self.second_;
   }
 
-  void add_run(const Layout::Entry& entry) {
-    if (runs_.empty() || runs_.back().first + runs_.back().second != entry.offset)
-      runs_.emplace_back(entry.offset, 0);
-    runs_.back().second += cpu::round_up(entry.array->size(), cpu::max_lanes);
-  }
-
   // Over the weights that train, on all threads.
   void for_each_stretch(const std::function<void(std::size_t, std::size_t)>& work) {
     const std::size_t shares = layout_.size() < 50'000 ? 1 : workers_.size();
     parallel_for(shares, threads(), [&](std::size_t index) {
-      for (const auto& [first, count] : runs_) {
+      for (const auto& [first, count] : layout_.runs()) {
         const std::size_t begin = cpu::round_up(count * index / shares, cpu::max_lanes);
         work(first + begin, cpu::round_up(count * (index + 1) / shares, cpu::max_lanes) - begin);
       }
@@ -290,8 +255,7 @@ class CpuLearner final : public Learner {
   Layout layout_;
   LoadedModel<T> loaded_;
   Buffer<T> weights_, first_, second_;
-  Buffer<double> wide_;                                    // The descriptors' weights.
-  std::vector<std::pair<std::size_t, std::size_t>> runs_;  // The starts and sizes of what trains.
+  Buffer<double> wide_;          // The descriptors' weights.
   bool gradient_clear_ = false;  // In the arrays that train. The rest of it is never read.
   bool blocks_loaded_ = false;
   std::vector<bool> fitting_loaded_;

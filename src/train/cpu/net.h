@@ -1,8 +1,8 @@
 // A network over many rows, through the four passes of docs/maths.md.
 #pragma once
 
-#include "train/cpu/layout.h"
 #include "train/cpu/matrix.h"
+#include "train/layout.h"
 
 namespace dpsinter::train {
 

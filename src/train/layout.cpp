@@ -1,4 +1,4 @@
-#include "train/cpu/layout.h"
+#include "train/layout.h"
 
 #include <algorithm>
 
@@ -34,6 +34,12 @@ Layout::Layout(Model& model, const LearnerOptions& options) {
     add(name, array, options.trains(name) && std::ranges::none_of(tabulated, holds));
     if (name.starts_with("descriptor.")) descriptor_size_ = size_;
   });
+  for (const Entry& entry : entries_) {
+    if (!entry.trains || entry.tied) continue;
+    if (runs_.empty() || runs_.back().first + runs_.back().second != entry.offset)
+      runs_.emplace_back(entry.offset, 0);
+    runs_.back().second += cpu::round_up(entry.array->size(), cpu::max_lanes);
+  }
 }
 
 void Layout::add(const std::string& name, Array& array, bool trains) {
@@ -53,6 +59,21 @@ const Layout::Entry& Layout::named(const std::string& name) const {
   const auto found = std::ranges::find(entries_, name, &Entry::name);
   if (found == entries_.end() || !found->trains) fail("no array {} is being trained", quote(name));
   return *found;
+}
+
+std::size_t Layout::place_for(const std::string& name, std::size_t size) const {
+  const Entry& entry = named(name);
+  if (size != entry.array->size())
+    fail("{} has {} values, but {} are given", name, entry.array->size(), size);
+  return entry.offset;
+}
+
+std::vector<std::string> Layout::names() const {
+  std::vector<std::string> found;
+  for (const Entry& entry : entries_) {
+    if (entry.trains && !entry.tied) found.push_back(entry.name);
+  }
+  return found;
 }
 
 bool Layout::block_trains(std::size_t block) const {

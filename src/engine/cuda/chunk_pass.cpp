@@ -1,0 +1,205 @@
+#include "engine/cuda/chunk_pass.h"
+
+#include "engine/short_range.h"
+#include "systems/neighbor_grid.h"
+#include "systems/neighbor_selection.h"
+
+namespace dpsinter::cuda {
+
+template <typename T>
+ChunkPass<T>::Parameters::Parameters(Pool& pool, const Frames& frames) {
+  const auto copy = [&](const std::vector<double>& values) {
+    return pool.next().copy_of(std::vector<T>(values.begin(), values.end()));
+  };
+  of_frames = copy(frames.fparam);
+  of_atoms = copy(frames.aparam);
+}
+
+template <typename T>
+std::size_t ChunkPass<T>::rows_that_fit(std::size_t type) {
+  std::size_t numbers = numbers_per_row(model_.network_of(type), loaded_.learns());
+  if (model_.fittings[type].subtract_vacuum) numbers *= 2;
+  for (std::size_t block = 0; block < model_.blocks.size(); ++block) {
+    const Matrix<T> coefficients = loaded_.curves(block, type).scalar_coefficients;
+    numbers += 4 * (coefficients.rows + (loaded_.learns() ? 4 : 2) * coefficients.columns);
+  }
+  const std::size_t of_edge =
+      sizeof(Edge) + sizeof(Vector<T>) + (model_.blocks.size() + 1) * sizeof(Index);
+  const std::size_t bytes = numbers * sizeof(T) + most_edges_ * of_edge + lone_bytes_[type];
+  return std::max<std::size_t>(loaded_.options.chunk_bytes / bytes, 1);
+}
+
+template <typename T>
+Slots ChunkPass<T>::select(Slots from, std::size_t groups, double range) {
+  const Slots to{from.edges, pool_.matrix<Index>(run_.count, most_edges_),
+                 pool_.next().room<Index>(run_.count)};
+  const auto [list, count] = loaded_.groups(groups);
+  launch(pool_.device, from.edges.rows, Select{from, to, list, count, range * range, overflowed_});
+  return to;
+}
+
+// All that is needed to know whether the chunk fits, so that the host waits only once.
+template <typename T>
+Status ChunkPass<T>::start() {
+  pool_.reset(2 * loaded_.options.chunk_bytes);
+  blocks_.clear();
+  const Edges found{frames_.device_centres + run_.first,
+                    pool_.matrix<Edge>(run_.count, most_edges_),
+                    pool_.next().room<Index>(run_.count), pool_.next().zeros<Status>(1)};
+  frames_.find_edges(found);
+  chunk_ = {found,
+            frames_.atoms.frames,
+            pool_.zeros<Vector<T>>(run_.count, most_edges_),
+            {},
+            model_.out_scale[run_.type]};
+  overflowed_ = pool_.next().zeros<Index>(run_.count);
+  Slots seen{found.edges, {}, found.counts};
+  if (model_.max_neighbors) seen = select(seen, model_.blocks.size(), HUGE_VAL);
+  for (std::size_t block = 0; block < model_.blocks.size(); ++block) {
+    blocks_.emplace_back(pool_, loaded_, block, run_.type,
+                         select(seen, block, model_.blocks[block].range()), chunk_.vectors,
+                         found.status);
+  }
+  if (const auto& table = model_.short_range) {
+    chunk_.table = loaded_.pair_potential(*table, run_.type);
+    chunk_.table.sums = pool_.next().room<PairPotential::Sums>(run_.count);
+    chunk_.table.slots = table->from_graph ? blocks_[table->block].slots() : seen;
+    launch(pool_.device, found.edges.rows, SumPairs{chunk_.table, found.status});
+  }
+  return download(pool_.device, found.status, 1)[0];
+}
+
+template <typename T>
+void ChunkPass<T>::report_faults(const Status& status) const {
+  const auto high = [](Counter both) { return static_cast<Index>(both >> 32); };
+  const auto low = [](Counter both) { return static_cast<Index>(both); };
+  if (high(status.most_neighbors) > system_limits::neighbors)
+    fail_crowded(frames_.own_number(low(status.most_neighbors)), model_.rcut());
+  if (status.collision != 0) {
+    fail_at_same_point(frames_.own_number(high(~status.collision)),
+                       frames_.own_number(low(~status.collision)));
+  }
+  if (status.too_close == 0 || status.most_neighbors != 0) return;
+  const Index row = high(status.too_close) - 1;
+  const Edge edge = download(
+      pool_.device, chunk_.found.edges.some_rows(row, 1).data + low(status.too_close), 1)[0];
+  fail_inside_table(frames_.own_number(frames_.centres[run_.first + row]),
+                    frames_.own_number(edge.atom), std::sqrt(edge.offset.dot(edge.offset)),
+                    chunk_.table.start);
+}
+
+template <typename T>
+Run ChunkPass<T>::gather(Run run, bool all) {
+  for (std::size_t most = run.count;;) {
+    if (!all) most = std::min(most, rows_that_fit(run.type));
+    const std::size_t chunks = (run.count + most - 1) / most;
+    run_ = {run.type, run.first, (run.count + chunks - 1) / chunks};
+    const Status status = start();
+    report_faults(status);
+    if (const std::size_t needed = status.most_neighbors >> 32; needed > 0) {
+      most_edges_ = needed + needed / 8;
+      continue;
+    }
+    std::size_t bytes = 0;
+    for (std::size_t block = 0; block < blocks_.size() && status.lone_terms > 0; ++block) {
+      bytes += blocks_[block].count_lone_terms() * sizeof(T) *
+               numbers_per_lone_term(model_.blocks[block], loaded_.trains(block));
+    }
+    lone_bytes_[run.type] = bytes / run_.count;
+    if (all || run_.count == 1 || bytes <= loaded_.options.chunk_bytes) return run_;
+    most = run_.count / 2;
+  }
+}
+
+template <typename T>
+template <typename Visit>
+void ChunkPass<T>::for_each_block(Matrix<T> input, Visit visit) {
+  input = input.some_rows(0, chunk_.vectors.rows);
+  Index column = 0;
+  for (std::size_t block = 0; block < blocks_.size(); ++block) {
+    const auto width = static_cast<Index>(model_.blocks[block].outputs());
+    visit(blocks_[block], block, input.some_columns(column, width));
+    column += width;
+  }
+}
+
+template <typename T>
+void ChunkPass<T>::fill_parameters(const Parameters& parameters) const {
+  auto column = static_cast<Index>(model_.descriptor_size());
+  const auto fill = [&](std::size_t width, const T* from, const Index* centres,
+                        const Index* frames) {
+    const Matrix<T> out = input_.some_columns(column, static_cast<Index>(width));
+    launch(pool_.device, out.size(),
+           FillColumns<T>{from, out, centres, chunk_.vectors.rows, frames});
+    column += out.columns;
+  };
+  const std::size_t width = model_.type_input_size();
+  fill(width, loaded_.weights.of(model_.type_input) + run_.type * width, nullptr, nullptr);
+  fill(model_.fparam.size(), parameters.of_frames, chunk_.found.centres, chunk_.frames);
+  fill(model_.aparam.size(), parameters.of_atoms, chunk_.found.centres, nullptr);
+}
+
+template <typename T>
+void ChunkPass<T>::predict(const Parameters& parameters, const Outputs& outputs) {
+  const Index rows = chunk_.vectors.rows;
+  const Network& network = model_.network_of(run_.type);
+  input_ = model_.fittings[run_.type].subtract_vacuum
+               ? pool_.zeros<T>(2 * rows, model_.input_size())
+               : pool_.matrix<T>(rows, model_.input_size());
+  for_each_block(input_, [](BlockPass<T>& pass, std::size_t, Matrix<T> own) { pass.forward(own); });
+  fill_parameters(parameters);
+
+  // The last bias can be large, so unless it trains it is added in float64.
+  const Array& last_bias = network.layers.back().bias;
+  const bool in_net = loaded_.learns();
+  double bias = model_.atom_bias[run_.type];
+  if (!in_net && input_.rows == rows) bias += last_bias[0];
+  NetPass<T>& net = net_.emplace(pool_, loaded_.weights, network,
+                                 typename NetPass<T>::Options{loaded_.rounds, in_net});
+  const Matrix<T> energies = net.forward(input_);
+  const Matrix<T> by_energies = pool_.matrix<T>(input_.rows, 1);
+  launch(pool_.device, rows,
+         FinishEnergies<T>{chunk_, energies, by_energies, bias, model_.out_bias[run_.type],
+                           overflowed_, outputs});
+  for_each_block(net.backward(by_energies),
+                 [](BlockPass<T>& pass, std::size_t, Matrix<T> own) { pass.backward(own); });
+  if (outputs.forces != nullptr) launch(pool_.device, rows, AddForces<T>{chunk_, outputs});
+}
+
+template <typename T>
+void ChunkPass<T>::copy_descriptors(std::vector<double>& by_atom) const {
+  const std::size_t size = model_.descriptor_size();
+  const std::vector<T> input = download(pool_.device, input_.data, run_.count * input_.stride);
+  for (std::size_t row = 0; row < run_.count; ++row)
+    std::copy_n(&input[row * input_.stride], size,
+                &by_atom[frames_.centres[run_.first + row] * size]);
+}
+
+template <typename T>
+void ChunkPass<T>::add_gradient(const Sensitivities& by) {
+  launch(pool_.device, chunk_.vectors.size(), Displace<T>{chunk_, by});
+  const Matrix<T> moved = pool_.zeros<T>(input_.rows, input_.columns);
+  for_each_block(moved, [](BlockPass<T>& pass, std::size_t, Matrix<T> own) { pass.tangent(own); });
+  NetPass<T>& net = net_.value();
+  net.tangent(moved);
+  const Matrix<T> by_energies = pool_.matrix<T>(input_.rows, 1);
+  launch(pool_.device, chunk_.vectors.rows, SeedLoss<T>{chunk_, by, by_energies});
+
+  T* by_types = loaded_.weights.gradient_of(model_.type_input);
+  const bool to_input = by_types != nullptr || std::ranges::count(loaded_.options.trains, true) > 0;
+  const Matrix<T> by_input = net.add_gradient(by_energies, to_input);
+  if (!to_input) return;
+  for_each_block(by_input, [&](BlockPass<T>& pass, std::size_t block, Matrix<T> own) {
+    if (loaded_.trains(block)) pass.add_gradient(own);
+  });
+  if (by_types == nullptr) return;
+  const auto width = static_cast<Index>(model_.type_input_size());
+  add_columns(pool_.device,
+              by_input.some_columns(static_cast<Index>(model_.descriptor_size()), width),
+              by_types + run_.type * width);
+}
+
+template class ChunkPass<float>;
+template class ChunkPass<double>;
+
+}  // namespace dpsinter::cuda

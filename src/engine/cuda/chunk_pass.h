@@ -1,0 +1,55 @@
+// A chunk of centres of one type, through the whole model, in a bounded amount of memory.
+#pragma once
+
+#include "engine/cuda/block_pass.h"
+#include "engine/cuda/frames.h"
+
+namespace dpsinter::cuda {
+
+// It refers to the model and the frames.
+template <typename T>
+class ChunkPass {
+ public:
+  // The frames' fparam and aparam, in this precision.
+  struct Parameters {
+    Parameters(Pool& pool, const Frames& frames);
+    const T *of_frames, *of_atoms;
+  };
+
+  ChunkPass(LoadedModel<T>& loaded, const Frames& frames)
+      : loaded_(loaded), model_(loaded.model), frames_(frames), pool_(loaded.device) {}
+
+  // Finds the neighbours of as many of the run's first centres as fit, or of all if it must, and
+  // returns those. Fails with AtomError on atoms that are too close.
+  Run gather(Run run, bool all = false);
+  // Adds to `outputs`, unless they are null.
+  void predict(const Parameters& parameters, const Outputs& outputs);
+  // These two come after predict().
+  void copy_descriptors(std::vector<double>& by_atom) const;
+  void add_gradient(const Sensitivities& by);
+
+ private:
+  std::size_t rows_that_fit(std::size_t type);
+  Status start();
+  Slots select(Slots from, std::size_t groups, double range);
+  void report_faults(const Status& status) const;
+  void fill_parameters(const Parameters& parameters) const;
+  // visit(pass, block, its columns)
+  template <typename Visit>
+  void for_each_block(Matrix<T> input, Visit visit);
+
+  LoadedModel<T>& loaded_;
+  const Model& model_;
+  const Frames& frames_;
+  Pool pool_;
+  std::size_t most_edges_ = 32;  // Of one centre. It grows as needed.
+  std::vector<std::size_t> lone_bytes_ = std::vector<std::size_t>(model_.ntypes());  // Of a row.
+  Run run_{};
+  Chunk<T> chunk_{};
+  Index* overflowed_ = nullptr;
+  std::vector<BlockPass<T>> blocks_;
+  std::optional<NetPass<T>> net_;
+  Matrix<T> input_;
+};
+
+}  // namespace dpsinter::cuda

@@ -1,0 +1,172 @@
+// The cuda engine against the reference engine and DeePMD-kit's numbers.
+#include "compress/workshop.h"
+#include "device.h"
+#include "formats/model_file.h"
+
+namespace dpsinter::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::HasSubstr;
+
+class CudaFamilies : public testing::TestWithParam<ModelSpec> {};
+
+TEST_P(CudaFamilies, AgreeWithAndWithoutTables) {
+  const Model model = random_model(GetParam());
+  expect_gpu_agrees(model, {random_frame(model, 14)});
+  expect_gpu_agrees(model, {random_frame(model, 5)}, /*tables=*/false);
+}
+
+TEST_P(CudaFamilies, AgreeWithTooFewSlotsAndExcludedPairsAndPairsCloserThanTheTables) {
+  ModelSpec spec = GetParam();
+  spec.sel = {3, 5, 4};
+  Model model = random_model(spec);
+  model.blocks[0].pairs[1].exclusion = Exclusion::hidden;
+  model.blocks[0].pairs[5].exclusion = Exclusion::erased;
+  if (model.blocks[0].pooled()) model.blocks[0].pairs[6].exclusion = Exclusion::filled;
+  model.min_neighbor_distance = 3;
+  model.max_neighbors = 13;
+  expect_gpu_agrees(model, {random_frame(model, 14)});
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, CudaFamilies, testing::ValuesIn(covered_families()));
+
+TEST(CudaEngine, AgreesForEveryActivation) {
+  for (const char* name :
+       {"none", "sigmoid", "softplus", "relu", "relu6", "gelu", "silu", "silut:0.3"}) {
+    SCOPED_TRACE(name);
+    const Model model =
+        random_model({.sel = {40},
+                      .embedding = {4, 8},
+                      .activation = deepmd_activation(name).value_or(Activation())});
+    expect_gpu_agrees(model, {random_frame(model, 4)});
+  }
+}
+
+TEST(CudaEngine, AgreesForOddShapes) {
+  for (const ModelSpec& spec : std::vector<ModelSpec>{
+           {.embedding = {1, 1}, .axes = 1, .fitting = {1, 2}},
+           {.sel = {40}, .embedding = {17, 34}, .axes = 34, .fitting = {}},
+           {.embedding = {3, 6}, .axes = 3, .fitting = {36}, .subtract_vacuum = true},
+           {.sel = {3, 0, 20}, .embedding = {3, 6}, .axes = 3, .fitting = {18, 5}}}) {
+    const Model model = random_model(spec);
+    expect_gpu_agrees(model, {random_frame(model, 6)});
+  }
+}
+
+TEST(CudaEngine, MeetsNewTypesAsTheyCome) {
+  const Model model = random_model({.sel = {9, 9, 9, 9, 9}, .embedding = {3, 6}});
+  std::vector<Frame> frames(3, random_frame(model, 10));
+  frames[0].types.assign(10, 4);
+  frames[1].types.assign(10, 1);
+  expect_gpu_agrees(model, frames);
+}
+
+TEST(CudaEngine, RunsEveryCompressedForm) {
+  const Workshop workshop({.embedding = {5, 10}, .fitting = {32, 32}});
+  for (const char* recipe :
+       {"[{name: radial_rank, rank: 6, axes: 2}, {name: tabulate, order: 4, tolerance: 0.01}, "
+        "{name: prune, neurons: 16}, {name: low_rank, rank: 4}, half]",
+        "[quantize]",
+        "{algorithms: [{name: quantize_aware, activations: true}], training: {steps: 2}}"}) {
+    SCOPED_TRACE(recipe);
+    const Model model = workshop.run(recipe);
+    ASSERT_NE(model.fittings, workshop.model.fittings);
+    // The dimer is closer than the tables reach.
+    expect_gpu_agrees(model, {random_frame(model, 6), dimer(0.3)});
+  }
+}
+
+void expect_numbers_of_deepmd(const fs::path& file, const fs::path& reference,
+                              std::size_t& covered) {
+  SCOPED_TRACE(file.string());
+  const auto model = share(load_model(file));
+  if (!is_covered(*model)) {
+    EXPECT_THAT(error_of([&] { make_evaluator(model, {.engine = Engine::cuda}); }),
+                HasSubstr("does not run se_atten with attention"));
+    return;
+  }
+  // DeePMD-kit's own arithmetic in those types is further off than any tolerance.
+  if (model->precision() < DType::float32) return;
+  ++covered;
+  for (const DType precision : {DType::float64, DType::float32}) {
+    expect_reference_values(
+        *make_evaluator(model, {.engine = Engine::cuda, .precision = precision}), reference,
+        model->precision() == DType::float32);
+  }
+}
+
+TEST(CudaFixtures, GiveTheNumbersOfDeepmdKit) {
+  std::size_t covered = 0;
+  for (const fs::path& file : fixture_models())
+    expect_numbers_of_deepmd(file, file.parent_path() / "reference", covered);
+  EXPECT_GE(covered, 30U);
+}
+
+class CorpusOnCuda : public testing::TestWithParam<std::string> {};
+
+TEST_P(CorpusOnCuda, MeetsItsTolerances) {
+  SKIP_WITHOUT_SHARED();
+  std::size_t covered = 0;
+  for (const fs::path& folder : fs::directory_iterator(shared_folder() / "corpus" / GetParam())) {
+    if (!fs::exists(folder / "reference")) continue;
+    for (const fs::path& file : fs::directory_iterator(folder)) {
+      if (file.stem() == "model") expect_numbers_of_deepmd(file, folder / "reference", covered);
+    }
+  }
+  EXPECT_GT(covered, 0U);
+}
+
+INSTANTIATE_TEST_SUITE_P(Corpus, CorpusOnCuda,
+                         testing::Values("benchmark", "published", "variants"),
+                         [](const auto& test) { return test.param; });
+
+TEST(CudaEngine, KeepsToItsMemoryAndThenAllocatesNoMore) {
+  for (const bool tables : {true, false}) {
+    const auto model = share(random_model({.sel = {20, 20}, .rcut = 3, .embedding = {3, 6}}));
+    const Frame frame = random_frame(*model, 120);
+    const Result expected = make_evaluator(model)->compute(frame);
+    Watch whole, parts;
+    cuda::make_engine(model, {.tables = tables}, watched_gpu(whole))->compute(frame);
+    const auto gpu = cuda::make_engine(model, {.tables = tables}, watched_gpu(parts, 60'000));
+    EXPECT_TRUE(agree(expected, gpu->compute(frame), 1e-9));
+    EXPECT_LT(parts.most_bytes, 240'000U);
+    EXPECT_GT(whole.most_bytes, 2 * parts.most_bytes);
+    if (!tables) continue;
+    gpu->compute(frame);
+    const std::size_t before = parts.allocations;
+    gpu->compute(frame);
+    EXPECT_EQ(parts.allocations, before);
+  }
+}
+
+TEST(CudaEngine, GoesOnAfterALackOfMemory) {
+  const auto model = share(random_model({.embedding = {3, 6}}));
+  const Frame small = random_frame(*model, 5);
+  const Frame large = random_frame(*model, 40);
+  Watch watch;
+  auto gpu = cuda::make_engine(model, {}, watched_gpu(watch));
+  for (const std::size_t more : {0, 1000, 10'000}) {
+    watch.byte_limit = watch.bytes + more;
+    EXPECT_THAT(error_of([&] { gpu->compute(large); }), HasSubstr("limit of memory"));
+  }
+  watch.byte_limit = ~std::size_t{0};
+  for (const Frame& frame : {large, small})
+    EXPECT_TRUE(agree(make_evaluator(model)->compute(frame), gpu->compute(frame), 1e-9));
+  gpu.reset();
+  EXPECT_EQ(watch.bytes, 0U);
+}
+
+TEST(CudaEngine, RefusesAGpuThatDiffersFromTheCpu) {
+  Watch watch{.drops_terms = true};
+  for (const DType precision : {DType::float64, DType::float32}) {
+    EXPECT_THAT(error_of([&] {
+                  cuda::make_engine(share(random_model({.embedding = {3, 6}})),
+                                    {.precision = precision}, watched_gpu(watch));
+                }),
+                HasSubstr("differs from the CPU"));
+  }
+}
+
+}  // namespace
+}  // namespace dpsinter::test
