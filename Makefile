@@ -11,7 +11,7 @@ export CCACHE_BASEDIR := $(CURDIR)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 .PHONY: all setup configure demo test wheel lint sanitize peer peer-test bench bench-kernels
-.PHONY: install-wheel pip-test dpgen-test torch-test fixtures clean
+.PHONY: install-wheel pip-test dpgen-test torch-test gpu-check fixtures clean
 
 all: configure
 	cmake --build --preset release -j $(JOBS) --target dpsinter dpsinter_c
@@ -76,7 +76,7 @@ sanitize:
 	@scripts/setup.sh sanitize
 	cmake --preset sanitize --log-level=WARNING $(CMAKE_FLAGS)
 	cmake --build --preset sanitize -j $(JOBS)
-	ctest --preset sanitize -j $(JOBS) -E '^Corpus|TenTypes|AHundredThousand|OnManyAtoms|^Search\.|BeatsRounding'
+	ctest --preset sanitize -j $(JOBS) -E '^Corpus|TenTypes|AHundredThousand|OnManyAtoms|^Search\.|BeatsRounding|^CudaFixtures'
 
 peer: $(PEER)/installed
 
@@ -106,6 +106,10 @@ bench-kernels: setup
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE OMP_NUM_THREADS=1 build/kernels/bin/bench_products \
 	  --benchmark_enable_random_interleaving --benchmark_repetitions=40 --benchmark_min_time=0.03 \
 	  --benchmark_report_aggregates_only | grep _median
+
+gpu-check: all
+	cmake --build --preset release -j $(JOBS) --target test_cuda bench_card
+	python3 bench/gpu/bundle.py
 
 fixtures: peer
 	$(PEER)/bin/python scripts/make_fixtures.py

@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 
 sources() { git ls-files --cached --others --exclude-standard -z -- "$@"; }
 
-sources '*.c' '*.cpp' '*.h' | xargs -0 clang-format --dry-run --Werror
+sources '*.c' '*.cpp' '*.cu' '*.h' | xargs -0 clang-format --dry-run --Werror
 
 build/venv/bin/ruff check --no-cache .
 build/venv/bin/ruff format --no-cache --check --quiet .

@@ -67,7 +67,7 @@ class Bench final : public Command {
     std::string text = fmt::format(
         "engine       {}\n"
         "atoms        {}\n"
-        "time         {:.2f} µs per atom per step (median of {} steps; best {:.2f})\n"
+        "time         {:.3f} µs per atom per step (median of {} steps; best {:.3f})\n"
         "start        {:.3f} s to load, {:.3f} s for the first step\n"
         "peak memory  {}\n",
         describe(engine), atoms, timing.median * per_atom, timing.steps, timing.best * per_atom,

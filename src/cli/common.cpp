@@ -103,10 +103,13 @@ Json to_json(const EngineInfo& engine) {
                {"precision", name_of(engine.precision)},
                {"threads", engine.threads}};
   if (!engine.instruction_set.empty()) json["instruction_set"] = engine.instruction_set;
+  if (!engine.device.empty()) json["device"] = engine.device;
   return json;
 }
 
 std::string describe(const EngineInfo& engine) {
+  if (!engine.device.empty())
+    return fmt::format("{}, {}, {}", engine.engine, name_of(engine.precision), engine.device);
   return fmt::format("{}, {}{}, {} thread{}", engine.engine, name_of(engine.precision),
                      engine.instruction_set.empty() ? "" : ", " + engine.instruction_set,
                      engine.threads, engine.threads == 1 ? "" : "s");

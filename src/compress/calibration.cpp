@@ -97,11 +97,20 @@ void require_every_element(const Model& model, const std::vector<System>& system
 }
 
 Calibration::Calibration(const std::vector<System>& systems,
-                         std::shared_ptr<train::LabelSource> teacher, int threads)
+                         std::shared_ptr<train::LabelSource> teacher, int threads,
+                         const System& squeezed)
     : systems_(&systems),
       teacher_(std::move(teacher)),
       threads_(threads),
-      sample_(draw_sample(systems)) {}
+      sample_(draw_sample(systems)) {
+  const std::vector<System> all = {squeezed};
+  std::size_t atoms = 0;
+  for (const Frame* frame : shuffled_frames(all)) {
+    if (atoms >= sample_atoms) break;
+    squeezed_.push_back(*frame);
+    atoms += frame->real_atoms();
+  }
+}
 
 Calibration::~Calibration() = default;
 
@@ -115,6 +124,7 @@ const Spreads& Calibration::spreads(const Model& model, const Places& places) {
   if (unusual_.empty()) {
     require_every_element(model, {sample_});
     unusual_ = {disturbed_copies(sample_), {"dimers", sample_.type_map}};
+    unusual_[0].frames.insert(unusual_[0].frames.end(), squeezed_.begin(), squeezed_.end());
     for (const DimerScan& scan :
          scan_dimers(*systems_, model.ntypes(), model.rcut(), calibration_dimers))
       unusual_[1].frames.insert(unusual_[1].frames.end(), scan.frames.begin(), scan.frames.end());

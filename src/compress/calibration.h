@@ -25,7 +25,7 @@ class Calibration {
   // It refers to `systems`, which have the types of the models to come. A null teacher leaves them
   // their own labels.
   Calibration(const std::vector<System>& systems, std::shared_ptr<train::LabelSource> teacher,
-              int threads);
+              int threads, const System& squeezed = {});
   Calibration(const Calibration&) = delete;
   Calibration& operator=(const Calibration&) = delete;
   ~Calibration();
@@ -35,8 +35,8 @@ class Calibration {
   // A few thousand atoms, with every element that there is, and the teacher's labels.
   const System& sample();
 
-  // Over the sample, rattled and strained copies of it, and dimers. It lasts until the next call.
-  // Fails unless the frames have every element of the model.
+  // Over the sample, rattled and strained copies of it, squeezed frames and dimers. It lasts until
+  // the next call. Fails unless the frames have every element of the model.
   const Spreads& spreads(const Model& model, const Places& places);
 
  private:
@@ -44,6 +44,7 @@ class Calibration {
   std::shared_ptr<train::LabelSource> teacher_;
   int threads_;
   System sample_;
+  std::vector<Frame> squeezed_;
   bool labelled_ = false;
   std::vector<System> unusual_;  // The copies, and then the dimers.
   Model measured_;

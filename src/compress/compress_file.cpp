@@ -58,12 +58,15 @@ Model follow_plan(const CompressOptions& options, const std::shared_ptr<const Mo
   inputs.teacher = teacher_for(plan, *model, inputs);
   if (!inputs.teacher) {
     std::erase_if(inputs.systems, search::is_sampled);
-  } else if (frames.sampled) {
-    const std::size_t atoms =
-        std::min(3 * plan.schedule.value_or(Schedule()).steps, most_extra_atoms);
+    return run_plan(plan, *model, inputs);
+  }
+  const std::size_t atoms =
+      std::min(3 * plan.schedule.value_or(Schedule()).steps, most_extra_atoms);
+  if (frames.sampled) {
     System more = explorer.sampling.sample(inputs.systems, atoms, 4);
     inputs.systems.push_back(std::move(more));
   }
+  inputs.squeezed = explorer.sampling.squeeze(inputs.systems, atoms);
   return run_plan(plan, *model, inputs);
 }
 

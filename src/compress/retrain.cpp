@@ -19,6 +19,7 @@ namespace {
 
 constexpr std::size_t batch_atoms = 96;
 constexpr std::size_t batch_dimers = 2;
+constexpr double squeezed_share = 0.2;  // Of the frames in a batch.
 constexpr std::size_t lesson_dimers = 96;
 constexpr std::size_t most_whitened_inputs = 600;
 
@@ -81,7 +82,8 @@ double mean_square_force(const Frame& frame) {
 // Draws batches, in which each atom counts equally unless its frame has unusually large forces.
 class Batches {
  public:
-  Batches(const Lessons& lessons, std::uint64_t seed) : dimers_(&lessons.dimers), random_({seed}) {
+  Batches(const Lessons& lessons, std::uint64_t seed)
+      : squeezed_(&lessons.squeezed), dimers_(&lessons.dimers), random_({seed}) {
     std::vector<double> squares;
     for (const System& system : lessons.systems) {
       for (std::size_t i = 0; i < system.frames.size(); ++i) {
@@ -95,8 +97,13 @@ class Batches {
 
   train::Batch next() {
     train::Batch batch;
-    for (std::size_t atoms = 0; atoms < batch_atoms; atoms += batch.back().frame().size() + 1)
-      batch.push_back(frames_[random_.next() % frames_.size()]);
+    for (std::size_t atoms = 0; atoms < batch_atoms; atoms += batch.back().frame().size() + 1) {
+      if (!squeezed_->frames.empty() && random_.uniform() < squeezed_share) {
+        batch.push_back({squeezed_, random_.next() % squeezed_->frames.size()});
+      } else {
+        batch.push_back(frames_[random_.next() % frames_.size()]);
+      }
+    }
     for (std::size_t i = 0; i < batch_dimers && !dimers_->frames.empty(); ++i)
       batch.push_back({dimers_, random_.next() % dimers_->frames.size()});
     return batch;
@@ -123,6 +130,7 @@ class Batches {
 
  private:
   train::Batch frames_;
+  const System* squeezed_;
   const System* dimers_;
   Random random_;
   double usual_square_;
@@ -150,8 +158,8 @@ std::shared_ptr<const train::Loss> loss_for(const Objective& objective) {
 }
 
 Lessons prepare_lessons(std::vector<System> systems, const Model& student,
-                        train::LabelSource* teacher) {
-  Lessons lessons{std::move(systems), {"dimers", student.type_map}};
+                        train::LabelSource* teacher, System squeezed) {
+  Lessons lessons{std::move(systems), {}, {"dimers", student.type_map}};
   require_every_element(student, lessons.systems);
   for (System& system : lessons.systems) {
     if (teacher != nullptr) teacher->label(system);
@@ -161,6 +169,8 @@ Lessons prepare_lessons(std::vector<System> systems, const Model& student,
     }
   }
   if (teacher == nullptr) return lessons;
+  lessons.squeezed = std::move(squeezed);
+  if (!lessons.squeezed.frames.empty()) teacher->label(lessons.squeezed);
   std::vector<Frame>& dimers = lessons.dimers.frames;
   for (const DimerScan& scan :
        scan_dimers(lessons.systems, student.ntypes(), student.rcut(), lesson_dimers))

@@ -17,15 +17,16 @@ train::LossSettings distillation_terms();
 std::shared_ptr<train::LabelSource> teacher_from(Model model, int threads);
 std::shared_ptr<const train::Loss> loss_for(const Objective& objective);
 
-// Labelled frames. Dimers keep atoms apart where the frames have no examples.
+// Labelled frames. Dimers and squeezed frames keep atoms apart where the others have no examples.
 struct Lessons {
   std::vector<System> systems;
+  System squeezed;
   System dimers;
 };
 
-// A null teacher leaves the frames their own labels, and adds no dimers.
+// A null teacher leaves the frames their own labels, and adds neither dimers nor squeezed frames.
 Lessons prepare_lessons(std::vector<System> systems, const Model& student,
-                        train::LabelSource* teacher);
+                        train::LabelSource* teacher, System squeezed = {});
 
 struct Retrained {
   Model model;

@@ -36,7 +36,8 @@ Callbacks callbacks_of(const Plan& plan) {
 
 std::unique_ptr<Calibration> calibration_of(const PlanInputs& inputs) {
   if (inputs.systems.empty()) return nullptr;
-  return std::make_unique<Calibration>(inputs.systems, inputs.teacher, inputs.threads);
+  return std::make_unique<Calibration>(inputs.systems, inputs.teacher, inputs.threads,
+                                       inputs.squeezed);
 }
 
 Model apply_and_warn(const Plan& plan, Model model, const AlgorithmContext& context) {
@@ -142,7 +143,7 @@ Model run_plan(const Plan& plan, Model model, const PlanInputs& inputs) {
 
   const Objective objective = objective_of(
       plan, {.terms = distillation_terms(), .distils = own.teacher != nullptr}, own.threads);
-  const Lessons lessons = prepare_lessons(own.systems, model, own.teacher.get());
+  const Lessons lessons = prepare_lessons(own.systems, model, own.teacher.get(), own.squeezed);
   Retrained trained = retrain(std::move(model), lessons, objective, callbacks_of(plan),
                               plan.schedule.value_or(Schedule()), own.threads, own.poll);
   return deploy(plan, std::move(trained.model), &trained.state, own);

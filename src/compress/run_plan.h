@@ -14,6 +14,7 @@ struct PlanInputs {
   TableOptions tables;  // For the blocks that end with none. Its precision is the result's.
   int threads = 1;
   std::function<void()> poll;  // Called between training steps. It may throw.
+  System squeezed;             // More frames, for a plan that trains on a teacher's labels.
 };
 
 // Whose labels the plan trains on. Null for the data's own.

@@ -38,7 +38,8 @@ struct EngineInfo {
   std::string engine;
   DType precision = DType::float64;
   int threads = 1;
-  std::string instruction_set;  // Or the GPU. Empty for an engine that has no choice.
+  std::string instruction_set;  // Empty for an engine that does not dispatch.
+  std::string device;           // Empty for the CPU.
 };
 
 // Totals over every call and thread so far. Zero for an engine that keeps none.

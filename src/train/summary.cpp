@@ -38,9 +38,10 @@ int threads_of_rank(Communicator& ranks) {
 
 void log_ranks(Communicator& ranks, const EngineInfo& device) {
   const std::vector<std::string> nodes = ranks.gather(node_name());
-  const std::vector<std::string> devices = ranks.gather(fmt::format(
-      device.engine == "cuda" ? fmt::runtime("{} on {}, {}") : fmt::runtime("{} ({}), {}"),
-      device.engine, device.instruction_set, counted(device.threads, "thread")));
+  const std::vector<std::string> devices = ranks.gather(
+      !device.device.empty() ? device.device
+                             : fmt::format("{} ({}), {}", device.engine, device.instruction_set,
+                                           counted(device.threads, "thread")));
   if (ranks.rank() != 0) return log_info("{}, {}", nodes[ranks.rank()], devices[ranks.rank()]);
   log_info("training in {} with {} on {}", name_of(device.precision), counted(nodes.size(), "rank"),
            counted(std::set(nodes.begin(), nodes.end()).size(), "node"));

@@ -2,6 +2,10 @@
 #include <set>
 
 #include "compress/search/frames.h"
+#include "formats/model_file.h"
+#include "measure/distances.h"
+#include "measure/matching.h"
+#include "support/files.h"
 #include "support/models.h"
 
 namespace dpsinter::test {
@@ -53,6 +57,23 @@ TEST(SearchFrames, EveryStructureIsSampledForEachSet) {
   const search::FrameSets sets = divide_with_free_atoms(systems, true);
   EXPECT_EQ(marks_of(sets.tuning).size(), 8U);
   EXPECT_EQ(marks_of(sets.held_out).size(), 8U);
+}
+
+// With the example's copper, whose forces were trained, in a cell that pairs reach across.
+TEST(SearchFrames, SqueezedOnesHavePairsThatFreeRunsDoNot) {
+  const std::filesystem::path example = fixture("../../examples/copper");
+  const auto model = share(load_model(example / "model.pb"));
+  search::Systems systems = read_systems_for(*model, {(example / "data").string()});
+  systems[0].frames.resize(1);
+  const search::Explorer explorer(model, systems, 300, 1);
+  const auto shortest = [&](const System& system) {
+    return scan_dimers({system}, 1, model->rcut(), 2).at(0).frames.at(0).positions[1][0] / 0.7;
+  };
+  const System squeezed = explorer.sampling.squeeze(systems, 1);
+  const double usual = shortest(explorer.sampling.sample(systems, 100, 1));
+  EXPECT_GT(squeezed.frames.size(), 5U);
+  EXPECT_LT(shortest(squeezed), 0.95 * usual);
+  EXPECT_GT(shortest(squeezed), 0.6 * usual);
 }
 
 }  // namespace

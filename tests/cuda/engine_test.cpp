@@ -140,6 +140,21 @@ TEST(CudaEngine, KeepsToItsMemoryAndThenAllocatesNoMore) {
   }
 }
 
+// On a GPU this has a million atoms, in many chunks, whose warps truly add at the same time.
+TEST(CudaEngine, GivesEachCopyInASupercellTheSameForces) {
+  const auto model = share(random_model({.embedding = {5, 10}}));
+  const Frame cell = random_frame(*model, 16);
+  const std::size_t side = on_real_gpu() ? 40 : 2;
+  const Result expected = make_evaluator(model)->compute(cell);
+  const Result found =
+      make_evaluator(model, {.engine = Engine::cuda})->compute(replicate(cell, {side, side, side}));
+  double worst = 0;
+  for (auto rest = std::span(found.forces); !rest.empty(); rest = rest.subspan(3 * cell.size()))
+    worst = std::max(worst, largest_difference(rest.first(3 * cell.size()), expected.forces));
+  EXPECT_LT(worst, 1e-8);
+  EXPECT_NEAR(found.virial[1] / std::pow(side, 3), expected.virial[1], 1e-8);
+}
+
 TEST(CudaEngine, GoesOnAfterALackOfMemory) {
   const auto model = share(random_model({.embedding = {3, 6}}));
   const Frame small = random_frame(*model, 5);

@@ -6,14 +6,21 @@ namespace dpsinter::test {
 
 namespace fs = std::filesystem;
 
-fs::path fixture(const std::string& name) {
-  return fs::path(DPSINTER_SOURCE_DIR) / "tests" / "fixtures" / name;
+namespace {
+
+// It is elsewhere in the bundle of `make gpu-check`.
+fs::path source_folder() {
+  const char* given = std::getenv("DPSINTER_SOURCE");
+  return given != nullptr ? given : DPSINTER_SOURCE_DIR;
 }
+
+}  // namespace
+
+fs::path fixture(const std::string& name) { return source_folder() / "tests" / "fixtures" / name; }
 
 fs::path shared_folder() {
   const char* given = std::getenv("DPSINTER_SHARED");
-  return (fs::path(DPSINTER_SOURCE_DIR) / (given != nullptr ? given : "../shared"))
-      .lexically_normal();
+  return (source_folder() / (given != nullptr ? given : "../shared")).lexically_normal();
 }
 
 TempFolder::TempFolder() {

@@ -11,6 +11,7 @@
 #include "core/progress.h"
 #include "engine/engines.h"
 #include "measure/errors.h"
+#include "measure/squeeze.h"
 
 namespace dpsinter::search {
 namespace {
@@ -152,11 +153,29 @@ System Sampling::sample(const Systems& from, std::size_t atoms, std::uint64_t se
   return system;
 }
 
+System Sampling::squeeze(const Systems& from, std::size_t atoms) const {
+  const std::vector<const Frame*> starts = shuffled_frames(from);
+  System system{sampled_prefix + from[0].name + ", squeezed", from[0].type_map};
+  Progress progress("squeezing", atoms);
+  for (std::size_t run = 0, found = 0; found < atoms; ++run) {
+    if (poll) poll();
+    const Frame start = roomy(*starts[run % starts.size()]);
+    const std::vector<Frame> frames = squeezed_frames(field, start, masses, rcut, temperature, run);
+    system.frames.insert(system.frames.end(), frames.begin(), frames.end());
+    const std::size_t size =
+        std::max<std::size_t>(frames.size(), 1) * std::max<std::size_t>(start.real_atoms(), 1);
+    progress.advance(std::min(size, atoms - found));
+    found += size;
+  }
+  return system;
+}
+
 Explorer::Explorer(const std::shared_ptr<const Model>& model, const Systems& systems,
                    std::optional<double> temperature, int threads)
     : evaluator(make_evaluator(model, {.precision = DType::float32, .threads = threads})),
       sampling{field_of(*evaluator), masses_of(model->type_map, model->ntypes()),
-               temperature ? *temperature : implied_temperature(field_of(*evaluator), systems)} {
+               temperature ? *temperature : implied_temperature(field_of(*evaluator), systems),
+               model->rcut()} {
   if (!(sampling.temperature >= 1 && sampling.temperature <= 1e6))
     fail("the temperature is {} K, expected 1 to 1e6", sampling.temperature);
 }

@@ -27,12 +27,15 @@ struct Sampling {
   ForceField field;
   std::vector<double> masses;
   double temperature;
+  double rcut;
   std::function<void()> poll;  // Called between runs. It may throw.
 
   // Frames of about this many atoms, from independent runs that start at the given frames in turn:
   // at the temperature and 30% above it, and in the cell as it is and strained by 2%.
   System sample(const Systems& from, std::size_t atoms, std::uint64_t seed,
                 std::size_t* collapses = nullptr) const;
+  // Up to about this many atoms in frames for training, with pairs drawn together.
+  System squeeze(const Systems& from, std::size_t atoms) const;
 };
 
 // A model's own dynamics, at the temperature that the systems imply unless one is given.
@@ -48,6 +51,7 @@ bool is_sampled(const System& system);
 
 struct FrameSets {
   Systems learning;           // For calibration and training.
+  System squeezed;            // Likewise, if there will be training.
   Systems tuning;             // For the errors that steer the search.
   Systems held_out;           // Only for the check of a result.
   bool split = false;         // Whether any are the user's frames,

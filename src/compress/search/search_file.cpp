@@ -15,6 +15,8 @@ namespace dpsinter::search {
 namespace {
 
 constexpr double default_training_seconds = 1200;
+// Of the time limit. That takes about 3% of it for a model of the usual size.
+constexpr double squeezed_atoms_per_second = 30;
 
 Findings list_candidates(const Trials& trials) {
   Findings list = Findings::array();
@@ -76,7 +78,11 @@ Verdict search_file(const CompressOptions& files, const SearchOptions& options) 
 
   const Explorer explorer(source.model, source.systems, files.temperature, source.threads);
   const double temperature = explorer.sampling.temperature;
-  const FrameSets frames = divide(source.systems, files.structures, explorer.sampling);
+  FrameSets frames = divide(source.systems, files.structures, explorer.sampling);
+  if (options.retrain) {
+    const double atoms = squeezed_atoms_per_second * std::min(limit, default_training_seconds);
+    frames.squeezed = explorer.sampling.squeeze(frames.learning, static_cast<std::size_t>(atoms));
+  }
   Systems seen = frames.sampled ? frames.learning : Systems();
   seen.insert(seen.end(), source.systems.begin(), source.systems.end());
   const Verifier verifier(source.model, frames.held_out, seen, budget, temperature, source.threads);

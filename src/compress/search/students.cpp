@@ -141,14 +141,16 @@ void search_students(Trials& trials, const Systems& learning, const Sampling& sa
   const auto atoms =
       static_cast<std::size_t>(std::clamp<double>(affordable, 1, most_sampled_atoms));
   Systems systems = thinned(learning, most_sampled_atoms);
+  System squeezed;
   try {
-    systems.push_back(quick.sample(learning, atoms, 4));
+    systems.push_back(quick.sample(learning, 3 * atoms / 4, 4));
+    squeezed = quick.squeeze(learning, atoms / 4);
   } catch (const Error& error) {
     log_warning("training has only the given frames: {}", error.what());
   }
   log_info("training on {} frames, with the original's labels", count_frames(systems));
-  Students(trials,
-           prepare_lessons(std::move(systems), trials.base(), trials.calibration().teacher()))
+  Students(trials, prepare_lessons(std::move(systems), trials.base(),
+                                   trials.calibration().teacher(), std::move(squeezed)))
       .run();
 }
 

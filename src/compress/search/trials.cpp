@@ -16,6 +16,8 @@ namespace dpsinter::search {
 namespace {
 
 constexpr std::size_t finalists = 5;
+// One short timing on a busy machine can be out by this factor.
+constexpr double timing_noise = 1.5;
 
 // Such as "16×4 channels, tables of order 8, layers 32/16 32 32, retrained".
 std::string summary_of(const Model& model) {
@@ -43,7 +45,8 @@ std::string summary_of(const Model& model) {
 Trials::Trials(Setup setup, const FrameSets& frames, const Verifier& verifier)
     : setup_(std::move(setup)),
       verifier_(&verifier),
-      calibration_(frames.learning, teacher_from(*setup_.original, setup_.threads), setup_.threads),
+      calibration_(frames.learning, teacher_from(*setup_.original, setup_.threads), setup_.threads,
+                   frames.squeezed),
       tuning_(verifier.exact(), frames.tuning, setup_.budget),
       timing_frame_(timing_frame(frames.tuning)),
       base_(apply_recipe({make_cast(setup_.tables.precision)}, *setup_.original, {})) {}
@@ -160,7 +163,8 @@ void Trials::settle() {
       if (candidate.model && candidate.verdict.empty() && likely) open.push_back(&candidate);
     }
     std::ranges::sort(open, faster);
-    if (open.empty() || (best_ != nullptr && open[0]->seconds > 1.1 * best_->seconds)) return;
+    if (open.empty() || (best_ != nullptr && open[0]->seconds > timing_noise * best_->seconds))
+      return;
     open.resize(std::min(open.size(), finalists));
     if (best_ != nullptr) open.push_back(best_);
     retime(open);

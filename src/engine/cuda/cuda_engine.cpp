@@ -34,7 +34,7 @@ class CudaEngine final : public Evaluator {
   }
 
   EngineInfo info() const override {
-    return {"cuda", sizeof(T) == 4 ? DType::float32 : DType::float64, loaded_.options.threads,
+    return {"cuda", sizeof(T) == 4 ? DType::float32 : DType::float64, loaded_.options.threads, "",
             placement_.name};
   }
 

@@ -78,7 +78,7 @@ void check_against_cpu(const std::shared_ptr<const Model>& model, const EngineIn
   fail(
       "{} differs from the CPU by {:.1e} on a test frame, where {:.0e} is allowed, so it is not "
       "used; use the cpu engine, and please report this",
-      gpu.instruction_set, worst, tolerance);
+      gpu.device, worst, tolerance);
 }
 
 }  // namespace dpsinter::cuda

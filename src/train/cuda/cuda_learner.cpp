@@ -123,7 +123,7 @@ class CudaLearner final : public Learner {
   }
 
   EngineInfo info() const override {
-    return {"cuda", precision_, loaded_.options.threads, placement_.name};
+    return {"cuda", precision_, loaded_.options.threads, "", placement_.name};
   }
 
  private:
