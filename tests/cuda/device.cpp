@@ -7,7 +7,8 @@
 namespace dpsinter::test {
 namespace {
 
-const bool chose_device = on_real_gpu() || ::dlopen(DPSINTER_EMULATION, RTLD_NOW) != nullptr;
+const bool chose_device = std::getenv("DPSINTER_TEST_ON_GPU") != nullptr ||
+                          ::dlopen(DPSINTER_EMULATION, RTLD_NOW) != nullptr;
 
 class WatchedDevice final : public cuda::Device {
  public:
@@ -59,8 +60,6 @@ cuda::Placement watched_gpu(Watch& watch, std::size_t chunk_bytes) {
   placement.chunk_bytes = chunk_bytes;
   return placement;
 }
-
-bool on_real_gpu() { return std::getenv("DPSINTER_TEST_ON_GPU") != nullptr; }
 
 bool is_covered(const Model& model) {
   return std::ranges::all_of(model.blocks, [](const Block& block) {

@@ -20,7 +20,6 @@ struct Watch {
 // It refers to `watch`.
 cuda::Placement watched_gpu(Watch& watch, std::size_t chunk_bytes = cuda::Placement().chunk_bytes);
 
-bool on_real_gpu();
 bool is_covered(const Model& model);
 std::vector<ModelSpec> covered_families();
 // Model files, each beside a folder "reference" of DeePMD-kit's numbers.

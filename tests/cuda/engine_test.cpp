@@ -144,10 +144,10 @@ TEST(CudaEngine, KeepsToItsMemoryAndThenAllocatesNoMore) {
 TEST(CudaEngine, GivesEachCopyInASupercellTheSameForces) {
   const auto model = share(random_model({.embedding = {5, 10}}));
   const Frame cell = random_frame(*model, 16);
-  const std::size_t side = on_real_gpu() ? 40 : 2;
+  const auto gpu = make_evaluator(model, {.engine = Engine::cuda});
+  const std::size_t side = gpu->info().device.find("emulation") == std::string::npos ? 40 : 2;
   const Result expected = make_evaluator(model)->compute(cell);
-  const Result found =
-      make_evaluator(model, {.engine = Engine::cuda})->compute(replicate(cell, {side, side, side}));
+  const Result found = gpu->compute(replicate(cell, {side, side, side}));
   double worst = 0;
   for (auto rest = std::span(found.forces); !rest.empty(); rest = rest.subspan(3 * cell.size()))
     worst = std::max(worst, largest_difference(rest.first(3 * cell.size()), expected.forces));
