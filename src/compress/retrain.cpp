@@ -19,7 +19,8 @@ namespace {
 
 constexpr std::size_t batch_atoms = 96;
 constexpr std::size_t batch_dimers = 2;
-constexpr double squeezed_share = 0.2;  // Of the frames in a batch.
+constexpr double squeezed_share = 0.2;          // Of the frames in a batch,
+constexpr double share_of_one_squeezed = 0.01;  // unless there are only a few.
 constexpr std::size_t lesson_dimers = 96;
 constexpr std::size_t most_whitened_inputs = 600;
 
@@ -96,9 +97,11 @@ class Batches {
   }
 
   train::Batch next() {
+    const double share = std::min(
+        squeezed_share, share_of_one_squeezed * static_cast<double>(squeezed_->frames.size()));
     train::Batch batch;
     for (std::size_t atoms = 0; atoms < batch_atoms; atoms += batch.back().frame().size() + 1) {
-      if (!squeezed_->frames.empty() && random_.uniform() < squeezed_share) {
+      if (share > 0 && random_.uniform() < share) {
         batch.push_back({squeezed_, random_.next() % squeezed_->frames.size()});
       } else {
         batch.push_back(frames_[random_.next() % frames_.size()]);

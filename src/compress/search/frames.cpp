@@ -156,17 +156,25 @@ System Sampling::sample(const Systems& from, std::size_t atoms, std::uint64_t se
 System Sampling::squeeze(const Systems& from, std::size_t atoms) const {
   const std::vector<const Frame*> starts = shuffled_frames(from);
   System system{sampled_prefix + from[0].name + ", squeezed", from[0].type_map};
+  const auto polled = [&](const Frame& frame) {
+    if (poll) poll();
+    return field(frame);
+  };
   Progress progress("squeezing", atoms);
   for (std::size_t run = 0, found = 0; found < atoms; ++run) {
-    if (poll) poll();
     const Frame start = roomy(*starts[run % starts.size()]);
-    const std::vector<Frame> frames = squeezed_frames(field, start, masses, rcut, temperature, run);
+    const std::vector<Frame> frames =
+        squeezed_frames(polled, start, masses, rcut, temperature, run);
     system.frames.insert(system.frames.end(), frames.begin(), frames.end());
     const std::size_t size =
         std::max<std::size_t>(frames.size(), 1) * std::max<std::size_t>(start.real_atoms(), 1);
     progress.advance(std::min(size, atoms - found));
     found += size;
   }
+  if (atoms > 0 && system.frames.empty())
+    log_warning(
+        "the original collapses as soon as atoms are drawn together, so training has no squeezed "
+        "frames");
   return system;
 }
 

@@ -28,7 +28,7 @@ struct Sampling {
   std::vector<double> masses;
   double temperature;
   double rcut;
-  std::function<void()> poll;  // Called between runs. It may throw.
+  std::function<void()> poll;  // Called now and then. It may throw.
 
   // Frames of about this many atoms, from independent runs that start at the given frames in turn:
   // at the temperature and 30% above it, and in the cell as it is and strained by 2%.

@@ -15,7 +15,7 @@ namespace dpsinter::search {
 namespace {
 
 constexpr double default_training_seconds = 1200;
-// Of the time limit. That takes about 3% of it for a model of the usual size.
+// Of the time limit. At the usual sizes of model and frame, that takes about 3% of it.
 constexpr double squeezed_atoms_per_second = 30;
 
 Findings list_candidates(const Trials& trials) {
