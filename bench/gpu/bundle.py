@@ -22,6 +22,12 @@ def run(*command: object) -> str:
     return subprocess.check_output([str(word) for word in command], text=True)
 
 
+def copy_folder(source: Path, target: Path, *skipped: str) -> None:
+    """The copy can be written and removed, even if the source cannot."""
+    shutil.copytree(source, target, ignore=shutil.ignore_patterns(*skipped))
+    run("chmod", "-R", "u+w", target)
+
+
 def add_programs() -> None:
     modules = list(BUILD.glob("lib/libdpsinter-cuda-*.so"))
     if not modules:
@@ -41,18 +47,14 @@ def add_programs() -> None:
 def add_models() -> dict[str, tuple[str, str]]:
     """Those to time, each with a system that has its own forces, as paths in the bundle."""
     for name in ("models", "torch"):
-        shutil.copytree(ROOT / "tests/fixtures" / name, BUNDLE / "tests/fixtures" / name)
+        copy_folder(ROOT / "tests/fixtures" / name, BUNDLE / "tests/fixtures" / name)
     if not (SHARED / "corpus").exists():
         print("There is no corpus (set DPSINTER_SHARED), so only a small test model is timed.")
         return {"plain": ("tests/fixtures/models/plain", "reference/small-cell")}
     folders = {"water": "benchmark/water"} | {name: f"published/{name}" for name in PUBLISHED}
     for folder in (*folders.values(), "variants"):
-        shutil.copytree(
-            SHARED / "corpus" / folder,
-            BUNDLE / "shared/corpus" / folder,
-            ignore=shutil.ignore_patterns("*.pt", "data", "hybrid-compressed"),
-            copy_function=shutil.copyfile,
-        )
+        own = f"corpus/{folder}"
+        copy_folder(SHARED / own, BUNDLE / "shared" / own, "*.pt", "data", "hybrid-compressed")
     return {name: (f"shared/corpus/{folder}", "reference/bulk") for name, folder in folders.items()}
 
 
@@ -77,7 +79,7 @@ def add_timings(models: dict[str, tuple[str, str]]) -> None:
 def add_training(water: bool) -> None:
     folder = SHARED / "corpus/benchmark/water" if water else ROOT / "examples/copper"
     data = SHARED / "data/water/data_3" if water else folder / "data"
-    shutil.copytree(data, BUNDLE / "training", copy_function=shutil.copyfile)
+    copy_folder(data, BUNDLE / "training")
     script = json.loads((folder / "input.json").read_text())
     for net in ("descriptor", "fitting_net"):
         script["model"][net]["precision"] = "float32"

@@ -30,17 +30,12 @@ verdict() {
 copies() { awk -v n="$2" 'END { c = int((n / NR) ^ (1 / 3) + 0.5); print c < 1 ? 1 : c }' "$1/type.raw"; }
 number() { sed -n "s/.*\"$1\": \([0-9.e+-]*\).*/\1/p" "$2"; }
 
-ours 40 "$here/bin/bench_card" $side || exit
+ours 40 "$here/bin/bench_card" $side
+verdict "measuring the card" "the lines above"
+((failed)) && exit 1
 
 ours 120 "$here/bin/test_cuda" >tests.log 2>&1
 verdict "the engine's and the learner's tests" tests.log
-few='CudaSearch.*:Each/CudaFamilies.*TooFew*:Each/CudaGradient.*Tables/[025]:Each/CudaGradient.*TooFew*'
-for tool in memcheck racecheck synccheck; do
-  command -v compute-sanitizer >/dev/null &&
-    ours 45 compute-sanitizer --tool $tool --kernel-name kns=run_kernel --error-exitcode 9 \
-      "$here/bin/test_cuda" --gtest_filter="$few" >$tool.log 2>&1
-  verdict "compute-sanitizer $tool" $tool.log
-done
 
 echo
 echo "µs per atom per step, with the copies to and from the GPU:"
@@ -66,19 +61,38 @@ ours 30 "$here/bin/dpsinter" train input.json --engine cuda >train.log 2>&1
 verdict "training" train.log
 grep -o '[0-9.]* ms per step' train.log | tail -1
 
-echo
-echo "The peer's best step, and its ratio to ours:"
+# peer SECONDS SIZE NAME MODEL SYSTEM [GRAPH]
+peer() {
+  local what="The peer on $3, about $2 atoms" said
+  if said=$(within "$1" python3 "$here/gpu_peer.py" "$here/$4" "$here/$5" \
+    "$(copies "$here/$5" "$2")" ${6:+"$here/$6"} 2>>peer.log </dev/null); then
+    awk -v what="$what" -v own="${best[$3 float32 $2]:-0}" \
+      'END { time = $1; $1 = ""; printf "%s: %s µs, %s times ours, in%s\n", what, time, own ? sprintf("%.3g", time / own) : "?", $0 }' <<<"$said"
+  else
+    echo "$what: not timed, for lack of time or of PyTorch; see peer.log"
+  fi
+}
+cases=()
 for size in "${peer_sizes[@]}"; do
-  while read -r name model system graph; do
-    if peer=$(within 70 python3 "$here/gpu_peer.py" "$here/$model" "$here/$system" \
-      "$(copies "$here/$system" "$size")" ${graph:+"$here/$graph"} 2>>peer.log </dev/null); then
-      awk -v what="$name, about $size atoms" -v own="${best[$name float32 $size]:-0}" \
-        'END { time = $1; $1 = ""; printf "%s: %s µs, %s times, in%s\n", what, time, own ? sprintf("%.3g", time / own) : "?", $0 }' <<<"$peer"
-    else
-      echo "$name, about $size atoms: not timed, for lack of time or of PyTorch; see peer.log"
-    fi
-  done <"$here/peers.txt"
+  while read -r line; do cases+=("$size $line"); done <"$here/peers.txt"
 done
+
+# The first comparison matters most, and the others get the time that the sanitizers leave.
+echo
+peer 150 ${cases[0]}
+few='CudaSearch.*:Each/CudaFamilies.*TooFew*:Each/CudaGradient.*TooFew*'
+for family in 0 2 5; do few+=":Each/CudaGradient.*Tables/$family"; done
+for tool in memcheck racecheck synccheck; do
+  if ! command -v compute-sanitizer >/dev/null; then
+    failed=1
+    echo "compute-sanitizer $tool: NOT RUN, since it is not on the PATH or under CUDA_HOME"
+    continue
+  fi
+  ours 45 compute-sanitizer --tool $tool --kernel-name kns=run_kernel --error-exitcode 9 \
+    "$here/bin/test_cuda" --gtest_filter="$few" >$tool.log 2>&1
+  verdict "compute-sanitizer $tool" $tool.log
+done
+for case in "${cases[@]:1}"; do peer 70 $case; done
 
 echo
 echo "$( ((failed)) && echo "Some checks FAILED" || echo "All checks passed"), in $SECONDS s."

@@ -4,7 +4,7 @@ find_package(Boost REQUIRED COMPONENTS context)
 add_library(cuda_emulation SHARED emulation/module.cpp emulation/threads.cpp)
 target_include_directories(cuda_emulation PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(cuda_emulation PRIVATE Boost::context fmt::fmt)
-target_compile_options(cuda_emulation PRIVATE $<$<BOOL:${DPSINTER_SANITIZE}>:-O1>)
+target_compile_options(cuda_emulation PRIVATE -ffp-contract=off $<$<BOOL:${DPSINTER_SANITIZE}>:-O1>)
 set_target_properties(cuda_emulation PROPERTIES OUTPUT_NAME dpsinter-cuda-${PROJECT_VERSION}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/emulation)
 

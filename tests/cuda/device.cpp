@@ -41,7 +41,10 @@ class WatchedDevice final : public cuda::Device {
   }
   void multiply(const cuda::Product& product) override {
     cuda::Product own = product;
-    if (watch_.drops_terms && own.k > 1) --own.k;
+    if (watch_.bad_products > 0 && own.k > 1) {
+      --own.k;
+      --watch_.bad_products;
+    }
     device_->multiply(own);
   }
 

@@ -14,11 +14,15 @@ struct Watch {
   std::size_t allocations = 0;
   std::size_t uploaded_bytes = 0;
   std::size_t byte_limit = ~std::size_t{0};
-  bool drops_terms = false;  // Whether products leave out their last term.
+  std::size_t bad_products = 0;  // How many of those to come leave out their last term.
 };
 
 // It refers to `watch`.
 cuda::Placement watched_gpu(Watch& watch, std::size_t chunk_bytes = cuda::Placement().chunk_bytes);
+
+inline bool is_emulated(const Evaluator& gpu) {
+  return gpu.info().device.find("emulation") != std::string::npos;
+}
 
 bool is_covered(const Model& model);
 std::vector<ModelSpec> covered_families();

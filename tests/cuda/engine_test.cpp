@@ -144,15 +144,18 @@ TEST(CudaEngine, KeepsToItsMemoryAndThenAllocatesNoMore) {
 TEST(CudaEngine, GivesEachCopyInASupercellTheSameForces) {
   const auto model = share(random_model({.embedding = {5, 10}}));
   const Frame cell = random_frame(*model, 16);
-  const auto gpu = make_evaluator(model, {.engine = Engine::cuda});
-  const std::size_t side = gpu->info().device.find("emulation") == std::string::npos ? 40 : 2;
   const Result expected = make_evaluator(model)->compute(cell);
-  const Result found = gpu->compute(replicate(cell, {side, side, side}));
-  double worst = 0;
-  for (auto rest = std::span(found.forces); !rest.empty(); rest = rest.subspan(3 * cell.size()))
-    worst = std::max(worst, largest_difference(rest.first(3 * cell.size()), expected.forces));
-  EXPECT_LT(worst, 1e-8);
-  EXPECT_NEAR(found.virial[1] / std::pow(side, 3), expected.virial[1], 1e-8);
+  for (const auto& [precision, tolerance] :
+       {std::pair(DType::float64, 1e-8), std::pair(DType::float32, 1e-4)}) {
+    const auto gpu = make_evaluator(model, {.engine = Engine::cuda, .precision = precision});
+    const std::size_t side = is_emulated(*gpu) ? 2 : 40;
+    const Result found = gpu->compute(replicate(cell, {side, side, side}));
+    double worst = 0;
+    for (auto rest = std::span(found.forces); !rest.empty(); rest = rest.subspan(3 * cell.size()))
+      worst = std::max(worst, largest_difference(rest.first(3 * cell.size()), expected.forces));
+    EXPECT_LT(worst, tolerance);
+    EXPECT_NEAR(found.virial[1] / std::pow(side, 3), expected.virial[1], 10 * tolerance);
+  }
 }
 
 TEST(CudaEngine, GoesOnAfterALackOfMemory) {
@@ -173,13 +176,18 @@ TEST(CudaEngine, GoesOnAfterALackOfMemory) {
 }
 
 TEST(CudaEngine, RefusesAGpuThatDiffersFromTheCpu) {
-  Watch watch{.drops_terms = true};
   for (const DType precision : {DType::float64, DType::float32}) {
-    EXPECT_THAT(error_of([&] {
-                  cuda::make_engine(share(random_model({.embedding = {3, 6}})),
-                                    {.precision = precision}, watched_gpu(watch));
-                }),
-                HasSubstr("differs from the CPU"));
+    const auto verdict = [&](const char* activation, std::size_t bad_products) {
+      Watch watch{.bad_products = bad_products};
+      const ModelSpec spec{.embedding = {3, 6},
+                           .activation = deepmd_activation(activation).value_or(Activation())};
+      return error_of([&] {
+        cuda::make_engine(share(random_model(spec)), {.precision = precision}, watched_gpu(watch));
+      });
+    };
+    EXPECT_THAT(verdict("tanh", 4), HasSubstr("differs from the CPU"));
+    EXPECT_THAT(verdict("relu", 1000), HasSubstr("differs from the CPU"));
+    EXPECT_EQ(verdict("relu", 4), "(no error)");
   }
 }
 

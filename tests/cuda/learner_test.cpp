@@ -156,7 +156,7 @@ TEST(CudaLearner, NamesTheFrameAtFaultAndRefusesABadGpu) {
   Twins twins(model, {random_frame(model, 4), dimer(0)}, {});
   EXPECT_EQ(error_of([&] { twins.gpu->predict(twins.batch); }),
             "frames, frame 1: atoms 0 and 1 are at the same point");
-  Watch watch{.drops_terms = true};
+  Watch watch{.bad_products = 1000};
   EXPECT_THAT(error_of([&] { train::make_cuda_learner(model, {}, watched_gpu(watch)); }),
               testing::HasSubstr("differs from the CPU"));
 }

@@ -114,5 +114,22 @@ TEST(CudaSearch, FollowsAHostListAndCopiesEachRevisionOnce) {
               testing::HasSubstr("has the neighbour 50, but there are 50 atoms"));
 }
 
+TEST(CudaSearch, FollowsAHostListInManyChunks) {
+  const auto model = share(plain_model());
+  Watch watch;
+  const auto gpu = cuda::make_engine(model, {}, watched_gpu(watch, 200'000));
+  Frame frame = replicate(random_frame(*model, 25), {is_emulated(*gpu) ? 2U : 20U, 2, 2});
+  frame.cell = {};
+  std::vector<int> all(frame.size());
+  std::iota(all.begin(), all.end(), 0);
+  const std::vector<int> counts(all.size(), static_cast<int>(all.size()));
+  const std::vector<const int*> lists(all.size(), all.data());
+  HostList list;
+  list.use({all, counts.data(), lists.data()});
+  Result found;
+  gpu->compute(frame, list, found);
+  EXPECT_TRUE(agree(make_evaluator(model)->compute(frame), found, 1e-9));
+}
+
 }  // namespace
 }  // namespace dpsinter::test

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 from dataclasses import replace
 
@@ -20,6 +21,7 @@ PAIR = f"pair_style deepmd {PLAIN} engine cuda\npair_coeff * *"
 
 def test_with_no_gpu_each_installed_form_says_why(work, prefix):
     built = any((ROOT / "build/lib").glob("libdpsinter-cuda-*"))
+    assert built or not shutil.which("nvcc"), "nvcc is here, but the module was left out"
     cause = "there is no (NVIDIA driver|GPU)" if built else "there is no libdpsinter-cuda"
     hidden = {"CUDA_VISIBLE_DEVICES": ""}
     test = ["test", "-m", PLAIN, "-s", work / "data", "--engine", "cuda"]

@@ -118,7 +118,7 @@ void Frames::upload(const Model& model, std::span<const Frame* const> frames, co
   }
   outputs = {step_.next().zeros<double>(count), step_.next().zeros<Vector<double>>(count),
              step_.next().zeros<double>(atomic_virial ? 9 * count : 0),
-             step_.next().zeros<FrameTotals>(frames.size())};
+             step_.next().zeros<FrameTotals>(FrameTotals::shares * frames.size())};
   if (!atomic_virial) outputs.virial = nullptr;
   if (list == nullptr) sort_into_bins(frames);
 }
@@ -131,7 +131,8 @@ void Frames::find_edges(const Edges& found) const {
 }
 
 void Frames::download(std::span<Result> results) {
-  const auto totals = cuda::download(step_.device, outputs.totals, results.size());
+  const auto totals =
+      cuda::download(step_.device, outputs.totals, FrameTotals::shares * results.size());
   for (std::size_t index = 0; index < results.size(); ++index) {
     Result& result = results[index];
     const auto fetch = [&](const void* from, std::size_t per_atom, std::vector<double>& to) {
@@ -143,8 +144,13 @@ void Frames::download(std::span<Result> results) {
     fetch(outputs.energy, 1, result.atomic_energy);
     fetch(outputs.forces, 3, result.forces);
     fetch(outputs.virial, 9, result.atomic_virial);
-    std::ranges::copy(totals[index].virial, result.virial.begin());
-    result.overflowed_atoms = totals[index].overflowed_atoms;
+    result.virial = {};
+    result.overflowed_atoms = 0;
+    for (const FrameTotals& share :
+         std::span(totals).subspan(index * FrameTotals::shares, FrameTotals::shares)) {
+      for (std::size_t i = 0; i < 9; ++i) result.virial[i] += share.virial[i];
+      result.overflowed_atoms += share.overflowed_atoms;
+    }
   }
 }
 

@@ -42,6 +42,22 @@ std::shared_ptr<const Model> without_rounding(const std::shared_ptr<const Model>
   return copy;
 }
 
+bool has_kinks(const Model& model) {
+  const auto kinked = [](const Network& network) {
+    return std::ranges::any_of(network.layers, [](const Layer& layer) {
+      return layer.activation.kind == Activation::Kind::relu ||
+             layer.activation.kind == Activation::Kind::relu6;
+    });
+  };
+  for (const Block& block : model.blocks) {
+    for (const Embedding& embedding : block.embeddings) {
+      const auto* network = std::get_if<Network>(&embedding);
+      if (network != nullptr && kinked(*network)) return true;
+    }
+  }
+  return std::ranges::any_of(model.fittings, kinked, &Fitting::network);
+}
+
 // The largest difference, as a fraction of the largest value if that is above 1.
 double difference(std::span<const double> expected, std::span<const double> found) {
   double size = 1;
@@ -64,7 +80,7 @@ void check_against_cpu(const std::shared_ptr<const Model>& model, const EngineIn
   cpu->silence_overflow_warning();
   const double tolerance = gpu.precision == DType::float64 ? 1e-6 : 5e-4;
   double worst = 0;
-  // A frame can lie on the kink of a ReLU, so a difference must show on a second one too.
+
   for (const std::uint64_t seed : {1, 2}) {
     const Frame frame = small_frame(*model, seed);
     const Result expected = cpu->compute(frame);
@@ -74,6 +90,8 @@ void check_against_cpu(const std::shared_ptr<const Model>& model, const EngineIn
                   difference(expected.atomic_energy, found.atomic_energy),
                   difference(expected.virial, found.virial) / static_cast<double>(frame.size())});
     if (worst <= tolerance) return;
+    // A frame can lie on the kink of a ReLU, so there a difference must show on a second one too.
+    if (!std::isfinite(worst) || !has_kinks(*model)) break;
   }
   fail(
       "{} differs from the CPU by {:.1e} on a test frame, where {:.0e} is allowed, so it is not "

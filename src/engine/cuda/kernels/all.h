@@ -6,7 +6,7 @@
 #include "engine/cuda/kernels/columns.h"
 #include "engine/cuda/kernels/layers.h"
 #include "engine/cuda/kernels/lone.h"
-#include "engine/cuda/kernels/outputs.h"
+#include "engine/cuda/kernels/training.h"
 
 namespace dpsinter::cuda {
 

@@ -41,7 +41,9 @@ target_link_libraries(dpsinter_cuda PRIVATE dpsinter_cuda_runtime)
 set_target_properties(dpsinter_cuda PROPERTIES OUTPUT_NAME dpsinter-cuda-${PROJECT_VERSION}
   CUDA_STANDARD 20 CUDA_EXTENSIONS OFF COMPILE_OPTIONS ""
   CUDA_COMPILER_LAUNCHER "${CMAKE_CXX_COMPILER_LAUNCHER}" INSTALL_RPATH_USE_LINK_PATH OFF)
-target_compile_options(dpsinter_cuda PRIVATE --expt-relaxed-constexpr -lineinfo
+# Several kernels each work out whether a term is inside a table, and must agree to the last bit.
+# They might not if the compiler fused their multiplications and additions in different ways.
+target_compile_options(dpsinter_cuda PRIVATE --fmad=false --expt-relaxed-constexpr -lineinfo
   -Xptxas=--warn-on-spills $<$<BOOL:${DPSINTER_WERROR}>:-Werror=all-warnings -Xptxas=--warning-as-error>)
 dpsinter_exports(dpsinter_cuda module.map)
 install(TARGETS dpsinter_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -1,5 +1,6 @@
 // Device, on the CUDA runtime.
 #include <cuda_runtime_api.h>
+#include <dlfcn.h>
 
 #include "engine/cuda/kernels/all.h"
 #include "engine/cuda/module/blas.h"
@@ -40,10 +41,42 @@ std::vector<Gpu> list_gpus() {
   return gpus;
 }
 
+// Makes a GPU the thread's current one, and afterwards gives the host program its own back. That
+// goes through the driver, since cudaSetDevice would take memory on a GPU that nothing uses.
+class Visit {
+ public:
+  explicit Visit(int gpu) noexcept {
+    static const auto get = in_driver<int(void**)>("cuCtxGetCurrent");
+    if (get == nullptr || get(&before_) != 0) before_ = nullptr;
+    status = cudaSetDevice(gpu);
+  }
+  Visit(const Visit&) = delete;
+  Visit& operator=(const Visit&) = delete;
+  ~Visit() {
+    static const auto set = in_driver<int(void*)>("cuCtxSetCurrent");
+    if (set != nullptr && before_ != nullptr) set(before_);
+  }
+
+  cudaError_t status;
+
+ private:
+  template <typename Function>
+  static Function* in_driver(const char* name) {
+    void* driver = ::dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    return driver == nullptr ? nullptr : reinterpret_cast<Function*>(::dlsym(driver, name));
+  }
+
+  void* before_ = nullptr;
+};
+
+struct CheckedVisit : Visit {
+  explicit CheckedVisit(int gpu) : Visit(gpu) { check(status, "use the GPU"); }
+};
+
 class RuntimeDevice final : public Device {
  public:
   explicit RuntimeDevice(int gpu) : gpu_(gpu) {
-    select();
+    const CheckedVisit visit(gpu_);
     cudaFuncAttributes unused{};
     check(cudaFuncGetAttributes(&unused, kernel_function(0)),
           "load the kernels, which need compute capability 8.0");
@@ -54,13 +87,13 @@ class RuntimeDevice final : public Device {
   RuntimeDevice(const RuntimeDevice&) = delete;
   RuntimeDevice& operator=(const RuntimeDevice&) = delete;
   ~RuntimeDevice() override {
-    cudaSetDevice(gpu_);
+    const Visit visit(gpu_);
     blas_.reset();
     cudaStreamDestroy(stream_);
   }
 
   void* allocate(std::size_t bytes) override {
-    select();
+    const CheckedVisit visit(gpu_);
     void* memory = nullptr;
     const cudaError_t code = cudaMalloc(&memory, bytes);
     if (code == cudaErrorMemoryAllocation) {
@@ -77,31 +110,32 @@ class RuntimeDevice final : public Device {
   }
 
   void release(void* memory) noexcept override {
-    cudaSetDevice(gpu_);
+    const Visit visit(gpu_);
     cudaStreamSynchronize(stream_);
     cudaFree(memory);
   }
 
   void zero(void* memory, std::size_t bytes) override {
-    select();
+    const CheckedVisit visit(gpu_);
     check(cudaMemsetAsync(memory, 0, bytes, stream_), "clear memory");
   }
 
-  // The library's memory is pageable, so the runtime has read it when this returns.
+  // It waits, since a GPU that shares the host's page tables may read `from` at any time.
   void upload(void* to, const void* from, std::size_t bytes) override {
-    select();
+    const CheckedVisit visit(gpu_);
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream_), "copy to the GPU");
+    check(cudaStreamSynchronize(stream_), "finish its work");
   }
 
   void download(void* to, const void* from, std::size_t bytes) override {
-    select();
+    const CheckedVisit visit(gpu_);
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream_), "copy from the GPU");
     check(cudaStreamSynchronize(stream_), "finish its work");
   }
 
   void launch(std::uint32_t kernel, std::uint32_t blocks, const void* arguments,
               std::uint32_t count) override {
-    select();
+    const CheckedVisit visit(gpu_);
     void* both[] = {const_cast<void*>(arguments), &count};
     check(
         cudaLaunchKernel(kernel_function(kernel), dim3(blocks), dim3(block_size), both, 0, stream_),
@@ -109,14 +143,11 @@ class RuntimeDevice final : public Device {
   }
 
   void multiply(const Product& product) override {
-    select();
+    const CheckedVisit visit(gpu_);
     blas_->multiply(product);
   }
 
  private:
-  // The current GPU belongs to the thread, which may be another in each call.
-  void select() const { check(cudaSetDevice(gpu_), "use the GPU"); }
-
   int gpu_;
   cudaStream_t stream_ = nullptr;
   std::unique_ptr<Blas> blas_;
