@@ -43,6 +43,9 @@ void on_every_rank(LAMMPS_NS::LAMMPS* lmp, Work work) {
   stop_if_any(lmp, message);
 }
 
+// Collective. The `message` of this rank, on all.
+std::string from_rank(LAMMPS_NS::LAMMPS* lmp, int rank, std::string message);
+
 // Both print on the first rank only.
 void warn(LAMMPS_NS::LAMMPS* lmp, const std::string& message);
 void inform(LAMMPS_NS::LAMMPS* lmp, const std::string& message);

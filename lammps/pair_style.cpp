@@ -57,6 +57,11 @@ void PairStyle::settings(int count, char** words) {
                      about.rcut, " Angstrom, ", about.engine, ", ", about.precision, ", ",
                      about.threads, about.threads == 1 ? " thread" : " threads"));
   }
+  if (given.engine != "cuda") return;
+  constexpr int most_listed = 16;
+  for (int rank = 0; rank < std::min(comm->nprocs, most_listed); ++rank)
+    inform(lmp,
+           text("  rank ", rank, ": ", from_rank(lmp, rank, committee_.front().about().device)));
 }
 
 void PairStyle::open_deviation_file(const Settings& settings) {

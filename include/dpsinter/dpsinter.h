@@ -51,6 +51,7 @@ typedef struct dpsinter_description {
   const char* engine;
   const char* precision;
   size_t threads;
+  const char* device;  // The GPU, in words, or "" on the CPU.
 } dpsinter_description;
 
 typedef struct dpsinter_atoms {

@@ -1,6 +1,8 @@
 """The ASE calculator. It needs ASE: `pip install ase`."""
 
+import warnings
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from os import PathLike
 from typing import Any
 
@@ -46,6 +48,10 @@ class DP(Calculator):
         **kwargs: Any,  # noqa: ANN401
     ) -> None:
         options = {key: kwargs.pop(key) for key in _MODEL_OPTIONS if key in kwargs}
+        for key in kwargs:
+            # ASE takes any keyword, so a GPU that was asked for in vain would go unnoticed.
+            for meant in get_close_matches(key.replace("device", "engine"), _MODEL_OPTIONS, 1, 0.8):
+                warnings.warn(f"{key}= has no effect; did you mean {meant}=?", stacklevel=2)
         self.dp = DeepPot(model, head=head, **options)
         names = self.dp.get_type_map()
         if not type_dict and not names:

@@ -102,8 +102,8 @@ std::unique_ptr<dpsinter_model> load(const char* path, const dpsinter_options& g
       given.threads != 0 ? given.threads : default_thread_count(given.fallback_threads);
   auto model = std::make_unique<dpsinter_model>();
   model->options = {.warn = given.warn, .warn_data = given.warn_data};
-  model->evaluator =
-      make_evaluator(std::make_shared<const Model>(load_model(find_model(path))), options);
+  const auto loaded = std::make_shared<const Model>(load_model(find_model(path)));
+  model->evaluator = with_context(path, [&] { return make_evaluator(loaded, options); });
   model->info = model->evaluator->info();
   model->precision = name_of(model->info.precision);
   for (const std::string& name : model->evaluator->model().type_map) {
@@ -196,7 +196,8 @@ dpsinter_status dpsinter_describe(const dpsinter_model* model, dpsinter_descript
         .dim_aparam = data.aparam.size(),
         .engine = model->info.engine.c_str(),
         .precision = model->precision.c_str(),
-        .threads = static_cast<std::size_t>(model->info.threads)};
+        .threads = static_cast<std::size_t>(model->info.threads),
+        .device = model->info.device.c_str()};
     std::memcpy(description, &known, known.size);
   });
 }

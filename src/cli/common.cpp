@@ -71,7 +71,8 @@ std::unique_ptr<Evaluator> EngineArguments::open(const std::string& model) const
   options.instruction_set = instruction_set_;
   const Stopwatch clock;
   const fs::path path = find_model(model);
-  auto evaluator = make_evaluator(std::make_shared<const Model>(load_model(path)), options);
+  const auto loaded = std::make_shared<const Model>(load_model(path));
+  auto evaluator = with_context(path.string(), [&] { return make_evaluator(loaded, options); });
   log_debug("{}: loaded in {:.3f} s, to run on {}", path.string(), clock.seconds(),
             describe(evaluator->info()));
   return evaluator;

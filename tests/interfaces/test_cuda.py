@@ -12,6 +12,8 @@ from lmp import RECORD, REPORT, last_atoms, lmp, setup, values
 from support import MODELS, PLAIN, ROOT, alloy, close, run
 from training import DPSINTER, ENVIRONMENT, Run
 
+from dpsinter.calculator import DP
+
 [EMULATION] = (ROOT / "build/tests/emulation").glob("*.so")
 EMULATED = {"LD_PRELOAD": str(EMULATION), "CUDA_VISIBLE_DEVICES": "0,1"}
 WIDE = {"model__descriptor__precision": "float64", "learning_rate__scale_by_worker": "none"}
@@ -46,7 +48,14 @@ def test_the_commands(work):
     assert json.loads(job.call("bench", "-m", PLAIN, *flags, "--seconds", 0, env=EMULATED))["steps"]
     assert "cpu, GPU 0 (emulation 0), GPU 1 (emulation 1)" in job.call("info", env=EMULATED)
     attention = MODELS / "atten/model.pb"
-    assert "se_atten with attention" in job.call("test", "-m", attention, *flags, check=False)
+    said = job.call("test", "-m", attention, *flags, check=False)
+    assert f"{attention}: the cuda engine does not run se_atten with attention" in said
+
+
+@pytest.mark.parametrize("key", ["device", "engin", "Engine"])
+def test_the_calculator_warns_of_a_gpu_asked_for_in_vain(key):
+    with pytest.warns(UserWarning, match=f"{key}= has no effect; did you mean engine="):
+        DP(PLAIN, **{key: "cuda"})
 
 
 def test_python_and_ase(tmp_path):
@@ -80,6 +89,7 @@ def test_lammps_follows_its_list_between_and_after_rebuilds(tmp_path, ranks):
     env = EMULATED | {"CUDA_VISIBLE_DEVICES": "1"}
     screen = lmp(tmp_path, script, ranks=ranks, env=env).stdout
     assert ", cuda, float64" in screen
+    assert f"rank {ranks - 1}: GPU 0 (emulation 1)" in screen
     assert 2 <= int(re.search(r"Neighbor list builds = (\d+)", screen)[1]) <= 8
     values(tmp_path).check(replace(frame, positions=last_atoms(tmp_path)[:, :3]).predict())
 

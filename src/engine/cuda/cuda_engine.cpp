@@ -80,7 +80,7 @@ void require_covered(const Model& model) {
     if (atten == nullptr || atten->layers.empty()) continue;
     fail(
         "the cuda engine does not run {} with attention (attn_layer is {}); use the cpu engine, or "
-        "distil the model into one without",
+        "train or distil a model with attn_layer 0",
         block.name(), atten->layers.size());
   }
 }
