@@ -24,7 +24,7 @@ RECIPES: dict[str, tuple[dict[str, Any], int, float]] = {
     "quantize, compensated": ({"name": "quantize", "method": "compensated"}, 0, 0),
     "quantize_aware": ({"name": "quantize_aware"}, 1000, 1e-5),
     "quantize, 4 bits": ({"name": "quantize", "bits": 4}, 0, 0),
-    "quantize_aware, 4 bits": ({"name": "quantize_aware", "bits": 4}, 1000, 1e-4),
+    "quantize_aware, 4 bits": ({"name": "quantize_aware", "bits": 4}, 4000, 2e-4),
     "distil": ({"name": "distil", "student": STUDENT}, 10000, 5e-3),
 }
 
