@@ -6,11 +6,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from dynamics import lammps, lammps_input
+from long_runs import compare_long_runs
 from prepare import DPSINTER, SHARED, WORK, Case, run
 from timing import report, time_ours, time_theirs
 
-BLOCK_STEPS = 10_000  # 5 ps
 # The search's winner need not be one that it trained, so the long run has a student of its own.
 WATER_STUDENT = {
     "algorithms": [
@@ -114,22 +113,6 @@ def train_water() -> Path:
     return folder / "frozen_model.dps"
 
 
-def distributions(case: Case, model: Path, blocks: int) -> np.ndarray:
-    """[block][bin][pair], at 330 K, after 2 ps to settle."""
-    output = case.folder / f"{model.stem}.rdf"
-    commands = f"""
-        fix 2 all temp/csvr 330 330 0.1 1
-        run 4000
-        reset_timestep 0
-        compute g all rdf 60 1 1 1 2 2 2
-        fix 3 all ave/time 20 {BLOCK_STEPS // 20} {BLOCK_STEPS} c_g[*] file {output} mode vector
-        run {BLOCK_STEPS * blocks}
-    """
-    lammps(lammps_input(case, model, (1, 1, 1), commands))
-    rows = [line.split() for line in output.read_text().splitlines() if line[0] != "#"]
-    return np.array([row[2::2] for row in rows if len(row) > 2], float).reshape(blocks, 60, 3)
-
-
 def compare_trained_water(case: Case, retraining: int) -> None:
     """It has the shapes of the benchmark's model, so DeePMD-kit's time for that stands for it."""
     model = train_water()
@@ -140,19 +123,4 @@ def compare_trained_water(case: Case, retraining: int) -> None:
     given = given_and_unseen(case)[0]
     run(DPSINTER, "compress", "-i", model, "-o", student, "--recipe", recipe, "--data", *given)
     measure(case, "trained-water, retrained by recipe", model, student, "")
-    compare_distributions(distributions(case, model, 10), distributions(case, student, 20))
-
-
-def compare_distributions(first: np.ndarray, second: np.ndarray) -> None:
-    for name, blocks in (("original", first), ("student", second)):
-        if blocks[:, :15, 0].any():
-            sys.exit(f"the {name} collapsed: two oxygen atoms came within 1.5 Å")
-    difference = first.mean(axis=0) - second.mean(axis=0)
-    noise = np.sqrt(sum(one.var(axis=0, ddof=1) / len(one) for one in (first, second)))
-    for pair, name in enumerate(("O-O", "O-H", "H-H")):
-        found, expected = rms(difference[:, pair]) / 1e3, rms(noise[:, pair]) / 1e3
-        report(
-            f"  g(r) of {name} after 100 ps, against noise",
-            f"{found / expected:.2f}x",
-            f"RMS difference {found:.4f}, standard error {expected:.4f}",
-        )
+    compare_long_runs(case, model, student)
