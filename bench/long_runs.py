@@ -50,7 +50,7 @@ def compare_distributions(first: np.ndarray, second: np.ndarray) -> None:
         )
 
 
-def compare_long_runs(case: Case, original: Path, student: Path) -> None:
-    compare_distributions(
-        lasting_runs(case, "original", original, 10), lasting_runs(case, "student", student, 20)
-    )
+def compare_long_runs(case: Case, original: Path, students: dict[str, Path]) -> None:
+    expected = lasting_runs(case, "original", original, 10)
+    for name, student in students.items():
+        compare_distributions(expected, lasting_runs(case, name, student, 20))

@@ -10,7 +10,7 @@ from long_runs import compare_long_runs
 from prepare import DPSINTER, SHARED, WORK, Case, run
 from timing import report, time_ours, time_theirs
 
-# The search's winner need not be one that it trained, so the long run has a student of its own.
+# The search's winner need not be one that it trained, so the long runs have a student too.
 WATER_STUDENT = {
     "algorithms": [
         "cast",
@@ -74,7 +74,7 @@ def measure(case: Case, label: str, model: Path, output: Path, remark: str) -> f
     return error
 
 
-def search(case: Case, name: str, model: Path, budget: float, retraining: int = 0) -> None:
+def search(case: Case, name: str, model: Path, budget: float, retraining: int = 0) -> Path:
     output = case.folder / f"{name}-within-{budget:g}.dps"
     flags = ["--retrain", "--time-limit", retraining] if retraining else []
     flags += ["--max-force-error", budget / 1000, "--report", output.with_suffix(".html"), "--json"]
@@ -89,6 +89,7 @@ def search(case: Case, name: str, model: Path, budget: float, retraining: int = 
     remark = f"; found in {found['seconds']:.0f} s; {found['summary']}"
     if measure(case, label, model, output, remark) > budget:
         sys.exit(f"{output} is over its budget on the unseen frames")
+    return output
 
 
 def compare_searches(case: Case, retraining: int) -> None:
@@ -117,10 +118,10 @@ def compare_trained_water(case: Case, retraining: int) -> None:
     """It has the shapes of the benchmark's model, so DeePMD-kit's time for that stands for it."""
     model = train_water()
     search(case, "trained-water", model, 1)
-    search(case, "trained-water", model, 10, retraining)
+    winner = search(case, "trained-water", model, 10, retraining)
     student, recipe = case.folder / "student.dps", case.folder / "student.json"
     recipe.write_text(json.dumps(WATER_STUDENT))
     given = given_and_unseen(case)[0]
     run(DPSINTER, "compress", "-i", model, "-o", student, "--recipe", recipe, "--data", *given)
     measure(case, "trained-water, retrained by recipe", model, student, "")
-    compare_long_runs(case, model, student)
+    compare_long_runs(case, model, {"search's model": winner, "recipe's model": student})
