@@ -1,142 +1,52 @@
 #include "train/adopt.h"
 
-#include <fmt/ranges.h>
-
-#include <numeric>
-#include <set>
-
 #include "core/error.h"
-#include "core/text.h"
+#include "core/file.h"
 #include "model/select_types.h"
 #include "model/validate.h"
+#include "train/bias.h"
+#include "train/layout.h"
+#include "train/new_model.h"
+#include "train/pair_file.h"
 
 namespace dpsinter::train {
 namespace {
 
-class Comparison {
- public:
-  template <typename Value>
-  void compare(const std::string& key, const Value& asked, const Value& found) {
-    if (!difference && asked != found)
-      difference = fmt::format("{} is {}, but the model's is {}", key, asked, found);
-  }
-
-  // Graphs round them to float32.
-  void compare_length(const std::string& key, double asked, double found) {
-    compare(key, static_cast<float>(asked), static_cast<float>(found));
-  }
-
-  void compare_net(const std::string& path, const NetSettings& net, std::span<const Layer> layers) {
-    std::vector<std::size_t> widths;
-    for (const Layer& layer : layers) widths.push_back(layer.outputs());
-    compare(path + ".neuron", net.neuron, widths);
-    if (layers.empty()) return;
-    const auto name = [](const Activation& one) {
-      return one.kind == Activation::Kind::gelu_tf ? "gelu" : name_of(one.kind);
-    };
-    compare(path + ".activation_function", name(net.activation), name(layers[0].activation));
-  }
-
-  void compare_block(const DescriptorSettings& settings, const Family& family, const Block& block) {
-    const std::string& path = settings.path;
-    compare(path + ".type", std::visit([](const auto& own) { return own.name; }, family),
-            block.name());
-    compare_length(path + ".rcut", settings.rcut, block.rcut);
-    compare_length(path + ".rcut_smth", settings.rcut_smth, block.rcut_smth);
-    compare(path + ".env_protection", settings.protection, block.protection);
-    std::vector<std::size_t> sel = settings.sel;
-    if (block.pooled()) sel = {std::reduce(sel.begin(), sel.end())};
-    if (!settings.sel.empty()) compare(path + ".sel", sel, block.sel);
-    for (const Embedding& embedding : block.embeddings) {
-      if (const auto* network = std::get_if<Network>(&embedding))
-        compare_net(path, settings.net, network->layers);
+// `own` is the descriptor's list, or null if the block keeps the exclusions that it has.
+void exclude_pairs(const Settings& settings, const TypePairs* own, Block& block) {
+  // PyTorch's back end leaves the neighbours of `exclude_types` in their slots.
+  const Exclusion way =
+      settings.backend == Backend::pytorch ? Exclusion::erased : Exclusion::hidden;
+  for (std::size_t index = 0; index < block.pairs.size(); ++index) {
+    const std::size_t a = index / block.ntypes;
+    const std::size_t b = index % block.ntypes;
+    TypePair& pair = block.pairs[index];
+    if (!pair.embedding) continue;
+    if (lists(settings.model.hidden_pairs, a, b)) {
+      pair.exclusion = Exclusion::hidden;
+    } else if (own != nullptr && !lists(*own, a, b)) {
+      pair.exclusion = Exclusion::none;
+    } else if (own != nullptr && pair.exclusion == Exclusion::none) {
+      pair.exclusion = way;
     }
-    compare(path + ".axis_neuron", axes_of(family), axes_of(block.family));
-    if (const auto* atten = std::get_if<SeAtten>(&block.family))
-      compare(path + ".attn_layer", settings.attention_layers, atten->layers.size());
+    // The table of se_e3 belongs to two types of neighbour, and not to a centre and a neighbour.
+    if (!pair.interacts() && !std::holds_alternative<SeT>(block.family)) pair.table.reset();
   }
+}
 
-  std::optional<std::string> difference;
-};
-
-class LesserDifferences {
- public:
-  LesserDifferences(const ModelSettings& settings, const Model& model) : settings_(settings) {
-    for (std::size_t i = 0; i < model.blocks.size(); ++i)
-      check_block(settings.descriptors[i], model.blocks[i]);
-    check_steps("model.fitting_net", settings.fitting.net, model.network_of(0));
-    const auto& vacuum = settings.fitting.atom_ener;
-    for (std::size_t type = 0; type < model.ntypes(); ++type) {
-      check("model.atom_exclude_types",
-            (std::ranges::count(settings.silent_types, type) > 0) == (model.out_scale[type] == 0));
-      check("model.fitting_net.atom_ener",
-            (type < vacuum.size() && vacuum[type]) == model.fittings[type].subtract_vacuum);
-    }
-    if (!settings.short_range || !model.short_range) return;
-    check("model.smin_alpha", near(settings.short_range->alpha, model.short_range->alpha));
-    check("model.sw_rmin", near(settings.short_range->inner, model.short_range->inner));
-    check("model.sw_rmax", near(settings.short_range->outer, model.short_range->outer));
+// An atom with no energy has no share of its pairs' either.
+void clear_silent_rows(Model& model) {
+  if (!model.short_range) return;
+  ShortRange& table = *model.short_range;
+  const std::size_t count = table.coefficients.size() / model.ntypes();
+  for (std::size_t type = 0; type < model.ntypes(); ++type) {
+    if (model.out_scale[type] != 0) continue;
+    std::fill_n(&table.coefficients.values[type * count], count, 0.0);
+    table.bias.values[type] = 0;
   }
-
-  std::vector<std::string> keys;
-
- private:
-  static bool near(double a, double b) { return std::abs(a - b) <= 1e-6 * std::abs(b); }
-
-  void check(const std::string& key, bool agrees) {
-    if (!agrees && std::ranges::count(keys, key) == 0) keys.push_back(key);
-  }
-
-  void check_steps(const std::string& path, const NetSettings& net, const Network& network) {
-    for (std::size_t i = 1; i < network.layers.size(); ++i) {
-      const Layer& layer = network.layers[i];
-      if (layer.residual) check(path + ".resnet_dt", net.resnet_dt != layer.timestep.empty());
-    }
-  }
-
-  void check_block(const DescriptorSettings& own, const Block& block) {
-    const std::string& path = own.path;
-    const bool three_body = std::holds_alternative<SeT>(block.family);
-    for (std::size_t index = 0; index < block.pairs.size(); ++index) {
-      const std::size_t a = index / block.ntypes;
-      const std::size_t b = index % block.ntypes;
-      const TypePair& pair = block.pairs[index];
-      if (!block.pooled() && block.sel[b] == 0) continue;
-      const bool excluded = lists(own.excluded, a, b) || lists(settings_.hidden_pairs, a, b);
-      if (pair.embedding || !three_body)
-        check(path + ".exclude_types or model.pair_exclude_types", excluded != pair.interacts());
-      const auto& first = block.pair(0, b).embedding;
-      if (a > 0 && first && pair.embedding && !three_body && block.types.mode == TypeMode::none)
-        check(path + ".type_one_side", own.one_side == (first == pair.embedding));
-    }
-    for (const Embedding& embedding : block.embeddings) {
-      if (const auto* network = std::get_if<Network>(&embedding))
-        check_steps(path, own.net, *network);
-    }
-    const auto* asked = own.family ? std::get_if<SeAtten>(&*own.family) : nullptr;
-    const auto* found = std::get_if<SeAtten>(&block.family);
-    if (asked == nullptr || found == nullptr) return;
-    check(path + ".tebd_input_mode", own.type_mode == block.types.mode);
-    if (!settings_.type_embedding) check(path + ".tebd_dim", own.type_width == block.types.width());
-    if (found->layers.empty()) return;
-    check(path + ".attn", own.attention_width == found->layers[0].query.outputs());
-    check(path + ".attn_dotr", asked->angular == found->angular);
-    check(path + ".attn_mask", asked->mask_diagonal == found->mask_diagonal);
-    check(path + ".normalize", asked->normalize == found->normalize);
-    check(path + ".smooth_type_embedding", asked->smooth == found->smooth);
-    check(path + ".scaling_factor or temperature", near(asked->score_scale, found->score_scale));
-  }
-
-  const ModelSettings& settings_;
-};
+}
 
 }  // namespace
-
-std::vector<std::string> lesser_differences(const ModelSettings& settings, const Model& model) {
-  if (!settings.descriptors[0].family || settings.descriptors.size() != model.blocks.size())
-    return {};
-  return LesserDifferences(settings, model).keys;
-}
 
 Model with_type_map(Model model, const std::vector<std::string>& names) {
   if (names.empty() || model.type_map.empty() || model.type_map == names)
@@ -158,23 +68,77 @@ Model with_type_map(Model model, const std::vector<std::string>& names) {
   return result;
 }
 
-std::optional<std::string> first_difference(const ModelSettings& settings, const Model& model) {
-  if (!settings.descriptors[0].family) return std::nullopt;
-  Comparison comparison;
-  comparison.compare("the number of descriptors", settings.descriptors.size(), model.blocks.size());
-  for (std::size_t i = 0; i < model.blocks.size() && !comparison.difference; ++i) {
-    const DescriptorSettings& descriptor = settings.descriptors[i];
-    if (descriptor.family)
-      comparison.compare_block(descriptor, *descriptor.family, model.blocks[i]);
+void impose_exclusions(const Settings& settings, bool describes, Model& model) {
+  const std::vector<DescriptorSettings>& descriptors = settings.model.descriptors;
+  require_excluded_types(settings.model, model.ntypes());
+  const bool aligned = describes && descriptors.size() == model.blocks.size();
+  for (const DescriptorSettings& own : descriptors) {
+    if (describes && !aligned && !own.excluded.empty()) {
+      fail(
+          "{}.exclude_types fits none of the model's {} descriptors; give those pairs in "
+          "model.pair_exclude_types",
+          own.path, model.blocks.size());
+    }
   }
-  const std::span<const Layer> layers = model.network_of(0).layers;
-  comparison.compare_net("model.fitting_net", settings.fitting.net,
-                         layers.first(layers.size() - 1));
-  comparison.compare("model.fitting_net.numb_fparam", settings.fitting.fparam, model.fparam.size());
-  comparison.compare("model.fitting_net.numb_aparam", settings.fitting.aparam, model.aparam.size());
-  comparison.compare("the use of model.use_srtab", settings.short_range.has_value(),
-                     model.short_range.has_value());
-  return comparison.difference;
+  for (std::size_t i = 0; i < model.blocks.size(); ++i)
+    exclude_pairs(settings, aligned ? &descriptors[i].excluded : nullptr, model.blocks[i]);
+  for (std::size_t type = 0; type < model.ntypes(); ++type) {
+    if (std::ranges::count(settings.model.silent_types, type) > 0) {
+      model.out_scale.values[type] = model.out_bias.values[type] = 0;
+    } else if (describes && model.out_scale[type] == 0) {
+      model.out_scale.values[type] = 1;
+    }
+  }
+  clear_silent_rows(model);
+}
+
+void impose_short_range(const ShortRangeSettings& settings, Model& model) {
+  const auto pooled = std::ranges::find_if(model.blocks, &Block::pooled);
+  const bool typed = pooled == model.blocks.end();
+  ShortRange table = model.short_range.value_or(ShortRange{
+      .block = typed ? 0 : static_cast<std::size_t>(pooled - model.blocks.begin()),
+      .bias =
+          Array::of(settings.add_bias ? energy_bias(model) : std::vector<double>(model.ntypes())),
+      .from_graph = typed});
+  table.alpha = settings.alpha;
+  table.inner = settings.inner;
+  table.outer = settings.outer;
+  const std::string text = read_file(settings.file, max_pair_file_bytes);
+  with_context(settings.file, [&] { parse_pair_table(text, model.ntypes(), model.rcut(), table); });
+  model.short_range = std::move(table);
+  clear_silent_rows(model);
+}
+
+void impose_cutoffs(const ModelSettings& settings, Model& model) {
+  Block& block = model.blocks[0];
+  if (model.blocks.size() > 1 || settings.descriptors.size() > 1 || is_tabulated(block) ||
+      block.damping == Damping::cubic || (model.short_range && !settings.short_range))
+    return;
+  const DescriptorSettings& own = settings.descriptors[0];
+  block.protection = own.protection;
+  // A graph's cutoffs are rounded to float32, which is no reason to change them.
+  if (static_cast<float>(own.rcut) == static_cast<float>(block.rcut) &&
+      static_cast<float>(own.rcut_smth) == static_cast<float>(block.rcut_smth))
+    return;
+  block.rcut = own.rcut;
+  block.rcut_smth = own.rcut_smth;
+  block.switch_width = own.rcut - own.rcut_smth;
+}
+
+std::vector<std::size_t> impose_atom_energies(const FittingSettings& settings, Model& model) {
+  const auto& given = settings.atom_ener;
+  if (given.size() > model.ntypes())
+    fail("model.fitting_net.atom_ener has {} entries for {} types", given.size(), model.ntypes());
+  std::vector<std::size_t> types;
+  std::vector<double> bias = energy_bias(model);
+  for (std::size_t type = 0; type < given.size(); ++type) {
+    if (!given[type]) continue;
+    types.push_back(type);
+    bias[type] = given[type].value_or(0);
+    model.fittings[type].subtract_vacuum = true;
+  }
+  if (!types.empty()) set_energy_bias(model, bias);
+  return types;
 }
 
 std::function<bool(const std::string&)> trainable_arrays(const ModelSettings& settings,

@@ -88,6 +88,8 @@ bool fit_energy_bias(Model& model, const Batch& frames, const BiasFit& fit) {
   Eigen::MatrixXd normal = Eigen::MatrixXd::Zero(ntypes, ntypes);
   Eigen::VectorXd right = Eigen::VectorXd::Zero(ntypes);
   Progress progress("fitting the energy bias", frames.size());
+  std::vector<bool> fixed(model.ntypes());
+  for (const std::size_t type : fit.fixed_types) fixed[type] = true;
   Result result;
   bool labelled = false;
   for (const Example& example : frames) {
@@ -100,8 +102,7 @@ bool fit_energy_bias(Model& model, const Batch& frames, const BiasFit& fit) {
     Eigen::VectorXd counts = Eigen::VectorXd::Zero(ntypes);
     for (const int type : example.frame().types) {
       if (type == virtual_type) continue;
-      if (model.out_scale[type] != 0 &&
-          !(fit.keep_atom_ener && model.fittings[type].subtract_vacuum)) {
+      if (model.out_scale[type] != 0 && !fixed[type]) {
         ++counts[type];
       } else if (fit.from_labels) {
         rest -= bias[type];

@@ -20,7 +20,7 @@ struct BiasFit {
   // From the model's errors, or with `from_labels` from the labels alone, as if the nets gave 0.
   bool from_labels = false;
   double rcond = 0;
-  bool keep_atom_ener = false;  // Whether types with an `atom_ener` keep theirs.
+  std::vector<std::size_t> fixed_types;  // These keep their bias.
   int threads = 1;
   std::vector<double> weights;  // Of each frame. Empty for equal ones.
 };

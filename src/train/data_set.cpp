@@ -9,6 +9,7 @@
 #include "core/random.h"
 #include "core/text.h"
 #include "systems/read_system.h"
+#include "train/select_data.h"
 
 namespace dpsinter::train {
 namespace {
@@ -49,10 +50,17 @@ std::vector<double> by_ranges(const std::string& rule, const std::vector<double>
     std::vector<std::string_view> words = split_words(spaced);
     words.resize(words.size() == 3 ? 3 : 0);
     words.resize(3);
-    const std::int64_t first = to_integer(words[0]).value_or(-1);
-    const std::int64_t end = to_integer(words[1]).value_or(-1);
+    const std::optional<std::int64_t> from = to_integer(words[0]);
+    const std::optional<std::int64_t> to = to_integer(words[1]);
     const double weight = to_double(words[2]).value_or(-1);
-    if (first < 0 || end < first || end > std::ssize(batches) || !(weight >= 0 && weight < 1e100))
+    // As in a slice of Python's, an index may count from the end or lie past it.
+    const auto place = [&](std::int64_t index) {
+      const std::int64_t count = std::ssize(batches);
+      return std::clamp<std::int64_t>(index < 0 ? index + count : index, 0, count);
+    };
+    const std::int64_t first = place(from.value_or(0));
+    const std::int64_t end = place(to.value_or(0));
+    if (!from || !to || end < first || !(weight >= 0 && weight < 1e100))
       fail("auto_prob has {}, expected FIRST:END:WEIGHT within {} systems", quote(part),
            batches.size());
     const double total = std::accumulate(batches.begin() + first, batches.begin() + end, 0.0);
@@ -79,38 +87,101 @@ std::vector<double> by_list(std::vector<double> given, const std::vector<double>
   return given;
 }
 
-std::vector<double> probabilities(const DataSettings& settings, const DataSet& data) {
-  std::vector<double> batches(data.systems.size());
-  for (std::size_t i = 0; i < batches.size(); ++i) {
-    const auto frames = static_cast<double>(data.systems[i].frames.size());
-    batches[i] =
-        data.mixed ? frames : std::max(frames / static_cast<double>(data.batch_sizes[i]), 1.0);
+// The batches in each system, counted as the back end counts them. PyTorch's shares the frames out
+// among the ranks and keeps a last, short batch. TensorFlow's takes whole batches from each set.
+std::vector<double> batch_counts(const DataSet& data, Backend backend, std::size_t ranks) {
+  std::vector<double> counts;
+  for (std::size_t i = 0; i < data.systems.size(); ++i) {
+    const std::size_t size = data.batch_sizes[i];
+    const std::size_t frames = data.systems[i].frames.size();
+    std::size_t count = 0;
+    if (backend == Backend::pytorch) {
+      count = (frames + size * ranks - 1) / (size * ranks);
+    } else if (data.files[i].sets.empty()) {
+      count = frames / size;
+    } else {
+      for (const DataFiles::Set& set : data.files[i].sets)
+        count += std::max<std::size_t>(set.frames / size, 1);
+    }
+    counts.push_back(static_cast<double>(std::max<std::size_t>(count, 1)));
   }
+  return counts;
+}
+
+std::vector<double> probabilities(const DataSettings& settings, const DataSet& data,
+                                  const std::vector<double>& batches) {
   std::vector<double> weights = settings.sys_probs.empty() ? by_ranges(settings.auto_prob, batches)
                                                            : by_list(settings.sys_probs, batches);
+  if (std::ranges::max(weights) == 0) fail("auto_prob gives no system any weight");
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    const std::vector<std::size_t>& copies = data.files[i].copies;
+    if (!copies.empty() && std::ranges::max(copies) == 0) weights[i] = 0;
+  }
   const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
-  if (total == 0) fail("auto_prob gives no system any weight");
+  if (total == 0) fail("numb_copy or min_pair_dist leaves no frame to train on");
   for (double& weight : weights) weight /= total;
   return weights;
 }
 
+std::size_t epoch_length(const std::vector<double>& batches, const std::vector<double>& weights) {
+  // The weights are normalised once more, as in DeePMD-kit, so that the result rounds as its does.
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  double longest = 0;
+  for (std::size_t i = 0; i < batches.size(); ++i) {
+    if (weights[i] > 0) longest = std::max(longest, batches[i] / (weights[i] / total));
+  }
+  return static_cast<std::size_t>(std::ceil(std::min(longest, 0x1p62)));
+}
+
 }  // namespace
 
-DataSet read_data_set(const DataSettings& settings, const std::string& input) {
+const DataFiles& DataSet::files_of(std::size_t system) const {
+  static const DataFiles none;
+  return system < files.size() ? files[system] : none;
+}
+
+std::size_t DataSet::copies(std::size_t system, std::size_t frame) const {
+  const std::vector<std::size_t>& given = files_of(system).copies;
+  return given.empty() ? 1 : given[frame];
+}
+
+std::vector<std::size_t> DataSet::pass(std::size_t system) const {
+  std::vector<std::size_t> frames;
+  for (std::size_t frame = 0; frame < systems[system].frames.size(); ++frame)
+    frames.insert(frames.end(), copies(system, frame), frame);
+  return frames;
+}
+
+void DataSet::add_sample(std::size_t system, std::size_t count, Batch& sample) const {
+  const std::vector<std::size_t> frames = pass(system);
+  const std::size_t taken = std::min(count, frames.size());
+  for (std::size_t i = 0; i < taken; ++i)
+    sample.push_back({&systems[system], frames[i * frames.size() / taken]});
+}
+
+DataSet read_data_set(const DataSettings& settings, const Settings& input, std::size_t ranks) {
   DataSet data{.mixed = settings.rule == Rule::mixed};
   Progress progress("reading systems", settings.systems.size());
+  bool found = false;
   for (const std::string& path : settings.systems) {
-    for (const std::string& name : find_systems(path)) {
+    for (const std::string& name : find_matching_systems(path, settings.patterns)) {
+      found = true;
       System system = read_system(name);
-      if (settings.rule != Rule::filter || system.frames[0].size() <= settings.batch[0])
-        data.systems.push_back(std::move(system));
+      if (settings.rule == Rule::filter && system.frames[0].size() > settings.batch[0]) continue;
+      DataFiles& files = data.files.emplace_back(read_data_files(system));
+      if (settings.least_distance > 0)
+        leave_out_close_frames(system, settings.least_distance, files);
+      data.systems.push_back(std::move(system));
     }
     progress.advance();
   }
-  with_context(fmt::format("{}: {}", input, settings.path), [&] {
+  with_context(fmt::format("{}: {}", input.file, settings.path), [&] {
+    if (!found) fail("rglob_patterns matches no system");
     if (data.systems.empty()) fail("batch_size filters out every system");
     data.batch_sizes = batch_sizes(settings, data);
-    data.probabilities = probabilities(settings, data);
+    const std::vector<double> batches = batch_counts(data, input.backend, ranks);
+    data.probabilities = probabilities(settings, data, batches);
+    data.epoch = epoch_length(batches, data.probabilities);
   });
   return data;
 }
@@ -134,12 +205,12 @@ std::size_t Sampler::draw_system() {
 }
 
 Example Sampler::take(std::size_t system) {
-  const std::size_t count = data_->systems[system].frames.size();
   const std::uint64_t taken = position_.frames[system]++;
   Order& order = orders_[system];
+  if (!order.epoch) order.frames = data_->pass(system);
+  const std::size_t count = order.frames.size();
   if (order.epoch != taken / count) {
-    order = {taken / count, std::vector<std::size_t>(count)};
-    std::iota(order.frames.begin(), order.frames.end(), 0);
+    order = {taken / count, data_->pass(system)};
     Random random({seed_, 1, system, taken / count});
     for (std::size_t i = count; i > 1; --i)
       std::swap(order.frames[i - 1], order.frames[random.next() % i]);

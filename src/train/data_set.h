@@ -2,6 +2,7 @@
 #pragma once
 
 #include "train/batch.h"
+#include "train/data_files.h"
 #include "train/settings.h"
 
 namespace dpsinter::train {
@@ -10,11 +11,22 @@ struct DataSet {
   std::vector<System> systems;
   std::vector<std::size_t> batch_sizes;  // For one rank.
   std::vector<double> probabilities;
-  bool mixed = false;  // Whether each frame of a batch is from a system drawn for it.
+  bool mixed = false;            // Whether each frame of a batch is from a system drawn for it.
+  std::vector<DataFiles> files;  // Of each system. Empty if the systems were not read from files.
+  std::size_t epoch = 0;         // The steps in which every system is expected to be seen whole.
+
+  const DataFiles& files_of(std::size_t system) const;
+  // How often a frame comes in one pass over its system.
+  std::size_t copies(std::size_t system, std::size_t frame) const;
+  // The frames of one pass over a system, in order, each as often as it comes.
+  std::vector<std::size_t> pass(std::size_t system) const;
+  // Up to `count` frames that are evenly spaced along that pass.
+  void add_sample(std::size_t system, std::size_t count, Batch& sample) const;
 };
 
-// Reads the systems, with their own types. `input` names the file of the settings.
-DataSet read_data_set(const DataSettings& settings, const std::string& input);
+// Reads the systems, with their own types. `settings` is the training or the validation data of
+// `input`.
+DataSet read_data_set(const DataSettings& settings, const Settings& input, std::size_t ranks);
 
 // Up to `count` evenly spaced frames of a system.
 void add_sample(const System& system, std::size_t count, Batch& sample);

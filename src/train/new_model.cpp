@@ -17,7 +17,7 @@ class Builder {
       : settings_(settings), ntypes_(ntypes), seed_(seed) {}
 
   Model build() {
-    require_types("model.pair_exclude_types", settings_.hidden_pairs);
+    require_excluded_types(settings_, ntypes_);
     if (const auto& shared = settings_.type_embedding) {
       reseed(shared->seed);
       shared_types_ = type_values(shared->width);
@@ -34,13 +34,6 @@ class Builder {
   // Each part has its own stream, even where all are given one seed.
   void reseed(const std::optional<std::uint64_t>& own) {
     random_ = {own.value_or(seed_), 2, parts_++};
-  }
-
-  void require_types(std::string_view key, const TypePairs& pairs) const {
-    for (const auto& [a, b] : pairs) {
-      if (std::max(a, b) >= ntypes_)
-        fail("{} has the type {}, but there are {} types", key, std::max(a, b), ntypes_);
-    }
   }
 
   Array normal(std::vector<std::size_t> shape, double mean, double deviation) {
@@ -139,7 +132,6 @@ class Builder {
   }
 
   Block block(const DescriptorSettings& settings) {
-    require_types(settings.path + ".exclude_types", settings.excluded);
     reseed(settings.net.seed);
     const std::size_t slots = std::reduce(settings.sel.begin(), settings.sel.end());
     Block block{.family = settings.family.value_or(Family()),
@@ -193,10 +185,7 @@ class Builder {
       model_.fittings.push_back({shared && type > 0 ? Network{} : fitting_net(), vacuum});
       if (vacuum) model_.atom_bias.values[type] = given[type].value_or(0);
     }
-    for (const std::size_t type : settings_.silent_types) {
-      require_types("model.atom_exclude_types", {{type, type}});
-      model_.out_scale.values[type] = 0;
-    }
+    for (const std::size_t type : settings_.silent_types) model_.out_scale.values[type] = 0;
   }
 
   const ModelSettings& settings_;
@@ -210,6 +199,18 @@ class Builder {
 };
 
 }  // namespace
+
+void require_excluded_types(const ModelSettings& settings, std::size_t ntypes) {
+  const auto require = [&](std::string_view key, std::size_t type) {
+    if (type >= ntypes) fail("{} has the type {}, but there are {} types", key, type, ntypes);
+  };
+  for (const auto& [a, b] : settings.hidden_pairs)
+    require("model.pair_exclude_types", std::max(a, b));
+  for (const DescriptorSettings& own : settings.descriptors) {
+    for (const auto& [a, b] : own.excluded) require(own.path + ".exclude_types", std::max(a, b));
+  }
+  for (const std::size_t type : settings.silent_types) require("model.atom_exclude_types", type);
+}
 
 Model new_model(const ModelSettings& settings, std::size_t ntypes, std::uint64_t seed) {
   return Builder(settings, ntypes, seed).build();

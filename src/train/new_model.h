@@ -10,4 +10,7 @@ namespace dpsinter::train {
 // and the energy bias are left for the data to set. Parts with no seed of their own use `seed`.
 Model new_model(const ModelSettings& settings, std::size_t ntypes, std::uint64_t seed);
 
+// Fails if the input excludes a type that is not one of the `ntypes`.
+void require_excluded_types(const ModelSettings& settings, std::size_t ntypes);
+
 }  // namespace dpsinter::train

@@ -19,6 +19,9 @@ inline bool lists(const TypePairs& pairs, std::size_t a, std::size_t b) {
          0;
 }
 
+// The back end of DeePMD-kit that a run follows where the two read an input differently.
+enum class Backend { tensorflow, pytorch };
+
 struct NetSettings {
   std::vector<std::size_t> neuron;
   Activation activation;
@@ -83,9 +86,10 @@ struct ModelSettings {
   std::vector<std::size_t> silent_types;
   DType precision = DType::float32;
   bool electrons = false;  // `use_econf_tebd`
+  std::string finetune_head;
   std::size_t stat_batches = 0;
   double stat_protect = 0;
-  std::size_t bias_frames = 0;
+  std::size_t bias_frames = 0;  // Of each system. Zero for all.
 };
 
 struct DataSettings {
@@ -95,6 +99,8 @@ struct DataSettings {
 
   std::string path;  // In the input, for messages.
   std::vector<std::string> systems;
+  std::vector<std::string> patterns;  // `rglob_patterns`
+  double least_distance = 0;          // `min_pair_dist`
   Rule rule = Rule::frames;
   std::vector<std::size_t> batch;
   std::string auto_prob;
@@ -102,6 +108,14 @@ struct DataSettings {
 };
 
 struct RateSettings {
+  // The end of the `wsd` schedule, which holds the rate at `start` until then.
+  struct FinalDecay {
+    enum class Shape { inverse_linear, cosine, linear };
+
+    Shape shape = Shape::inverse_linear;
+    double share = 0;  // Of all steps.
+  };
+
   double start = 0;
   double stop = 0;
   bool cosine = false;
@@ -111,6 +125,8 @@ struct RateSettings {
   std::size_t warmup_steps = 0;
   double warmup_factor = 0;
   double rank_power = 0;  // The rate is multiplied by this power of the number of ranks.
+  std::optional<FinalDecay> final_decay;
+  std::optional<double> warmup_share;  // Of all steps. set_steps() turns it into warmup_steps.
 };
 
 struct LossSettings {
@@ -131,6 +147,7 @@ struct Settings {
   std::string file;
   std::string resolved;  // The input as JSON, with its defaults filled in.
 
+  Backend backend = Backend::tensorflow;
   ModelSettings model;
   RateSettings rate;
   LossSettings loss;
@@ -143,18 +160,22 @@ struct Settings {
   std::size_t validation_batches = 0;
 
   std::size_t steps = 0;
+  std::optional<double> epochs;  // If set, the steps are known only once the data is read.
   std::optional<std::uint64_t> seed;
   std::filesystem::path curve_file;
   std::size_t display_every = 0;  // Zero for never.
   std::filesystem::path checkpoint;
   std::size_t save_every = 0;  // Zero for only at the end.
   std::size_t checkpoints_kept = 0;
+  std::optional<double> share_kept;       // set_steps() turns it into checkpoints_kept.
   std::optional<bool> refit_bias_at_end;  // By default, only for a model that the run made.
 };
 
 // JSON, or YAML if the name ends so. Errors name the file and the key.
-Settings read_settings(const std::filesystem::path& path);
-Settings parse_settings(std::string_view text, bool yaml);
+Settings read_settings(const std::filesystem::path& path, Backend backend = Backend::tensorflow);
+Settings parse_settings(std::string_view text, bool yaml, Backend backend = Backend::tensorflow);
+// Sets the length of the run, and everything that the input gives as a share of it.
+void set_steps(Settings& settings, double steps);
 // Only those paths, from an input whose other keys need not be supported.
 std::vector<std::string> read_training_systems(const std::filesystem::path& path);
 

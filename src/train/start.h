@@ -22,6 +22,9 @@ struct Data {
   std::optional<DataSet> validation;
 };
 
+// Reads the data. Where the input gives the length of the run in epochs, this sets its steps.
+Data read_data(Settings& settings, std::size_t ranks);
+
 // The state before the first step. The data gets the model's types, and the labels of `labels`
 // unless that is null. A restart keeps its own seed.
 Checkpoint first_checkpoint(const Settings& settings, const Start& start, Data& data,

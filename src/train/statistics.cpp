@@ -24,12 +24,14 @@ struct Moments {
 
 }  // namespace
 
-NeighborStat count_neighbors(const std::vector<System>& systems, std::size_t ntypes, double rcut,
-                             bool pooled, int threads) {
+NeighborStat count_neighbors(const DataSet& data, std::size_t ntypes, double rcut, bool pooled,
+                             int threads) {
   NeighborStat stat{.max_neighbors = std::vector<std::size_t>(pooled ? 1 : ntypes)};
-  Progress progress("counting neighbours", systems.size());
-  for (const System& system : systems) {
+  Progress progress("counting neighbours", data.systems.size());
+  for (std::size_t which = 0; which < data.systems.size(); ++which) {
+    const System& system = data.systems[which];
     for (std::size_t index = 0; index < system.frames.size(); ++index) {
+      if (data.copies(which, index) == 0) continue;
       with_context(describe_frame(system, index),
                    [&] { add_frame(stat, system.frames[index], rcut, pooled, threads); });
     }

@@ -3,13 +3,13 @@
 
 #include "model/model.h"
 #include "systems/neighbor_stat.h"
-#include "train/batch.h"
+#include "train/data_set.h"
 
 namespace dpsinter::train {
 
 // Over every frame, with one count for each type, or one in all if `pooled`.
-NeighborStat count_neighbors(const std::vector<System>& systems, std::size_t ntypes, double rcut,
-                             bool pooled, int threads);
+NeighborStat count_neighbors(const DataSet& data, std::size_t ntypes, double rcut, bool pooled,
+                             int threads);
 
 // Sets each pair's mean and deviations: those over all slots, empty ones too, of its centre's type.
 void fit_statistics(Block& block, const Batch& sample, bool zero_mean);

@@ -30,29 +30,32 @@ class ModelReader {
         section.refuse("type_map", fmt::format("has {} twice", quote(name.get<std::string>())));
       model_.type_map.push_back(name);
     }
+    if (section.has({"type_embedding"})) read_type_embedding(section.section({"type_embedding"}));
     read_descriptors(section.section({"descriptor"}));
     read_fitting(section.section({"fitting_net"}));
-    if (section.has({"type_embedding"})) read_type_embedding(section.section({"type_embedding"}));
     read_short_range(section);
     model_.hidden_pairs = read_pairs(section, "pair_exclude_types");
     model_.silent_types = section.counts({"atom_exclude_types"}, types, Json::array());
-    model_.stat_batches = section.count({"data_stat_nbatch"}, {1, 1e9}, 10);
-    model_.stat_protect = section.number({"data_stat_protect"}, {1e-12, 1e12}, 0.01);
-    model_.bias_frames = section.count({"data_bias_nsample"}, {1, 1e9}, 10);
+    model_.stat_batches = section.count({"data_stat_nbatch"}, {0, 1e9}, 10);
+    model_.stat_protect = section.number({"data_stat_protect"}, {0, 1e12}, 0.01);
+    model_.bias_frames = section.count({"data_bias_nsample"}, {0, 1e9}, 10);
     section.ignore(
         {"compress", "info", "model_branch_alias", "bridging_r_inner", "bridging_r_outer"});
-    for (const char* key :
-         {"preset_out_bias", "modifier", "spin", "finetune_head", "model_dict", "shared_dict"})
+    if (section.has({"finetune_head"}) && section.value({"finetune_head"}) != "")
+      model_.finetune_head = section.text({"finetune_head"});
+    for (const char* key : {"preset_out_bias", "modifier", "spin", "model_dict", "shared_dict"})
       section.only(key);
-    section.only("bridging_method", "None");
+    if (!section.has({"bridging_method"}) || section.value({"bridging_method"}) != "none")
+      section.only("bridging_method", "None");
     section.finish();
     return std::move(model_);
   }
 
  private:
   void read_precision(Section& section) {
-    if (section.choice({"precision"}, {"default", "float32", "float64"}, "default") == "float64")
-      model_.precision = DType::float64;
+    const std::string precision = section.choice(
+        {"precision"}, {"default", "float16", "bfloat16", "float32", "float64"}, "default");
+    if (precision == "float64") model_.precision = DType::float64;
   }
 
   NetSettings read_net(Section& section, const Json& neuron, bool resnet_dt) {
@@ -88,14 +91,19 @@ class ModelReader {
 
   SeAtten read_attention(Section& section, bool second, DescriptorSettings& settings) {
     settings.attention_layers = section.count({"attn_layer"}, {0, model_limits::layers}, 2);
-    settings.attention_width = section.count({"attn"}, widths, 128);
+    // The sizes of a part that is switched off may be 0.
+    const bool attends = settings.attention_layers > 0;
+    const double least = attends ? 1e-30 : 0;
+    settings.attention_width = section.count({"attn"}, {attends ? 1.0 : 0.0, widths.most}, 128);
     settings.trainable_norm = section.flag({"trainable_ln"}, true);
-    settings.type_width = section.count({"tebd_dim"}, widths, 8);
+    settings.type_width =
+        section.count({"tebd_dim"}, {model_.type_embedding ? 0.0 : 1.0, widths.most}, 8);
     bool strip = second;
     settings.smooth = second;
     if (!second) {
       strip = section.choice({"tebd_input_mode"}, {"concat", "strip"}, "concat") == "strip";
-      strip = section.flag({"stripped_type_embedding"}, strip);
+      if (section.has({"stripped_type_embedding"}))
+        strip = section.flag({"stripped_type_embedding"}, strip);
       settings.smooth = section.flag({"smooth_type_embedding", "smooth_type_embdding"}, false);
     }
     settings.type_mode = strip ? TypeMode::strip : TypeMode::concat;
@@ -103,15 +111,15 @@ class ModelReader {
     section.ignore({"use_tebd_bias"});
     section.only("lmax", 1);
     const double spread = static_cast<double>(settings.attention_width) *
-                          section.number({"scaling_factor"}, {1e-12, 1e12}, 1.0);
+                          section.number({"scaling_factor"}, {least, 1e12}, 1.0);
     return {.appends_type = section.flag({"concat_output_tebd"}, true),
             .score_scale = section.has({"temperature"}) ? section.number({"temperature"}, {0, 1e6})
-                                                        : 1 / std::sqrt(spread),
+                                                        : 1 / std::sqrt(spread > 0 ? spread : 1),
             .smooth = settings.smooth,
             .normalize = section.flag({"normalize"}, true),
             .angular = section.flag({"attn_dotr"}, true),
             .mask_diagonal = section.flag({"attn_mask"}, false),
-            .norm_epsilon = section.number_or({"ln_eps"}, {1e-30, 1}, 1e-5)};
+            .norm_epsilon = std::max(section.number_or({"ln_eps"}, {least, 1}, 1e-5), 1e-30)};
   }
 
   void read_descriptor(Section& section) {
@@ -122,7 +130,7 @@ class ModelReader {
                                   "se_r", "se_t", "se_at", "se_a_3be", "dpa1"});
     settings.rcut = section.number({"rcut"}, {0.1, model_limits::rcut}, 6.0);
     settings.rcut_smth = section.number({"rcut_smth"}, {0, model_limits::rcut}, 0.5);
-    if (settings.rcut_smth >= settings.rcut) section.refuse("rcut_smth", "must be below rcut");
+    if (settings.rcut_smth > settings.rcut) section.refuse("rcut_smth", "must not be above rcut");
     read_sel(section, settings);
     settings.net = read_net(section, {10, 20, 40}, false);
     if (settings.net.neuron.empty()) section.refuse("neuron", "is empty");
@@ -167,6 +175,16 @@ class ModelReader {
     section.finish();
   }
 
+  // Layers with one name share their weights. With one task, a name that is used once does nothing.
+  static void read_layer_names(Section& section) {
+    if (!section.has({"layer_name"})) return;
+    std::set<std::string> names;
+    for (const Json& name : section.to_list("layer_name", section.value({"layer_name"}))) {
+      if (!name.is_null() && !names.insert(formats::to_key(name)).second)
+        section.refuse("layer_name", "has a name twice, and shared layers are not supported");
+    }
+  }
+
   void read_fitting(Section section) {
     FittingSettings& fitting = model_.fitting;
     section.choice({"type"}, {"ener"}, "ener");
@@ -184,11 +202,14 @@ class ModelReader {
       if (!item.is_null())
         fitting.atom_ener.back() = section.to_number("atom_ener", item, {-1e9, 1e9});
     }
-    if (section.has({"rcond"})) fitting.rcond = section.number({"rcond"}, {0, 1});
+    // As in NumPy, a negative one stands for the machine's precision.
+    if (section.has({"rcond"})) fitting.rcond = std::max(section.number({"rcond"}, {-1e9, 1}), 0.0);
     section.only("default_fparam");
-    section.only("layer_name");
-    section.only("dim_case_embd", 0);
-    section.only("use_aparam_as_mask", false);
+    read_layer_names(section);
+    // With one task, the case embedding is all zeros.
+    section.count({"dim_case_embd"}, {0, model_limits::width}, 0);
+    if (fitting.aparam > 0) section.only("use_aparam_as_mask", false);
+    section.ignore({"use_aparam_as_mask"});
     section.only("tot_ener_zero", false);
     section.finish();
   }

@@ -1,11 +1,17 @@
+#include <cmath>
+
 #include "core/file.h"
 #include "core/log.h"
+#include "train/input/older_input.h"
 #include "train/input/read_model.h"
+#include "train/select_data.h"
 
 namespace dpsinter::train {
 namespace {
 
 constexpr Section::Range step_counts = {0, 1e15};
+constexpr Section::Range any_number = {-1e300, 1e300};
+constexpr Section::Range positive_rates = {1e-30, 1e30};
 constexpr Section::Range frame_counts = {1, 1e7};
 
 void read_batch_size(Section& section, DataSettings& data) {
@@ -43,6 +49,18 @@ std::vector<std::string> read_system_paths(Section& section) {
   return paths;
 }
 
+std::vector<std::string> read_patterns(Section& section) {
+  const std::string key = "rglob_patterns";
+  std::vector<std::string> patterns;
+  if (!section.has({key})) return patterns;
+  for (const Json& item : section.to_list(key, section.value({key}))) {
+    if (!item.is_string()) section.refuse(key, "must be a list of patterns");
+    patterns.push_back(item);
+  }
+  if (patterns.empty()) section.refuse(key, "is empty");
+  return patterns;
+}
+
 DataSettings read_data(Section& section) {
   DataSettings data{.path = section.path(), .systems = read_system_paths(section)};
   read_batch_size(section, data);
@@ -51,98 +69,141 @@ DataSettings read_data(Section& section) {
     for (const Json& item : section.to_list(key[0], section.value(key)))
       data.sys_probs.push_back(section.to_number(key[0], item, {-1e9, 1}));
   }
-  section.only("set_prefix", "set");
-  section.only("rglob_patterns");
-  section.only("min_pair_dist", 0);
+  data.patterns = read_patterns(section);
+  section.ignore({"set_prefix"});
   return data;
 }
 
 void read_data_sets(Section& training, Settings& settings) {
-  // DeePMD-kit 1.x had these keys in `training` itself.
-  if (!training.has({"training_data"}) && training.has({"systems"})) {
-    settings.training = read_data(training);
-  } else {
-    training.value({"training_data"});
-    Section section = training.section({"training_data"});
-    settings.training = read_data(section);
-    section.finish();
-    training.only("set_prefix", "set");
-  }
+  training.value({"training_data"});
+  Section data = training.section({"training_data"});
+  settings.training = read_data(data);
+  settings.training.least_distance = data.number({"min_pair_dist"}, {-1e300, 100}, 0.0);
+  data.finish();
   if (!training.has({"validation_data"})) return;
   Section section = training.section({"validation_data"});
   settings.validation = read_data(section);
-  settings.validation_batches = section.count({"numb_btch", "numb_batch"}, frame_counts, 1);
+  settings.validation_batches =
+      section.count({"numb_btch", "numb_batch"}, {0, frame_counts.most}, 1);
+  if (settings.validation_batches == 0) settings.validation.reset();
+  section.only("min_pair_dist", 0);
   section.finish();
 }
 
-void read_training(Section section, Settings& settings) {
-  if (section.has({"numb_epoch", "num_epochs", "num_epoch", "numb_epochs"}))
-    section.refuse("numb_epoch", "is not supported; give numb_steps");
-  for (const char* key :
-       {"mixed_precision", "save_dir", "ckpt_keep_ratio", "data_dict", "model_prob"})
-    section.only(key);
-  section.only("enable_ema", false);
-  section.only("acc_freq", 1);
-  section.only("opt_type", "Adam");
-  read_data_sets(section, settings);
-  settings.steps = section.count({"numb_steps", "stop_batch", "num_step", "num_steps", "numb_step"},
-                                 step_counts);
-  settings.seed = read_seed(section);
-  settings.curve_file = section.text({"disp_file"}, "lcurve.out");
-  settings.display_every = section.count({"disp_freq"}, step_counts, 1000);
-  if (!section.flag({"disp_training"}, true)) settings.display_every = 0;
+void read_length(Section& section, Settings& settings) {
+  const Section::Key steps = {"numb_steps", "stop_batch", "num_step", "num_steps", "numb_step"};
+  const Section::Key epochs = {"numb_epoch", "num_epochs", "num_epoch", "numb_epochs"};
+  if (!section.has(epochs)) {
+    settings.steps = section.count(steps, step_counts);
+    return;
+  }
+  if (section.has(steps)) section.refuse("numb_epoch", "cannot go with numb_steps");
+  settings.epochs = section.number(epochs, {1e-15, step_counts.most});
+}
+
+void read_checkpoints(Section& section, Settings& settings) {
   settings.checkpoint = section.text({"save_ckpt"}, "model.ckpt");
   if (!settings.checkpoint.has_filename()) section.refuse("save_ckpt", "must not be a folder");
   settings.save_every = section.count({"save_freq"}, step_counts, 1000);
-  settings.checkpoints_kept = section.count({"max_ckpt_keep"}, step_counts, 5);
-  if (section.has({"change_bias_after_training"}))
-    settings.refit_bias_at_end = section.flag({"change_bias_after_training"}, false);
-  if (section.has({"gradient_max_norm"}))
-    settings.max_gradient_norm = section.number({"gradient_max_norm"}, {0, 1e300});
-  if (section.has({"warmup_steps"}))
-    settings.rate.warmup_steps = section.count({"warmup_steps"}, step_counts);
+  // A negative number keeps them all, as 0 does.
+  if (section.number_or({"max_ckpt_keep"}, any_number, 0) >= 0)
+    settings.checkpoints_kept = section.count({"max_ckpt_keep"}, step_counts, 5);
+  if (section.has({"ckpt_keep_ratio"}))
+    settings.share_kept = section.number({"ckpt_keep_ratio"}, {0, 1});
+  if (section.has({"save_dir"}) && section.value({"save_dir"}) != "")
+    log_warning("training.save_dir has no effect here; checkpoints go where save_ckpt says");
+}
+
+// None of these keys bears on the model that a run gives.
+void pass_over_reporting(Section& section) {
   for (const char* key : {"profiling", "enable_profiler", "tensorboard", "disp_avg"}) {
     if (section.has({key}) && section.flag({key}, false))
       log_warning("training.{} has no effect here", key);
   }
+  if (section.has({"acc_freq"}) && section.value({"acc_freq"}) != 1)
+    log_warning("training.acc_freq has no effect here, as in DeePMD-kit's --tf and --pt");
   section.ignore({"time_training", "profiling_file", "tensorboard_log_dir", "tensorboard_freq",
                   "stat_file", "stat_file_mode", "ema_decay", "ema_ckpt_keep", "zero_stage",
                   "neighbor_graph_method", "enable_compile", "enable_tf32", "numb_test",
-                  "load_ckpt"});
+                  "load_ckpt", "set_prefix"});
+}
+
+void read_training(Section section, Settings& settings) {
+  for (const char* key : {"mixed_precision", "data_dict", "model_prob", "num_epoch_dict"})
+    section.only(key);
+  section.only("enable_ema", false);
+  read_data_sets(section, settings);
+  read_length(section, settings);
+  settings.seed = read_seed(section);
+  settings.curve_file = section.text({"disp_file"}, "lcurve.out");
+  settings.display_every = section.count({"disp_freq"}, step_counts, 1000);
+  if (!section.flag({"disp_training"}, true)) settings.display_every = 0;
+  read_checkpoints(section, settings);
+  if (section.has({"change_bias_after_training"}))
+    settings.refit_bias_at_end = section.flag({"change_bias_after_training"}, false);
+  if (section.has({"gradient_max_norm"}))
+    settings.max_gradient_norm = std::max(section.number({"gradient_max_norm"}, any_number), 0.0);
+  pass_over_reporting(section);
   section.finish();
 }
 
-void read_rate(Section section, std::size_t steps, RateSettings& rate) {
-  rate.cosine = section.choice({"type"}, {"exp", "cosine"}, "exp") == "cosine";
-  rate.start = section.number({"start_lr"}, {1e-30, 1e30}, 1e-3);
+void read_validating(Section section) {
+  // A start of 1 stands for the end of the run, which switches it off.
+  const bool never = section.has({"full_val_start"}) && section.value({"full_val_start"}) == 1;
+  const bool saves = !section.has({"save_best"}) || section.flag({"save_best"}, true);
+  if (section.has({"full_validation"}) && section.flag({"full_validation"}, false) && !never) {
+    if (saves) {
+      section.refuse("full_validation",
+                     "cannot choose a best checkpoint here; set it or save_best to false");
+    }
+    log_warning("validating.full_validation has no effect here; dpsinter test gives those errors");
+  }
+  section.ignore({"ema_full_validation", "validation_freq", "save_best_dir", "max_best_ckpt",
+                  "validation_metric", "full_val_file", "compiled_infer", "tf32_infer",
+                  "amp_infer"});
+  section.finish();
+}
+
+RateSettings::FinalDecay read_final_decay(Section& section) {
+  using enum RateSettings::FinalDecay::Shape;
+  const std::string shape =
+      section.choice({"decay_type"}, {"inverse_linear", "cosine", "linear"}, "inverse_linear");
+  const std::map<std::string, RateSettings::FinalDecay::Shape> shapes = {
+      {"inverse_linear", inverse_linear}, {"cosine", cosine}, {"linear", linear}};
+  return {shapes.at(shape), section.number({"decay_phase_ratio"}, {1e-15, 1}, 0.1)};
+}
+
+RateSettings read_rate(Section section, Backend backend) {
+  const std::string type = section.choice({"type"}, {"exp", "cosine", "wsd"}, "exp");
+  RateSettings rate{.start = section.number({"start_lr"}, positive_rates, 1e-3),
+                    .cosine = type == "cosine"};
   for (const auto& [first, second] :
        {std::pair("stop_lr", "stop_lr_ratio"), std::pair("warmup_steps", "warmup_ratio")}) {
     if (section.has({second}) && section.has({first}) && section.value({first}) != 0)
       section.refuse(second, fmt::format("cannot go with {}", first));
   }
-  rate.stop = section.has({"stop_lr_ratio"})
-                  ? rate.start * section.number({"stop_lr_ratio"}, {0, 1})
-                  : section.number_or({"stop_lr"}, {0, rate.start}, std::min(1e-8, rate.start));
-  rate.warmup_steps = section.has({"warmup_ratio"})
-                          ? static_cast<std::size_t>(section.number({"warmup_ratio"}, {0, 1}) *
-                                                     static_cast<double>(steps))
-                          : section.count({"warmup_steps"}, step_counts, rate.warmup_steps);
-  if (rate.warmup_steps > 0 && rate.warmup_steps >= steps)
-    section.refuse("warmup_steps", "must be below training.numb_steps");
-  rate.warmup_factor = section.number({"warmup_start_factor"}, {0, 1}, 0.0);
-  const std::string scale =
-      section.choice({"scale_by_worker"}, {"linear", "sqrt", "none"}, "linear");
+  const Section::Range stops = {type == "wsd" ? positive_rates.least : 0, positive_rates.most};
+  rate.stop = section.has({"stop_lr_ratio"}) ? rate.start * section.number({"stop_lr_ratio"}, stops)
+                                             : section.number_or({"stop_lr"}, stops, 5e-8);
+  if (section.has({"warmup_ratio"})) rate.warmup_share = section.number({"warmup_ratio"}, {0, 1});
+  rate.warmup_steps = section.count({"warmup_steps"}, step_counts, 0);
+  rate.warmup_factor = section.number({"warmup_start_factor"}, {0, positive_rates.most}, 0.0);
+  // DeePMD-kit's PyTorch back end never scales the rate.
+  const std::string scale = section.choice({"scale_by_worker"}, {"linear", "sqrt", "none"},
+                                           backend == Backend::pytorch ? "none" : "linear");
   rate.rank_power = scale == "linear" ? 1 : scale == "sqrt" ? 0.5 : 0;
-  if (!rate.cosine) {
+  if (type == "wsd") rate.final_decay = read_final_decay(section);
+  if (type == "exp") {
     rate.decay_steps = section.count({"decay_steps"}, {1, step_counts.most}, 5000);
     if (section.has({"decay_rate"})) rate.decay_rate = section.number({"decay_rate"}, {0, 1});
     rate.smooth = section.flag({"smooth"}, false);
   }
   section.finish();
+  return rate;
 }
 
 LossSettings read_loss(Section section) {
-  section.choice({"type"}, {"ener"}, "ener");
+  section.choice({"type"}, {"ener", "ener_hess"}, "ener");
   const auto prefactor = [&](const std::string& name, double start, double limit) {
     return LossSettings::Prefactor{section.number({"start_pref_" + name}, {0, 1e30}, start),
                                    section.number({"limit_pref_" + name}, {0, 1e30}, limit)};
@@ -152,8 +213,7 @@ LossSettings read_loss(Section section) {
                     .virial = prefactor("v", 0, 0),
                     .atomic_energy = prefactor("ae", 0, 0),
                     .intensive = section.flag({"intensive_ener_virial"}, false)};
-  if (section.has({"relative_f"}))
-    loss.relative_force = section.number({"relative_f"}, {1e-30, 1e30});
+  if (section.has({"relative_f"})) loss.relative_force = section.number({"relative_f"}, {0, 1e30});
   const Json& delta = section.value({"huber_delta"}, 0.01);
   if (section.flag({"use_huber"}, false)) {
     if (loss.relative_force) section.refuse("use_huber", "cannot go with relative_f");
@@ -162,7 +222,7 @@ LossSettings read_loss(Section section) {
     loss.huber.emplace();
     for (std::size_t i = 0; i < 3; ++i)
       (*loss.huber)[i] =
-          section.to_number("huber_delta", delta.is_array() ? delta[i] : delta, {0, 1e30});
+          section.to_number("huber_delta", delta.is_array() ? delta[i] : delta, {1e-30, 1e30});
   }
   for (const std::string name : {"h", "pf", "gf"}) {
     section.only("start_pref_" + name, 0);
@@ -196,32 +256,51 @@ Json recorded_model(const Model& model) {
 
 }  // namespace
 
-Settings parse_settings(std::string_view text, bool yaml) {
-  const Json given = parse_input(text, yaml);
+void set_steps(Settings& settings, double steps) {
+  if (steps > step_counts.most)
+    fail("training.numb_epoch gives {:g} steps, past the limit of {:g}", steps, step_counts.most);
+  settings.steps = static_cast<std::size_t>(steps);
+  RateSettings& rate = settings.rate;
+  if (rate.warmup_share) rate.warmup_steps = static_cast<std::size_t>(*rate.warmup_share * steps);
+  if (rate.warmup_steps > 0 && rate.warmup_steps >= settings.steps) {
+    fail("learning_rate.warmup_steps is {}, and must be below the {} steps of the run",
+         rate.warmup_steps, settings.steps);
+  }
+  if (!settings.share_kept) return;
+  const double saved =
+      settings.save_every == 0 ? 1 : std::ceil(steps / static_cast<double>(settings.save_every));
+  settings.checkpoints_kept =
+      static_cast<std::size_t>(std::max(std::ceil(*settings.share_kept * saved), 1.0));
+}
+
+Settings parse_settings(std::string_view text, bool yaml, Backend backend) {
+  const Json given = in_current_layout(parse_input(text, yaml));
   Json resolved;
   Section top(given, resolved, "");
-  Settings settings;
+  Settings settings{.backend = backend};
   top.ignore({"model", "training", "learning_rate", "loss", "optimizer"});
   if (top.has({"loss_dict"}))
     top.refuse("loss_dict", "is for multi-task training, which is not supported");
-  for (const char* key : {"learning_rate_dict", "validating"}) top.only(key);
+  top.only("learning_rate_dict");
+  if (top.has({"validating"})) read_validating(top.section({"validating"}));
   if (top.has({"nvnmd"}) && top.section({"nvnmd"}).flag({"enable"}, false))
     top.refuse("nvnmd", "is not supported");
   top.finish();
   top.value({"training"});
   settings.model = read_model(top.section({"model"}));
   read_training(top.section({"training"}), settings);
-  read_rate(top.section({"learning_rate"}), settings.steps, settings.rate);
+  settings.rate = read_rate(top.section({"learning_rate"}), backend);
+  if (!settings.epochs) set_steps(settings, static_cast<double>(settings.steps));
   settings.loss = read_loss(top.section({"loss"}));
   read_optimizer(top.section({"optimizer"}), settings);
   settings.resolved = formats::to_text(resolved);
   return settings;
 }
 
-Settings read_settings(const std::filesystem::path& path) {
+Settings read_settings(const std::filesystem::path& path, Backend backend) {
   const std::string text = read_file(path, max_input_bytes);
-  Settings settings =
-      with_context(path.string(), [&] { return parse_settings(text, named_as_yaml(path)); });
+  Settings settings = with_context(
+      path.string(), [&] { return parse_settings(text, named_as_yaml(path), backend); });
   settings.file = path.string();
   return settings;
 }
@@ -229,12 +308,17 @@ Settings read_settings(const std::filesystem::path& path) {
 std::vector<std::string> read_training_systems(const std::filesystem::path& path) {
   const std::string text = read_file(path, max_input_bytes);
   return with_context(path.string(), [&] {
-    const Json given = parse_input(text, named_as_yaml(path));
+    const Json given = in_current_layout(parse_input(text, named_as_yaml(path)));
     Json resolved;
-    Section training = Section(given, resolved, "").section({"training"});
-    if (training.has({"systems"})) return read_system_paths(training);
-    Section data = training.section({"training_data"});
-    return read_system_paths(data);
+    Section data = Section(given, resolved, "").section({"training"}).section({"training_data"});
+    const std::vector<std::string> patterns = read_patterns(data);
+    std::vector<std::string> roots = read_system_paths(data);
+    if (patterns.empty()) return roots;
+    std::vector<std::string> names;
+    for (const std::string& root : roots)
+      std::ranges::copy(find_matching_systems(root, patterns), std::back_inserter(names));
+    if (names.empty()) data.refuse("rglob_patterns", "matches no system");
+    return names;
   });
 }
 

@@ -1,0 +1,113 @@
+#include "train/select_data.h"
+
+#include <fnmatch.h>
+
+#include <cmath>
+
+#include "core/error.h"
+#include "core/log.h"
+#include "systems/neighbor_grid.h"
+#include "systems/read_system.h"
+
+namespace dpsinter::train {
+namespace {
+
+std::vector<std::string> components_of(const std::filesystem::path& path) {
+  std::vector<std::string> parts;
+  for (const std::filesystem::path& part : path.relative_path()) {
+    if (!part.empty() && part != ".") parts.push_back(part);
+  }
+  return parts;
+}
+
+// The pattern may start at any depth, and its "**" stands for any number of folders.
+bool matches_pattern(const std::vector<std::string>& path, const std::string& pattern) {
+  // Whether the pattern so far matches the first i components.
+  std::vector<bool> reached(path.size() + 1, true);
+  for (const std::string& part : components_of(pattern)) {
+    std::vector<bool> next(reached.size());
+    next[0] = part == "**" && reached[0];
+    for (std::size_t i = 1; i < next.size(); ++i) {
+      next[i] = part == "**" ? reached[i] || next[i - 1]
+                             : reached[i - 1] &&
+                                   ::fnmatch(part.c_str(), path[i - 1].c_str(), FNM_NOESCAPE) == 0;
+    }
+    reached = std::move(next);
+  }
+  return reached.back();
+}
+
+bool is_finite_label(std::span<const double> values) {
+  return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
+}
+
+}  // namespace
+
+std::vector<std::string> find_matching_systems(const std::string& root,
+                                               const std::vector<std::string>& patterns) {
+  std::vector<std::string> names = find_systems(root);
+  if (patterns.empty()) return names;
+  std::erase_if(names, [&](const std::string& name) {
+    const auto path = components_of(name.substr(std::min(root.size(), name.size())));
+    return std::ranges::none_of(
+        patterns, [&](const std::string& pattern) { return matches_pattern(path, pattern); });
+  });
+  return names;
+}
+
+void leave_out_close_frames(const System& system, double distance, DataFiles& files) {
+  NeighborGrid grid;
+  std::vector<Neighbor> buffer;
+  const auto has_neighbor = [&](std::uint32_t centre) {
+    return !grid.find(centre, buffer).empty();
+  };
+  std::size_t count = 0;
+  for (std::size_t index = 0; index < system.frames.size(); ++index) {
+    const bool close = with_context(describe_frame(system, index), [&] {
+      grid.build(system.frames[index], distance);
+      return std::ranges::any_of(grid.centres(), has_neighbor);
+    });
+    if (!close) continue;
+    files.copies.resize(system.frames.size(), 1);
+    files.copies[index] = 0;
+    ++count;
+  }
+  if (count > 0) {
+    log_info("{}: min_pair_dist leaves out {} of its {} frames", system.name, count,
+             system.frames.size());
+  }
+}
+
+void remove_unusable_labels(const LossSettings& loss, DataSet& data) {
+  for (std::size_t which = 0; which < data.systems.size(); ++which) {
+    System& system = data.systems[which];
+    for (std::size_t index = 0; index < system.frames.size(); ++index) {
+      const auto require_unused = [&](const LossSettings::Prefactor& term, std::string_view array,
+                                      std::string_view letters) {
+        if (!term.used() || data.probabilities[which] == 0 || data.copies(which, index) == 0)
+          return;
+        fail(
+            "{0}: its {1} is not finite, and the loss uses it; mend the frame, or set "
+            "loss.start_pref_{2} and loss.limit_pref_{2} to 0",
+            describe_label(system, data.files_of(which), index, array), array, letters);
+      };
+      const auto check = [&](std::vector<double>& label, const LossSettings::Prefactor& term,
+                             std::string_view array, std::string_view letters) {
+        if (is_finite_label(label)) return;
+        require_unused(term, array, letters);
+        label.clear();
+      };
+      Labels& labels = system.frames[index].labels;
+      if (!std::isfinite(labels.energy.value_or(0))) {
+        require_unused(loss.energy, "energy", "e");
+        labels.energy.reset();
+      }
+      check(labels.forces, loss.force, "force", "f");
+      check(labels.virial, loss.virial, "virial", "v");
+      check(labels.atomic_energy, loss.atomic_energy, "atom_ener", "ae");
+      if (!is_finite_label(labels.atomic_virial)) labels.atomic_virial.clear();
+    }
+  }
+}
+
+}  // namespace dpsinter::train
