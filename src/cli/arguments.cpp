@@ -110,6 +110,8 @@ int dispatch(const std::vector<Subcommand>& subcommands, const std::string& vers
   for (const Subcommand& subcommand : subcommands) {
     if (!app.got_subcommand(subcommand.name)) continue;
     subcommand.command->dialect = dialect_of(argv[0], backend);
+    subcommand.command->for_pytorch =
+        subcommand.command->dialect == Dialect::pytorch || backend == "pt" || backend == "pytorch";
     if (!log_path.empty()) {
       require_log_file(log_path, {argv + 1, argv + argc});
       subcommand.command->open_log(log_path);

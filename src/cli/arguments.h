@@ -42,6 +42,7 @@ class Command {
   virtual void run() = 0;
 
   Dialect dialect = Dialect::dpsinter;  // Set before run().
+  bool for_pytorch = false;             // Whether --pt was given, under any name of the program.
 };
 
 struct Subcommand {

@@ -92,7 +92,8 @@ class Train final : public Command {
     ranks.together([&] {
       add_log(ranks);
       choose_start();
-      job_.settings = train::read_settings(input_);
+      job_.settings = train::read_settings(
+          input_, for_pytorch ? train::Backend::pytorch : train::Backend::tensorflow);
       job_.threads = static_cast<int>(threads_);
       if (!recipe_.empty()) attach(read_plan(recipe_), job_);
     });

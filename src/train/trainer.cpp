@@ -25,7 +25,7 @@ class Trainer {
  public:
   Trainer(const Job& job, Communicator& ranks)
       : job_(job),
-        settings_(job.settings),
+        settings_(job_.settings),
         ranks_(ranks),
         threads_(job.threads > 0 ? job.threads : threads_of_rank(ranks)),
         loss_(job.loss ? job.loss : make_energy_loss(settings_.loss)) {}
@@ -95,9 +95,7 @@ class Trainer {
     std::string text = std::to_string(settings_.seed.value_or(std::random_device()()));
     ranks_.broadcast(text, 0);
     ranks_.together([&] {
-      data_.training = read_data_set(settings_.training, settings_.file);
-      if (settings_.validation)
-        data_.validation = read_data_set(*settings_.validation, settings_.file);
+      data_ = read_data(job_.settings, ranks_.size());
       state_ = first_checkpoint(settings_, job_.start, data_, job_.labels.get(), std::stoull(text),
                                 threads_);
       require_labels();
@@ -252,7 +250,7 @@ class Trainer {
     log_debug("saved the checkpoint of step {}", state_.step);
   }
 
-  const Job& job_;
+  Job job_;  // A copy, since its steps can depend on the data.
   const Settings& settings_;
   Communicator& ranks_;
   int threads_;
