@@ -175,20 +175,16 @@ def test_settings_that_the_model_does_not_have_are_named(work):
     first = Run(work / "a").train()
     start = ("--init-model", "../a")
     assert "warning" not in Run(work / "b").train(*start).output
-    others = {"model__atom_exclude_types": [1], "model__descriptor__exclude_types": [[0, 1]]}
-    others |= {"model__descriptor__type_one_side": True, "model__fitting_net__resnet_dt": False}
-    job = Run(work / "b", **others).train(*start)
-    assert [key for key in others if key.replace("__", ".") not in job.output] == []
+    others = {"model__descriptor__type_one_side": True, "model__fitting_net__resnet_dt": False}
+    refusal = Run(work / "b", **others).refusal(*start)
+    assert [key for key in others if key.replace("__", ".") not in refusal] == []
+    job = Run(work / "b", **others).train(*start, "--use-pretrain-script")
     written = [json.loads((run / "out.json").read_text())["model"] for run in (first, job)]
     assert written[0] == written[1]
 
 
-def test_an_element_that_sel_auto_left_out_is_not_trained_blind(work):
-    write_system(work / "copper", only=0)
-    assert (
-        "never see it"
-        in Run(work / "a", training__training_data__systems="../copper").train().output
-    )
+def test_an_element_that_sel_left_out_is_not_trained_blind(work):
+    Run(work / "a", model__descriptor__sel=[20, 0]).train()
     assert "cannot see" in Run(work / "b").refusal("--finetune", "../a")
 
 
