@@ -83,3 +83,19 @@ def test_the_loss_of_an_attention_model_and_a_restart_from_pytorch(tmp_path):
     found = np.genfromtxt(ours / "lcurve.out", names=True)[0]
     for name in ("rmse_e_trn", "rmse_f_trn", "rmse_v_trn", "rmse_ae_trn"):
         assert found[name] == pytest.approx(expected[name], rel=0.011)
+
+
+def test_a_fine_tune_takes_the_exclusions_and_the_cutoff_of_the_input(tmp_path):
+    theirs, ours = prepare(tmp_path, ATTEN, {})
+    run(theirs, DP, "--pt", "train", "input.json")
+    shutil.copy(theirs / "model.ckpt-6.pt", tmp_path / "start.pt")
+    script = json.loads((theirs / "input.json").read_text())
+    script["model"]["descriptor"] |= {"rcut_smth": 2.0, "exclude_types": [[1, 1]]}
+    script["model"] |= {"pair_exclude_types": [[0, 0]]}
+    script["learning_rate"] = {"start_lr": 1e-12, "stop_lr": 1e-12}
+    for folder, program in ((theirs, DP), (ours, DPSINTER)):
+        (folder / "input.json").write_text(json.dumps(script))
+        run(folder, program, "--pt", "train", "input.json", "--finetune", "../start.pt")
+    expected = forces(theirs, "model.ckpt.pt")
+    assert abs(expected - forces(ours, "../start.pt")).max() > 1e-3
+    np.testing.assert_allclose(forces(ours, "."), expected, rtol=0, atol=1e-7)
