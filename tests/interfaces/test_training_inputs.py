@@ -254,7 +254,7 @@ def test_a_fine_tune_takes_the_short_range_table_and_atom_ener_of_the_input(work
     np.savetxt(work / "table", np.column_stack([r, *[(3 - r) ** 3] * 3]))
     np.savetxt(work / "steeper", np.column_stack([r, *[2 * (3 - r) ** 3] * 3]))
     table = {"model__use_srtab": "../table", "model__sw_rmin": 1.0, "model__sw_rmax": 2.0}
-    Run(work / "a").train()
+    Run(work / "a", model__descriptor__set_davg_zero=True).train()
     first = Run(work / "b", model__fitting_net__atom_ener=[-1.5, None], **table)
     first.train("--finetune", "../a")
     (first / "alone.xyz").write_text("1\nenergy=-1.5\nCu 0 0 0\n")
@@ -282,7 +282,7 @@ def test_a_fine_tune_under_pt_takes_the_cutoff_of_the_input(work):
     for backend, rcut in (("--tf", 4.0), ("--pt", 3.5)):
         under(backend, job, "--finetune", "../a")
         assert resolved(job)["model"]["descriptor"]["rcut"] == rcut
-        assert json.loads(job.call("show", "model.ckpt", "--json"))["rcut"] == rcut
+        assert json.loads(job.call("show", "model.ckpt", "--json"))["descriptor"][0]["rcut"] == rcut
     wider = Run(work / "c", model__fitting_net__neuron=[9, 9])
     assert "--use-pretrain-script" in under("--pt", wider, "--finetune", "../a", check=False)
 
