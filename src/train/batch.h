@@ -2,17 +2,33 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <vector>
 
 #include "systems/frame.h"
 
 namespace dpsinter::train {
 
+// What some terms of the loss need for a frame, besides its labels. Absent ones are empty.
+struct LossArrays {
+  // `atom_ener_coeff`: the energy label is the sum of the atoms' energies with these factors.
+  std::vector<double> energy_factors;
+  // `drdq`: [atom][3][generalised coordinate], the derivatives of the positions.
+  std::vector<double> motions;
+};
+
 struct Example {
   const System* system;
   std::size_t index;
+  const LossArrays* arrays = nullptr;
 
   const Frame& frame() const { return system->frames[index]; }
+  std::span<const double> energy_factors() const {
+    return arrays != nullptr ? arrays->energy_factors : std::span<const double>();
+  }
+  std::span<const double> motions() const {
+    return arrays != nullptr ? arrays->motions : std::span<const double>();
+  }
 };
 
 using Batch = std::vector<Example>;

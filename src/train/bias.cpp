@@ -6,6 +6,7 @@
 #include "core/progress.h"
 #include "engine/engines.h"
 #include "measure/errors.h"
+#include "train/energy_loss.h"
 
 namespace dpsinter::train {
 namespace {
@@ -98,14 +99,18 @@ bool fit_energy_bias(Model& model, const Batch& frames, const BiasFit& fit) {
     if (!energy) continue;
     labelled = true;
     if (!fit.from_labels) compute_frame(*evaluator, *example.system, example.index, result);
-    double rest = *energy - result.energy;
+    const std::span<const double> factors =
+        example.frame().labels.energy ? example.energy_factors() : std::span<const double>();
+    double rest = *energy - (fit.from_labels ? 0 : weighted_energy(result, factors));
     Eigen::VectorXd counts = Eigen::VectorXd::Zero(ntypes);
-    for (const int type : example.frame().types) {
+    for (std::size_t atom = 0; atom < example.frame().size(); ++atom) {
+      const int type = example.frame().types[atom];
+      const double factor = factors.empty() ? 1 : factors[atom];
       if (type == virtual_type) continue;
       if (model.out_scale[type] != 0 && !fixed[type]) {
-        ++counts[type];
+        counts[type] += factor;
       } else if (fit.from_labels) {
-        rest -= bias[type];
+        rest -= factor * bias[type];
       }
     }
     const double weight = fit.weights.empty() ? 1 : fit.weights[&example - frames.data()];

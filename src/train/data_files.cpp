@@ -35,8 +35,20 @@ void add_copies(const Array& given, std::size_t frames, std::vector<std::size_t>
   }
 }
 
-DataFiles read_sets(const System& system, std::vector<std::string> entries,
-                    const ArrayLoader& load_unnamed) {
+void deal_out(const Array& given, std::size_t width, std::span<LossArrays> frames,
+              std::vector<double> LossArrays::*array) {
+  if (given.size() != frames.size() * width)
+    fail("its shape is {}, expected [{}, {}]", describe_shape(given.shape), frames.size(), width);
+  for (std::size_t index = 0; index < frames.size(); ++index) {
+    const auto row = std::span(given.values).subspan(index * width, width);
+    if (!std::ranges::all_of(row, [](double value) { return std::isfinite(value); }))
+      fail("frame {}: a value is not finite, and the loss uses it", index);
+    (frames[index].*array).assign(row.begin(), row.end());
+  }
+}
+
+DataFiles read_sets(const System& system, const LossSettings& loss,
+                    std::vector<std::string> entries, const ArrayLoader& load_unnamed) {
   const std::string root = system.name.ends_with('/') ? system.name : system.name + '/';
   const ArrayLoader load = [&](const std::string& entry) {
     return with_context(root + entry, [&] { return load_unnamed(entry); });
@@ -57,6 +69,21 @@ DataFiles read_sets(const System& system, std::vector<std::string> entries,
     const std::string entry = fmt::format("{}numb_copy{}", set, suffix);
     const Array given = load(entry).value_or(Array::of(std::vector<double>(frames, 1)));
     with_context(root + entry, [&] { add_copies(given, frames, files.copies, total); });
+
+    const auto read = [&](std::string_view name, std::size_t per_atom,
+                          std::vector<double> LossArrays::*array) {
+      const std::string file = fmt::format("{}{}{}", set, name, suffix);
+      files.arrays.resize(files.copies.size());
+      const std::optional<Array> values = load(file);
+      if (!values) return;
+      with_context(root + file, [&] {
+        deal_out(*values, per_atom * system.frames[0].size(), std::span(files.arrays).last(frames),
+                 array);
+      });
+    };
+    if (loss.weighs_atoms) read("atom_ener_coeff", 1, &LossArrays::energy_factors);
+    if (loss.generalized_force.used())
+      read("drdq", 3 * loss.generalized_coordinates, &LossArrays::motions);
   }
   if (files.copies.size() != system.frames.size())
     fail("{}: its sets changed while they were being read", system.name);
@@ -65,14 +92,14 @@ DataFiles read_sets(const System& system, std::vector<std::string> entries,
   return files;
 }
 
-DataFiles read_folder_files(const System& system) {
+DataFiles read_folder_files(const System& system, const LossSettings& loss) {
   const std::filesystem::path folder = system.name;
   std::error_code unknown;
   std::vector<std::string> entries;
   for (const auto& entry : std::filesystem::directory_iterator(folder, unknown)) {
     if (!entry.is_regular_file(unknown)) entries.push_back(entry.path().filename());
   }
-  return read_sets(system, entries, [&](const std::string& entry) -> std::optional<Array> {
+  return read_sets(system, loss, entries, [&](const std::string& entry) -> std::optional<Array> {
     // A broken link counts as present, so that reading it reports the fault.
     if (!exists(symlink_status(folder / entry, unknown))) return std::nullopt;
     const std::string bytes = read_file(folder / entry, system_limits::file_bytes);
@@ -80,10 +107,10 @@ DataFiles read_folder_files(const System& system) {
   });
 }
 
-DataFiles read_hdf5_files(const System& system, std::size_t mark) {
+DataFiles read_hdf5_files(const System& system, const LossSettings& loss, std::size_t mark) {
   const std::lock_guard lock(hdf5::library_mutex);
   const hdf5::Group group(system.name.substr(0, mark), system.name.substr(mark + 1));
-  return read_sets(system, group.links(false),
+  return read_sets(system, loss, group.links(false),
                    [&](const std::string& entry) -> std::optional<Array> {
                      if (!group.contains(entry)) return std::nullopt;
                      return group.dataset(entry).numbers();
@@ -92,14 +119,14 @@ DataFiles read_hdf5_files(const System& system, std::size_t mark) {
 
 }  // namespace
 
-DataFiles read_data_files(const System& system) {
+DataFiles read_data_files(const System& system, const LossSettings& loss) {
   const std::string& name = system.name;
   std::error_code absent;
-  if (std::filesystem::is_directory(name, absent)) return read_folder_files(system);
+  if (std::filesystem::is_directory(name, absent)) return read_folder_files(system, loss);
   if (std::filesystem::exists(name, absent)) return {};
   for (auto mark = name.find("#/"); mark != std::string::npos; mark = name.find("#/", mark + 1)) {
     if (std::filesystem::is_regular_file(name.substr(0, mark), absent))
-      return read_hdf5_files(system, mark);
+      return read_hdf5_files(system, loss, mark);
   }
   return {};
 }

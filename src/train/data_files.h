@@ -1,7 +1,8 @@
 // What training reads from a system's files besides its frames.
 #pragma once
 
-#include "systems/frame.h"
+#include "train/batch.h"
+#include "train/settings.h"
 
 namespace dpsinter::train {
 
@@ -19,10 +20,11 @@ struct DataFiles {
   std::vector<Set> sets;  // Empty for a file of structures.
   // `numb_copy`: how often each frame comes in one pass over the system. Empty if each comes once.
   std::vector<std::size_t> copies;
+  std::vector<LossArrays> arrays;  // Of each frame. Empty if the loss needs none.
 };
 
-// `system` is as read_system() gave it.
-DataFiles read_data_files(const System& system);
+// `system` is as read_system() gave it. `loss` decides which arrays are read.
+DataFiles read_data_files(const System& system, const LossSettings& loss);
 
 // For messages: "data/set.001/virial.npy: frame 3", where `array` is "virial".
 std::string describe_label(const System& system, const DataFiles& files, std::size_t index,

@@ -145,6 +145,11 @@ std::size_t DataSet::copies(std::size_t system, std::size_t frame) const {
   return given.empty() ? 1 : given[frame];
 }
 
+Example DataSet::example(std::size_t system, std::size_t frame) const {
+  const std::vector<LossArrays>& arrays = files_of(system).arrays;
+  return {&systems[system], frame, arrays.empty() ? nullptr : &arrays[frame]};
+}
+
 std::vector<std::size_t> DataSet::pass(std::size_t system) const {
   std::vector<std::size_t> frames;
   for (std::size_t frame = 0; frame < systems[system].frames.size(); ++frame)
@@ -156,7 +161,7 @@ void DataSet::add_sample(std::size_t system, std::size_t count, Batch& sample) c
   const std::vector<std::size_t> frames = pass(system);
   const std::size_t taken = std::min(count, frames.size());
   for (std::size_t i = 0; i < taken; ++i)
-    sample.push_back({&systems[system], frames[i * frames.size() / taken]});
+    sample.push_back(example(system, frames[i * frames.size() / taken]));
 }
 
 DataSet read_data_set(const DataSettings& settings, const Settings& input, std::size_t ranks) {
@@ -168,7 +173,7 @@ DataSet read_data_set(const DataSettings& settings, const Settings& input, std::
       found = true;
       System system = read_system(name);
       if (settings.rule == Rule::filter && system.frames[0].size() > settings.batch[0]) continue;
-      DataFiles& files = data.files.emplace_back(read_data_files(system));
+      DataFiles& files = data.files.emplace_back(read_data_files(system, input.loss));
       if (settings.least_distance > 0)
         leave_out_close_frames(system, settings.least_distance, files);
       data.systems.push_back(std::move(system));
@@ -215,7 +220,7 @@ Example Sampler::take(std::size_t system) {
     for (std::size_t i = count; i > 1; --i)
       std::swap(order.frames[i - 1], order.frames[random.next() % i]);
   }
-  return {&data_->systems[system], order.frames[taken % count]};
+  return data_->example(system, order.frames[taken % count]);
 }
 
 Batch Sampler::next(std::size_t rank, std::size_t ranks) {

@@ -18,6 +18,7 @@ struct DataSet {
   const DataFiles& files_of(std::size_t system) const;
   // How often a frame comes in one pass over its system.
   std::size_t copies(std::size_t system, std::size_t frame) const;
+  Example example(std::size_t system, std::size_t frame) const;
   // The frames of one pass over a system, in order, each as often as it comes.
   std::vector<std::size_t> pass(std::size_t system) const;
   // Up to `count` frames that are evenly spaced along that pass.

@@ -1,6 +1,7 @@
 #include "train/energy_loss.h"
 
 #include <cmath>
+#include <numeric>
 
 namespace dpsinter::train {
 namespace {
@@ -47,6 +48,7 @@ class EnergyLoss final : public Loss {
     if (settings_.atomic_energy.used()) found.emplace_back("rmse_ae");
     if (settings_.force.used()) found.emplace_back("rmse_f");
     if (settings_.virial.used()) found.emplace_back("rmse_v");
+    if (settings_.generalized_force.used()) found.emplace_back("rmse_gf");
     return found;
   }
 
@@ -57,10 +59,11 @@ class EnergyLoss final : public Loss {
     Terms terms{{settings_.energy, delta[0], stage, frames},
                 {settings_.atomic_energy, delta[0], stage, frames},
                 {settings_.force, delta[1], stage, frames},
-                {settings_.virial, delta[2], stage, frames}};
+                {settings_.virial, delta[2], stage, frames},
+                {settings_.generalized_force, 0, stage, frames}};
     Value value;
     for (std::size_t index = 0; index < batch.size(); ++index)
-      value.by_frame.push_back(add_frame(batch[index].frame(), predicted[index], terms));
+      value.by_frame.push_back(add_frame(batch[index], predicted[index], terms));
     const auto report = [&](const LossSettings::Prefactor& prefactor, const Term& term) {
       value.total += term.total();
       if (prefactor.used()) value.errors.push_back(term.rmse());
@@ -69,28 +72,54 @@ class EnergyLoss final : public Loss {
     report(settings_.atomic_energy, terms.atomic_energy);
     report(settings_.force, terms.force);
     report(settings_.virial, terms.virial);
+    report(settings_.generalized_force, terms.generalized_force);
     return value;
   }
 
  private:
   struct Terms {
-    Term energy, atomic_energy, force, virial;
+    Term energy, atomic_energy, force, virial, generalized_force;
   };
 
-  Sensitivity add_frame(const Frame& frame, const Result& result, Terms& terms) const {
+  // A generalised force is the sum of the forces along the motion of one generalised coordinate.
+  static void add_generalized_forces(const Example& example, const Result& result, Term& term,
+                                     Sensitivity& by) {
+    const std::vector<double>& labels = example.frame().labels.forces;
+    const std::span<const double> motions = example.motions();
+    const std::size_t count = labels.empty() ? 0 : motions.size() / labels.size();
+    const auto motion = [&](std::size_t i, std::size_t q) {
+      return example.frame().types[i / 3] == virtual_type ? 0 : motions[i * count + q];
+    };
+    for (std::size_t q = 0; q < count; ++q) {
+      double error = 0;
+      for (std::size_t i = 0; i < labels.size(); ++i)
+        error += motion(i, q) * (result.forces[i] - labels[i]);
+      const double slope = term.add(error, 1 / static_cast<double>(count));
+      for (std::size_t i = 0; i < labels.size(); ++i) by.forces[i] += slope * motion(i, q);
+    }
+  }
+
+  Sensitivity add_frame(const Example& example, const Result& result, Terms& terms) const {
+    const Frame& frame = example.frame();
     const Labels& labels = frame.labels;
     const auto atoms = static_cast<double>(std::max<std::size_t>(frame.real_atoms(), 1));
     const double gain = settings_.intensive ? 1 : atoms;
     Sensitivity by(frame.size());
-    if (labels.energy)
-      by.energy = terms.energy.add((result.energy - *labels.energy) / atoms, 1, gain) / atoms;
+    if (labels.energy) {
+      const std::span<const double> factors = example.energy_factors();
+      const double error = weighted_energy(result, factors) - *labels.energy;
+      const double slope = terms.energy.add(error / atoms, 1, gain) / atoms;
+      if (factors.empty()) by.energy = slope;
+      for (std::size_t atom = 0; atom < factors.size(); ++atom)
+        by.atomic_energy[atom] = slope * factors[atom];
+    }
     for (std::size_t i = 0; i < labels.virial.size(); ++i)
       by.virial[i] =
           terms.virial.add((result.virial[i] - labels.virial[i]) / atoms, 1.0 / 9, gain) / atoms;
     for (std::size_t atom = 0; atom < frame.size(); ++atom) {
       if (frame.types[atom] == virtual_type) continue;
       if (!labels.atomic_energy.empty()) {
-        by.atomic_energy[atom] = terms.atomic_energy.add(
+        by.atomic_energy[atom] += terms.atomic_energy.add(
             result.atomic_energy[atom] - labels.atomic_energy[atom], 1 / atoms);
       }
       if (labels.forces.empty()) continue;
@@ -104,6 +133,7 @@ class EnergyLoss final : public Loss {
             unit;
       }
     }
+    add_generalized_forces(example, result, terms.generalized_force, by);
     return by;
   }
 
@@ -111,6 +141,11 @@ class EnergyLoss final : public Loss {
 };
 
 }  // namespace
+
+double weighted_energy(const Result& result, std::span<const double> factors) {
+  if (factors.empty()) return result.energy;
+  return std::inner_product(factors.begin(), factors.end(), result.atomic_energy.begin(), 0.0);
+}
 
 std::unique_ptr<Loss> make_energy_loss(const LossSettings& settings) {
   return std::make_unique<EnergyLoss>(settings);
@@ -138,7 +173,7 @@ std::vector<std::string_view> missing_labels(const LossSettings& settings,
 
 bool uses(const LossSettings& settings, const Labels& labels) {
   return (settings.energy.used() && labels.energy) ||
-         (settings.force.used() && !labels.forces.empty()) ||
+         ((settings.force.used() || settings.generalized_force.used()) && !labels.forces.empty()) ||
          (settings.virial.used() && !labels.virial.empty()) ||
          (settings.atomic_energy.used() && !labels.atomic_energy.empty());
 }

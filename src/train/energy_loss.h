@@ -8,6 +8,9 @@ namespace dpsinter::train {
 
 std::unique_ptr<Loss> make_energy_loss(const LossSettings& settings);
 
+// The sum of the atoms' energies, each times its factor if there are any.
+double weighted_energy(const Result& result, std::span<const double> factors);
+
 // Whether the loss has any term for a frame with these labels.
 bool uses(const LossSettings& settings, const Labels& labels);
 

@@ -102,6 +102,7 @@ void remove_unusable_labels(const LossSettings& loss, DataSet& data) {
         require_unused(loss.energy, "energy", "e");
         labels.energy.reset();
       }
+      if (!is_finite_label(labels.forces)) require_unused(loss.generalized_force, "force", "gf");
       check(labels.forces, loss.force, "force", "f");
       check(labels.virial, loss.virial, "virial", "v");
       check(labels.atomic_energy, loss.atomic_energy, "atom_ener", "ae");

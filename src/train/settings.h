@@ -141,6 +141,9 @@ struct LossSettings {
   std::optional<double> relative_force;
   std::optional<std::array<double, 3>> huber;  // δ of energies, forces and virials.
   bool intensive = false;
+  bool weighs_atoms = false;  // `enable_atom_ener_coeff`
+  Prefactor generalized_force;
+  std::size_t generalized_coordinates = 0;
 };
 
 struct Settings {

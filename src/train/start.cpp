@@ -123,11 +123,16 @@ class Starter {
       }
       if (labels_ != nullptr) labels_->label(system);
     };
-    std::ranges::for_each(data_.training.systems, match);
-    remove_unusable_labels(settings_.loss, data_.training);
-    if (!data_.validation) return;
-    std::ranges::for_each(data_.validation->systems, match);
-    remove_unusable_labels(settings_.loss, *data_.validation);
+    const auto prepare = [&](DataSet& data) {
+      std::ranges::for_each(data.systems, match);
+      remove_unusable_labels(settings_.loss, data);
+      // These arrays go with the data's own labels.
+      for (DataFiles& files : data.files) {
+        if (labels_ != nullptr) files.arrays.clear();
+      }
+    };
+    prepare(data_.training);
+    if (data_.validation) prepare(*data_.validation);
   }
 
   Batch statistics_sample() const {
@@ -406,6 +411,12 @@ class Starter {
 Data read_data(Settings& settings, std::size_t ranks) {
   Data data{read_data_set(settings.training, settings, ranks)};
   if (settings.validation) data.validation = read_data_set(*settings.validation, settings, ranks);
+  const auto has_motions = [](const DataFiles& files) {
+    return std::ranges::any_of(files.arrays, [](const auto& one) { return !one.motions.empty(); });
+  };
+  if (settings.loss.generalized_force.used() &&
+      std::ranges::none_of(data.training.files, has_motions))
+    fail("{}: the gf loss needs drdq.npy, and no training system has one", settings.file);
   if (settings.epochs) {
     const double steps = std::ceil(*settings.epochs * static_cast<double>(data.training.epoch));
     with_context(settings.file, [&] { set_steps(settings, steps); });

@@ -100,7 +100,7 @@ def test_keys_that_have_no_effect(work):
         ({"training__warmup_steps": 1, "learning_rate__warmup_steps": 2}, "given twice"),
         ({"validating": {"full_validation": True}}, "save_best"),
         ({"loss__loss_func": "mae"}, "loss_func"),
-        ({"loss__enable_atom_ener_coeff": True}, "enable_atom_ener_coeff"),
+        ({"loss": {"start_pref_gf": 1, "numb_generalized_coord": 2}}, "needs drdq.npy"),
         ({"learning_rate": {"type": "wsd", "stop_lr": 0}}, "stop_lr is 0"),
         ({"model__descriptor": ATTEN | {"attn": 0, "attn_layer": 1}}, "attn is 0"),
         ({"model__fitting_net__layer_name": ["a", "a", None]}, "layer_name"),
@@ -200,6 +200,18 @@ def test_a_label_that_is_not_finite_matters_only_to_a_loss_that_uses_it(work, la
     shutil.copytree(work / "late/set.000", work / "late/set.001")
     edit(work / f"late/set.001/{label}.npy", np.s_[4, 0], np.inf)
     assert f"../late/set.001/{label}.npy: frame 4" in job("c", "late", 1).refusal()
+
+
+def test_the_bias_is_fitted_to_weighted_energies(work):
+    factors = np.random.default_rng(1).normal(size=(6, 16))
+    atomic = np.load(work / "data/set.000/atom_ener.npy")
+    write_system(work / "reaction", atom_ener_coeff=factors, energy=((atomic - 7) * factors).sum(1))
+    changes = {"model": {}, "loss__enable_atom_ener_coeff": True, "training__numb_steps": 0}
+    job = Run(work / "a", training__training_data__systems="../reaction", **changes)
+    job.train("--finetune", PLAIN)
+    np.testing.assert_allclose(predictions(job)[0], (atomic - 7).sum(1), atol=1e-3)
+    np.save(work / "reaction/set.000/atom_ener_coeff.npy", factors[:, 1:])
+    assert "atom_ener_coeff.npy: its shape is [6, 15]" in job.refusal("--finetune", PLAIN)
 
 
 def test_sel_auto_leaves_room_for_an_element_that_the_data_lacks(work):

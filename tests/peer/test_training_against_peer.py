@@ -17,6 +17,8 @@ SMALL = {"rcut": 4.5, "rcut_smth": 1.0, "neuron": [4, 8], "precision": "float64"
 PLAIN = SMALL | {"type": "se_e2_a", "sel": [20, 20], "axis_neuron": 3}
 HYBRID = {"type": "hybrid", "list": [PLAIN, SMALL | {"type": "se_e3", "sel": [20, 20]}]}
 ATTEN = SMALL | {"type": "se_atten_v2", "sel": 40, "axis_neuron": 3, "attn": 6, "attn_layer": 1}
+WEIGHTED = {"enable_atom_ener_coeff": True, "numb_generalized_coord": 2}
+WEIGHTED |= {"start_pref_gf": 30.0, "limit_pref_gf": 2.0}
 
 
 def run(folder, *command):
@@ -28,6 +30,9 @@ def run(folder, *command):
 
 def prepare(folder, descriptor, loss):
     shutil.copytree(ROOT / "tests/fixtures/models/plain/reference/small-cell", folder / "data")
+    atoms, random = len(np.loadtxt(folder / "data/type.raw")), np.random.default_rng(1)
+    np.save(folder / "data/set.000/atom_ener_coeff.npy", random.normal(size=(1, atoms)))
+    np.save(folder / "data/set.000/drdq.npy", random.normal(size=(1, atoms * 3 * 2)))
     prefactors = {"start_pref_v": 0.1, "limit_pref_v": 2, "start_pref_ae": 0.5, "limit_pref_ae": 3}
     fitting = {"neuron": [9, 9], "precision": "float64", "seed": 2}
     script = {
@@ -52,8 +57,13 @@ def forces(folder, model):
 
 @pytest.mark.parametrize(
     ("descriptor", "loss"),
-    [(PLAIN, {}), (HYBRID, {"relative_f": 0.3}), (PLAIN, {"use_huber": True, "huber_delta": 0.5})],
-    ids=["plain", "hybrid", "huber"],
+    [
+        (PLAIN, {}),
+        (HYBRID, {"relative_f": 0.3}),
+        (PLAIN, {"use_huber": True, "huber_delta": 0.5}),
+        (PLAIN, WEIGHTED),
+    ],
+    ids=["plain", "hybrid", "huber", "weighted"],
 )
 def test_six_steps_from_the_same_weights(tmp_path, descriptor, loss):
     theirs, ours = prepare(tmp_path, descriptor, loss)

@@ -224,14 +224,19 @@ LossSettings read_loss(Section section) {
       (*loss.huber)[i] =
           section.to_number("huber_delta", delta.is_array() ? delta[i] : delta, {1e-30, 1e30});
   }
-  for (const std::string name : {"h", "pf", "gf"}) {
+  loss.weighs_atoms = section.flag({"enable_atom_ener_coeff"}, false);
+  loss.generalized_force = prefactor("gf", 0, 0);
+  const bool generalized = loss.generalized_force.used();
+  loss.generalized_coordinates =
+      section.count({"numb_generalized_coord"}, {generalized ? 1.0 : 0.0, 1e6}, 0);
+  if (generalized && loss.huber) section.refuse("use_huber", "cannot go with the gf loss");
+  for (const std::string name : {"h", "pf"}) {
     section.only("start_pref_" + name, 0);
     section.only("limit_pref_" + name, 0);
   }
-  section.only("enable_atom_ener_coeff", false);
   section.only("f_use_norm", false);
   section.only("loss_func", "mse");
-  section.ignore({"use_default_pf", "numb_generalized_coord"});
+  section.ignore({"use_default_pf"});
   section.finish();
   return loss;
 }
