@@ -2,6 +2,8 @@
 
 #include "core/error.h"
 #include "core/file.h"
+#include "core/log.h"
+#include "model/jumps.h"
 #include "model/select_types.h"
 #include "model/validate.h"
 #include "train/bias.h"
@@ -107,6 +109,22 @@ void impose_short_range(const ShortRangeSettings& settings, Model& model) {
   with_context(settings.file, [&] { parse_pair_table(text, model.ntypes(), model.rcut(), table); });
   model.short_range = std::move(table);
   clear_silent_rows(model);
+}
+
+void apply_bias_of_table(const ModelSettings& settings, Model& model) {
+  const auto& table = settings.short_range;
+  if (model.short_range && table && !table->add_bias)
+    std::ranges::fill(model.short_range->bias.values, 0);
+}
+
+void warn_of_jumps(const std::string& input, Model& model) {
+  const std::vector<std::string> known = std::exchange(model.caveats, {});
+  note_jumps(model);
+  for (const std::string& caveat : std::exchange(model.caveats, known)) {
+    if (std::ranges::count(known, caveat) > 0) continue;
+    log_warning("{}: {}", input, caveat);
+    model.caveats.push_back(caveat);
+  }
 }
 
 void impose_cutoffs(const ModelSettings& settings, Model& model) {

@@ -18,6 +18,12 @@ void impose_exclusions(const Settings& settings, bool describes, Model& model);
 // Gives the model the table of `use_srtab`, in place of any that it has.
 void impose_short_range(const ShortRangeSettings& settings, Model& model);
 
+// With `srtab_add_bias: false`, takes out of the table what a fit of the bias has put there.
+void apply_bias_of_table(const ModelSettings& settings, Model& model);
+
+// Adds the caveats that the settings of the file `input` have brought about, and shows them.
+void warn_of_jumps(const std::string& input, Model& model);
+
 // Gives the model the input's `rcut`, `rcut_smth` and `env_protection`, if nothing in it but the
 // one descriptor depends on them.
 void impose_cutoffs(const ModelSettings& settings, Model& model);

@@ -10,11 +10,10 @@
 #include "formats/model_paths.h"
 #include "formats/torch/read_torch.h"
 #include "measure/matching.h"
-#include "model/jumps.h"
 #include "model/validate.h"
 #include "train/adopt.h"
 #include "train/bias.h"
-#include "train/differences.h"
+#include "train/hand_over.h"
 #include "train/new_model.h"
 #include "train/new_types.h"
 #include "train/select_data.h"
@@ -50,33 +49,6 @@ std::vector<std::size_t> automatic_sel(const std::vector<std::size_t>& most, dou
   return sel;
 }
 
-// To a few frames of each system, weighted as the loss weighs them. False if they have no energies.
-bool fit_bias_to_sample(Model& model, const Settings& settings, const DataSet& data,
-                        std::vector<std::size_t> fixed_types, int threads) {
-  BiasFit fit{.rcond = settings.model.fitting.rcond,
-              .fixed_types = std::move(fixed_types),
-              .threads = threads};
-  const std::size_t asked = settings.model.bias_frames;
-  Batch sample;
-  for (std::size_t i = 0; i < data.systems.size(); ++i) {
-    if (data.probabilities[i] == 0) continue;
-    const std::size_t first = sample.size();
-    data.add_sample(i, asked > 0 ? asked : data.systems[i].frames.size(), sample);
-    const std::size_t atoms = std::max<std::size_t>(data.systems[i].frames[0].size(), 1);
-    fit.weights.resize(sample.size(), data.probabilities[i] /
-                                          static_cast<double>((sample.size() - first) * atoms));
-  }
-  return fit_energy_bias(model, sample, fit);
-}
-
-void log_bias(const Model& model, bool fitted) {
-  if (fitted) {
-    log_info("fitted the energy bias: {:.6f} eV", fmt::join(energy_bias(model), " "));
-  } else {
-    log_warning("the data has no energies, so the energy bias is not fitted");
-  }
-}
-
 void undo_refit(Checkpoint& checkpoint) {
   for_each_array(checkpoint.model, [&](const std::string& name, Role, Array& array) {
     const auto found = checkpoint.before_refit.find(name);
@@ -101,7 +73,8 @@ class Starter {
       go_on_from(checkpoint.model, seed);
     }
     Model& model = checkpoint.model;
-    model.training_script = resolved_input(settings_, model, describes_model_);
+    const bool described = settings_.model.descriptors[0].family && differences_.empty();
+    model.training_script = resolved_input(settings_, model, described);
     if (start_.way != Start::Way::restart) model.history.push_back(training_step(differences_));
     return checkpoint;
   }
@@ -204,22 +177,6 @@ class Starter {
     }
   }
 
-  void apply_bias_of_table(Model& model) const {
-    const auto& table = settings_.model.short_range;
-    if (model.short_range && table && !table->add_bias)
-      std::ranges::fill(model.short_range->bias.values, 0);
-  }
-
-  void warn_of_jumps(Model& model) const {
-    const std::vector<std::string> known = std::exchange(model.caveats, {});
-    note_jumps(model);
-    for (const std::string& caveat : std::exchange(model.caveats, known)) {
-      if (std::ranges::count(known, caveat) > 0) continue;
-      log_warning("{}: {}", settings_.file, caveat);
-      model.caveats.push_back(caveat);
-    }
-  }
-
   Model from_scratch(std::uint64_t seed) {
     ModelSettings settings = settings_.model;
     if (settings.electrons)
@@ -241,8 +198,8 @@ class Starter {
     if (settings.short_range) impose_short_range(*settings.short_range, model);
     in_input([&] { validate(model); });
     refit_bias(model, settings_, data_.training, /*keep_atom_ener=*/true, threads_);
-    apply_bias_of_table(model);
-    warn_of_jumps(model);
+    apply_bias_of_table(settings_.model, model);
+    warn_of_jumps(settings_.file, model);
     return model;
   }
 
@@ -287,114 +244,18 @@ class Starter {
     }
   }
 
-  bool finetunes() const { return start_.way == Start::Way::finetune; }
-
-  // Whether the input's `descriptor` and `fitting_net` count.
-  bool has_architecture() const {
-    return settings_.model.descriptors[0].family && !start_.use_pretrain_script;
-  }
-
-  // Returns the types that the model did not have.
-  std::vector<std::size_t> take_types(Model& model, std::uint64_t seed) const {
-    const std::vector<std::string>& names = settings_.model.type_map;
-    std::vector<std::size_t> added = new_types(model, names);
-    with_context(start_.file, [&] {
-      if (!added.empty() && !finetunes()) {
-        fail("it has no element {} (it has {}); only --finetune can add one",
-             quote(names[added[0]]), fmt::join(model.type_map, " "));
-      }
-      if (!added.empty() && model.short_range && !settings_.model.short_range) {
-        fail("its short-range table has no element {}; give one that has in model.use_srtab",
-             quote(names[added[0]]));
-      }
-      model = with_type_map(with_new_types(model, names, seed), names);
-    });
-    for (const std::size_t type : added)
-      log_info("{} is new to the model, so its type embedding starts at random", names[type]);
-    return added;
-  }
-
-  // Gives the model those of the input's settings that no weight depends on. Returns the types
-  // whose bias the input fixes.
-  std::vector<std::size_t> impose_input(Model& model) const {
-    const ModelSettings& input = settings_.model;
-    const bool retunes = finetunes() && has_architecture();
-    std::vector<std::size_t> fixed_types;
-    widen_bias(model);
-    in_input([&] {
-      if (retunes && settings_.backend == Backend::pytorch) impose_cutoffs(input, model);
-      impose_exclusions(settings_, has_architecture(), model);
-      if (retunes) fixed_types = impose_atom_energies(input.fitting, model);
-    });
-    if (input.short_range) impose_short_range(*input.short_range, model);
-    apply_bias_of_table(model);
-    in_input([&] { validate(model); });
-    warn_of_jumps(model);
-    return fixed_types;
-  }
-
-  void check_differences(const Model& model, const KnownDifferences& known) {
-    differences_ = differences(settings_.model, model);
-    describes_model_ = settings_.model.descriptors[0].family && differences_.empty();
-    std::vector<Difference> unknown = differences_;
-    std::erase_if(unknown, [&](const Difference& one) { return known.contains(one); });
-    if (unknown.empty() || start_.use_pretrain_script) return;
-    // DeePMD-kit's TensorFlow back end takes the architecture of a model that it fine-tunes.
-    const auto excludes = [](const Difference& one) {
-      return one.key.find("exclude_types") != std::string::npos;
-    };
-    if (!finetunes() || settings_.backend == Backend::pytorch ||
-        std::ranges::any_of(unknown, excludes)) {
-      fail("{}: {}; to train {} as it is, add --use-pretrain-script", settings_.file,
-           describe(unknown), start_.file);
-    }
-    log_warning("{}: a fine-tune keeps the model's architecture: {}", settings_.file,
-                describe(unknown));
-  }
-
-  // New elements take up the error first, so that the others move only by what is then left.
-  void refit_for_finetune(Model& model, const std::vector<std::size_t>& added,
-                          const std::vector<std::size_t>& fixed_types) const {
-    if (!added.empty()) {
-      std::vector<std::size_t> others = fixed_types;
-      for (std::size_t type = 0; type < model.ntypes(); ++type) {
-        if (std::ranges::count(added, type) == 0) others.push_back(type);
-      }
-      fit_bias_to_sample(model, settings_, data_.training, others, threads_);
-    }
-    log_bias(model, fit_bias_to_sample(model, settings_, data_.training, fixed_types, threads_));
-    apply_bias_of_table(model);
-  }
-
   void go_on_from(Model& model, std::uint64_t seed) {
-    const std::string& head = settings_.model.finetune_head;
-    if (finetunes() && !head.empty() && head != "Default")
-      fail("{}: model.finetune_head {} is not supported", settings_.file, quote(head));
-    const bool restarts = start_.way == Start::Way::restart;
-    const KnownDifferences known(model);
-    const std::vector<std::size_t> added = take_types(model, seed);
-    std::vector<std::size_t> fixed_types;
-    if (!restarts) {
-      const std::vector<Difference> before = differences(settings_.model, model);
-      fixed_types = impose_input(model);
-      note_imposed(before, model);
-    }
-    check_differences(model, known);
+    const Handover handover = hand_over(model, settings_, start_, seed);
+    differences_ = handover.differences;
     match_data(model, model.fparam.size(), model.aparam.size());
-    if (restarts) return;
+    if (start_.way == Start::Way::restart) return;
     for (std::size_t index = 0; index < model.blocks.size(); ++index) check_sel(model, index);
-    if (!added.empty()) fit_new_statistics(model, added, statistics_sample());
-    if (finetunes()) refit_for_finetune(model, added, fixed_types);
-  }
-
-  // The model's own script no longer describes a model that the input has changed.
-  void note_imposed(std::vector<Difference> before, Model& model) const {
-    const std::vector<Difference> after = differences(settings_.model, model);
-    std::erase_if(before,
-                  [&](const Difference& one) { return std::ranges::count(after, one) > 0; });
-    for (const Difference& one : before)
-      log_info("{} becomes {}, from {}", one.key, one.asked, one.found);
-    if (!before.empty()) model.training_script.clear();
+    if (!handover.new_types.empty())
+      fit_new_statistics(model, handover.new_types, statistics_sample());
+    if (start_.way != Start::Way::finetune) return;
+    refit_bias_for_finetune(model, settings_, data_.training, handover.new_types,
+                            handover.fixed_types, threads_);
+    apply_bias_of_table(settings_.model, model);
   }
 
   const Settings& settings_;
@@ -403,7 +264,6 @@ class Starter {
   LabelSource* labels_;
   int threads_;
   std::vector<Difference> differences_;  // Between the input and the model that trains.
-  bool describes_model_ = true;          // Whether the input does.
 };
 
 }  // namespace
@@ -428,15 +288,6 @@ Data read_data(Settings& settings, std::size_t ranks) {
 Checkpoint first_checkpoint(const Settings& settings, const Start& start, Data& data,
                             LabelSource* labels, std::uint64_t seed, int threads) {
   return Starter(settings, start, data, labels, threads).make(seed);
-}
-
-void refit_bias(Model& model, const Settings& settings, const DataSet& data, bool keep_atom_ener,
-                int threads) {
-  std::vector<std::size_t> fixed_types;
-  for (std::size_t type = 0; type < model.ntypes(); ++type) {
-    if (keep_atom_ener && model.fittings[type].subtract_vacuum) fixed_types.push_back(type);
-  }
-  log_bias(model, fit_bias_to_sample(model, settings, data, std::move(fixed_types), threads));
 }
 
 }  // namespace dpsinter::train

@@ -3,6 +3,7 @@
 
 #include "train/checkpoint.h"
 #include "train/hooks.h"
+#include "train/refit.h"
 
 namespace dpsinter::train {
 
@@ -29,9 +30,5 @@ Data read_data(Settings& settings, std::size_t ranks);
 // unless that is null. A restart keeps its own seed.
 Checkpoint first_checkpoint(const Settings& settings, const Start& start, Data& data,
                             LabelSource* labels, std::uint64_t seed, int threads);
-
-// To a few frames of each system, weighted as the loss weighs them. Logs the result.
-void refit_bias(Model& model, const Settings& settings, const DataSet& data, bool keep_atom_ener,
-                int threads);
 
 }  // namespace dpsinter::train

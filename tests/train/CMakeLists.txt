@@ -4,4 +4,5 @@ dpsinter_test(train
   LIBRARIES test_models dpsinter_train)
 set(example ${PROJECT_SOURCE_DIR}/examples/copper)
 dpsinter_fuzzer(training_input SOURCE ../fuzz/training_input.cpp
-  SEEDS ${example}/input.json ${CMAKE_CURRENT_SOURCE_DIR}/fuzz_seed.yaml LIBRARIES dpsinter_train)
+  SEEDS ${example}/input.json ${CMAKE_CURRENT_SOURCE_DIR}/fuzz_seed.yaml
+        ${CMAKE_CURRENT_SOURCE_DIR}/fuzz_seed_older.json LIBRARIES dpsinter_train)

@@ -1,0 +1,62 @@
+#include "train/refit.h"
+
+#include <fmt/ranges.h>
+
+#include "core/log.h"
+#include "train/bias.h"
+
+namespace dpsinter::train {
+namespace {
+
+// Returns false if the sample has no energies.
+bool fit_bias_to_sample(Model& model, const Settings& settings, const DataSet& data,
+                        std::vector<std::size_t> fixed_types, int threads) {
+  BiasFit fit{.rcond = settings.model.fitting.rcond,
+              .fixed_types = std::move(fixed_types),
+              .threads = threads};
+  const std::size_t asked = settings.model.bias_frames;
+  Batch sample;
+  for (std::size_t i = 0; i < data.systems.size(); ++i) {
+    if (data.probabilities[i] == 0) continue;
+    const std::size_t first = sample.size();
+    data.add_sample(i, asked > 0 ? asked : data.systems[i].frames.size(), sample);
+    const std::size_t atoms = std::max<std::size_t>(data.systems[i].frames[0].size(), 1);
+    fit.weights.resize(sample.size(), data.probabilities[i] /
+                                          static_cast<double>((sample.size() - first) * atoms));
+  }
+  return fit_energy_bias(model, sample, fit);
+}
+
+void log_bias(const Model& model, bool fitted) {
+  if (fitted) {
+    log_info("fitted the energy bias: {:.6f} eV", fmt::join(energy_bias(model), " "));
+  } else {
+    log_warning("the data has no energies, so the energy bias is not fitted");
+  }
+}
+
+}  // namespace
+
+void refit_bias(Model& model, const Settings& settings, const DataSet& data, bool keep_atom_ener,
+                int threads) {
+  std::vector<std::size_t> fixed_types;
+  for (std::size_t type = 0; type < model.ntypes(); ++type) {
+    if (keep_atom_ener && model.fittings[type].subtract_vacuum) fixed_types.push_back(type);
+  }
+  log_bias(model, fit_bias_to_sample(model, settings, data, std::move(fixed_types), threads));
+}
+
+void refit_bias_for_finetune(Model& model, const Settings& settings, const DataSet& data,
+                             const std::vector<std::size_t>& new_types,
+                             const std::vector<std::size_t>& fixed_types, int threads) {
+  if (!new_types.empty()) {
+    std::vector<std::size_t> others = fixed_types;
+    for (std::size_t type = 0; type < model.ntypes(); ++type) {
+      if (std::ranges::count(new_types, type) == 0) others.push_back(type);
+    }
+    fit_bias_to_sample(model, settings, data, std::move(others), threads);
+  }
+  log_bias(model, fit_bias_to_sample(model, settings, data, fixed_types, threads));
+}
+
+}  // namespace dpsinter::train
