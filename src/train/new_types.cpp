@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/error.h"
+#include "core/log.h"
 #include "core/random.h"
 #include "core/text.h"
 #include "model/select_types.h"
@@ -89,6 +90,15 @@ Model with_new_types(const Model& model, const std::vector<std::string>& names,
 }
 
 void fit_new_statistics(Model& model, std::span<const std::size_t> types, const Batch& sample) {
+  for (const std::size_t type : types) {
+    const auto has_it = [&](const Example& example) {
+      return std::ranges::count(example.frame().types, static_cast<int>(type)) > 0;
+    };
+    if (std::ranges::none_of(sample, has_it)) {
+      log_warning("the new element {} is in none of the frames that give the statistics",
+                  model.type_map[type]);
+    }
+  }
   for (Block& block : model.blocks) {
     Block fitted = block;
     fit_statistics(fitted, sample,
