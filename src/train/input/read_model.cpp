@@ -41,7 +41,7 @@ class ModelReader {
     model_.bias_frames = section.count({"data_bias_nsample"}, {0, 1e9}, 10);
     section.ignore(
         {"compress", "info", "model_branch_alias", "bridging_r_inner", "bridging_r_outer"});
-    if (section.has({"finetune_head"}) && section.value({"finetune_head"}) != "")
+    if (section.has({"finetune_head"}) && section.value({"finetune_head"}) != Json(""))
       model_.finetune_head = section.text({"finetune_head"});
     for (const char* key : {"preset_out_bias", "modifier", "spin", "model_dict", "shared_dict"})
       section.only(key);

@@ -110,7 +110,7 @@ void read_checkpoints(Section& section, Settings& settings) {
     settings.checkpoints_kept = section.count({"max_ckpt_keep"}, step_counts, 5);
   if (section.has({"ckpt_keep_ratio"}))
     settings.share_kept = section.number({"ckpt_keep_ratio"}, {0, 1});
-  if (section.has({"save_dir"}) && section.value({"save_dir"}) != "")
+  if (section.has({"save_dir"}) && section.value({"save_dir"}) != Json(""))
     log_warning("training.save_dir has no effect here; checkpoints go where save_ckpt says");
 }
 
