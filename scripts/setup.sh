@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that are missing for the build, or for one further job.
-# Usage: scripts/setup.sh [lint|sanitize|bench]
+# Usage: scripts/setup.sh [test|lint|sanitize|bench]
 set -euo pipefail
 
 packages=(
@@ -10,6 +10,7 @@ packages=(
 )
 case "${1:-}" in
   "") ;;
+  test) packages+=(openmpi-bin) ;;
   lint) packages+=(clang clang-format clang-tidy git libclang-rt-dev libomp-dev) ;;
   sanitize) packages+=(clang libclang-rt-dev libomp-dev llvm) ;;
   bench) packages+=(libbenchmark-dev libdnnl-dev libopenblas-dev libxsmm-dev) ;;

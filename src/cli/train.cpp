@@ -40,6 +40,7 @@ class Train final : public Command {
          &mpi_log_,
          "Show the first rank's messages, every rank's, or every rank's with a log file each",
          {"master", "collect", "workers"}},
+        {"--no-mpi", &alone_, "Train in this process alone, even under a launcher or in a Slurm shell"},
         {"--engine",
          &engine_,
          "Train on the CPU, or on one NVIDIA GPU for each rank",
@@ -51,7 +52,7 @@ class Train final : public Command {
   void open_log(const std::string& path) override { log_ = path; }
 
   void run() override {
-    const std::unique_ptr<train::Communicator> ranks = join();
+    const std::unique_ptr<train::Communicator> ranks = alone_ ? std::make_unique<train::Communicator>() : join();
     const bool leads = ranks->rank() == 0;
     if (ranks->size() > 1 && (!leads || mpi_log_ != "master"))
       set_log_rank(fmt::format("rank {}: ", ranks->rank()), mpi_log_ == "master");
@@ -94,7 +95,7 @@ class Train final : public Command {
       choose_start();
       job_.settings = train::read_settings(input_);
       job_.threads = static_cast<int>(threads_);
-      if (!recipe_.empty()) attach(read_plan(recipe_), job_);
+      if (const auto recipe = find_recipe(recipe_, job_.start)) attach(*recipe, job_);
     });
     if (dialect == Dialect::tensorflow) job_.naming = train::Naming::tensorflow;
     if (dialect == Dialect::pytorch) job_.naming = train::Naming::pytorch;
@@ -118,6 +119,7 @@ class Train final : public Command {
   std::string engine_ = "cpu";
   std::string mpi_log_ = "master";
   std::int64_t threads_ = 0;
+  bool alone_ = false;
 };
 
 }  // namespace

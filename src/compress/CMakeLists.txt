@@ -2,6 +2,7 @@ dpsinter_layer(compress
   SOURCES algorithm.cpp calibration.cpp channels.cpp comparison.cpp compress_file.cpp
           distil_file.cpp linear.cpp
           narrowing.cpp neurons.cpp plan.cpp report.cpp retrain.cpp run_plan.cpp spreads.cpp
+          training_recipe.cpp
           algorithms/cast.cpp algorithms/distil.cpp algorithms/gradual_prune.cpp
           algorithms/half.cpp algorithms/keep_elements.cpp algorithms/low_rank.cpp
           algorithms/prune.cpp algorithms/quantize.cpp algorithms/quantize_aware.cpp

@@ -94,7 +94,7 @@ Plan parse_plan(std::string_view text, bool yaml, const Recipe& custom) {
   if (given.is_array()) given = train::Json{{"algorithms", given}};
   train::Json resolved;
   Section top(given, resolved, "");
-  Plan plan;
+  Plan plan{formats::to_text(given)};
   const auto& entries = top.to_list("algorithms", top.value({"algorithms"}));
   if (entries.size() > max_algorithms)
     fail("its {} algorithms are past the limit of {}", entries.size(), max_algorithms);

@@ -9,6 +9,7 @@
 namespace dpsinter {
 
 struct Plan {
+  std::string text;  // As JSON, from which parse_plan() makes it again.
   Recipe recipe;
   std::optional<Schedule> schedule;  // Empty where the recipe has no "training".
   bool own_labels = false;           // Whether `compress` trains on the data's labels.

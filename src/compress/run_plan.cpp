@@ -12,7 +12,6 @@
 #include "core/log.h"
 #include "core/threads.h"
 #include "formats/dps/dps.h"
-#include "formats/model_file.h"
 #include "formats/model_paths.h"
 #include "formats/outputs.h"
 #include "program/lower.h"
@@ -87,12 +86,6 @@ void require_exportable(const Plan& plan, const Model& model) {
     program::require_covered(model);
 }
 
-// Leaves a mark in checkpoints, by which a restart notices that the recipe is missing.
-class Mark final : public train::Callback {
- public:
-  void save(train::State& state) const override { state["recipe"] = {{1}, {1}}; }
-};
-
 class Export final : public train::Callback {
  public:
   Export(Plan plan, Callbacks earlier, std::shared_ptr<PlanInputs> inputs)
@@ -162,8 +155,9 @@ Model deploy(const Plan& plan, Model model, const train::State* checkpoint,
   return finished(plan, std::move(model), inputs);
 }
 
-void attach(const Plan& given, train::Job& job) {
-  Plan plan = given;
+void attach(const TrainingRecipe& recipe, train::Job& job) {
+  Plan plan = recipe.plan;
+  job.recipe = recipe.to_text();
   const int threads = job.threads > 0 ? job.threads : default_thread_count();
   const bool restarts = job.start.way == train::Start::Way::restart;
   if (plan.schedule)
@@ -171,11 +165,7 @@ void attach(const Plan& given, train::Job& job) {
   const Objective objective = objective_of(plan, {.terms = job.settings.loss}, threads);
   if (objective.distils || !objective.penalties.empty()) job.loss = loss_for(objective);
   job.labels = objective.teacher;
-  if (objective.distils && !job.labels) {
-    if (job.start.file.empty() || restarts)
-      fail("distil: name its \"teacher\", which by default is the model of --init-frz-model");
-    job.labels = teacher_from(load_model(find_model(job.start.file)), threads);
-  }
+  if (objective.distils && !job.labels) job.labels = teacher_from(recipe.load_first_model(), threads);
 
   const auto inputs = std::make_shared<PlanInputs>(PlanInputs{.threads = threads});
   job.prepare = [plan, inputs, restarts](Model model, const train::DataSet& data) {
@@ -189,10 +179,13 @@ void attach(const Plan& given, train::Job& job) {
     return model;
   };
   job.callbacks = callbacks_of(plan);
-  job.callbacks.push_back(std::make_shared<Mark>());
   if (plan.export_path.empty()) return;
-  if (export_format(plan.export_path) == ExportFormat::dps)
+  if (const ExportFormat format = export_format(plan.export_path); format == ExportFormat::dps) {
     plan.export_path = dps_output(plan.export_path);
+  } else {
+    require_output(plan.export_path, format == ExportFormat::onnx ? Output::onnx : Output::mindir);
+  }
+  job.export_file = plan.export_path;
   protect(job.settings.file, plan.export_path);
   if (!job.start.file.empty()) protect(find_model(job.start.file), plan.export_path);
   job.callbacks.push_back(std::make_shared<Export>(plan, job.callbacks, inputs));

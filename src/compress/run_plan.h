@@ -1,7 +1,7 @@
 // Carrying out a plan: in `compress`, in a run of `train`, or on its checkpoint.
 #pragma once
 
-#include "compress/plan.h"
+#include "compress/training_recipe.h"
 #include "tables/pair_table.h"
 #include "train/trainer.h"
 
@@ -28,7 +28,7 @@ Model run_plan(const Plan& plan, Model model, const PlanInputs& inputs);
 Model deploy(const Plan& plan, Model model, const train::State* checkpoint,
              const PlanInputs& inputs);
 
-// Adds the plan's start, loss and callbacks to the job, and the export last.
-void attach(const Plan& plan, train::Job& job);
+// Adds the recipe's start, loss and callbacks to the job, and the export last.
+void attach(const TrainingRecipe& recipe, train::Job& job);
 
 }  // namespace dpsinter

@@ -1,11 +1,12 @@
 dpsinter_layer(train
   SOURCES adopt.cpp bias.cpp checkpoint.cpp communicator.cpp data_set.cpp energy_loss.cpp
+          launch.cpp run_folder.cpp same_job.cpp
           learning_curve.cpp mpi.cpp new_model.cpp pair_file.cpp schedule.cpp start.cpp
           statistics.cpp summary.cpp teacher.cpp trainer.cpp
           cuda/choose_gpu.cpp cuda/cuda_learner.cpp
           input/read_model.cpp input/read_settings.cpp input/section.cpp
   USES core model systems formats engine measure
-  LIBRARIES Eigen3::Eigen nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS} dpsinter_train_cpu)
+  LIBRARIES Eigen3::Eigen nlohmann_json::nlohmann_json ZLIB::ZLIB ${CMAKE_DL_LIBS} dpsinter_train_cpu)
 target_compile_options(dpsinter_train PRIVATE $<$<CONFIG:Release>:-O1>)
 
 # The hot part.

@@ -1,5 +1,4 @@
-// All that a run needs to go on exactly, and the files that hold it. docs/formats.md has the
-// format.
+// All that a run needs to go on exactly. docs/formats.md has the format.
 #pragma once
 
 #include <map>
@@ -24,6 +23,7 @@ struct Checkpoint {
   // The arrays that the refit of the bias at the end changed, as they were. A restart takes these.
   std::map<std::string, Array> before_refit;
   std::map<std::string, Array> callbacks;  // Their state.
+  std::string recipe;  // Job::recipe.
 
   bool operator==(const Checkpoint&) const = default;
 };
@@ -32,20 +32,5 @@ std::string encode_checkpoint(const Checkpoint& checkpoint);
 Checkpoint decode_checkpoint(std::string_view bytes);
 // Errors name the file.
 Checkpoint read_checkpoint(const std::filesystem::path& path);
-
-// Whose file names to use. The contents are always ours.
-enum class Naming { dpsinter, tensorflow, pytorch };
-
-// Fails if a checkpoint of a step from `first` on could replace anything but one of ours, or the
-// file `source` under its step's name.
-void require_free_names(const std::filesystem::path& prefix, Naming naming, std::size_t first,
-                        const std::filesystem::path& source);
-// Whether a run has saved under this prefix.
-bool has_checkpoint(const std::filesystem::path& prefix, Naming naming);
-
-// Writes PREFIX-STEP, makes PREFIX and the file `checkpoint` beside it lead to that, and then
-// removes all but the run's newest `kept`, unless that is 0.
-void save_checkpoint(Checkpoint& checkpoint, const std::filesystem::path& prefix, Naming naming,
-                     std::size_t kept);
 
 }  // namespace dpsinter::train

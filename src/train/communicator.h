@@ -35,16 +35,6 @@ class Communicator {
   bool failed_together_ = false;
 };
 
-// What a launcher such as mpirun or srun says of this process.
-struct Launch {
-  std::string variable;  // The one that shows the launcher.
-  int rank;
-  int size;  // Zero where only MPI knows.
-};
-
-// Empty without a launcher, or with one of a single rank.
-std::optional<Launch> find_launch();
-
 // Loads MPI under a launcher, and fails if it cannot join that launcher's other ranks.
 std::unique_ptr<Communicator> join_ranks();
 

@@ -27,17 +27,25 @@ std::vector<double> measure(Learner& learner, const Loss& loss, const std::vecto
 }
 
 LearningCurve::LearningCurve(std::filesystem::path path, std::vector<std::string> names,
-                             bool validates, bool append)
+                             bool validates)
     : path_(std::move(path)), names_(std::move(names)) {
   names_.insert(names_.begin(), "rmse");
-  file_.open(path_, append ? std::ios::app | std::ios::ate : std::ios::trunc);
-  if (file_.tellp() > 0) return;
   std::string header = "# step ";
   for (const std::string& name : names_) {
     header += validates ? fmt::format("   {:>11} {:>11}", name + "_val", name + "_trn")
                         : fmt::format("   {:>11}", name + "_trn");
   }
-  write(header + "         lr");
+  header += "         lr";
+  // A restart may have other columns than the rows before it.
+  std::string last_header;
+  if (std::error_code unknown; std::filesystem::is_regular_file(path_, unknown)) {
+    std::ifstream earlier(path_);
+    for (std::string line; std::getline(earlier, line);) {
+      if (line.starts_with("# step")) last_header = line;
+    }
+  }
+  file_.open(path_, std::ios::app);
+  if (!file_ || header != last_header) write(header);
 }
 
 void LearningCurve::write(const std::string& line) {

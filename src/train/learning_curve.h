@@ -15,9 +15,8 @@ std::vector<double> measure(Learner& learner, const Loss& loss, const std::vecto
 
 class LearningCurve {
  public:
-  // `names` are the loss's. With `append`, an existing file goes on.
-  LearningCurve(std::filesystem::path path, std::vector<std::string> names, bool validates,
-                bool append);
+  // `names` are the loss's. Rows are added to a file that exists.
+  LearningCurve(std::filesystem::path path, std::vector<std::string> names, bool validates);
 
   // Returns the row in words. `validation` is empty if the run has none.
   std::string add(std::size_t step, double rate, const std::vector<double>& training,

@@ -2,7 +2,6 @@
 // the values of five constants, so one build serves a cluster's own library.
 #include <dlfcn.h>
 #include <fmt/ranges.h>
-#include <unistd.h>
 
 #include <cstdint>
 #include <cstdlib>
@@ -10,6 +9,10 @@
 
 #include "core/error.h"
 #include "train/communicator.h"
+#include "train/launch.h"
+#include "core/log.h"
+#include <future>
+#include <chrono>
 
 namespace dpsinter::train {
 namespace {
@@ -28,32 +31,65 @@ struct Constants {
   Handle in_place;
 };
 
+// The folders that may hold the libraries of this program's own environment. A wheel's program is
+// at PREFIX/lib/pythonX.Y/site-packages/dpsinter.scripts.
+std::vector<fs::path> own_library_folders() {
+  constexpr int levels_to_prefix = 4;
+  std::error_code unknown;
+  fs::path folder = fs::read_symlink("/proc/self/exe", unknown).parent_path();
+  std::vector<fs::path> folders;
+  for (int level = 0; level < levels_to_prefix; ++level) {
+    folder = folder.parent_path();
+    folders.push_back(folder / "lib");
+  }
+  return folders;
+}
+
 // Beside the launcher that started this process, on the system's paths, and beside this program.
 std::vector<std::string> library_names(const Launch& launch) {
   if (const char* chosen = std::getenv("DPSINTER_MPI_LIBRARY")) return {chosen};
-  std::vector<std::string> files;
-  if (!launch.variable.starts_with("OMPI")) files = {"libmpi.so.12", "libmpich.so.12"};
-  if (launch.variable.starts_with("OMPI") || launch.variable.starts_with("SLURM") ||
-      launch.variable.starts_with("PMIX"))
-    files.emplace_back("libmpi.so.40");
-  std::error_code unknown;
-  const fs::path launcher = fs::read_symlink(fmt::format("/proc/{}/exe", ::getppid()), unknown);
+  // Only Open MPI can join the ranks of its own launcher. Either kind may be meant by the others.
+  std::vector<std::string> files = {"libmpi.so.40"};
+  if (!launch.variable.starts_with("OMPI"))
+    files.insert(files.begin(), {"libmpi.so.12", "libmpich.so.12"});
+
   std::vector<std::string> names;
-  for (const std::string& file : files) {
-    const fs::path beside = launcher.parent_path().parent_path() / "lib" / file;
-    if (!launcher.empty() && fs::exists(beside, unknown)) names.push_back(beside.string());
+  const auto add_if_there = [&](const fs::path& path) {
+    if (std::error_code unknown; fs::exists(path, unknown)) names.push_back(path.string());
+  };
+  if (const fs::path launcher = find_launcher(); !launcher.empty()) {
+    for (const std::string& file : files)
+      add_if_there(launcher.parent_path().parent_path() / "lib" / file);
   }
-  names.insert(names.end(), files.begin(), files.end());
-  // A wheel's program is at PREFIX/lib/pythonX.Y/site-packages/dpsinter.scripts.
-  fs::path folder = fs::read_symlink("/proc/self/exe", unknown).parent_path();
-  for (int level = 0; level < 4; ++level) {
-    folder = folder.parent_path();
-    for (const std::string& file : files) {
-      if (fs::exists(folder / "lib" / file, unknown)) names.push_back(folder / "lib" / file);
-    }
+  for (const std::string& file : files) {
+    names.push_back(file);
+    for (const fs::path& folder : own_library_folders()) add_if_there(folder / file);
   }
   return names;
 }
+
+// A shell that srun opened has the variables of a rank, but no other rank will ever join it.
+constexpr std::string_view way_to_train_alone =
+    "If this is the only process, as in a shell that srun opened, add --no-mpi";
+
+// While one exists, a long wait for the other ranks is explained.
+class WaitNotice {
+ public:
+  explicit WaitNotice(const Launch& launch)
+      : watcher_(std::async(std::launch::async, [launch, joined = joined_.get_future()] {
+          constexpr std::chrono::seconds patience(10);
+          if (joined.wait_for(patience) == std::future_status::ready) return;
+          log_info("waiting for the other ranks that {} announces. {}", launch.variable,
+                   way_to_train_alone);
+        })) {}
+  WaitNotice(const WaitNotice&) = delete;
+  WaitNotice& operator=(const WaitNotice&) = delete;
+  ~WaitNotice() { joined_.set_value(); }
+
+ private:
+  std::promise<void> joined_;
+  std::future<void> watcher_;
+};
 
 class Mpi final : public Communicator {
  public:
@@ -140,12 +176,13 @@ std::unique_ptr<Communicator> join_ranks() {
   const std::optional<Launch> launch = find_launch();
   if (!launch) return std::make_unique<Communicator>();
   try {
+    const WaitNotice notice(*launch);
     return std::make_unique<Mpi>(*launch);
   } catch (const Error& error) {
     fail(
         "a launcher started {} ranks ({}), and they cannot be joined: {}. Set "
-        "DPSINTER_MPI_LIBRARY to the launcher's libmpi.so",
-        launch->size > 0 ? std::to_string(launch->size) : "some", launch->variable, error.what());
+        "DPSINTER_MPI_LIBRARY to the launcher's libmpi.so. {}",
+        launch->size > 0 ? std::to_string(launch->size) : "some", launch->variable, error.what(), way_to_train_alone);
   }
 }
 

@@ -8,8 +8,6 @@
 #include "core/log.h"
 #include "core/progress.h"
 #include "core/text.h"
-#include "formats/model_paths.h"
-#include "systems/read_system.h"
 #include "train/adopt.h"
 #include "train/cuda/choose_gpu.h"
 #include "train/cuda/cuda_learner.h"
@@ -17,6 +15,8 @@
 #include "train/learning_curve.h"
 #include "train/schedule.h"
 #include "train/summary.h"
+#include "train/run_folder.h"
+#include "train/same_job.h"
 
 namespace dpsinter::train {
 namespace {
@@ -95,16 +95,23 @@ class Trainer {
     std::string text = std::to_string(settings_.seed.value_or(std::random_device()()));
     ranks_.broadcast(text, 0);
     ranks_.together([&] {
+      if (leads()) folder_.emplace(job_);
+    });
+    std::string checksum;
+    ranks_.together([&] {
       data_.training = read_data_set(settings_.training, settings_.file);
       if (settings_.validation)
         data_.validation = read_data_set(*settings_.validation, settings_.file);
+      if (ranks_.size() > 1) checksum = data_checksum(data_);
       state_ = first_checkpoint(settings_, job_.start, data_, job_.labels.get(), std::stoull(text),
                                 threads_);
+      state_.recipe = job_.recipe;
       require_labels();
       if (leads() && job_.prepare)
         state_.model = job_.prepare(std::move(state_.model), data_.training);
       if (leads()) text = encode_checkpoint(state_);
     });
+    if (ranks_.size() > 1) require_same_job(job_, checksum, ranks_);
     // Unlike CPUs could have rounded the fitted bias differently.
     ranks_.broadcast(text, 0);
     ranks_.together([&] {
@@ -116,29 +123,13 @@ class Trainer {
   }
 
   void open_files() {
-    for (const std::filesystem::path& output : {settings_.curve_file, job_.resolved_file}) {
-      protect(settings_.file, output);
-      protect(job_.start.file, output);
-    }
-    const bool restarts = job_.start.way == Start::Way::restart;
-    require_free_names(settings_.checkpoint, job_.naming,
-                       state_.step + (state_.step < settings_.steps ? 1 : 0),
-                       restarts || job_.start.file.empty() ? "" : find_model(job_.start.file));
-    if (!restarts && has_checkpoint(settings_.checkpoint, job_.naming))
-      log_warning("this run replaces an earlier one's files; to go on with that, add --restart {}",
-                  settings_.checkpoint.string());
-    std::error_code reported_below;
-    std::filesystem::create_directories(settings_.checkpoint.parent_path(), reported_below);
-    const AtomicFile writable(settings_.checkpoint.parent_path() / "checkpoint");
+    folder_->make_room(state_.step);
     if (!job_.resolved_file.empty()) write_file(job_.resolved_file, state_.model.training_script);
     if (settings_.display_every == 0) return;
-    curve_.emplace(settings_.curve_file, loss_->names(), validation_.has_value(), restarts);
+    curve_.emplace(settings_.curve_file, loss_->names(), validation_.has_value());
   }
 
   void begin() {
-    if (job_.callbacks.empty() && !std::exchange(state_.callbacks, {}).empty())
-      log_warning("{} was trained with a recipe, and goes on without; add --recipe",
-                  job_.start.file);
     for (const auto& callback : job_.callbacks) {
       callback->restore(state_.callbacks);
       callback->on_start(*learner_, stage());
@@ -247,7 +238,7 @@ class Trainer {
     if (!leads() || saved_step_ == state_.step) return;
     finite_loss();
     collect_state();
-    save_checkpoint(state_, settings_.checkpoint, job_.naming, settings_.checkpoints_kept);
+    folder_->save(state_);
     saved_step_ = state_.step;
     log_debug("saved the checkpoint of step {}", state_.step);
   }
@@ -258,6 +249,7 @@ class Trainer {
   int threads_;
   std::optional<int> gpu_;
   std::shared_ptr<const Loss> loss_;
+  std::optional<RunFolder> folder_;
   Data data_;
   Checkpoint state_;  // Its model, moments and positions are those of the last collect_state().
   std::unique_ptr<Learner> learner_;

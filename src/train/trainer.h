@@ -5,6 +5,9 @@
 
 namespace dpsinter::train {
 
+// Whose names the files of a checkpoint have. The contents are always ours.
+enum class Naming { dpsinter, tensorflow, pytorch };
+
 struct Job {
   Settings settings;
   Start start;
@@ -14,6 +17,8 @@ struct Job {
   std::string instruction_set;
   bool on_gpu = false;
 
+  std::string recipe;  // JSON that the checkpoints keep. Empty for a run with no recipe.
+  std::filesystem::path export_file;  // The model that a callback writes at the end, if any.
   std::shared_ptr<const Loss> loss;  // Null for the one that the settings describe.
   std::vector<std::shared_ptr<Callback>> callbacks;
   std::shared_ptr<LabelSource> labels;  // Null for the data's own.

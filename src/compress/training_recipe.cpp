@@ -1,0 +1,90 @@
+#include "compress/training_recipe.h"
+
+#include <fmt/ranges.h>
+
+#include "formats/json.h"
+#include "formats/model_file.h"
+#include "formats/model_paths.h"
+#include "train/same_job.h"
+
+namespace dpsinter {
+namespace {
+
+TrainingRecipe parse_training_recipe(const std::string& text) {
+  return formats::with_json_errors("its recipe", [&] {
+    const formats::Json kept = formats::parse_json(text);
+    return TrainingRecipe{parse_plan(kept.at("text").get<std::string>(), false),
+                          kept.at("first_model").get<std::string>(),
+                          kept.at("first_model_checksum").get<std::string>()};
+  });
+}
+
+std::vector<std::string> algorithms_in(const Plan& plan) {
+  std::vector<std::string> names;
+  names.reserve(plan.recipe.size());
+  for (const auto& algorithm : plan.recipe) names.push_back(algorithm->step().algorithm);
+  return names;
+}
+
+std::optional<TrainingRecipe> recipe_of_restart(const std::string& file,
+                                                const std::filesystem::path& path) {
+  // A file that is no checkpoint is left to the trainer, which says what is wrong with it.
+  if (std::error_code unknown; !std::filesystem::is_regular_file(path, unknown))
+    return std::nullopt;
+  const train::Checkpoint checkpoint =
+      is_dps_checkpoint(path) ? train::read_checkpoint(path) : train::Checkpoint();
+  if (checkpoint.recipe.empty()) {
+    const bool had_recipe = !checkpoint.callbacks.empty();
+    if (had_recipe && file.empty())
+      fail(
+          "{}: it was trained with a recipe that it does not hold. Give that with --recipe, or "
+          "use --init-model to train its weights without one",
+          path.string());
+    if (file.empty()) return std::nullopt;
+    if (had_recipe) return TrainingRecipe{read_plan(file)};
+    if (Plan plan = read_plan(file); plan.recipe.empty()) return TrainingRecipe{std::move(plan)};
+    fail("{}: it was trained without a recipe, so a restart cannot apply {}; use --init-model",
+         path.string(), file);
+  }
+
+  TrainingRecipe recipe =
+      with_context(path.string(), [&] { return parse_training_recipe(checkpoint.recipe); });
+  if (file.empty()) return recipe;
+  const Plan kept = std::exchange(recipe.plan, read_plan(file));
+  if (algorithms_in(kept) != algorithms_in(recipe.plan))
+    fail(
+        "{}: its algorithms are {}, but {} was trained with {}. Leave out --recipe to go on with "
+        "those, or use --init-model to start with the new ones",
+        file, algorithms_in(recipe.plan), path.string(), algorithms_in(kept));
+  return recipe;
+}
+
+}  // namespace
+
+std::string TrainingRecipe::to_text() const {
+  return formats::to_text({{"text", plan.text},
+                           {"first_model", first_model},
+                           {"first_model_checksum", first_model_checksum}});
+}
+
+Model TrainingRecipe::load_first_model() const {
+  if (first_model.empty())
+    fail("distil: name its \"teacher\", which by default is the model of --init-frz-model");
+  std::error_code unknown;
+  if (!std::filesystem::is_regular_file(first_model, unknown) ||
+      train::model_checksum(first_model) != first_model_checksum)
+    fail("{}: the run's teacher is no longer there; give --recipe, and name distil's \"teacher\"",
+         first_model);
+  return load_model(first_model);
+}
+
+std::optional<TrainingRecipe> find_recipe(const std::string& file, const train::Start& start) {
+  if (start.way == train::Start::Way::restart)
+    return recipe_of_restart(file, find_model(start.file));
+  if (file.empty()) return std::nullopt;
+  if (start.file.empty()) return TrainingRecipe{read_plan(file)};
+  return TrainingRecipe{read_plan(file), find_model(start.file).string(),
+                        train::model_checksum(start.file)};
+}
+
+}  // namespace dpsinter

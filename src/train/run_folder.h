@@ -1,0 +1,40 @@
+// The files of a training run: their names, the lock that keeps a second run away from them, and
+// what becomes of the files of an earlier run.
+#pragma once
+
+#include <list>
+
+#include "core/shared_files.h"
+#include "train/trainer.h"
+
+namespace dpsinter::train {
+
+// Only the first rank has one. It refers to the job.
+class RunFolder {
+ public:
+  // Fails if another run is using the folder, or if an output would replace a file of another kind.
+  explicit RunFolder(const Job& job);
+
+  // Makes room for a run that starts at `step`. The files of an earlier run that it would replace
+  // go to a new folder, earlier_run.N.
+  void make_room(std::size_t step) const;
+
+  // Writes PREFIX-STEP, makes PREFIX and the file `checkpoint` beside it lead to that, and then
+  // removes the run's checkpoints beyond max_ckpt_keep.
+  void save(Checkpoint& checkpoint) const;
+
+ private:
+  using Paths = std::vector<std::filesystem::path>;
+
+  void lock(const std::filesystem::path& file, const std::filesystem::path& guarded);
+  void require_free_names(std::size_t step) const;
+  Paths files_of_earlier_run() const;
+  Paths files_in_the_way_of_restart(std::size_t step) const;
+
+  const Job& job_;
+  std::filesystem::path prefix_;
+  std::filesystem::path folder_;
+  std::list<FileLock> locks_;
+};
+
+}  // namespace dpsinter::train
