@@ -48,6 +48,8 @@ AppendedFile::AppendedFile(std::filesystem::path path) : path_(std::move(path)) 
 }
 
 void AppendedFile::commit() const {
+  if (std::error_code unknown; std::filesystem::is_other(path_, unknown))
+    return write_file(path_, text_);
   const int descriptor = open_to_write(path_, O_RDWR | O_APPEND);
   ::flock(descriptor, LOCK_EX);
   const off_t end = ::lseek(descriptor, 0, SEEK_END);

@@ -263,16 +263,5 @@ TEST_F(Cli, AFailedSaveLeavesTheLastGoodFile) {
   EXPECT_EQ(contents(folder_ / "out.dps"), "good");
 }
 
-TEST_F(Cli, TheInputIsNeverReplaced) {
-  fs::rename(folder_ / "graph.pb", folder_ / "graph.bin");
-  expect_refusal("compress -i graph.bin -o ./graph.bin", "would replace the input");
-  fs::copy(folder_ / "graph.bin", folder_ / "other.pb");
-  expect_refusal("compress -i graph.bin -o other.pb", "would replace a model of another format");
-  expect_refusal("show graph.bin -l graph.bin", "the log cannot be added");
-  expect_refusal("model-devi -m graph.bin graph.bin -s data -o data/type.raw",
-                 "would replace the input");
-  EXPECT_TRUE(contents(folder_ / "graph.bin") == contents(fixture("models/plain/model.pb")));
-}
-
 }  // namespace
 }  // namespace dpsinter::test

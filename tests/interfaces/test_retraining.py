@@ -168,7 +168,8 @@ def test_only_our_own_checkpoints_are_replaced(work):
 def test_checkpoints_under_two_namings_are_not_confused(work):
     job = Run(work / "a").train()
     job.call("link-dp", "../bin")
-    assert "give the whole name" in job.train(program=work / "bin/dp").refusal("-r", "model.ckpt")
+    job.train("--restart", "model.ckpt", program=work / "bin/dp")
+    assert "give the whole name" in job.refusal("--restart", "model.ckpt")
 
 
 def test_settings_that_the_model_does_not_have_are_named(work):
@@ -194,7 +195,7 @@ def test_an_element_that_sel_auto_left_out_is_not_trained_blind(work):
 
 def test_a_used_folder(work):
     job = Run(work / "a").train()
-    assert "add --restart model.ckpt" in job.train().output
+    assert "earlier_run.1" in job.train().output
     assert "raise numb_steps" in job.train("--restart", "model.ckpt").output
     assert "could replace it" in job.refusal("--finetune", "model.ckpt-40")
     for name in ("model.ckpt", "model.ckpt-40.dps"):

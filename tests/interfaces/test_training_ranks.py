@@ -1,14 +1,25 @@
-"""Training under a real mpiexec."""
+"""Training under the real launchers of MPICH and Open MPI."""
 
 import re
+import shutil
 import signal
+import time
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
-from support import BIN, close, run
-from training import DPSINTER, ENVIRONMENT, Run
+from support import BIN, ROOT, close, run
+from training import DPSINTER, ENVIRONMENT, LAUNCHERS, Run, write_system
 
 WIDE = {"model__descriptor__precision": "float64", "learning_rate__scale_by_worker": "none"}
 WIDE |= {"model__data_stat_nbatch": 6}
+
+
+@pytest.fixture(params=LAUNCHERS)
+def mpi(request):
+    if not shutil.which(LAUNCHERS[request.param][0]):
+        pytest.skip(f"{request.param} is not installed; run scripts/setup.sh test")
+    return request.param
 
 
 def same(first, second):
@@ -16,9 +27,9 @@ def same(first, second):
         close(second.tensors()[name], values, 1e-7 * max(1, abs(values).max()))
 
 
-def test_two_ranks_with_a_frame_each_equal_one_with_both(work):
+def test_two_ranks_with_a_frame_each_equal_one_with_both(work, mpi):
     one = Run(work / "a", training__training_data__batch_size=2, **WIDE).train()
-    two = Run(work / "b", **WIDE).train(ranks=2)
+    two = Run(work / "b", **WIDE).train(ranks=2, mpi=mpi, shell=True)
     same(one, two)
     assert re.search(r"2 ranks on 1 node\n.* rank 0: .*cpu.*1 thread\n.* rank 1: ", two.output)
     assert list(two.curve()["step"]) == [0, 10, 20, 30, 40]
@@ -81,10 +92,77 @@ def test_a_missing_mpi_matters_only_under_a_launcher(work):
     assert "cannot be joined" in Run(work / "a").train(env=missing).refusal(env=missing, ranks=2)
 
 
-def test_a_signal_to_the_launcher_saves(work):
+def processes_in(folder):
+    found = []
+    for link in Path("/proc").glob("[0-9]*/cwd"):
+        with suppress(OSError):
+            found += [link.parent.name] if link.readlink() == folder else []
+    return found
+
+
+@pytest.mark.parametrize("shell", [False, True])
+def test_a_signal_to_the_launcher_saves_and_leaves_no_rank(work, mpi, shell):
     job = Run(work / "a", training__numb_steps=10**8, training__save_freq=10**8)
-    assert job.interrupt(signal.SIGTERM, ranks=2)[1].count("stopped by a signal") == 1
-    assert (job / "model.ckpt.dps").exists()
+    output = job.interrupt(signal.SIGTERM, ranks=2, mpi=mpi, shell=shell)[1]
+    deadline = time.monotonic() + 30
+    while processes_in(job.folder):
+        assert time.monotonic() < deadline, output
+        time.sleep(0.05)
+    # A launcher may kill the ranks as soon as their shell has ended.
+    if not shell:
+        assert output.count("stopped by a signal") == 1 and (job / "model.ckpt.dps").exists()
+
+
+def test_ranks_with_different_jobs_are_refused(work, mpi):
+    first = Run(work / "a")
+    shutil.copy(Run(work / "b", training__seed=2) / "input.json", first / "other.json")
+    (first / "recipe.json").write_text('["half"]')
+    Run(work / "model").train()
+    write_system(work / "far/data", seed=1)
+
+    def refusal(folder, *words):
+        part = ["-n", 1, "-wdir", first.folder, DPSINTER, "train", "input.json"]
+        other = ["-n", 1, "-wdir", folder, DPSINTER, "train", *words]
+        done = run(*LAUNCHERS[mpi], *part, ":", *other, env=ENVIRONMENT, check=False)
+        assert done.returncode != 0 and not (first / "lcurve.out").exists()
+        assert done.stdout.count("add --no-mpi") == 1
+        return done.stdout
+
+    assert "rank 1: other.json: its input is not" in refusal(first.folder, "other.json")
+    assert "model to start from is not" in refusal(first.folder, "input.json", "-i", "../model")
+    assert "recipe is not" in refusal(first.folder, "input.json", "--recipe", "recipe.json")
+    assert "data is not" in refusal(Run(work / "far/a").folder, "input.json")
+    assert "it was started in" in refusal(Run(work / "c").folder, "input.json")
+
+
+@pytest.mark.parametrize("size", ["WORLD_SIZE", "HOROVOD_SIZE", "PADDLE_TRAINERS_NUM"])
+def test_the_launchers_of_other_programs_are_refused(work, size):
+    job = Run(work / "a")
+    assert "mpirun -np 2 dpsinter train" in job.refusal(env={size: "2"})
+    assert f"{size} is 4" in job.refusal(env={size: "4"}, ranks=2)
+    assert not (job / "lcurve.out").exists()
+    assert "with 1 rank" in job.train(env={size: "1"}).output
+    assert "with 2 ranks" in job.train(env={size: "2"}, ranks=2).output
+
+
+def test_a_slurm_shell_with_several_tasks_has_two_ways_to_train(work, mpi):
+    shell = {"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0"}
+    job = Run(work / "a")
+    assert "add --no-mpi" in job.refusal(env=shell)
+    assert "with 1 rank" in job.train("--no-mpi", env=shell).output
+    assert "with 2 ranks" in job.train(env=shell, ranks=2, mpi=mpi).output
+
+
+def test_open_mpi_is_tried_under_a_launcher_that_sets_pmi_size(work):
+    if not shutil.which(LAUNCHERS["openmpi"][0]):
+        pytest.skip("openmpi is not installed; run scripts/setup.sh test")
+    # Slurm's PMI-2 gives these variables to a rank, whichever MPI it has.
+    rename = "PMI_SIZE=$OMPI_COMM_WORLD_SIZE; unset OMPI_COMM_WORLD_SIZE; export PMI_SIZE"
+    # Away from its environment, the program finds no MPICH.
+    program = shutil.copy(ROOT / "build/bin/dpsinter", work / "dpsinter")
+    command = [*LAUNCHERS["openmpi"], "-n", 2, "sh", "-c", f'{rename}; "$0" train input.json']
+    done = run(*command, program, cwd=Run(work / "a").folder, env=ENVIRONMENT)
+    assert "with 2 ranks" in done.stdout
 
 
 def test_a_launcher_that_gives_no_size_is_joined(work):

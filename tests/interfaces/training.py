@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import time
+from contextlib import contextmanager
 
 import numpy as np
 from support import BIN, PLAIN, alloy, run
@@ -12,6 +13,11 @@ from dpsinter import DeepPot
 
 DPSINTER = BIN / "dpsinter"
 ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1"}
+# MPICH comes from PyPI, and Open MPI from Debian.
+LAUNCHERS = {
+    "mpich": [BIN / "mpiexec"],
+    "openmpi": ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"],
+}
 
 
 def write_system(folder, frames=6, seed=0, names=("Cu", "Ag"), only=None, shift=0.0, **arrays):
@@ -66,8 +72,10 @@ class Run:
     def __truediv__(self, name):
         return self.folder / name
 
-    def command(self, *words, ranks=1, program=DPSINTER):
-        launcher = [BIN / "mpiexec", "-n", ranks] if ranks > 1 else []
+    def command(self, *words, ranks=1, program=DPSINTER, mpi="mpich", shell=False):
+        launcher = [*LAUNCHERS[mpi], "-n", ranks] if ranks > 1 else []
+        # The shell stays, as the parent of the rank, because it has more to do.
+        launcher += ["sh", "-c", '"$@"; exit $?', "sh"] if shell else []
         return [str(word) for word in (*launcher, program, *words)]
 
     def call(self, *words, check=True, env=None, **how):
@@ -87,8 +95,9 @@ class Run:
     def refusal(self, *flags, **how):
         return self.call("train", "input.json", *flags, check=False, **how)
 
-    def interrupt(self, number, **how):
-        """Sends a signal once the run is past its first steps. Returns its status and output."""
+    @contextmanager
+    def running(self, **how):
+        """The process of a run that is past its first steps."""
         command = self.command("train", "input.json", **how)
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         process = subprocess.Popen(command, cwd=self.folder, env=ENVIRONMENT, **options)
@@ -97,10 +106,15 @@ class Run:
             while not (curve.exists() and curve.read_text().count("\n") > 2):
                 assert process.poll() is None, process.stdout.read()
                 time.sleep(0.01)
-            process.send_signal(number)
-            output = process.communicate(timeout=60)[0]
+            yield process
         finally:
             process.kill()
+
+    def interrupt(self, number, **how):
+        """Sends a signal once the run is past its first steps. Returns its status and output."""
+        with self.running(**how) as process:
+            process.send_signal(number)
+            output = process.communicate(timeout=60)[0]
         return process.returncode, output
 
     def curve(self):
