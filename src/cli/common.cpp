@@ -1,8 +1,9 @@
 #include "cli/common.h"
 
+#include <unistd.h>
+
 #include <atomic>
 #include <csignal>
-
 #include <cstring>
 
 #include "core/error.h"
@@ -16,7 +17,19 @@ namespace {
 
 std::atomic<bool> stop_asked = false;
 
-extern "C" void ask_to_stop(int /*signal*/) { stop_asked = true; }
+std::atomic<bool> work_is_done = false;
+
+// A launcher that is alive answers its ranks' farewell well within this time.
+constexpr unsigned seconds_to_leave = 3;
+
+extern "C" void leave_now(int /*signal*/) { ::_exit(1); }
+
+extern "C" void ask_to_stop(int /*signal*/) {
+  stop_asked = true;
+  // Whatever read the messages may have had the same signal, and the work is still to be saved.
+  std::signal(SIGPIPE, SIG_IGN);
+  if (work_is_done) ::alarm(seconds_to_leave);
+}
 
 }  // namespace
 
@@ -29,6 +42,12 @@ bool should_stop() {
     return true;
   }();
   return listening && stop_asked;
+}
+
+void leave_soon_after_a_stop() {
+  std::signal(SIGALRM, leave_now);
+  work_is_done = true;
+  if (stop_asked) ::alarm(seconds_to_leave);
 }
 
 namespace fs = std::filesystem;

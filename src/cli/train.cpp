@@ -40,7 +40,8 @@ class Train final : public Command {
          &mpi_log_,
          "Show the first rank's messages, every rank's, or every rank's with a log file each",
          {"master", "collect", "workers"}},
-        {"--no-mpi", &alone_, "Train in this process alone, even under a launcher or in a Slurm shell"},
+        {"--no-mpi", &alone_,
+         "Train in this process alone, even under a launcher or in a Slurm shell"},
         {"--engine",
          &engine_,
          "Train on the CPU, or on one NVIDIA GPU for each rank",
@@ -52,14 +53,17 @@ class Train final : public Command {
   void open_log(const std::string& path) override { log_ = path; }
 
   void run() override {
-    const std::unique_ptr<train::Communicator> ranks = alone_ ? std::make_unique<train::Communicator>() : join();
+    const std::unique_ptr<train::Communicator> ranks =
+        alone_ ? std::make_unique<train::Communicator>() : join();
     const bool leads = ranks->rank() == 0;
     if (ranks->size() > 1 && (!leads || mpi_log_ != "master"))
       set_log_rank(fmt::format("rank {}: ", ranks->rank()), mpi_log_ == "master");
     // The message must be out before any rank ends, since a launcher then kills the others.
     try {
       train_on(*ranks);
+      leave_soon_after_a_stop();
     } catch (const std::exception& error) {
+      leave_soon_after_a_stop();
       if (ranks->size() == 1) throw;
       if (leads || !ranks->failed_together()) log_message(LogLevel::error, error.what());
       if (!ranks->failed_together()) ranks->abandon();

@@ -165,7 +165,8 @@ void attach(const TrainingRecipe& recipe, train::Job& job) {
   const Objective objective = objective_of(plan, {.terms = job.settings.loss}, threads);
   if (objective.distils || !objective.penalties.empty()) job.loss = loss_for(objective);
   job.labels = objective.teacher;
-  if (objective.distils && !job.labels) job.labels = teacher_from(recipe.load_first_model(), threads);
+  if (objective.distils && !job.labels)
+    job.labels = teacher_from(recipe.load_first_model(), threads);
 
   const auto inputs = std::make_shared<PlanInputs>(PlanInputs{.threads = threads});
   job.prepare = [plan, inputs, restarts](Model model, const train::DataSet& data) {

@@ -54,13 +54,16 @@ void AppendedFile::commit() const {
   ::flock(descriptor, LOCK_EX);
   const off_t end = ::lseek(descriptor, 0, SEEK_END);
   char last = '\n';
-  const bool ends_within_line = end > 0 && ::pread(descriptor, &last, 1, end - 1) == 1 && last != '\n';
-  const bool written = write_all(descriptor, ends_within_line ? "\n" : "") && write_all(descriptor, text_);
+  const bool ends_within_line =
+      end > 0 && ::pread(descriptor, &last, 1, end - 1) == 1 && last != '\n';
+  const bool written =
+      write_all(descriptor, ends_within_line ? "\n" : "") && write_all(descriptor, text_);
   const std::string cause = std::strerror(errno);
   const bool whole = written || end < 0 || ::ftruncate(descriptor, end) == 0;
   ::close(descriptor);
   if (!written)
-    fail("{}: cannot write: {}{}", path_.string(), cause, whole ? "" : "; its last lines may be cut short");
+    fail("{}: cannot write: {}{}", path_.string(), cause,
+         whole ? "" : "; its last lines may be cut short");
 }
 
 FileLock::FileLock(std::filesystem::path path, std::string_view owner) : path_(std::move(path)) {

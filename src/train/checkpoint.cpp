@@ -34,9 +34,12 @@ Position read_position(const Json& json) {
 
 std::string encode_checkpoint(const Checkpoint& checkpoint) {
   Json state = {{"step", checkpoint.step},
-    {"adam_steps", checkpoint.adam_steps}, {"seed", checkpoint.seed},
-    {"from_scratch", checkpoint.from_scratch}, {"training", write_position(checkpoint.training)},
-    {"validation", write_position(checkpoint.validation)}, {"saved_steps", checkpoint.saved_steps}};
+                {"adam_steps", checkpoint.adam_steps},
+                {"seed", checkpoint.seed},
+                {"from_scratch", checkpoint.from_scratch},
+                {"training", write_position(checkpoint.training)},
+                {"validation", write_position(checkpoint.validation)},
+                {"saved_steps", checkpoint.saved_steps}};
   if (!checkpoint.recipe.empty()) state["recipe"] = formats::parse_json(checkpoint.recipe);
   TrainingRecord record{formats::to_text(state)};
   for (const auto& [prefix, group] : array_groups) {

@@ -23,7 +23,7 @@ struct Checkpoint {
   // The arrays that the refit of the bias at the end changed, as they were. A restart takes these.
   std::map<std::string, Array> before_refit;
   std::map<std::string, Array> callbacks;  // Their state.
-  std::string recipe;  // Job::recipe.
+  std::string recipe;                      // Job::recipe.
 
   bool operator==(const Checkpoint&) const = default;
 };

@@ -8,11 +8,9 @@
 #include <filesystem>
 
 #include "core/error.h"
+#include "core/log.h"
 #include "train/communicator.h"
 #include "train/launch.h"
-#include "core/log.h"
-#include <future>
-#include <chrono>
 
 namespace dpsinter::train {
 namespace {
@@ -71,25 +69,6 @@ std::vector<std::string> library_names(const Launch& launch) {
 // A shell that srun opened has the variables of a rank, but no other rank will ever join it.
 constexpr std::string_view way_to_train_alone =
     "If this is the only process, as in a shell that srun opened, add --no-mpi";
-
-// While one exists, a long wait for the other ranks is explained.
-class WaitNotice {
- public:
-  explicit WaitNotice(const Launch& launch)
-      : watcher_(std::async(std::launch::async, [launch, joined = joined_.get_future()] {
-          constexpr std::chrono::seconds patience(10);
-          if (joined.wait_for(patience) == std::future_status::ready) return;
-          log_info("waiting for the other ranks that {} announces. {}", launch.variable,
-                   way_to_train_alone);
-        })) {}
-  WaitNotice(const WaitNotice&) = delete;
-  WaitNotice& operator=(const WaitNotice&) = delete;
-  ~WaitNotice() { joined_.set_value(); }
-
- private:
-  std::promise<void> joined_;
-  std::future<void> watcher_;
-};
 
 class Mpi final : public Communicator {
  public:
@@ -175,14 +154,18 @@ class Mpi final : public Communicator {
 std::unique_ptr<Communicator> join_ranks() {
   const std::optional<Launch> launch = find_launch();
   if (!launch) return std::make_unique<Communicator>();
+  // This comes first, because MPI may wait for ever in such a shell, or end the process.
+  if (launch->rank == 0 && std::getenv("SLURM_STEP_NUM_TASKS") != nullptr &&
+      find_launcher().empty())
+    log_info("joining the other tasks of this Slurm step. {}", way_to_train_alone);
   try {
-    const WaitNotice notice(*launch);
     return std::make_unique<Mpi>(*launch);
   } catch (const Error& error) {
     fail(
         "a launcher started {} ranks ({}), and they cannot be joined: {}. Set "
         "DPSINTER_MPI_LIBRARY to the launcher's libmpi.so. {}",
-        launch->size > 0 ? std::to_string(launch->size) : "some", launch->variable, error.what(), way_to_train_alone);
+        launch->size > 0 ? std::to_string(launch->size) : "some", launch->variable, error.what(),
+        way_to_train_alone);
   }
 }
 

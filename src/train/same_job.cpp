@@ -19,7 +19,8 @@ class Checksum {
   Checksum& add(const Values& values) {
     const auto bytes = std::as_bytes(std::span(values));
     // zlib would take the null pointer of an empty array as a request to start again.
-    if (!bytes.empty()) crc_ = crc32_z(crc_, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+    if (!bytes.empty())
+      crc_ = crc32_z(crc_, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
     return *this;
   }
 

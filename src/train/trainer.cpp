@@ -13,10 +13,10 @@
 #include "train/cuda/cuda_learner.h"
 #include "train/energy_loss.h"
 #include "train/learning_curve.h"
-#include "train/schedule.h"
-#include "train/summary.h"
 #include "train/run_folder.h"
 #include "train/same_job.h"
+#include "train/schedule.h"
+#include "train/summary.h"
 
 namespace dpsinter::train {
 namespace {

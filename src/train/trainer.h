@@ -19,7 +19,7 @@ struct Job {
 
   std::string recipe;  // JSON that the checkpoints keep. Empty for a run with no recipe.
   std::filesystem::path export_file;  // The model that a callback writes at the end, if any.
-  std::shared_ptr<const Loss> loss;  // Null for the one that the settings describe.
+  std::shared_ptr<const Loss> loss;   // Null for the one that the settings describe.
   std::vector<std::shared_ptr<Callback>> callbacks;
   std::shared_ptr<LabelSource> labels;  // Null for the data's own.
   // Changes the first model, on the first rank. The data has its types and labels.

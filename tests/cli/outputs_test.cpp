@@ -17,11 +17,9 @@ TEST_F(Outputs, TheInputIsNeverReplaced) {
 
 TEST_F(Outputs, NoneReplacesAFileOfAnotherKindWhateverItsName) {
   text("convert-from -i graph.pb -o model.dps");
-  const std::vector<std::string> precious = {contents(folder_ / "graph.pb"),
-                                             contents(folder_ / "data/set.000/coord.npy"),
-                                             contents(folder_ / "data/type.raw"),
-                                             "1\n\nCu 0 0 0\n",
-                                             R"({"model": {}, "training": {}})"};
+  const std::vector<std::string> precious = {
+      contents(folder_ / "graph.pb"), contents(folder_ / "data/set.000/coord.npy"),
+      contents(folder_ / "data/type.raw"), "1\n\nCu 0 0 0\n", R"({"model": {}, "training": {}})"};
   for (const std::string& bytes : precious) {
     write_file(folder_ / "kept.out", bytes);
     for (const std::string command :

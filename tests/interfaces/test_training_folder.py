@@ -111,7 +111,7 @@ def test_a_restart_goes_on_with_the_recipe_and_its_teacher(work):
 
 
 def test_a_checkpoint_that_does_not_hold_its_recipe_needs_it(work):
-    start = ("--restart", ROOT / "tests/fixtures/dps/recipe-checkpoint-v1.dps")
+    start = ("--restart", ROOT / "tests/fixtures/dps/version-1/checkpoint/with-recipe.dps")
     job = Run(work / "a", model={})
     assert "Give that with --recipe" in job.refusal(*start)
     (job / "recipe.json").write_text('["quantize_aware"]')
