@@ -222,6 +222,7 @@ nb::tuple compress(const nb::kwargs& given) {
   read("report", options.checks.report);
   read("retrain", options.retrain);
   read("time_limit", options.time_limit);
+  read("allow_large_error", files.allow_large_error);
   read("recipe", recipe);
   read("recipe_file", recipe_file);
   files.tables.precision = engine_options("", precision).precision.value_or(DType::float32);

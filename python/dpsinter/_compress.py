@@ -85,6 +85,7 @@ def compress(
     report: _Path | None = None,
     recipe: _Recipe | None = None,
     teacher: "BaseCalculator | None" = None,
+    allow_large_error: bool = False,
 ) -> dict[str, Any]:
     """Writes a fast `.dps` form of a model, and returns the measured sizes, times and errors.
 
@@ -114,6 +115,7 @@ def compress(
         retrain=bool(retrain),
         time_limit=time_limit,
         report=None if report is None else os.fspath(report),
+        allow_large_error=bool(allow_large_error),
     )
 
 
@@ -126,11 +128,13 @@ def distil(
     steps: int = 20000,
     temperature: float | None = None,
     threads: int | None = None,
+    allow_large_error: bool = False,
 ) -> dict[str, Any]:
     """Trains a new Deep Potential on the labels of an ASE calculator, and writes it as `.dps`.
 
     `data` is an `ase.Atoms`, a list of them, or the paths of systems. `student` is the `model`
     section of a training input. Returns the errors from the teacher on frames that were held out.
+    A student whose error is over a quarter of the forces is refused, unless `allow_large_error`.
     """
     import ase.io
 
@@ -160,4 +164,5 @@ def distil(
             type_map=model.get("type_map"),
             temperature=temperature,
             threads=threads,
+            allow_large_error=bool(allow_large_error),
         )

@@ -54,6 +54,7 @@ class Bench final : public Command {
                    {"engine", to_json(engine)},
                    {"atoms", atoms},
                    {"steps", timing.steps},
+                   {"clock", timing.cpu_time ? "cpu" : "wall"},
                    {"microseconds_per_atom", timing.median * per_atom},
                    {"best_microseconds_per_atom", timing.best * per_atom},
                    {"load_seconds", load_seconds},
@@ -68,9 +69,11 @@ class Bench final : public Command {
         "engine       {}\n"
         "atoms        {}\n"
         "time         {:.3f} µs per atom per step (median of {} steps; best {:.3f})\n"
+        "clock        {}\n"
         "start        {:.3f} s to load, {:.3f} s for the first step\n"
         "peak memory  {}\n",
         describe(engine), atoms, timing.median * per_atom, timing.steps, timing.best * per_atom,
+        timing.cpu_time ? "the thread's CPU time" : "wall time, which other programs can add to",
         load_seconds, timing.first, describe_bytes(peak_memory()));
     if (peak > 0) {
       text += fmt::format(

@@ -36,6 +36,10 @@ void use_structures(CompressOptions& files, const std::vector<std::string>& stru
   files.structures = true;
 }
 
+Argument large_error_argument(bool& allowed) {
+  return {"--allow-large-error", &allowed, "Write the result even if its error is large"};
+}
+
 void conclude(const search::Verdict& verdict, bool json) {
   print_text(json ? verdict.json : verdict.text);
   if (!verdict.failure.empty()) fail("{}", verdict.failure);

@@ -1,4 +1,4 @@
-// What `compress` and `verify` share.
+// What the commands that check a model against its original share.
 #pragma once
 
 #include "cli/common.h"
@@ -10,6 +10,8 @@ namespace dpsinter::cli {
 Arguments check_arguments(CompressOptions& files, search::CheckOptions& checks,
                           std::vector<std::string>& structures);
 void use_structures(CompressOptions& files, const std::vector<std::string>& structures);
+
+Argument large_error_argument(bool& allowed);
 
 // Prints it, and fails if it is a failure.
 void conclude(const search::Verdict& verdict, bool json);

@@ -42,6 +42,7 @@ class Compress final : public Command {
                {"-c,--checkpoint-folder", &checkpoint_folder_, unneeded},
                {"-t,--training-script", &training_script_, unneeded},
                {"-m,--mpi-log", &mpi_log_, unneeded, {"master", "collect", "workers"}},
+               large_error_argument(options_.allow_large_error),
                names_argument(options_.names),
                threads_argument(threads_),
                json_argument(json_)} +

@@ -1,5 +1,5 @@
 // `export` and `transfer-to-ascend`, which differ in their flags.
-#include "cli/common.h"
+#include "cli/checking.h"
 #include "compress/export/export_file.h"
 
 namespace dpsinter::cli {
@@ -14,6 +14,7 @@ class Exporting : public Command {
              {},
              {{1, program::atom_limit}}},
             {"--data", &options_.data, "Systems on which to check the ranges and the error"},
+            large_error_argument(options_.settings.allow_large_error),
             names_argument(options_.names),
             threads_argument(threads_),
             json_argument(json_)};

@@ -1,4 +1,6 @@
-#include "cli/common.h"
+#include "cli/checking.h"
+#include "compress/private_paths.h"
+#include "compress/ruin.h"
 #include "compress/run_plan.h"
 #include "core/error.h"
 #include "core/file.h"
@@ -17,6 +19,7 @@ class Freeze final : public Command {
             {"-o,--output", &output_, "The .dps file to write"},
             {"--recipe", &recipe_, "The one that it was trained with, to convert it"},
             {"--data", &data_, "Systems for the recipe's algorithms that need frames"},
+            large_error_argument(allow_large_error_),
             threads_argument(threads_)};
   }
 
@@ -28,7 +31,7 @@ class Freeze final : public Command {
     if (!recipe_.empty()) model = converted(std::move(model), input);
     const auto output = dps_output(model_name(output_, dialect));
     protect(input, output);
-    write_file(output, write_dps(model));
+    write_file(output, write_dps(without_paths(std::move(model))));
     log_info("wrote {}, from {}", output.string(), input.string());
   }
 
@@ -41,13 +44,18 @@ class Freeze final : public Command {
     PlanInputs inputs{.systems = read_systems_for(model, data_), .threads = thread_count(threads_)};
     if (!data_.empty()) inputs.teacher = teacher_for(plan, model, inputs);
     inputs.tables.precision = std::max(model.precision(), DType::float32);
-    model = with_context(input.string(), [&] {
-      return deploy(plan, std::move(model), state ? &*state : nullptr, inputs);
+    const auto refits = [](const auto& one) { return one->step().algorithm == "refit_bias"; };
+    if (state && data_.empty() && std::ranges::any_of(plan.recipe, refits))
+      fail("{}: refit_bias needs frames; add --data, or take it out of the recipe", recipe_);
+    const auto trained = std::make_shared<const Model>(model);
+    with_context(input.string(), [&] {
+      model = deploy(plan, *trained, state ? &*state : nullptr, inputs);
+      if (!allow_large_error_)
+        require_unruined(
+            model, {.original = trained, .systems = inputs.systems, .threads = inputs.threads});
     });
     for (const auto& algorithm : plan.recipe) {
       const std::string name = algorithm->step().algorithm;
-      if (name == "refit_bias" && data_.empty())
-        log_warning("refit_bias is left out, since there is no --data");
       if (name != "cast" && std::ranges::count(model.history, name, &Step::algorithm) == 0)
         log_warning(
             "{} has not changed this model: freeze only converts, and compress --recipe applies",
@@ -57,6 +65,7 @@ class Freeze final : public Command {
   }
 
   std::int64_t threads_ = 0;
+  bool allow_large_error_ = false;
   std::string recipe_;
   std::vector<std::string> data_;
   std::string checkpoint_ = ".";

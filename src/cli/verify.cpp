@@ -12,7 +12,7 @@ class Verify final : public Command {
                       .required = true},
                      {.names = "COMPRESSED",
                       .target = &files_.output,
-                      .help = "If a search made it, that gives the default frames and budget",
+                      .help = "If a search made it, that gives the default budget",
                       .required = true},
                      names_argument(files_.names),
                      threads_argument(threads_),

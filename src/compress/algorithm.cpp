@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compress/private_paths.h"
 #include "core/error.h"
 #include "model/validate.h"
 
@@ -47,7 +48,7 @@ Model convert_recipe(const Recipe& recipe, Model model, const train::State* chec
       if (array.dtype < DType::float32) array.cast(wide);
     });
   }
-  return model;
+  return without_paths(std::move(model));
 }
 
 }  // namespace dpsinter

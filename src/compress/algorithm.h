@@ -67,6 +67,7 @@ using Recipe = std::vector<std::shared_ptr<const Algorithm>>;
 // Applies each algorithm in turn, and records in the history those that changed the model or will
 // train it.
 Model apply_recipe(const Recipe& recipe, Model model, const AlgorithmContext& context);
+// The result is for passing on, so it records no paths.
 Model convert_recipe(const Recipe& recipe, Model model, const train::State* checkpoint,
                      const AlgorithmContext& context);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "compress/spreads.h"
 #include "core/error.h"
@@ -20,6 +21,7 @@ constexpr std::size_t calibration_dimers = 32;
 System draw_sample(const std::vector<System>& systems) {
   System sample{systems.at(0).name, systems[0].type_map};
   std::map<int, std::size_t> counts;
+  std::set<const Frame*> drawn;
   std::size_t atoms = 0;
   for (const Frame* frame : shuffled_frames(systems)) {
     const auto scarce = [&](int type) {
@@ -28,8 +30,17 @@ System draw_sample(const std::vector<System>& systems) {
     };
     if (atoms >= sample_atoms && std::ranges::none_of(frame->types, scarce)) continue;
     sample.frames.push_back(*frame);
+    drawn.insert(frame);
     atoms += frame->real_atoms();
     for (const int type : frame->types) ++counts[type];
+  }
+  // A system of one frame is apt to be unlike the rest, and a random draw would seldom take it.
+  std::size_t lone_atoms = 0;
+  for (const System& system : systems) {
+    if (lone_atoms >= sample_atoms / 2) break;
+    if (system.frames.size() != 1 || drawn.contains(system.frames.data())) continue;
+    sample.frames.push_back(system.frames[0]);
+    lone_atoms += system.frames[0].real_atoms();
   }
   return sample;
 }

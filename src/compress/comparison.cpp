@@ -1,6 +1,7 @@
 #include "compress/comparison.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/progress.h"
 #include "engine/engines.h"
@@ -31,16 +32,29 @@ Frame timing_frame(const std::vector<System>& systems) {
   return replicate(*largest, counts);
 }
 
-double seconds_per_atom(const std::shared_ptr<const Model>& model, bool tables,
-                        const Frame& frame) {
-  const auto evaluator = quiet_evaluator(model, {.threads = 1, .tables = tables});
-  return time_steps(*evaluator, frame, 0.25).median /
-         static_cast<double>(std::max<std::size_t>(frame.real_atoms(), 1));
+std::vector<double> seconds_per_atom(const std::vector<std::unique_ptr<Evaluator>>& evaluators,
+                                     const Frame& frame) {
+  constexpr std::size_t most_turns = 6;
+  constexpr double turn_seconds = 0.03;
+  // A model whose one step is longer than a turn gets fewer turns.
+  constexpr double most_seconds = 0.25;
+  const auto atoms = static_cast<double>(std::max<std::size_t>(frame.real_atoms(), 1));
+  std::vector<double> seconds(evaluators.size(), HUGE_VAL);
+  std::vector<double> spent(evaluators.size());
+  for (std::size_t turn = 0; turn < most_turns; ++turn) {
+    for (std::size_t i = 0; i < evaluators.size(); ++i) {
+      if (spent[i] > most_seconds) continue;
+      const Timing timing = time_steps(*evaluators[i], frame, turn_seconds);
+      seconds[i] = std::min(seconds[i], timing.median / atoms);
+      spent[i] += timing.median * static_cast<double>(timing.steps);
+    }
+  }
+  return seconds;
 }
 
 Comparison compare(const std::shared_ptr<const Model>& original,
                    const std::shared_ptr<const Model>& compressed, std::vector<System> systems,
-                   int threads) {
+                   int threads, const std::shared_ptr<const Model>& plain) {
   Comparison comparison{.on_probes = systems.empty()};
   if (comparison.on_probes)
     systems.push_back(make_probes(*quiet_evaluator(original, {.threads = threads})));
@@ -79,11 +93,16 @@ Comparison compare(const std::shared_ptr<const Model>& original,
   comparison.atoms = force.count() / 3;
   comparison.rms_force = force.rmse();
 
-  const Frame frame = timing_frame(systems);
+  std::vector<std::unique_ptr<Evaluator>> timed;
+  timed.push_back(quiet_evaluator(original, {.threads = 1, .tables = tabulated}));
+  timed.push_back(quiet_evaluator(compressed, {.threads = 1}));
+  if (plain) timed.push_back(quiet_evaluator(plain, {.threads = 1}));
+  const std::vector<double> seconds = seconds_per_atom(timed, timing_frame(systems));
   comparison.before.precision = before->info().precision;
-  comparison.before.seconds_per_atom = seconds_per_atom(original, tabulated, frame);
+  comparison.before.seconds_per_atom = seconds[0];
   comparison.after.precision = after->info().precision;
-  comparison.after.seconds_per_atom = seconds_per_atom(compressed, true, frame);
+  comparison.after.seconds_per_atom = seconds[1];
+  if (plain) comparison.plain_seconds_per_atom = seconds[2];
   return comparison;
 }
 

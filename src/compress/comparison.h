@@ -2,12 +2,16 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "engine/engines.h"
 #include "measure/errors.h"
 
 namespace dpsinter {
+
+// Frames with a smaller RMS force, in eV/Å, are at rest, and show nothing of a model's errors.
+inline constexpr double still_force = 1e-2;
 
 struct Comparison {
   // One form of the model, on the CPU engine in its own precision.
@@ -20,23 +24,27 @@ struct Comparison {
 
   Side before;  // The original as it is stored, so with no tables unless it has them.
   Side after;
+  std::optional<double> plain_seconds_per_atom;  // Of the original after plain `compress`.
   bool on_probes = false;
   std::size_t frames = 0;
   std::size_t atoms = 0;
   double rms_force = 0;  // Of the original, by component.
 };
 
-// `systems` have the models' types. If there are none, it measures on probe structures.
+// `systems` have the models' types. If there are none, it measures on probe structures. `plain`
+// is only timed, and may be null.
 Comparison compare(const std::shared_ptr<const Model>& original,
                    const std::shared_ptr<const Model>& compressed, std::vector<System> systems,
-                   int threads);
+                   int threads, const std::shared_ptr<const Model>& plain = nullptr);
 
 // One that does not warn of full `sel`.
 std::unique_ptr<Evaluator> quiet_evaluator(const std::shared_ptr<const Model>& model,
                                            const EngineOptions& options);
 // The largest frame, repeated until it fills several batches.
 Frame timing_frame(const std::vector<System>& systems);
-// On one thread.
-double seconds_per_atom(const std::shared_ptr<const Model>& model, bool tables, const Frame& frame);
+// The CPU time of each evaluator, which must have one thread. They take turns, so that a busy
+// moment, which slows even CPU time through shared caches, costs all of them alike.
+std::vector<double> seconds_per_atom(const std::vector<std::unique_ptr<Evaluator>>& evaluators,
+                                     const Frame& frame);
 
 }  // namespace dpsinter

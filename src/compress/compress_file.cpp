@@ -3,6 +3,8 @@
 #include "compress/algorithms/cast.h"
 #include "compress/algorithms/keep_elements.h"
 #include "compress/algorithms/tabulate.h"
+#include "compress/private_paths.h"
+#include "compress/ruin.h"
 #include "compress/search/frames.h"
 #include "core/error.h"
 #include "core/file.h"
@@ -19,17 +21,23 @@ namespace dpsinter {
 
 namespace {
 
-// Above this RMS change of the forces in eV/Å, or this fraction of larger forces, there is a
-// warning.
+// Plain `compress` must keep the forces within this RMS change in eV/Å, or this fraction of larger
+// forces.
 constexpr double notable_force_error = 1e-3;
 
-void warn_of_surprises(const CompressReport& report, const TableOptions& tables) {
+void require_same_forces(const CompressReport& report, const TableOptions& tables) {
   const Comparison& comparison = report.comparison;
   const double error = comparison.after.from_original.force.rmse();
-  if (error > notable_force_error * std::max(comparison.rms_force, 1.0)) {
-    log_warning("forces change by {:.1e} eV/Å RMS; for less, {}", error,
-                tables.step > 0 ? "leave out --step" : "use --precision float64");
-  }
+  if (error <= notable_force_error * std::max(comparison.rms_force, 1.0)) return;
+  const char* remedy = tables.step > 0                     ? "leave out --step"
+                       : tables.precision < DType::float64 ? "use --precision float64"
+                                                           : "use the model uncompressed";
+  fail("{}: compression changes its forces by {:.1e} eV/Å RMS. For less, {}; {}",
+       report.input.string(), error, remedy, allow_large_error_hint);
+}
+
+void warn_of_rounded_weights(const CompressReport& report) {
+  const Comparison& comparison = report.comparison;
   if (comparison.after.precision > comparison.before.precision) {
     log_warning(
         "{}: its weights are already rounded, and float64 does not undo that; start from a "
@@ -70,14 +78,30 @@ Model follow_plan(const CompressOptions& options, const std::shared_ptr<const Mo
   return run_plan(plan, *model, inputs);
 }
 
+// The same, but it refuses a result that is ruined on any of the systems.
+Model follow_and_check(const CompressOptions& options, const std::shared_ptr<const Model>& model,
+                       std::vector<System>& systems) {
+  const PlanInputs inputs = inputs_of(options);
+  RuinCheck check{model, search::thinned(systems, ruin_check_atoms), false, inputs.threads};
+  Model result = follow_plan(options, model, systems);
+  if (options.allow_large_error) return result;
+  for (const System& system : search::thinned(systems, ruin_check_atoms)) {
+    if (search::is_sampled(system)) check.systems.push_back(system);
+  }
+  const Plan& plan = options.plan.value();
+  check.trained_on_labels = plan.trains();
+  if (const auto teacher = plan.trains() ? teacher_for(plan, *model, inputs) : nullptr) {
+    for (System& system : check.systems) teacher->label(system);
+  }
+  require_unruined(result, check);
+  return result;
+}
+
 }  // namespace
 
-void warn_if_ruined(double force_error, double rms_force) {
-  if (force_error <= std::max(rms_force / 4, notable_force_error)) return;
-  log_warning(
-      "the force error is {:.2g} eV/Å on forces of {:.2g}, so this model is of little use; remove "
-      "less, or train for longer or with a lower start_lr",
-      force_error, rms_force);
+Model plainly_compressed(Model model, const TableOptions& tables, int threads) {
+  return apply_recipe({make_tabulate(tables), make_cast(tables.precision)}, std::move(model),
+                      {threads});
 }
 
 PlanInputs inputs_of(const CompressOptions& options) {
@@ -107,7 +131,6 @@ Source open_source(const CompressOptions& options) {
 }
 
 CompressReport compress_file(const CompressOptions& options) {
-  const Recipe recipe = {make_tabulate(options.tables), make_cast(options.tables.precision)};
   Source source = open_source(options);
   const std::string& input = source.input;
   const std::shared_ptr<const Model>& before = source.model;
@@ -116,20 +139,22 @@ CompressReport compress_file(const CompressOptions& options) {
   AtomicFile output(report.output);
 
   const auto after = std::make_shared<const Model>(with_context(input, [&] {
-    return options.plan ? follow_plan(options, before, source.systems)
-                        : apply_recipe(recipe, *before, {source.threads});
+    return options.plan ? follow_and_check(options, before, source.systems)
+                        : plainly_compressed(*before, options.tables, source.threads);
   }));
-  const std::string bytes = with_context(input, [&] { return write_dps(*after); });
+  const std::string bytes = with_context(input, [&] { return write_dps(without_paths(*after)); });
   report.bytes_before = source.file.bytes;
   report.bytes_after = bytes.size();
   report.changed = *after != source.file.model || source.file.format != "dps";
   if (report.changed) protect(input, report.output);
-  report.comparison = compare(before, after, std::move(source.systems), source.threads);
+  const auto plain = options.plan ? std::make_shared<const Model>(plainly_compressed(
+                                        *before, {.precision = DType::float32}, source.threads))
+                                  : nullptr;
+  report.comparison = compare(before, after, std::move(source.systems), source.threads, plain);
   report.held_out = options.plan && !options.data.empty();
-  if (options.plan) {
-    warn_if_ruined(report.comparison.after.from_original.force.rmse(), report.comparison.rms_force);
-  } else {
-    warn_of_surprises(report, options.tables);
+  if (!options.plan) {
+    if (!options.allow_large_error) require_same_forces(report, options.tables);
+    warn_of_rounded_weights(report);
   }
 
   report.written = !same_file(input, report.output);

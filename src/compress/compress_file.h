@@ -26,12 +26,13 @@ struct CompressOptions {
   std::optional<Plan> plan;                     // Empty for tables alone.
   std::shared_ptr<train::LabelSource> teacher;  // Null for the plan's, or else the input.
   std::function<bool()> should_stop;
+  bool allow_large_error = false;  // Whether a result with no budget is written however bad it is.
 };
 
 // With no systems yet. It refers to the options.
 PlanInputs inputs_of(const CompressOptions& options);
-// For the result of a recipe, which has no budget.
-void warn_if_ruined(double force_error, double rms_force);
+// What plain `compress` makes of the model: tables and a cast.
+Model plainly_compressed(Model model, const TableOptions& tables, int threads);
 
 // The options' files, opened.
 struct Source {

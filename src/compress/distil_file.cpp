@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "compress/compress_file.h"
+#include "compress/ruin.h"
 #include "compress/search/frames.h"
 #include "core/error.h"
 #include "core/file.h"
@@ -48,20 +49,18 @@ std::string distil_file(const CompressOptions& options) {
   inputs.systems = frames.learning;
   inputs.systems.insert(inputs.systems.end(), frames.tuning.begin(), frames.tuning.end());
   const auto student = std::make_shared<const Model>(run_plan(options.plan.value(), bare, inputs));
-  output.write(write_dps(*student));
-  output.commit();
 
   const auto evaluator = make_evaluator(student, {.threads = inputs.threads});
   Errors errors;
-  ErrorSum forces;
   for (System& system : frames.held_out) {
     options.teacher->label(system);
-    for (const Frame& frame : system.frames) {
+    for (const Frame& frame : system.frames)
       errors.add(frame, frame.labels, evaluator->compute(frame));
-      for (const double force : frame.labels.forces) forces.add(force);
-    }
   }
-  warn_if_ruined(errors.force.rmse(), forces.rmse());
+  if (!options.allow_large_error)
+    require_unruined(*student, {.systems = frames.held_out, .threads = inputs.threads});
+  output.write(write_dps(*student));
+  output.commit();
   const nlohmann::ordered_json json = {{"output", path.string()},
                                        {"frames", search::count_frames(frames.held_out)},
                                        {"errors", to_json(errors)}};

@@ -67,11 +67,15 @@ std::string comparison_table(const Comparison& comparison, std::size_t bytes_bef
   text += fmt::format(
       "\nMeasured on {} {}: {} atoms, with an RMS force of {:.3g} eV/Å.\n"
       "Errors are differences from the input model's own embedding, evaluated in float64.\n"
-      "Both times are dpsinter's. The first is of the input as it is stored, with no tables "
-      "added.\n",
+      "Both times are dpsinter's CPU time. The first is of the input as it is stored, with no "
+      "tables added.\n",
       comparison.frames,
       comparison.on_probes ? "probe structures made for the purpose" : "frames of the data",
       comparison.atoms, comparison.rms_force);
+  if (const auto& plain = comparison.plain_seconds_per_atom) {
+    text += fmt::format("Plain compress gives {:.1f} µs, so the result is {:.2f} times as fast.\n",
+                        1e6 * *plain, *plain / after.seconds_per_atom);
+  }
   return comparison.on_probes ? text + "To measure on your own structures, add --data SYSTEM.\n"
                               : text;
 }
@@ -91,15 +95,17 @@ std::string to_text(const CompressReport& report) {
 
 std::string to_json_text(const CompressReport& report) {
   const Comparison& comparison = report.comparison;
-  const Json json = {{"input", report.input.string()},
-                     {"output", report.output.string()},
-                     {"changed", report.changed},
-                     {"measured_on", comparison.on_probes ? "probes" : "data"},
-                     {"frames", comparison.frames},
-                     {"atoms", comparison.atoms},
-                     {"rms_force", comparison.rms_force},
-                     {"before", side_to_json(comparison.before, report.bytes_before)},
-                     {"after", side_to_json(comparison.after, report.bytes_after)}};
+  Json json = {{"input", report.input.string()},
+               {"output", report.output.string()},
+               {"changed", report.changed},
+               {"measured_on", comparison.on_probes ? "probes" : "data"},
+               {"frames", comparison.frames},
+               {"atoms", comparison.atoms},
+               {"rms_force", comparison.rms_force},
+               {"before", side_to_json(comparison.before, report.bytes_before)},
+               {"after", side_to_json(comparison.after, report.bytes_after)}};
+  if (const auto& plain = comparison.plain_seconds_per_atom)
+    json["plain_microseconds_per_atom"] = 1e6 * *plain;
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

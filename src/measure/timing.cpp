@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <ctime>
 #include <fstream>
 #include <string>
 
@@ -10,6 +12,30 @@
 
 namespace dpsinter {
 namespace {
+
+// Some kernels advance a thread's clock only every few milliseconds. A sample of this many ticks is
+// right to a few percent.
+constexpr double ticks_in_sample = 10;
+
+double thread_seconds() {
+  timespec now{};
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
+}
+
+// It is measured, since clock_getres reports a nanosecond for coarse clocks too.
+double thread_clock_tick() {
+  double tick = HUGE_VAL;
+  double before = thread_seconds();
+  for (int changes = 0; changes < 3;) {
+    const double now = thread_seconds();
+    if (now == before) continue;
+    tick = std::min(tick, now - before);
+    before = now;
+    ++changes;
+  }
+  return tick;
+}
 
 double median_of(std::vector<double>& values) {
   std::ranges::sort(values);
@@ -32,19 +58,30 @@ double peak_rate(const std::string& instruction_set) {
 }  // namespace
 
 Timing time_steps(Evaluator& evaluator, const Frame& frame, double seconds) {
+  const EngineInfo engine = evaluator.info();
+  const Stopwatch clock;
   Result result;
-  const auto step = [&] {
-    const Stopwatch clock;
-    evaluator.compute(frame, result);
-    return clock.seconds();
-  };
-  Timing timing{.first = step()};
+  evaluator.compute(frame, result);
+  Timing timing{.first = clock.seconds(), .cpu_time = engine.threads == 1 && engine.device.empty()};
+  static const double tick = thread_clock_tick();
+  const double least_sample = timing.cpu_time ? ticks_in_sample * tick : 0;
+  const auto now = [&] { return timing.cpu_time ? thread_seconds() : clock.seconds(); };
+
   std::vector<double> times;
   std::vector<double> rates;
   Progress progress("timing", 100);
   for (double total = 0; times.empty() || total < seconds;) {
     const Profile before = evaluator.profile();
-    times.push_back(step());
+    const double start = now();
+    double elapsed = 0;
+    std::size_t steps = 0;
+    do {
+      evaluator.compute(frame, result);
+      ++steps;
+      elapsed = now() - start;
+    } while (elapsed < least_sample);
+    times.push_back(elapsed / static_cast<double>(steps));
+    timing.steps += steps;
     const Profile after = evaluator.profile();
     const double spent = after.fitting_seconds - before.fitting_seconds;
     rates.push_back(spent > 0 ? (after.fitting_operations - before.fitting_operations) / spent : 0);
@@ -52,12 +89,11 @@ Timing time_steps(Evaluator& evaluator, const Frame& frame, double seconds) {
       return total < seconds ? static_cast<std::size_t>(100 * total / seconds) : 100;
     };
     const std::size_t shown = percent();
-    total += times.back();
+    total += elapsed;
     progress.advance(percent() - shown);
   }
   timing.median = median_of(times);
   timing.best = times.front();
-  timing.steps = times.size();
   timing.fitting_rate = std::ranges::max(rates);
   return timing;
 }

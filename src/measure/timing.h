@@ -13,6 +13,10 @@ struct Timing {
   double median = 0;
   double best = 0;
   std::size_t steps = 0;
+  // On one CPU thread, `median` and `best` are that thread's CPU time, which other programs do not
+  // add to. Several threads and a GPU work at once and wait for each other, so they get the time on
+  // the clock.
+  bool cpu_time = false;
   // Operations per second of one thread inside the fitting nets, in the best step. Zero if the
   // engine does not say.
   double fitting_rate = 0;

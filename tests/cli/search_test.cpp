@@ -1,4 +1,6 @@
 // The budget search, `verify`, and recipes in `train` and `freeze`, on the example model.
+#include <random>
+
 #include "formats/dps/dps.h"
 #include "formats/model_file.h"
 #include "program.h"
@@ -22,12 +24,30 @@ class Search : public Cli {
     write_file(folder_ / name, write_dps(model));
   }
 
+  // A frame of 32 copper atoms, each moved from its lattice site by up to `rattle` Å on each axis.
+  std::string copper_frame(double rattle, double height = 7.2) {
+    std::string text = fmt::format("32\nLattice=\"7.2 0 0 0 7.2 0 0 0 {}\"\n", height);
+    for (int site = 0; site < 64; ++site) {
+      const std::array place = {site % 4, site / 4 % 4, site / 16};
+      if ((place[0] + place[1] + place[2]) % 2 != 0) continue;
+      text += "Cu";
+      for (const int step : place) {
+        const double shift = static_cast<double>(random_() % 2001) / 1000 - 1;
+        text += fmt::format(" {:.4f}", 1.8 * step + rattle * shift);
+      }
+      text += "\n";
+    }
+    return text;
+  }
+
   static nlohmann::json check(const nlohmann::json& findings, const std::string& name) {
     for (const nlohmann::json& entry : findings.at("checks")) {
       if (entry["name"] == name) return entry;
     }
     return {};
   }
+
+  std::mt19937 random_{1};
 };
 using Checks = Search;
 
@@ -51,9 +71,92 @@ TEST_F(Search, FindsASmallerModelWithinTheBudgetThatVerifiesAndReplays) {
   for (const char* part : {"<b>", "<script", "src=", "href=", "nan"})
     EXPECT_THAT(html, Not(HasSubstr(part)));
 
-  EXPECT_EQ(json("verify cu/model.pb 'a<b>.dps'")["errors"], found["errors"]);
+  EXPECT_EQ(json("verify cu/model.pb 'a<b>.dps' --data cu/data")["checks"], found["checks"]);
+  expect_refusal("verify cu/model.pb 'a<b>.dps'", "with --data or --structure");
   text("compress -i cu/model.pb --data cu/data --recipe 'a<b>.dps' -o again.dps");
   EXPECT_EQ(load_model(folder_ / "again.dps").fittings, model.fittings);
+}
+
+TEST_F(Search, MeetsTheBudgetOnAShortMeltAndASlabAndNamesNoFolder) {
+  std::string run_text, melt;
+  for (int i = 0; i < 100; ++i) {
+    const bool molten = i >= 52 && i < 57;
+    const std::string frame = copper_frame(molten ? 0.45 : 0.05);
+    run_text += frame;
+    if (molten) melt += frame;
+  }
+  const std::string slab = copper_frame(0.1, 20);
+  std::filesystem::create_directory(folder_ / "secret");
+  write_file(folder_ / "secret/<i>.xyz", run_text + slab);
+  write_file(folder_ / "melt.xyz", melt);
+  write_file(folder_ / "slab.xyz", slab);
+  write_changed("secret/old.dps", [](Model& model) {
+    model.training_script = R"({"model": {}, "training": {"systems": ["secret"]}})";
+    model.history = {{"search", R"({"data": ["secret"]})"},
+                     {"distil", R"({"teacher": "secret/t.pb"})"}};
+  });
+
+  const auto found = json(
+      "compress -i secret/old.dps --data 'secret/<i>.xyz' --max-force-error 0.002 -o secret/a.dps "
+      "--report a.html");
+  EXPECT_EQ(found["frames"], 101);
+  EXPECT_GE(found["worst"]["frame"]["force"], found["errors"]["force"]["rmse"]);
+  for (const auto& [part, limit] : {std::pair("melt.xyz", 0.002), std::pair("slab.xyz", 0.003)}) {
+    const Run alone = run(fmt::format("verify cu/model.pb secret/a.dps --json --data {}", part));
+    EXPECT_LE(nlohmann::json::parse(alone.out)["errors"]["force"]["rmse"], limit) << part;
+  }
+
+  text("compress -i secret/old.dps -o plain.dps");
+  text("freeze -c secret/old.dps -o frozen.dps");
+  text("transfer-to-ascend mix_precision -i secret/old.dps -o mixed.dps");
+  for (const char* name : {"secret/a.dps", "a.html", "plain.dps", "frozen.dps", "mixed.dps"})
+    EXPECT_EQ(contents(folder_ / name).find("secret"), std::string::npos) << name;
+  EXPECT_THAT(contents(folder_ / "a.html"), HasSubstr("The worst frame is &#60;i&#62;.xyz, frame"));
+}
+
+TEST_F(Search, VerifyFindsOneBadFrameAmongManyGoodOnes) {
+  std::string cold;
+  for (int i = 0; i < 40; ++i) cold += copper_frame(0.02);
+  write_file(folder_ / "run.xyz", cold + cold + copper_frame(0.4) + cold);
+  write_changed("scaled.dps", [](Model& model) { model.out_scale.values[0] *= 1.01; });
+  const Run result = run(
+      "verify cu/model.pb scaled.dps --data run.xyz --max-force-error 0.004 --max-energy-error 1 "
+      "--json");
+  EXPECT_EQ(result.status, 1);
+  const auto found = nlohmann::json::parse(result.out);
+  EXPECT_EQ(check(found, "force error")["passed"], true);
+  EXPECT_EQ(check(found, "worst frame")["passed"], false);
+  EXPECT_EQ(found["worst"]["frame"]["first_frame"], 80);
+}
+
+TEST_F(Search, ReturnsTheUnreducedModelWhenReductionGainsLittle) {
+  // So few channels and neurons are left that the search has next to nothing to remove.
+  write_file(folder_ / "r.yaml",
+             "[{name: radial_rank, rank: 4, axes: 2}, {name: prune, neurons: 16}]");
+  text("compress -i cu/model.pb --data cu/data --recipe r.yaml -o small.dps --allow-large-error");
+  const auto found = json(
+      "compress -i small.dps --data cu/data --max-force-error 2e-5 --max-energy-error 1e-4 -o "
+      "a.dps");
+  EXPECT_THAT(found["unreduced_because"].get<std::string>(), HasSubstr("reduced model"));
+  EXPECT_EQ(found["speed"]["gain_over_plain"], 1);
+  text("compress -i small.dps -o plain.dps");
+  EXPECT_EQ(load_model(folder_ / "a.dps").blocks, load_model(folder_ / "plain.dps").blocks);
+}
+
+TEST_F(Search, ARuinedResultIsWrittenOnlyOnRequest) {
+  write_file(folder_ / "r.yaml", "[{name: quantize, bits: 2, per_channel: false}]");
+  write_file(folder_ / "aware.yaml", "[{name: quantize_aware, bits: 2, per_channel: false}]");
+  write_file(folder_ / "coarse.yaml", "[{name: tabulate, order: 4, step: 1000}]");
+  text("compress -i cu/model.pb --recipe coarse.yaml -o coarse.dps --allow-large-error");
+  for (const std::string command :
+       {"compress -i cu/model.pb --recipe r.yaml -o a.dps",
+        "compress -i cu/model.pb --recipe r.yaml --data cu/data -o b.dps",
+        "compress -i cu/model.pb --step 1000 -o c.dps",
+        "freeze -c cu/model.pb --recipe aware.yaml -o d.dps", "export -m coarse.dps -o e.onnx"}) {
+    expect_refusal(command, "add --allow-large-error");
+    text(command + " --allow-large-error");
+    EXPECT_TRUE(files().contains(command.substr(command.rfind(' ') + 1)));
+  }
 }
 
 TEST_F(Search, SamplesFromOneFrameAndSaysSo) {
@@ -67,7 +170,7 @@ TEST_F(Search, SamplesFromOneFrameAndSaysSo) {
               HasSubstr("too few frames, so sampled frames by short dynamics at 500 K"));
   EXPECT_THAT(result.err, HasSubstr("the time is up"));
   EXPECT_THAT(result.out, HasSubstr("500 and 650 K"));
-  EXPECT_GT(json("verify cu/model.pb a.dps")["rms_force"], 0.1);
+  EXPECT_GT(json("verify cu/model.pb a.dps --data one.xyz")["rms_force"], 0.1);
 }
 
 TEST_F(Search, RefusesFramesWithoutForces) {
@@ -78,6 +181,12 @@ TEST_F(Search, RefusesFramesWithoutForces) {
   write_file(folder_ / "still.xyz", frames);
   expect_refusal("compress -i cu/model.pb --data still.xyz --max-force-error 0.001 -o a.dps",
                  "almost any model is within");
+  const Run checked = run("verify cu/model.pb cu/model.pb --data still.xyz");
+  EXPECT_EQ(checked.status, 1);
+  EXPECT_THAT(checked.err, HasSubstr("almost any model is within"));
+
+  write_file(folder_ / "r.yaml", "[{name: quantize, bits: 2, per_channel: false}]");
+  expect_refusal("compress -i cu/model.pb --data still.xyz --recipe r.yaml -o a.dps", "is ruined");
 }
 
 TEST_F(Search, WritesNothingWhenNothingFits) {
@@ -97,7 +206,7 @@ TEST_F(Search, AnInterruptedOneKeepsItsBestModel) {
       run("compress -i cu/model.pb --data cu/data --max-force-error 0.002 -o a.dps", "sh stop.sh");
   EXPECT_EQ(result.status, 1);
   EXPECT_THAT(result.err, HasSubstr("interrupted; the best model so far is in a.dps"));
-  EXPECT_EQ(run("verify cu/model.pb a.dps").status, 0);
+  EXPECT_EQ(run("verify cu/model.pb a.dps --data cu/data").status, 0);
 }
 
 TEST_F(Search, EachCheckCanFail) {

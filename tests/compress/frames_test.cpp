@@ -1,7 +1,8 @@
 // Which frames a search learns from, and which it is checked on.
 #include <set>
 
-#include "compress/search/frames.h"
+#include "compress/calibration.h"
+#include "compress/search/parts.h"
 #include "formats/model_file.h"
 #include "measure/distances.h"
 #include "measure/matching.h"
@@ -13,8 +14,9 @@ namespace {
 
 // Its fparam says where it came from.
 Frame marked_frame(double mark, int type = 0) {
-  return {
-      .positions = std::vector<Vec3>(200), .types = std::vector<int>(200, type), .fparam = {mark}};
+  Frame frame{.types = std::vector<int>(200, type), .fparam = {mark}};
+  for (int atom = 0; atom < 200; ++atom) frame.positions.push_back({2.5 * atom, 0, 0});
+  return frame;
 }
 
 std::set<double> marks_of(const search::Systems& systems) {
@@ -32,17 +34,56 @@ search::FrameSets divide_with_free_atoms(const search::Systems& systems, bool st
   return search::divide(systems, structures, {field, {12, 12}, 300});
 }
 
-TEST(SearchFrames, HeldOutOnesAreFarInTimeInOneFileOrInMany) {
-  search::Systems one(1), many;
-  for (int i = 0; i < 40; ++i) {
-    one[0].frames.push_back(marked_frame(i));
-    many.push_back({"frame", {}, {marked_frame(i)}});
+TEST(SearchFrames, EachGoesToOneSetAndEachSetSpansTheInputInOneFileOrInMany) {
+  for (const std::size_t count : {20, 37, 100, 263}) {
+    search::Systems one(1), many;
+    for (std::size_t i = 0; i < count; ++i) {
+      one[0].frames.push_back(marked_frame(static_cast<double>(i)));
+      many.push_back({"frame", {}, {one[0].frames.back()}});
+    }
+    for (const search::Systems& systems : {one, many}) {
+      const search::FrameSets sets = divide_with_free_atoms(systems, false);
+      std::set<double> dealt;
+      for (const search::Systems* set : {&sets.learning, &sets.tuning, &sets.held_out}) {
+        const std::set<double> marks = marks_of(*set);
+        EXPECT_LT(*marks.begin(), 0.35 * count);
+        EXPECT_GT(*marks.rbegin(), 0.6 * count);
+        for (const double mark : marks) EXPECT_TRUE(dealt.insert(mark).second) << mark;
+      }
+      // Past that, the tuning frames are thinned.
+      if (count <= 100) {
+        EXPECT_EQ(dealt.size(), count);
+      }
+      EXPECT_EQ(search::count_frames(search::frames_to_check(systems, sets)), count);
+    }
   }
-  for (const search::Systems& systems : {one, many}) {
+}
+
+TEST(SearchFrames, AnUnusualOneIsLearntFromWhereverItLies) {
+  for (const std::size_t place : {0, 7, 53, 76, 99, 399}) {
+    search::Systems systems(1);
+    systems[0].frames.assign(400, marked_frame(0));
+    systems[0].frames[place] = disturbed(marked_frame(1), 0.3, 1, place);
     const search::FrameSets sets = divide_with_free_atoms(systems, false);
-    EXPECT_LT(*marks_of(sets.learning).rbegin() + 1, *marks_of(sets.tuning).begin());
-    EXPECT_LT(*marks_of(sets.tuning).rbegin() + 4, *marks_of(sets.held_out).begin());
+    EXPECT_TRUE(marks_of({Calibration(sets.learning, nullptr, 1).sample()}).contains(1)) << place;
+    EXPECT_FALSE(marks_of(sets.held_out).contains(1)) << place;
   }
+}
+
+TEST(SearchFrames, TheWorstPartsShowWhatAMeanHides) {
+  const search::Systems systems = {{"long"}, {"small"}, {"dynamics from long"}};
+  std::vector<std::vector<Errors>> errors = {std::vector<Errors>(1000), std::vector<Errors>(2),
+                                             std::vector<Errors>(9)};
+  for (std::size_t i = 0; i < 1000; ++i) errors[0][i].force.add(i == 520 ? 0.01 : 0);
+  for (Errors& frame : errors[1]) frame.energy_per_atom.add(3e-4);
+  for (std::size_t i = 0; i < 9; ++i) errors[2][i].energy_per_atom.add(i == 0 ? 8e-4 : 0);
+  const search::WorstParts worst = search::worst_parts(systems, errors, {1e-3, 1e-4});
+  EXPECT_EQ(worst.system.system, 1U);
+  EXPECT_NEAR(worst.system.share, 3, 1e-12);
+  EXPECT_EQ(worst.stretch.first, 516U);
+  EXPECT_NEAR(worst.stretch.share, 10 / std::sqrt(5), 1e-12);
+  EXPECT_EQ(worst.frame.first, 520U);
+  EXPECT_NEAR(worst.share(), 10 / search::frame_allowance, 1e-12);
 }
 
 TEST(SearchFrames, AnElementOnlyAtTheStartOfAFileIsStillChecked) {

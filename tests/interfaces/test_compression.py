@@ -37,7 +37,12 @@ class Halve(dpsinter.Algorithm):
 def test_an_algorithm_of_ones_own_composes_with_ours(tmp_path):
     halve = Halve()
     recipe = [{"name": "radial_rank", "rank": np.int64(16)}, halve, "half"]
-    report = dpsinter.compress(COPPER, tmp_path / "a.dps", data=DATA, recipe=recipe)
+    with pytest.raises(dpsinter.Error, match="is ruined.*allow_large_error=True"):
+        dpsinter.compress(COPPER, tmp_path / "a.dps", data=DATA, recipe=recipe)
+    assert not list(tmp_path.iterdir())
+    report = dpsinter.compress(
+        COPPER, tmp_path / "a.dps", data=DATA, recipe=recipe, allow_large_error=True
+    )
     error = report["after"]["errors"]["force"]["rmse"]
     assert error == pytest.approx(report["rms_force"] / 2, rel=0.01)
     assert halve.frames[0].coords.shape == (len(halve.frames[0].atom_types), 3)
@@ -77,7 +82,9 @@ def test_loss_callbacks_and_convert_take_part_in_training(tmp_path):
     for pull in (0, 1e6):
         own = Sparsify(pull)
         recipe = {"algorithms": [own], "training": {"steps": 20}, "target": "fake-quant"}
-        dpsinter.compress(COPPER, tmp_path / "a.dps", data=DATA, recipe=recipe)
+        dpsinter.compress(
+            COPPER, tmp_path / "a.dps", data=DATA, recipe=recipe, allow_large_error=True
+        )
         weight = arrays_of(tmp_path / "a.dps")[WEIGHT]
         assert not weight[0].any()
         sizes.append(np.abs(weight).mean())
@@ -123,6 +130,9 @@ def test_any_calculator_can_teach(tmp_path):
         "fitting_net": {"neuron": [16, 16]},
     }
     output = tmp_path / "emt.dps"
+    with pytest.raises(dpsinter.Error, match="is ruined.*allow_large_error=True"):
+        dpsinter.distil(EMT(), frames[1:], output, student=student, steps=1, threads=1)
+    assert not output.exists()
     report = dpsinter.distil(EMT(), frames[1:], output, student=student, steps=600, threads=1)
     atoms = frames[0]
     expected, found = EMT().get_forces(atoms), DP(model=output).get_forces(atoms)

@@ -7,6 +7,8 @@
 #include "compress/algorithms/tabulate.h"
 #include "compress/comparison.h"
 #include "compress/export/mix_precision.h"
+#include "compress/private_paths.h"
+#include "compress/ruin.h"
 #include "core/log.h"
 #include "formats/dps/dps.h"
 #include "formats/json.h"
@@ -18,6 +20,10 @@ namespace {
 
 constexpr int export_version = 1;
 constexpr std::size_t default_mindir_atoms = 1024;
+// The most that an export may change a model by: RMS in eV/Å and in eV per atom, or these fractions
+// of an RMS force that is over 1 eV/Å. They are twice the aims of mixed precision.
+constexpr double export_force_limit = 5e-3;
+constexpr double export_energy_limit = 1e-3;
 
 // docs/export.md has the fields.
 std::string graph_description(const Exported& exported) {
@@ -53,21 +59,31 @@ program::Program graph_of(const Exported& exported) {
                          : program::lower(exported.model);
 }
 
-void warn_of_errors(const Exported& exported) {
+void warn_of_limits(const Exported& exported) {
   const TrialFrames& trial = exported.trial;
   const std::size_t atoms = std::ranges::max_element(trial.held_out, {}, &Frame::size)->size();
   if (trial.has_data && atoms > exported.max_atoms.value_or(atoms))
     log_warning("a frame has {} atoms, which is more than the graph holds; see --max-atoms", atoms);
-  if (trial.rms_force < 1e-2)
-    log_warning(
-        "the frames have almost no forces, so their errors say little; give some in motion");
-  const double force = exported.graph.force.rmse();
   if (exported.mixing && exported.mixing->narrow.empty())
     log_warning("no product of this model is accurate enough in float16, so all stay float32");
-  if (force > 5e-3 || exported.graph.energy_per_atom.rmse() > 1e-3) {
-    log_warning("the errors, {:.1e} eV/Å and {:.1e} eV per atom, are above 5 meV/Å or 1 meV", force,
-                exported.graph.energy_per_atom.rmse());
-  }
+}
+
+void require_small_errors(const Exported& exported) {
+  const double scale = std::max(exported.trial.rms_force, 1.0);
+  const auto require = [&](const Errors& errors, std::string_view cause) {
+    const double force = errors.force.rmse();
+    const double energy = errors.energy_per_atom.rmse();
+    if (force <= scale * export_force_limit && energy <= scale * export_energy_limit) return;
+    fail(
+        "{} changes it by {:.1e} eV/Å and {:.1e} eV per atom, past the limits of {:.2g} and "
+        "{:.2g}; {}",
+        cause, force, energy, scale * export_force_limit, scale * export_energy_limit,
+        allow_large_error_hint);
+  };
+  require(exported.graph, "the export");
+  if (exported.engine) require(*exported.engine, "the export");
+  if (exported.tables)
+    require(*exported.tables, "running its embedding net in place of its tables");
 }
 
 }  // namespace
@@ -89,7 +105,7 @@ Exported try_export(Model model, const std::vector<System>& systems,
   const auto errors = errors_of(graph_of(exported), exported.trial, exported.trial.held_out);
   if (!errors) fail("its graph overflows on a frame that was held out; export it in float32");
   exported.graph = *errors;
-  warn_of_errors(exported);
+  warn_of_limits(exported);
   return exported;
 }
 
@@ -101,7 +117,7 @@ Exported export_model(Model model, const std::vector<System>& systems,
     if (!has_tables(exported.model)) rest.push_back(make_tabulate({.precision = DType::float32}));
     const Model finished = apply_recipe(rest, exported.model, {settings.threads});
     exported.engine = engine_errors(finished, exported.trial);
-    exported.bytes = write_dps(finished);
+    exported.bytes = write_dps(without_paths(finished));
   } else if (settings.format == ExportFormat::onnx) {
     exported.bytes =
         write_onnx(graph_of(exported), exported.max_atoms, graph_description(exported));
@@ -109,6 +125,7 @@ Exported export_model(Model model, const std::vector<System>& systems,
     exported.bytes =
         write_mindir(graph_of(exported), exported.max_atoms.value(), graph_description(exported));
   }
+  if (!settings.allow_large_error) require_small_errors(exported);
   return exported;
 }
 

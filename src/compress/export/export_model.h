@@ -11,6 +11,7 @@ struct ExportSettings {
   bool mixed = false;
   std::optional<std::size_t> max_atoms;  // MindIR has a default.
   int threads = 1;
+  bool allow_large_error = false;
 };
 
 struct Exported {
@@ -24,11 +25,12 @@ struct Exported {
   std::optional<Errors> tables;  // Of the input's own tables, which the result does not use.
 };
 
-// Errors are from `model` in float64. `systems` have its types, and may be empty.
+// Errors are from `model` in float64. `systems` have its types, and may be empty. It fails if the
+// result's errors are large, unless the settings allow that.
 Exported export_model(Model model, const std::vector<System>& systems,
                       const ExportSettings& settings);
 
-// All but the bytes.
+// All but the bytes, whatever the errors.
 Exported try_export(Model model, const std::vector<System>& systems,
                     const ExportSettings& settings);
 

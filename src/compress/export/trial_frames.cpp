@@ -56,6 +56,16 @@ std::set<int> add_frames(const std::vector<System>& systems, TrialFrames& trial)
   return types;
 }
 
+void label_frames(Evaluator& truth, TrialFrames& trial) {
+  for (Frame& frame : trial.tuning) frame.labels = as_labels(truth.compute(frame));
+  ErrorSum force;
+  for (Frame& frame : trial.held_out) {
+    frame.labels = as_labels(truth.compute(frame));
+    for (const double component : frame.labels.forces) force.add(component);
+  }
+  trial.rms_force = force.rmse();
+}
+
 }  // namespace
 
 TrialFrames trial_frames(const Model& model, const std::vector<System>& systems, int threads) {
@@ -73,21 +83,15 @@ TrialFrames trial_frames(const Model& model, const std::vector<System>& systems,
     log_warning("no frame has from 1 to {} atoms, so probe structures are used in their place",
                 most_frame_slots / trial.layout.count());
   }
-  trial.has_probes = types < model.ntypes();
-  if (trial.has_probes)
-    add_frames({make_probes(*quiet_evaluator(shared, {.threads = threads}))}, trial);
-  if (trial.tuning.empty()) fail("its sel is too large for a graph to be checked");
-
   const auto truth =
       quiet_evaluator(shared, {.precision = DType::float64, .threads = threads, .tables = false});
-  for (std::vector<Frame>* frames : {&trial.tuning, &trial.held_out}) {
-    ErrorSum force;
-    for (Frame& frame : *frames) {
-      frame.labels = as_labels(truth->compute(frame));
-      for (const double component : frame.labels.forces) force.add(component);
-    }
-    trial.rms_force = force.rmse();
+  label_frames(*truth, trial);
+  trial.has_probes = types < model.ntypes() || trial.rms_force < still_force;
+  if (trial.has_probes) {
+    add_frames({make_probes(*quiet_evaluator(shared, {.threads = threads}))}, trial);
+    label_frames(*truth, trial);
   }
+  if (trial.tuning.empty()) fail("its sel is too large for a graph to be checked");
   for (const DimerScan& scan :
        scan_dimers({{.frames = trial.tuning}}, model.ntypes(), model.rcut(), 4)) {
     if (2 * trial.dimers.size() * trial.layout.count() > most_dimer_slots) break;

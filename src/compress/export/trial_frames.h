@@ -11,8 +11,9 @@ struct TrialFrames {
   std::vector<Frame> held_out;  // To report on. The same, where no others are left.
   std::vector<Frame> dimers;    // With no labels: only for the ranges of values.
   bool has_data = false;
-  bool has_probes = false;  // They stand in for data, and for the elements that it lacks.
-  double rms_force = 0;     // Of `held_out`, by component.
+  // They stand in for data, for the elements that it lacks, and for frames that are at rest.
+  bool has_probes = false;
+  double rms_force = 0;  // Of `held_out`, by component.
   program::SlotLayout layout;
   int threads = 1;
 };

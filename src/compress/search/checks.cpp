@@ -4,6 +4,7 @@
 
 #include "compress/calibration.h"
 #include "compress/comparison.h"
+#include "core/error.h"
 
 namespace dpsinter::search {
 
@@ -45,21 +46,26 @@ Findings pair_names(const Model& model, std::size_t first, std::size_t second) {
   return Findings::array({element_name(model, first), element_name(model, second)});
 }
 
-Verifier::Verifier(const std::shared_ptr<const Model>& original, const Systems& held_out,
+Verifier::Verifier(const std::shared_ptr<const Model>& original, const Systems& checked,
                    const Systems& seen, const Budget& budget, double temperature, int threads)
     : threads_(threads),
       exact_(quiet_evaluator(original, {.precision = DType::float64,
                                         .threads = threads,
                                         .tables = has_tables(*original) || hides_tables(budget)})),
       fast_(quiet_evaluator(original, {.precision = DType::float32, .threads = threads})),
-      errors_(*exact_, held_out, budget),
+      errors_(*exact_, checked, budget),
       dimers_(*exact_, seen, budget),
-      drift_(*fast_, held_out, temperature) {}
+      drift_(*fast_, checked, temperature) {
+  if (budget.stress && !errors_.has_stress())
+    fail("--max-stress-error needs frames with a periodic cell");
+}
 
-Findings Verifier::verify(const std::shared_ptr<const Model>& compressed, bool stop_early) const {
+Findings Verifier::verify(const std::shared_ptr<const Model>& compressed, bool stop_early,
+                          WorstParts* worst) const {
   const auto evaluator = quiet_evaluator(compressed, {.threads = threads_});
   Findings findings;
-  errors_.run(*evaluator, findings);
+  const WorstParts parts = errors_.run(*evaluator, findings);
+  if (worst != nullptr) *worst = parts;
   dimers_.run(*evaluator, findings);
   if (passed(findings) || !stop_early) drift_.run(*evaluator, findings);
   return findings;

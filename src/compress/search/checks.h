@@ -6,6 +6,7 @@
 
 #include "compress/search/budget.h"
 #include "compress/search/frames.h"
+#include "compress/search/parts.h"
 #include "measure/distances.h"
 #include "measure/errors.h"
 
@@ -27,16 +28,26 @@ class ErrorCheck {
   ErrorCheck(Evaluator& original, Systems systems, const Budget& budget);
 
   double rms_force() const { return forces_.rmse(); }  // The original's.
-  Errors measure(Evaluator& compressed) const;
-  // The largest fraction of its budget that an error takes.
-  double share(const Errors& errors) const;
-  void run(Evaluator& compressed, Findings& findings) const;
+  bool has_stress() const { return has_stress_; }
+  struct Measured {
+    Errors errors;
+    WorstParts worst;
+  };
+  Measured measure(Evaluator& compressed) const;
+  // The frames of the worst stretch, or of one round the worst frame if that is further over its
+  // limit. There are none if both are within their limits.
+  System failing_stretch(const WorstParts& worst) const;
+  // Adds the checks on all the frames together, and on the worst parts, which it returns.
+  WorstParts run(Evaluator& compressed, Findings& findings) const;
 
  private:
+  void record_parts(const WorstParts& worst, Findings& findings) const;
+
   Systems systems_;
   std::vector<std::vector<Labels>> expected_;  // [system][frame]
   Errors original_from_labels_;
   ErrorSum forces_;
+  bool has_stress_ = false;
   Budget budget_;
 };
 
@@ -89,7 +100,7 @@ class DriftCheck {
 class Verifier {
  public:
   // `seen` are the frames whose shortest distances count.
-  Verifier(const std::shared_ptr<const Model>& original, const Systems& held_out,
+  Verifier(const std::shared_ptr<const Model>& original, const Systems& checked,
            const Systems& seen, const Budget& budget, double temperature, int threads);
 
   Evaluator& exact() const { return *exact_; }  // The original in float64.
@@ -97,7 +108,8 @@ class Verifier {
   const DimerCheck& dimers() const { return dimers_; }
   const DriftCheck& drift() const { return drift_; }
   // With `stop_early`, the dynamics are left out once another check has failed.
-  Findings verify(const std::shared_ptr<const Model>& compressed, bool stop_early) const;
+  Findings verify(const std::shared_ptr<const Model>& compressed, bool stop_early,
+                  WorstParts* worst = nullptr) const;
 
  private:
   int threads_;

@@ -3,6 +3,7 @@
 #include "compress/calibration.h"
 #include "compress/search/checks.h"
 #include "core/error.h"
+#include "core/progress.h"
 #include "measure/errors_json.h"
 
 namespace dpsinter::search {
@@ -33,7 +34,7 @@ class Parity {
 ErrorCheck::ErrorCheck(Evaluator& original, Systems systems, const Budget& budget)
     : systems_(std::move(systems)), budget_(budget) {
   Result result;
-  bool has_stress = false;
+  Progress progress("running the original", count_frames(systems_));
   for (const System& system : systems_) {
     expected_.emplace_back();
     for (std::size_t i = 0; i < system.frames.size(); ++i) {
@@ -43,44 +44,69 @@ ErrorCheck::ErrorCheck(Evaluator& original, Systems systems, const Budget& budge
       for (std::size_t k = 0; k < result.forces.size(); ++k) {
         if (system.frames[i].types[k / 3] != virtual_type) forces_.add(result.forces[k]);
       }
-      has_stress = has_stress || !stress_of(system.frames[i].cell, result.virial).empty();
+      has_stress_ = has_stress_ || !stress_of(system.frames[i].cell, result.virial).empty();
+      progress.advance();
     }
   }
-  if (budget.stress && !has_stress) fail("--max-stress-error needs frames with a periodic cell");
 }
 
-Errors ErrorCheck::measure(Evaluator& compressed) const {
+ErrorCheck::Measured ErrorCheck::measure(Evaluator& compressed) const {
   Errors errors;
+  std::vector<std::vector<Errors>> by_frame(systems_.size());
   Result result;
   for (std::size_t s = 0; s < systems_.size(); ++s) {
     for (std::size_t i = 0; i < expected_[s].size(); ++i) {
       compute_frame(compressed, systems_[s], i, result);
       errors.add(systems_[s].frames[i], expected_[s][i], result);
+      by_frame[s].emplace_back().add(systems_[s].frames[i], expected_[s][i], result);
     }
   }
-  return errors;
+  return {errors, worst_parts(systems_, by_frame, budget_)};
 }
 
-double ErrorCheck::share(const Errors& errors) const {
-  return std::max({errors.force.rmse() / budget_.force,
-                   errors.energy_per_atom.rmse() / budget_.energy,
-                   budget_.stress ? errors.stress.rmse() / *budget_.stress : 0});
+System ErrorCheck::failing_stretch(const WorstParts& worst) const {
+  const double frame_share = worst.frame.share / frame_allowance;
+  if (std::max(frame_share, worst.stretch.share) <= 1) return {};
+  const Part& part = frame_share > worst.stretch.share ? worst.frame : worst.stretch;
+  const System& system = systems_[part.system];
+  const std::size_t length = std::min(stretch_frames, system.frames.size());
+  const Frame* first = system.frames.data() + std::min(part.first, system.frames.size() - length);
+  return {system.name, system.type_map, {first, first + length}};
 }
 
-void ErrorCheck::run(Evaluator& compressed, Findings& findings) const {
+void ErrorCheck::record_parts(const WorstParts& worst, Findings& findings) const {
+  for (const auto& [id, part, limit] :
+       {std::tuple("system", &worst.system, 1.0), std::tuple("stretch", &worst.stretch, 1.0),
+        std::tuple("frame", &worst.frame, frame_allowance)}) {
+    if (part->frames == 0) continue;
+    record_check(findings, id, fmt::format("worst {}", id), part->share, limit, "budgets");
+    findings["worst"][id] = {{"system", systems_[part->system].name},
+                             {"first_frame", part->first},
+                             {"frames", part->frames},
+                             {"force", part->force},
+                             {"energy", part->energy},
+                             {"stress", part->stress}};
+  }
+}
+
+WorstParts ErrorCheck::run(Evaluator& compressed, Findings& findings) const {
   const Model& model = compressed.model();
   Errors errors, from_labels;
+  std::vector<std::vector<Errors>> by_frame(systems_.size());
   std::vector<ErrorSum> by_type(model.ntypes());
   std::vector<Findings> worst(model.ntypes());
   Parity forces(3 * count_atoms(systems_)), energies(count_frames(systems_));
   Result result;
+  Progress progress("checking", count_frames(systems_));
   for (std::size_t s = 0; s < systems_.size(); ++s) {
     for (std::size_t i = 0; i < expected_[s].size(); ++i) {
       const Frame& frame = systems_[s].frames[i];
       const Labels& expected = expected_[s][i];
       compute_frame(compressed, systems_[s], i, result);
       errors.add(frame, expected, result);
+      by_frame[s].emplace_back().add(frame, expected, result);
       from_labels.add(frame, frame.labels, result);
+      progress.advance();
       const auto atoms = static_cast<double>(std::max<std::size_t>(frame.real_atoms(), 1));
       energies.add(expected.energy.value_or(0) / atoms, result.energy / atoms);
       for (std::size_t k = 0; k < result.forces.size(); ++k) {
@@ -89,6 +115,7 @@ void ErrorCheck::run(Evaluator& compressed, Findings& findings) const {
         const double error = result.forces[k] - expected.forces[k];
         if (worst[type].is_null() || std::abs(error) > by_type[type].max()) {
           worst[type] = {{"system", systems_[s].name},
+                         {"frame", i},
                          {"atom", k / 3},
                          {"original", expected.forces[k]},
                          {"compressed", result.forces[k]}};
@@ -104,6 +131,8 @@ void ErrorCheck::run(Evaluator& compressed, Findings& findings) const {
   if (budget_.stress)
     record_check(findings, "stress", "stress error", errors.stress.rmse(), *budget_.stress,
                  "eV/Å³");
+  const WorstParts parts = worst_parts(systems_, by_frame, budget_);
+  record_parts(parts, findings);
   findings["frames"] = count_frames(systems_);
   findings["atoms"] = count_atoms(systems_);
   findings["rms_force"] = rms_force();
@@ -124,6 +153,7 @@ void ErrorCheck::run(Evaluator& compressed, Findings& findings) const {
                                     {"worst", worst[type]}});
   }
   findings["parity"] = {{"force", forces.points}, {"energy", energies.points}};
+  return parts;
 }
 
 }  // namespace dpsinter::search

@@ -1,5 +1,6 @@
 #include "compress/search/evidence.h"
 
+#include "compress/private_paths.h"
 #include "compress/search/presentation.h"
 #include "core/error.h"
 #include "systems/read_system.h"
@@ -57,32 +58,43 @@ std::vector<std::string> names_of(std::vector<std::string> files, const Systems&
 }
 
 std::string origin_of(const FrameSets& frames, double temperature) {
-  const std::string sampled =
-      fmt::format("separate runs of the original's dynamics at {:g} and {:g} K, with strains of 2%",
-                  temperature, 1.3 * temperature);
-  const std::string split = "the last fifth of the data";
-  return (frames.split ? split : "") + (frames.split && frames.sampled ? ", and " : "") +
-         (frames.sampled ? sampled : "") +
-         (frames.collapses > 0
-              ? fmt::format(", of which {} collapsed and are cut short", frames.collapses)
-              : "");
+  std::string origin = "every frame that was given";
+  if (frames.sampled) {
+    origin += fmt::format(
+        ", and separate runs of the original's dynamics at {:g} and {:g} K, with strains of 2%",
+        temperature, 1.3 * temperature);
+  }
+  if (frames.collapses > 0)
+    origin += fmt::format(", of which {} collapsed and are cut short", frames.collapses);
+  return origin;
 }
 
-void describe_run(Findings& findings, const std::shared_ptr<const Model>& original,
-                  const std::shared_ptr<const Model>& compressed, const Systems& frames,
-                  const Systems& given) {
+Findings measure_speed(const std::shared_ptr<const Model>& original,
+                       const std::shared_ptr<const Model>& plain,
+                       const std::shared_ptr<const Model>& compressed, const Systems& frames) {
   const Frame frame = timing_frame(frames);
-  findings["speed"] = {
-      {"atoms", frame.real_atoms()},
-      {"instruction_set", quiet_evaluator(original, {})->info().instruction_set},
-      {"original_precision", name_of(std::max(original->precision(), DType::float32))},
-      {"original", 1e6 * seconds_per_atom(original, true, frame)}};
-  findings["systems"] = names_of({}, given);
-  if (!compressed) return;
-  findings["speed"]["compressed"] = 1e6 * seconds_per_atom(compressed, true, frame);
-  const bool continues = compressed->history.size() >= original->history.size();
-  findings["recipe"] =
-      Findings::parse(recorded_plan(*compressed, continues ? original->history.size() : 0));
+  std::vector<std::unique_ptr<Evaluator>> timed;
+  timed.push_back(quiet_evaluator(original, {.threads = 1}));
+  if (compressed) timed.push_back(quiet_evaluator(plain, {.threads = 1}));
+  if (compressed && compressed != plain)
+    timed.push_back(quiet_evaluator(compressed, {.threads = 1}));
+  const std::vector<double> seconds = seconds_per_atom(timed, frame);
+  Findings speed = {{"atoms", frame.real_atoms()},
+                    {"instruction_set", timed[0]->info().instruction_set},
+                    {"original_precision", name_of(timed[0]->info().precision)},
+                    {"original", 1e6 * seconds[0]}};
+  if (!compressed) return speed;
+  speed["plain_precision"] = name_of(timed[1]->info().precision);
+  speed["plain"] = 1e6 * seconds[1];
+  speed["compressed"] = 1e6 * seconds.back();
+  speed["gain_over_plain"] = seconds[1] / seconds.back();
+  return speed;
+}
+
+Findings recipe_between(const Model& original, const Model& compressed) {
+  const bool continues = compressed.history.size() >= original.history.size();
+  return Findings::parse(
+      recorded_plan(without_paths(compressed), continues ? original.history.size() : 0));
 }
 
 std::int64_t fingerprint(const Systems& systems) {
@@ -96,11 +108,11 @@ std::int64_t fingerprint(const Systems& systems) {
   return sum;
 }
 
-Step search_step(const Budget& budget, const CompressOptions& files, const Systems& systems,
-                 double temperature) {
-  Findings config = {{"max_force_error", budget.force},     {"max_energy_error", budget.energy},
-                     {"temperature", temperature},          {"data", files.data},
-                     {"fingerprint", fingerprint(systems)}, {"structures", files.structures}};
+Step search_step(const Budget& budget, const Systems& systems, double temperature) {
+  Findings config = {{"max_force_error", budget.force},
+                     {"max_energy_error", budget.energy},
+                     {"temperature", temperature},
+                     {"fingerprint", fingerprint(systems)}};
   if (budget.stress) config["max_stress_error"] = *budget.stress;
   return {"search", config.dump(-1, ' ', false, Findings::error_handler_t::replace)};
 }

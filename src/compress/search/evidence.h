@@ -25,19 +25,20 @@ class ReportFile {
 
 // The files, and then the systems.
 std::vector<std::string> names_of(std::vector<std::string> files, const Systems& systems);
-// Of the held-out frames, in words.
+// Of the frames that are checked, in words.
 std::string origin_of(const FrameSets& frames, double temperature);
 
-// Adds the times on one of `frames`, the recipe, and the names of the `given` systems. `compressed`
-// may be null.
-void describe_run(Findings& findings, const std::shared_ptr<const Model>& original,
-                  const std::shared_ptr<const Model>& compressed, const Systems& frames,
-                  const Systems& given);
+// The times on one of `frames`. `plain` is the original after plain `compress`. It and `compressed`
+// may both be null.
+Findings measure_speed(const std::shared_ptr<const Model>& original,
+                       const std::shared_ptr<const Model>& plain,
+                       const std::shared_ptr<const Model>& compressed, const Systems& frames);
+// The steps that made `compressed` of `original`.
+Findings recipe_between(const Model& original, const Model& compressed);
 
-// Tells one data set from another of the same name.
+// Tells one data set from another, and gives away nothing of either.
 std::int64_t fingerprint(const Systems& systems);
-// What `verify` needs to repeat the check.
-Step search_step(const Budget& budget, const CompressOptions& files, const Systems& systems,
-                 double temperature);
+// The budget and the temperature, for `verify`.
+Step search_step(const Budget& budget, const Systems& systems, double temperature);
 
 }  // namespace dpsinter::search

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "compress/calibration.h"
+#include "compress/search/unusual.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/progress.h"
@@ -19,16 +20,47 @@ namespace {
 constexpr std::size_t least_to_split = 20;  // Frames of a system, or short systems of one kind.
 constexpr std::size_t tuning_atoms = 5000;
 constexpr std::size_t held_out_atoms = 60000;
-constexpr const char* sampled_prefix = "dynamics from ";
 constexpr std::size_t most_starts = 32;
 constexpr std::size_t least_moving_atoms = 32;
 constexpr std::size_t warming_steps = 100;
 constexpr std::size_t steps_between_frames = 25;
 
-// The items between two percentages of the way through.
-template <typename T>
-std::vector<T> part_of(const std::vector<T>& items, std::size_t from, std::size_t to) {
-  return {items.data() + (from * items.size() + 99) / 100, items.data() + to * items.size() / 100};
+// Neighbouring frames are alike, so they go to a set in blocks. With this many blocks, each set
+// gets one from every tenth of the way.
+constexpr std::size_t most_blocks = 50;
+constexpr std::array deal_order = {&FrameSets::learning, &FrameSets::tuning, &FrameSets::learning,
+                                   &FrameSets::held_out, &FrameSets::learning};
+
+// The set that gets item `index` of `count`, which is at least `least_to_split`.
+Systems FrameSets::*set_for(std::size_t index, std::size_t count) {
+  const std::size_t blocks = std::min(most_blocks, count / 2);
+  return deal_order[index * blocks / count % deal_order.size()];
+}
+
+void deal_frames(const System& system, FrameSets& sets) {
+  for (Systems* set : {&sets.learning, &sets.tuning, &sets.held_out})
+    set->push_back({system.name, system.type_map});
+  for (std::size_t i = 0; i < system.frames.size(); ++i)
+    (sets.*set_for(i, system.frames.size())).back().frames.push_back(system.frames[i]);
+}
+
+// Each becomes a system of its own at the front of the learning set, which makes calibration take
+// it.
+void learn_unusual_frames(const Systems& systems, FrameSets& sets) {
+  Systems lone;
+  for (const Frame* frame : unusual_frames(systems)) {
+    for (Systems* set : {&sets.learning, &sets.tuning, &sets.held_out}) {
+      for (System& system : *set) {
+        const auto found = std::ranges::find(system.frames, *frame);
+        if (found == system.frames.end()) continue;
+        lone.push_back({system.name, system.type_map, {*frame}});
+        if (count_frames(*set) > 1) system.frames.erase(found);
+        break;
+      }
+      std::erase_if(*set, [](const System& system) { return system.frames.empty(); });
+    }
+  }
+  sets.learning.insert(sets.learning.begin(), lone.begin(), lone.end());
 }
 
 // By the elements that their frames have, so that each set of frames gets all of those.
@@ -190,8 +222,6 @@ Explorer::Explorer(const std::shared_ptr<const Model>& model, const Systems& sys
 
 FrameSets divide(const Systems& systems, bool structures, const Sampling& sampling) {
   FrameSets sets;
-  const std::array parts = {std::tuple(&sets.learning, 0, 50), std::tuple(&sets.tuning, 55, 70),
-                            std::tuple(&sets.held_out, 80, 100)};
   Systems starts;
   for (const auto& group : group_by_elements(systems)) {
     Systems short_ones;
@@ -200,18 +230,16 @@ FrameSets divide(const Systems& systems, bool structures, const Sampling& sampli
         short_ones.push_back(system);
         continue;
       }
-      sets.split = true;
-      for (const auto& [set, from, to] : parts)
-        set->push_back({system.name, system.type_map, part_of(system.frames, from, to)});
+      deal_frames(system, sets);
     }
     if (structures || short_ones.size() < least_to_split) {
       starts.insert(starts.end(), short_ones.begin(), short_ones.end());
       continue;
     }
-    sets.split = true;
-    for (const auto& [set, from, to] : parts)
-      std::ranges::copy(part_of(short_ones, from, to), std::back_inserter(*set));
+    for (std::size_t i = 0; i < short_ones.size(); ++i)
+      (sets.*set_for(i, short_ones.size())).push_back(short_ones[i]);
   }
+  if (!sets.learning.empty()) learn_unusual_frames(systems, sets);
   for (const System& start : starts) {
     const std::size_t atoms = 3000 / starts.size() + 1;
     sets.sampled = true;
@@ -230,6 +258,13 @@ FrameSets divide(const Systems& systems, bool structures, const Sampling& sampli
   sets.tuning = thinned(sets.tuning, tuning_atoms);
   sets.held_out = thinned(sets.held_out, held_out_atoms);
   return sets;
+}
+
+Systems frames_to_check(const Systems& given, const FrameSets& sets) {
+  Systems checked;
+  std::ranges::copy_if(sets.held_out, std::back_inserter(checked), is_sampled);
+  checked.insert(checked.end(), given.begin(), given.end());
+  return checked;
 }
 
 }  // namespace dpsinter::search

@@ -1,4 +1,4 @@
-// The frames of a search: the user's, kept apart in time, or frames from short dynamics.
+// The frames of a search: the user's, dealt out in blocks, or frames from short dynamics.
 #pragma once
 
 #include "engine/evaluator.h"
@@ -47,6 +47,8 @@ struct Explorer {
   Sampling sampling;
 };
 
+// The name of a sampled system is this, and then the name of its start.
+inline constexpr const char* sampled_prefix = "dynamics from ";
 bool is_sampled(const System& system);
 
 struct FrameSets {
@@ -54,13 +56,16 @@ struct FrameSets {
   System squeezed;            // Likewise, if there will be training.
   Systems tuning;             // For the errors that steer the search.
   Systems held_out;           // Only for the check of a result.
-  bool split = false;         // Whether any are the user's frames,
-  bool sampled = false;       // and whether any are from dynamics.
+  bool sampled = false;       // Whether any are from dynamics.
   std::size_t collapses = 0;  // Among the runs for the held-out frames.
 };
 
-// A long system is cut in three, with gaps. So is a long list of short ones. The rest, and with
-// `structures` all, are the starts of dynamics.
+// A long system is dealt out to the three sets in blocks, from its start to its end. So is a long
+// list of short ones. The rest, and with `structures` all, are the starts of dynamics. The most
+// unusual frames are learnt from, wherever they lie.
 FrameSets divide(const Systems& systems, bool structures, const Sampling& sampling);
+
+// What a result is checked on: the held-out runs, and then every given frame.
+Systems frames_to_check(const Systems& given, const FrameSets& sets);
 
 }  // namespace dpsinter::search

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <map>
 
 #include "compress/search/plot.h"
 #include "compress/search/presentation.h"
@@ -47,14 +49,10 @@ std::string table_of(const std::vector<Row>& rows) {
 }
 
 std::string verdict_section(const Findings& findings) {
-  const Findings& speed = findings["speed"];
   std::string html = element("h1", findings["output"].get<std::string>()) +
                      element("p", "Checked against " + findings["input"].get<std::string>());
   const std::string verdict =
-      findings["passed"] == true
-          ? fmt::format("Every check passed. It takes {} µs per atom, where the original takes {}.",
-                        figure(speed["compressed"]), figure(speed["original"]))
-          : findings["failure"].get<std::string>();
+      findings["passed"] == true ? "Every check passed." : findings["failure"].get<std::string>();
   html += fmt::format("<p class=\"{}\">{}</p>\n", findings["passed"] == true ? "passed" : "failed",
                       escaped(verdict));
   if (!findings.contains("checks")) return html;
@@ -63,7 +61,10 @@ std::string verdict_section(const Findings& findings) {
     rows.push_back({check["name"], figure(check["value"]), figure(check["limit"]), check["unit"],
                     check["passed"] == true ? "passed" : "FAILED"});
   }
-  return html + table_of(rows);
+  html += table_of(rows);
+  for (const std::string& sentence : worst_places(findings)) html += element("p", sentence);
+  for (const std::string& sentence : gains(findings)) html += element("p", sentence);
+  return html;
 }
 
 std::string candidates_section(const Findings& findings) {
@@ -111,9 +112,10 @@ std::string errors_section(const Findings& findings) {
     const Findings& worst = entry["worst"];
     rows.push_back({entry["element"], figure(entry["atoms"]), figure(entry["rmse"]),
                     figure(entry["max"]),
-                    fmt::format("{:.5g} for {:.5g}, atom {} in {}",
+                    fmt::format("{:.5g} for {:.5g}, atom {} of frame {} in {}",
                                 worst["compressed"].get<double>(), worst["original"].get<double>(),
-                                figure(worst["atom"]), worst["system"].get<std::string>())});
+                                figure(worst["atom"]), figure(worst["frame"]),
+                                worst["system"].get<std::string>())});
   }
   std::string html = element("h2", "Errors") +
                      parity_plot("Force components", "eV/Å", findings["parity"]["force"]) +
@@ -164,9 +166,44 @@ std::string recipe_text(const Findings& recipe) {
   return text + "}";
 }
 
+std::string last_part(const std::string& path) {
+  const std::filesystem::path normal = std::filesystem::path(path).lexically_normal();
+  return (normal.has_filename() ? normal : normal.parent_path()).filename().string();
+}
+
+// Systems are numbered, since those of different folders often share a name.
+Findings without_folders(Findings findings) {
+  std::map<std::string, std::string> labels;
+  const bool several = findings["systems"].size() > 1;
+  std::size_t number = 0;
+  for (Findings& name : findings["systems"]) {
+    const std::string path = name;
+    const std::string label =
+        several ? fmt::format("system {} ({})", ++number, last_part(path)) : last_part(path);
+    labels[path] = label;
+    labels[sampled_prefix + path] = sampled_prefix + label;
+    name = label;
+  }
+  const auto relabel = [&](Findings& place) { place["system"] = labels[place["system"]]; };
+  if (findings.contains("checks")) {
+    for (Findings& part : findings["worst"]) relabel(part);
+    for (Findings& entry : findings["elements"]) relabel(entry["worst"]);
+  }
+  const std::string output = findings["output"];
+  if (findings.contains("failure")) {
+    std::string failure = findings["failure"];
+    if (const std::size_t at = failure.find(output); at != std::string::npos)
+      findings["failure"] = failure.replace(at, output.size(), last_part(output));
+  }
+  findings["input"] = last_part(findings["input"]);
+  findings["output"] = last_part(output);
+  return findings;
+}
+
 }  // namespace
 
-std::string to_html(const Findings& findings) {
+std::string to_html(const Findings& with_paths) {
+  const Findings findings = without_folders(with_paths);
   std::string html = std::string(page_start) + verdict_section(findings);
   if (findings.contains("candidates")) html += candidates_section(findings);
   if (findings.contains("checks")) html += errors_section(findings) + curves_section(findings);

@@ -8,6 +8,8 @@
 namespace dpsinter::search {
 namespace {
 
+constexpr int most_rounds = 4;
+
 using Sizes = std::vector<std::size_t>;
 
 Sizes below(Sizes ladder, std::size_t limit) {
@@ -137,14 +139,15 @@ void search_reductions(Trials& trials) {
     trials.settle();
   }
   if (trials.best() == nullptr) return;
-  // If the held-out frames prove harder than the tuning frames, it goes round again with less.
-  double allowance = HUGE_VAL;
-  for (int round = 0; round < 3 && trials.allowance() < 0.95 * allowance; ++round) {
-    allowance = trials.allowance();
+  // If other frames prove harder than the tuning frames, it goes round again.
+  for (int round = 0; round < most_rounds; ++round) {
+    const double allowance = trials.allowance();
+    const std::size_t surprises = trials.surprises();
     for (const double share : {0.4, 0.75}) {
       Reductions(trials).run(share);
       trials.settle();
     }
+    if (trials.allowance() >= 0.95 * allowance && trials.surprises() == surprises) break;
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compress/private_paths.h"
 #include "compress/search/evidence.h"
 #include "compress/search/presentation.h"
 #include "compress/search/trials.h"
@@ -17,6 +18,9 @@ namespace {
 constexpr double default_training_seconds = 1200;
 // Of the time limit. At the usual sizes of model and frame, that takes about 3% of it.
 constexpr double squeezed_atoms_per_second = 30;
+// A reduced model is right only in conditions like those of its frames. A smaller gain in speed
+// over plain `compress` is not worth that.
+constexpr double least_worthwhile_gain = 1.2;
 
 Findings list_candidates(const Trials& trials) {
   Findings list = Findings::array();
@@ -42,6 +46,28 @@ std::string why_nothing_fits(const Trials& trials) {
       closest.force_error, closest.share);
 }
 
+// Times the best model, and gives it up for the unreduced one if it gains too little.
+Findings weigh_gain(Trials& trials, const Systems& frames) {
+  const auto& original = trials.setup().original;
+  const Candidate* best = trials.best();
+  if (best == nullptr) return {{"speed", measure_speed(original, nullptr, nullptr, frames)}};
+  Findings speed = measure_speed(original, trials.unreduced()->model, best->model, frames);
+  if (best == trials.unreduced()) {
+    return {{"speed", speed},
+            {"unreduced_because", "no reduced model that was tried is both faster and passes"}};
+  }
+  const double gain = speed["gain_over_plain"];
+  if (gain >= least_worthwhile_gain) return {{"speed", speed}};
+  trials.return_to_unreduced();
+  speed["compressed"] = speed["plain"];
+  speed["gain_over_plain"] = 1.0;
+  return {{"speed", speed},
+          {"unreduced_because",
+           fmt::format("the best reduced model is only {:.2f} times as fast, and under {:g} times "
+                       "is not worth being right only in conditions like these",
+                       std::floor(100 * gain) / 100, least_worthwhile_gain)}};
+}
+
 }  // namespace
 
 bool wants_search(const CompressOptions& files, const SearchOptions& options) {
@@ -51,6 +77,8 @@ bool wants_search(const CompressOptions& files, const SearchOptions& options) {
       fail(
           "the search chooses its own recipe; to check another against a budget, use dpsinter "
           "verify");
+    if (files.allow_large_error)
+      fail("the search keeps to its budget; leave out --allow-large-error, or raise the budget");
     return true;
   }
   if (!checks.report.empty())
@@ -85,7 +113,8 @@ Verdict search_file(const CompressOptions& files, const SearchOptions& options) 
   }
   Systems seen = frames.sampled ? frames.learning : Systems();
   seen.insert(seen.end(), source.systems.begin(), source.systems.end());
-  const Verifier verifier(source.model, frames.held_out, seen, budget, temperature, source.threads);
+  const Verifier verifier(source.model, frames_to_check(source.systems, frames), seen, budget,
+                          temperature, source.threads);
 
   for (const std::string& obstacle :
        {why_frames_are_idle(verifier, budget), verifier.drift().obstacle()}) {
@@ -93,8 +122,8 @@ Verdict search_file(const CompressOptions& files, const SearchOptions& options) 
   }
 
   const auto keep = [&](Model model) {
-    model.history.push_back(search_step(budget, files, source.systems, temperature));
-    write_file(source.output, write_dps(model));
+    model.history.push_back(search_step(budget, source.systems, temperature));
+    write_file(source.output, write_dps(without_paths(std::move(model))));
   };
   // The last check takes about as long as the original's did.
   Trials trials({source.model, budget, files.tables, source.threads,
@@ -111,18 +140,18 @@ Verdict search_file(const CompressOptions& files, const SearchOptions& options) 
   }
   if (trials.candidates().empty()) fail("interrupted before any model was tried");
 
+  const Findings gain = weigh_gain(trials, frames.tuning);
   const Candidate* best = trials.best();
   Findings findings = {
       {"input", source.input}, {"output", source.output}, {"written", best != nullptr}};
   if (!trials.findings().is_null()) findings.update(trials.findings());
-  findings["checked_on"] =
-      fmt::format("{}. The search did not learn from them, and checked {} of its models there",
-                  origin_of(frames, temperature),
-                  std::ranges::count_if(trials.candidates(),
-                                        [](const Candidate& one) { return !one.verdict.empty(); }));
-  describe_run(findings, source.model, best != nullptr ? best->model : nullptr, frames.tuning,
-               source.systems);
-  if (best != nullptr) findings["summary"] = best->summary;
+  findings["checked_on"] = origin_of(frames, temperature);
+  findings.update(gain);
+  findings["systems"] = names_of({}, source.systems);
+  if (best != nullptr) {
+    findings["recipe"] = recipe_between(*source.model, *best->model);
+    findings["summary"] = best->summary;
+  }
   findings["max_force_error"] = budget.force;
   findings["candidates"] = list_candidates(trials);
   findings["seconds"] = clock.seconds();

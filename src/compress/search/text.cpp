@@ -27,6 +27,40 @@ std::string failed_checks(const Findings& findings) {
   return fmt::format("{}", fmt::join(failed, " and "));
 }
 
+std::vector<std::string> worst_places(const Findings& findings) {
+  std::vector<std::string> lines;
+  if (!findings.contains("worst")) return lines;
+  for (const auto& [kind, part] : findings["worst"].items()) {
+    const std::size_t first = part["first_frame"];
+    const std::size_t count = part["frames"];
+    std::string place = part["system"];
+    if (kind != "system") {
+      place += count == 1 ? fmt::format(", frame {}", first)
+                          : fmt::format(", frames {} to {}", first, first + count - 1);
+    }
+    lines.push_back(fmt::format("The worst {} is {}, with {} eV/Å and {} eV/atom.", kind, place,
+                                figure(part["force"]), figure(part["energy"])));
+  }
+  return lines;
+}
+
+std::vector<std::string> gains(const Findings& findings) {
+  const Findings& speed = findings["speed"];
+  if (!speed.contains("compressed")) return {};
+  std::vector<std::string> lines = {
+      fmt::format("Time per atom: {} µs, from {} µs, so {:.1f} times as fast.",
+                  figure(speed["compressed"]), figure(speed["original"]),
+                  speed["original"].get<double>() / speed["compressed"].get<double>()),
+      fmt::format("Plain compress, in {}, gives {} µs, so the gain over that is {:.2f} times.",
+                  speed["plain_precision"].get<std::string>(), figure(speed["plain"]),
+                  speed["gain_over_plain"].get<double>())};
+  if (findings.contains("unreduced_because")) {
+    lines.push_back(fmt::format("The model is unreduced, as from plain compress, because {}.",
+                                findings["unreduced_because"].get<std::string>()));
+  }
+  return lines;
+}
+
 std::vector<std::string> conditions(const Findings& findings) {
   std::vector<std::string> lines;
   if (findings.contains("checks")) {
@@ -60,7 +94,7 @@ std::vector<std::string> conditions(const Findings& findings) {
         figure(drift["temperature"]), figure(drift["original_rate"])));
   }
   lines.push_back(fmt::format(
-      "Both models are timed in dpsinter, on one thread ({}) with {} atoms, the original with "
+      "Times are dpsinter's CPU time, on one thread ({}) with {} atoms. The original has "
       "tables in its own {}.",
       findings["speed"]["instruction_set"].get<std::string>(), figure(findings["speed"]["atoms"]),
       findings["speed"]["original_precision"].get<std::string>()));
@@ -79,13 +113,10 @@ std::string to_text(const Findings& findings) {
                       figure(check["value"]), figure(check["limit"]),
                       check["unit"].get<std::string>(), check["passed"] == true ? "ok" : "FAILED");
     }
+    text += fmt::format("\n{}\n", fmt::join(worst_places(findings), "\n"));
   }
-  const Findings& speed = findings["speed"];
-  if (speed.contains("compressed")) {
-    text += fmt::format("\nTime per atom: {} µs, from {} µs, so {:.1f} times as fast.\n",
-                        figure(speed["compressed"]), figure(speed["original"]),
-                        speed["original"].get<double>() / speed["compressed"].get<double>());
-  }
+  if (const auto lines = gains(findings); !lines.empty())
+    text += fmt::format("\n{}\n", fmt::join(lines, "\n"));
   if (findings.contains("force_error_from_labels")) {
     const Findings& errors = findings["force_error_from_labels"];
     text += fmt::format("Force error against the data's labels: {} eV/Å, from {}.\n",
@@ -95,7 +126,7 @@ std::string to_text(const Findings& findings) {
   text += fmt::format("\n{}\n", fmt::join(conditions(findings), "\n"));
   if (findings.value("written", false)) {
     text +=
-        fmt::format("\nWrote {}: {}. It is the fastest that passed, of {} tried in {}.\n",
+        fmt::format("\nWrote {}: {}. The search tried {} models in {}.\n",
                     findings["output"].get<std::string>(), findings["summary"].get<std::string>(),
                     findings["candidates"].size(), describe_duration(findings["seconds"]));
   }

@@ -18,6 +18,8 @@ namespace {
 constexpr std::size_t finalists = 5;
 // One short timing on a busy machine can be out by this factor.
 constexpr double timing_noise = 1.5;
+// A stretch that is worse than the tuning frames by this factor is of another kind than they are.
+constexpr double surprising_factor = 1.3;
 
 // Such as "16×4 channels, tables of order 8, layers 32/16 32 32, retrained".
 std::string summary_of(const Model& model) {
@@ -89,10 +91,13 @@ Candidate Trials::measure(const Model& model) {
   try {
     candidate.model = std::make_shared<const Model>(then(model, "refit_bias"));
     const auto evaluator = quiet_evaluator(candidate.model, {.threads = setup_.threads});
-    const Errors errors = tuning_.measure(*evaluator);
+    const ErrorCheck::Measured tuning = tuning_.measure(*evaluator);
     candidate.keeps_apart = verifier_->dimers().count_failures(*evaluator) == 0;
-    candidate.force_error = errors.force.rmse();
-    candidate.share = tuning_.share(errors);
+    candidate.force_error = tuning.errors.force.rmse();
+    double share = tuning.worst.share();
+    for (const ErrorCheck& stretch : failed_stretches_)
+      share = std::max(share, stretch.measure(*evaluator).worst.share());
+    candidate.share = share;
   } catch (const Error& error) {
     if (candidates_.empty()) throw;
     log_debug("{}: {}", candidate.summary, error.what());
@@ -102,9 +107,14 @@ Candidate Trials::measure(const Model& model) {
 
 const Candidate& Trials::judge(const Model& model) {
   Candidate candidate = measure(model);
-  for (const Candidate& other : candidates_) {
-    if (other.summary == candidate.summary && other.force_error == candidate.force_error)
-      return other;
+  for (Candidate& other : candidates_) {
+    if (other.summary != candidate.summary || other.force_error != candidate.force_error) continue;
+    // More frames may steer than when it was first met, and whatever beat it may have failed.
+    if (other.verdict.empty()) {
+      other.share = candidate.share;
+      other.model = other.within(1) ? candidate.model : nullptr;
+    }
+    return other;
   }
   candidate.seconds = std::isfinite(candidate.share) ? time(*candidate.model) : HUGE_VAL;
   log_debug("{}: {:.2f} µs, {:.2e} eV/Å, {:.2f} of the budget{}", candidate.summary,
@@ -114,7 +124,7 @@ const Candidate& Trials::judge(const Model& model) {
   for (Candidate& other : candidates_) {
     const bool beaten = candidate.model && candidate.share <= other.share &&
                         candidate.seconds < 0.7 * other.seconds;
-    if (beaten && &other != best_) other.model.reset();
+    if (beaten && &other != best_ && &other != unreduced_) other.model.reset();
   }
   return candidates_.emplace_back(std::move(candidate));
 }
@@ -132,13 +142,29 @@ void Trials::retime(const std::vector<Candidate*>& rivals) const {
   }
 }
 
+void Trials::steer_by(System stretch) {
+  const ErrorCheck& check = failed_stretches_.emplace_back(
+      verifier_->exact(), Systems{std::move(stretch)}, setup_.budget);
+  for (Candidate& candidate : candidates_) {
+    if (!candidate.model) continue;
+    const auto evaluator = quiet_evaluator(candidate.model, {.threads = setup_.threads});
+    candidate.share = std::max(candidate.share, check.measure(*evaluator).worst.share());
+    if (candidate.verdict.empty() && !candidate.within(1)) candidate.model.reset();
+  }
+}
+
 bool Trials::verify(Candidate& candidate) {
-  Findings findings = verifier_->verify(candidate.model, /*stop_early=*/true);
+  WorstParts worst;
+  Findings findings = verifier_->verify(candidate.model, /*stop_early=*/true, &worst);
   candidate.verdict = "passed";
   for (const Findings& check : findings["checks"]) {
     if (check["passed"] == false) candidate.verdict = check["name"];
   }
   const double share = budget_share(findings);
+  if (System stretch = verifier_->errors().failing_stretch(worst); !stretch.frames.empty()) {
+    if (share > surprising_factor * candidate.share) ++surprises_;
+    steer_by(std::move(stretch));
+  }
   if (share > 1) allowance_ = std::min(allowance_, 0.95 * candidate.share / share);
   const bool good = passed(findings);
   log_info("{} {:.2f} µs per atom with {:.2e} eV/Å: {}",
@@ -148,8 +174,18 @@ bool Trials::verify(Candidate& candidate) {
   if (good || best_ == nullptr) findings_ = std::move(findings);
   if (!good) return false;
   best_ = &candidate;
+  if (unreduced_ == nullptr) {
+    unreduced_ = best_;
+    unreduced_findings_ = findings_;
+  }
   setup_.keep(*candidate.model);
   return true;
+}
+
+void Trials::return_to_unreduced() {
+  best_ = unreduced_;
+  findings_ = unreduced_findings_;
+  setup_.keep(*best_->model);
 }
 
 void Trials::settle() {

@@ -19,9 +19,9 @@ struct Candidate {
   std::shared_ptr<const Model> model;  // Null for one that can no longer win.
   std::string summary;
   double force_error = 0;  // On the tuning frames.
-  double share = 0;        // Of the budget, on those frames.
+  double share = 0;        // Of the budget, in the worst part of the frames that steer.
   bool keeps_apart = true;
-  double seconds = 0;   // Per atom, on one thread.
+  double seconds = 0;   // CPU time per atom, on one thread.
   std::string verdict;  // Empty until it is verified: "passed", or the name of a failed check.
 
   bool within(double allowance) const { return keeps_apart && share <= allowance; }
@@ -59,13 +59,19 @@ class Trials {
   double time(const Model& model) const;
   // Refits its bias, measures it and records it. The result lasts.
   const Candidate& judge(const Model& model);
-  // The share of the budget on the tuning frames that is likely to pass on the held-out ones.
+  // The share of the budget on the tuning frames that is likely to pass on all the frames.
   double allowance() const { return allowance_; }
+  // How often a candidate has proved far worse on some stretch than on the tuning frames.
+  std::size_t surprises() const { return surprises_; }
   // Verifies the fastest candidates until one passes, and keeps it if it is the best so far.
   void settle();
 
   const std::deque<Candidate>& candidates() const { return candidates_; }
   const Candidate* best() const { return best_; }
+  // The first that passed, from which nothing is removed. Null if none did.
+  const Candidate* unreduced() const { return unreduced_; }
+  // Makes that one the best again, and keeps it.
+  void return_to_unreduced();
   // Of the best, or else of the last that was verified. Null if none was.
   const Findings& findings() const { return findings_; }
 
@@ -74,6 +80,8 @@ class Trials {
   Candidate measure(const Model& model);
   double time(Evaluator& evaluator, double seconds) const;
   void retime(const std::vector<Candidate*>& rivals) const;
+  // From here on these frames steer the search too.
+  void steer_by(System stretch);
   bool verify(Candidate& candidate);
 
   Setup setup_;
@@ -81,12 +89,16 @@ class Trials {
   Stopwatch clock_;
   Calibration calibration_;
   ErrorCheck tuning_;
+  std::vector<ErrorCheck> failed_stretches_;
+  std::size_t surprises_ = 0;
   Frame timing_frame_;
   Model base_;
   double allowance_ = 0.9;
   std::deque<Candidate> candidates_;
   Candidate* best_ = nullptr;
   Findings findings_;
+  Candidate* unreduced_ = nullptr;
+  Findings unreduced_findings_;
 };
 
 // Tries the reductions that need no training.

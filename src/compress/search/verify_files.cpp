@@ -14,14 +14,18 @@
 namespace dpsinter::search {
 namespace {
 
-// Fills in what was not given from the model's search. Returns the fingerprint of the frames if
-// they come from there.
-std::optional<std::int64_t> recall_search(const Model& compressed, CompressOptions& files,
-                                          CheckOptions& options) {
+// What a model records of the search that made it.
+struct RecordedSearch {
+  std::int64_t fingerprint;
+  double temperature;
+};
+
+// Fills in the parts of the budget that were not given.
+std::optional<RecordedSearch> recall_search(const Model& compressed, CheckOptions& options) {
   const auto step = std::find_if(compressed.history.rbegin(), compressed.history.rend(),
                                  [](const Step& one) { return one.algorithm == "search"; });
   if (step == compressed.history.rend()) return std::nullopt;
-  return formats::with_json_errors("its search", [&]() -> std::optional<std::int64_t> {
+  return formats::with_json_errors("its search", [&] {
     const formats::Json config = formats::parse_json(step->config);
     const auto recall = [&](std::optional<double>& value, const char* key) {
       if (!value && config.contains(key)) value = config[key].get<double>();
@@ -29,16 +33,8 @@ std::optional<std::int64_t> recall_search(const Model& compressed, CompressOptio
     if (!options.max_force_error) recall(options.max_energy_error, "max_energy_error");
     recall(options.max_force_error, "max_force_error");
     recall(options.max_stress_error, "max_stress_error");
-    if (!files.data.empty()) return std::nullopt;
-    recall(files.temperature, "temperature");
-    config.at("data").get_to(files.data);
-    files.structures = config.at("structures");
-    for (const std::string& name : files.data) {
-      if (std::error_code unknown;
-          !std::filesystem::exists(name.substr(0, name.find('#')), unknown))
-        fail("its frames were at {}; give frames with --data or --structure", quote(name));
-    }
-    return config.at("fingerprint").get<std::int64_t>();
+    return RecordedSearch{config.at("fingerprint").get<std::int64_t>(),
+                          config.at("temperature").get<double>()};
   });
 }
 
@@ -64,16 +60,18 @@ Verdict verify_files(const CompressOptions& given, const CheckOptions& checks) {
   Model loaded = load_model(input);
   const auto original = std::make_shared<const Model>(with_context(
       input, [&] { return matched(with_names(std::move(loaded), files.names), *compressed); }));
-  const auto recalled =
-      with_context(output, [&] { return recall_search(*compressed, files, options); });
+  const auto recalled = with_context(output, [&] { return recall_search(*compressed, options); });
+  if (recalled && files.data.empty())
+    fail(
+        "{}: a search made it for certain frames; give them, or others, with --data or --structure",
+        output);
   const Budget budget = budget_of(options);
 
   Systems systems = read_systems_for(*original, files.data);
-  if (recalled && *recalled != fingerprint(systems))
-    fail("{}: these are not the frames of the search; give frames with --data or --structure",
-         files.data.at(0));
+  const bool repeats_search = recalled && recalled->fingerprint == fingerprint(systems);
+  if (repeats_search && !files.temperature) files.temperature = recalled->temperature;
   ReportFile report(options.report, names_of({input, output}, systems));
-  std::string origin = "the frames of the data";
+  std::string origin = "every frame that was given";
   if (systems.empty()) {
     systems = {make_probes(*quiet_evaluator(original, {.threads = files.threads}))};
     origin = "probe structures made for the purpose, since no --data is given";
@@ -81,24 +79,33 @@ Verdict verify_files(const CompressOptions& given, const CheckOptions& checks) {
   }
   const Explorer explorer(original, systems, files.temperature, files.threads);
   const double temperature = explorer.sampling.temperature;
-  Systems held_out = systems;
+  Systems checked = systems;
   Systems seen = systems;
-  if (recalled || files.structures) {
+  if (repeats_search || files.structures) {
     const FrameSets frames = divide(systems, files.structures, explorer.sampling);
-    held_out = frames.held_out;
+    checked = frames_to_check(systems, frames);
     if (frames.sampled) seen.insert(seen.end(), frames.learning.begin(), frames.learning.end());
     origin = origin_of(frames, temperature);
   }
   Findings findings = {{"input", input}, {"output", output}};
-  const Verifier verifier(original, held_out, seen, budget, temperature, files.threads);
-  if (const std::string idle = why_frames_are_idle(verifier, budget); !idle.empty())
-    log_warning("{}", idle);
+  const Verifier verifier(original, checked, seen, budget, temperature, files.threads);
+  std::string obstacle = verifier.drift().obstacle();
+  if (const std::string idle = why_frames_are_idle(verifier, budget); !idle.empty()) {
+    if (verifier.errors().rms_force() < still_force) {
+      obstacle = idle;
+    } else {
+      log_warning("{}", idle);
+    }
+  }
   findings.update(verifier.verify(compressed, /*stop_early=*/false));
   findings["checked_on"] = origin;
-  describe_run(findings, original, compressed, held_out, systems);
-  return report.finish(findings, passed(findings)
-                                     ? verifier.drift().obstacle()
-                                     : output + " fails on " + failed_checks(findings));
+  const auto plain = std::make_shared<const Model>(
+      plainly_compressed(*original, {.precision = DType::float32}, inputs_of(files).threads));
+  findings["speed"] = measure_speed(original, plain, compressed, checked);
+  findings["systems"] = names_of({}, systems);
+  findings["recipe"] = recipe_between(*original, *compressed);
+  return report.finish(
+      findings, passed(findings) ? obstacle : output + " fails on " + failed_checks(findings));
 }
 
 }  // namespace dpsinter::search
