@@ -27,9 +27,9 @@ def main() -> None:
     step()
     times: list[float] = []
     while sum(times) < seconds or len(times) < 3:
-        start = time.perf_counter()
+        start = time.process_time()
         step()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     per_atom = 1e6 * statistics.median(times) / len(frame["types"])
     print(json.dumps({"microseconds_per_atom": per_atom}))
 
