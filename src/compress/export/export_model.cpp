@@ -9,6 +9,7 @@
 #include "compress/export/mix_precision.h"
 #include "compress/private_paths.h"
 #include "compress/ruin.h"
+#include "core/error.h"
 #include "core/log.h"
 #include "formats/dps/dps.h"
 #include "formats/json.h"

@@ -6,6 +6,7 @@
 
 #include "compress/calibration.h"
 #include "compress/comparison.h"
+#include "core/error.h"
 #include "core/log.h"
 #include "core/threads.h"
 #include "measure/distances.h"
