@@ -105,7 +105,6 @@ def test_every_model_gives_deepmd_kits_numbers_or_is_refused(model, tmp_path):
             check_float32(potential, frame, expected)
 
 
-@pytest.mark.filterwarnings("ignore:.*force error")
 @pytest.mark.parametrize("name", ["plain", "atten-v2-tabulated"])
 def test_reduced_and_tabulated_models(name, work):
     recipe = [
@@ -115,7 +114,8 @@ def test_reduced_and_tabulated_models(name, work):
         "quantize",
     ]
     small = work / "small.dps"
-    compress(MODELS / name / "model.pb", small, data=[work / "data"], recipe=recipe)
+    model = MODELS / name / "model.pb"
+    compress(model, small, data=[work / "data"], recipe=recipe, allow_large_error=True)
     header = small.read_bytes()
     assert b".projection" in header and b".factor" in header and b".table." in header
     for suffix in FORMATS:
