@@ -13,6 +13,7 @@ namespace {
 
 constexpr double ruinous_fraction = 0.25;  // Of the RMS force.
 constexpr double harmless_error = 1e-3;    // In eV/Å.
+constexpr double usual_force = 1;          // In eV/Å: the RMS in a hot solid or a liquid.
 constexpr double showing_rattle = 0.05;    // In Å, which is about that of a solid at 300 K.
 
 // RMS force components of one system, or of all.
@@ -55,9 +56,10 @@ ForceGaps force_gaps(Evaluator& evaluator, Evaluator* reference,
   return gaps;
 }
 
-// A relaxed system has almost no forces of its own, so those of all the systems set its scale.
+// A relaxed system has almost no forces of its own, so those of all the systems set its scale,
+// unless a collapsed frame has made them huge.
 bool is_ruined(const ForceGap& gap, const ForceGap& all) {
-  const double scale = std::max(gap.size.rmse(), all.size.rmse());
+  const double scale = std::max(gap.size.rmse(), std::min(all.size.rmse(), usual_force));
   return gap.error.rmse() > std::max(ruinous_fraction * scale, harmless_error);
 }
 
