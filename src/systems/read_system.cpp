@@ -4,11 +4,14 @@
 
 #include "core/error.h"
 #include "core/file.h"
+#include "core/log.h"
 #include "core/text.h"
+#include "systems/io/ase.h"
 #include "systems/io/folder.h"
 #include "systems/io/hdf5.h"
 #include "systems/io/limits.h"
 #include "systems/io/structure_file.h"
+#include "systems/read_part.h"
 
 namespace dpsinter {
 namespace {
@@ -21,8 +24,7 @@ struct Source {
 
   Kind kind;
   std::string path;
-  std::string group;                 // In an HDF5 file.
-  StructureParser parser = nullptr;  // For text.
+  std::string group;  // In an HDF5 file.
 };
 
 // Files and groups may both have a # in their names, so what exists decides where `name` divides.
@@ -47,7 +49,7 @@ Source locate(const std::string& name) {
   if (is_hdf5(start)) return {Source::hdf5, path, has_group ? name.substr(mark + 1) : ""};
   if (has_group)
     fail("{}: is not an HDF5 file, so it has no group {}", path, quote(name.substr(mark + 1)));
-  return {Source::text, path, "", with_context(path, [&] { return parser_for(start); })};
+  return {Source::text, path};
 }
 
 std::vector<std::string> systems_in(const Source& source, const std::string& name) {
@@ -59,29 +61,86 @@ std::vector<std::string> systems_in(const Source& source, const std::string& nam
   return systems;
 }
 
+// Our own parsers come first. A format of another program can start as one of ours does, so ASE is
+// also asked about a file whose first frame fails, and the failure stands unless ASE reads it.
+System read_structure_file(const std::string& path, Reading& reading) {
+  const Stream stream = open_stream(path);
+  System system = with_context(path, [&] {
+    if (reading.takes_all() && fs::file_size(path) > system_limits::file_bytes) {
+      fail("its {} bytes are past the limit of {}", fs::file_size(path), system_limits::file_bytes);
+    }
+    TextLines lines(stream.get());
+    const StructureParser parser = find_parser(lines.start().substr(0, format_probe_bytes));
+    if (parser == nullptr) {
+      try {
+        return read_through_ase(path, reading);
+      } catch (const AseDeclines& reason) {
+        fail("{}; {}", describe_unknown_format(lines.start()), reason.what());
+      }
+    }
+    Reading second_try = reading;
+    try {
+      return parser(lines, reading);
+    } catch (const Error& ours) {
+      if (reading.seen() > 1) throw;
+      try {
+        reading = std::move(second_try);
+        return read_through_ase(path, reading);
+      } catch (const Error&) {
+        fail("{}", ours.what());
+      }
+    }
+  });
+  system.name = path;
+  return system;
+}
+
+System read_source(const std::string& name, Reading& reading) {
+  Source source = locate(name);
+  if (source.kind == Source::folder) return read_folder_system(name, reading);
+  if (source.kind == Source::text) return read_structure_file(name, reading);
+  if (name == source.path) {
+    const std::vector<std::string> systems = systems_in(source, name);
+    if (systems.size() > 1) {
+      fail("{}: it holds {} systems; choose one by adding its group, as in {}", name,
+           systems.size(), systems.front().substr(name.size()));
+    }
+    source.group = systems.front().substr(name.size() + 1);
+  }
+  return read_hdf5_system(source.path, source.group, reading);
+}
+
+System read_and_warn(const std::string& name, Reading reading) {
+  try {
+    System system = read_source(name, reading);
+    for (const std::string& warning : reading.warnings()) log_warning("{}: {}", name, warning);
+    return system;
+  } catch (const std::bad_alloc&) {
+    fail("{}: its frames do not fit in memory; use fewer of them, as \"test -n\" does", name);
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> find_systems(const std::string& path) {
   return systems_in(locate(path), path);
 }
 
-System read_system(const std::string& name) {
-  Source source = locate(name);
-  if (source.kind == Source::folder) return read_folder_system(name);
-  if (source.kind == Source::hdf5) {
-    if (name == source.path) {
-      const std::vector<std::string> systems = systems_in(source, name);
-      if (systems.size() > 1) {
-        fail("{}: it holds {} systems; choose one by adding its group, as in {}", name,
-             systems.size(), systems.front().substr(name.size()));
-      }
-      source.group = systems.front().substr(name.size() + 1);
-    }
-    return read_hdf5_system(source.path, source.group);
-  }
-  const std::string text = read_file(name, system_limits::file_bytes);
-  System system = with_context(name, [&] { return source.parser(text); });
-  system.name = name;
+System read_system(const std::string& name) { return read_and_warn(name, {}); }
+
+System read_first_frames(const std::string& name, std::size_t count) {
+  return read_and_warn(name, Reading::first(count));
+}
+
+std::size_t frames_in(const std::string& name) {
+  Reading reading = Reading::only({});
+  read_source(name, reading);
+  return reading.seen();
+}
+
+System read_chosen_frames(const std::string& name, const std::vector<std::size_t>& numbers) {
+  System system = read_and_warn(name, Reading::only(numbers));
+  if (system.frames.size() != numbers.size()) fail("{}: it changed as it was read", name);
   return system;
 }
 

@@ -8,24 +8,13 @@
 namespace dpsinter {
 namespace {
 
-// An array of a set, with one row for each frame.
-struct Rows {
+// An array of a set, whose values are still in its file.
+struct SetArray {
   std::string path;
-  Array array;
-  std::size_t width = 0;
+  StoredArray stored;
 
-  std::span<const double> row(std::size_t frame) const {
-    return {array.values.data() + frame * width, width};
-  }
-  // Runs `work` on a row, and names the file and the frame in any Error.
-  template <typename Work>
-  void check(std::size_t frame, Work&& work) const {
-    try {
-      std::forward<Work>(work)(row(frame));
-    } catch (const Error& error) {
-      fail("{}: frame {}: {}", path, frame, error.what());
-    }
-  }
+  const std::vector<std::size_t>& shape() const { return stored.shape; }
+  std::size_t size() const { return element_count(stored.shape, system_limits::values); }
 };
 
 // `named` is the length of the type map, or zero if there is none.
@@ -54,15 +43,31 @@ class SetReader {
 
   bool has(const std::string& key) const { return store_.contains(prefix_ + key + suffix_); }
 
-  // Appends the set's frames to `system`. `types` are those of type.raw.
-  void read(System& system, const std::vector<int>& types) {
-    read_positions(system, types);
-    if (has("real_atom_types")) read_types(system.type_map.size());
-    if (!store_.contains("nopbc")) read_cells();
+  // Appends the set's wanted frames to `system`. `types` are those of type.raw.
+  void read(System& system, const std::vector<int>& types, Reading& reading) {
+    const SetArray coord = open("coord");
+    count_frames(coord);
+    with_context(coord.path, [&] {
+      for (std::size_t frame = 0; frame < count_ && !reading.finished(); ++frame) {
+        if (reading.takes_next()) wanted_.push_back(frame);
+      }
+    });
+    system.frames.resize(system.frames.size() + wanted_.size());
+    frames_ = std::span(system.frames).last(wanted_.size());
 
+    for_each_row(coord, 3 * atoms_, [&](Frame& frame, Row row) {
+      frame.types = types;
+      frame.positions.resize(atoms_);
+      for (std::size_t k = 0; k < row.size(); ++k) frame.positions[k / 3][k % 3] = row[k];
+    });
+    if (has("real_atom_types")) {
+      for_each_row(open("real_atom_types"), atoms_, [&](Frame& frame, Row row) {
+        frame.types = to_types(row, system.type_map.size());
+      });
+    }
+    if (is_periodic()) read_cells();
     if (has("energy")) {
-      const Rows rows = load_finite("energy", 1);
-      for (std::size_t i = 0; i < frames_.size(); ++i) frames_[i].labels.energy = rows.array[i];
+      for_each_row(open("energy"), 1, [](Frame& frame, Row row) { frame.labels.energy = row[0]; });
     }
     read_label("force", 3 * atoms_, &Labels::forces);
     read_label("virial", 9, &Labels::virial);
@@ -72,70 +77,90 @@ class SetReader {
     read_parameter("fparam", 1, &Frame::fparam);
     read_parameter("aparam", atoms_, &Frame::aparam);
 
-    with_context(store_.path_of(prefix_ + "coord" + suffix_), [&] {
-      for (std::size_t i = 0; i < frames_.size(); ++i) {
-        with_context(fmt::format("frame {}", i), [&] { validate(frames_[i]); });
-      }
-    });
+    for (std::size_t i = 0; i < frames_.size(); ++i) {
+      within_frame(coord, i, [&] { validate(frames_[i]); });
+    }
   }
 
  private:
-  Rows load(const std::string& key) const {
+  using Row = std::span<const double>;
+
+  bool is_periodic() const { return !store_.contains("nopbc"); }
+
+  SetArray open(const std::string& key) const {
     const std::string entry = prefix_ + key + suffix_;
-    return {store_.path_of(entry), store_.numbers(entry)};
+    return {store_.path_of(entry), store_.open(entry)};
   }
 
-  // As in DeePMD-kit, any shape with the right number of values will do.
-  void set_width(Rows& rows, std::size_t width) const {
-    if (rows.array.size() != frames_.size() * width) {
-      fail("{}: its shape is {}, expected [{}, {}] to go with coord{}", rows.path,
-           describe_shape(rows.array.shape), frames_.size(), width, suffix_);
+  void count_frames(const SetArray& coord) {
+    const std::vector<std::size_t>& shape = coord.shape();
+    count_ = shape.size() > 1 ? shape[0] : 1;
+    const bool has_vectors = shape.size() < 3 || shape.back() == 3;
+    if (has_vectors && count_ <= coord.size() && coord.size() == count_ * 3 * atoms_) return;
+    // Where the forces bear the coordinates out, it is the list of types that is wrong.
+    if (has_vectors && shape.size() > 1 && coord.size() > 3 * count_ &&
+        coord.size() % (3 * count_) == 0 && has("force") && open("force").size() == coord.size()) {
+      fail("{}: it lists {} atoms, but {}coord{} and force{} have {}", store_.path_of("type.raw"),
+           atoms_, prefix_, suffix_, suffix_, coord.size() / (3 * count_));
     }
-    rows.width = width;
+    fail("{}: its shape is {}, expected [frames, {}] for the {} atoms of type.raw", coord.path,
+         describe_shape(shape), 3 * atoms_, atoms_);
   }
 
-  static void require_finite(const Rows& rows) {
-    for (std::size_t index = 0; index < rows.array.size(); ++index) {
-      if (std::isfinite(rows.array[index])) continue;
-      fail("{}: frame {}: a value is {}, expected a finite number", rows.path, index / rows.width,
-           rows.array[index]);
+  // The coordinates count the frames, but they are what is wrong if they are empty, or if the other
+  // arrays agree with each other and not with them.
+  void blame_outvoted_coordinates() const {
+    std::vector<std::size_t> counts;
+    for (const auto& [key, width] : {std::pair<std::string, std::size_t>{"box", 9},
+                                     {"energy", 1},
+                                     {"force", 3 * atoms_},
+                                     {"virial", 9},
+                                     {"real_atom_types", atoms_}}) {
+      if (has(key) && (key != "box" || is_periodic())) counts.push_back(open(key).size() / width);
     }
+    if (counts.size() < (count_ == 0 ? 1 : 2) || counts[0] == count_ ||
+        std::ranges::min(counts) != std::ranges::max(counts)) {
+      return;
+    }
+    fail("{}: it has {} frames, but the arrays beside it have {}",
+         store_.path_of(prefix_ + "coord" + suffix_), count_, counts[0]);
   }
 
-  Rows load_finite(const std::string& key, std::size_t width) const {
-    Rows rows = load(key);
-    set_width(rows, width);
-    require_finite(rows);
-    return rows;
-  }
-
-  void read_positions(System& system, const std::vector<int>& types) {
-    Rows rows = load("coord");
-    const std::vector<std::size_t>& shape = rows.array.shape;
-    const std::size_t count = shape.size() > 1 ? shape[0] : 1;
-    if (count > system_limits::frames - system.frames.size()) {
-      fail("{}: its frames take the system past the limit of {}", rows.path, system_limits::frames);
-    }
-    rows.width = 3 * atoms_;
-    if (rows.array.size() != count * rows.width || (shape.size() > 2 && shape.back() != 3)) {
-      fail("{}: its shape is {}, expected [frames, {}] for the {} atoms of type.raw", rows.path,
-           describe_shape(shape), rows.width, atoms_);
-    }
-    system.frames.resize(system.frames.size() + count);
-    frames_ = std::span(system.frames).last(count);
-    for (std::size_t i = 0; i < count; ++i) {
-      const std::span<const double> row = rows.row(i);
-      frames_[i].types = types;
-      frames_[i].positions.resize(atoms_);
-      for (std::size_t k = 0; k < row.size(); ++k) frames_[i].positions[k / 3][k % 3] = row[k];
+  // Runs `work` for a wanted frame, and names the file and the frame in any Error.
+  template <typename Work>
+  void within_frame(const SetArray& array, std::size_t index, Work&& work) const {
+    try {
+      std::forward<Work>(work)();
+    } catch (const Error& error) {
+      fail("{}: frame {}: {}", array.path, wanted_[index], error.what());
     }
   }
 
-  void read_types(std::size_t named) {
-    Rows rows = load("real_atom_types");
-    set_width(rows, atoms_);
+  // Gives `use` each wanted frame with its `width` values. As in DeePMD-kit, any shape with the
+  // right number of values will do.
+  template <typename Use>
+  void for_each_row(const SetArray& array, std::size_t width, Use&& use) const {
+    if (array.size() != count_ * width) {
+      blame_outvoted_coordinates();
+      fail("{}: its shape is {}, expected [{}, {}] to go with coord{}", array.path,
+           describe_shape(array.shape()), count_, width, suffix_);
+    }
+    if (wanted_.empty() || width == 0) return;
+    std::vector<ValueRange> ranges;
+    for (const std::size_t frame : wanted_) {
+      if (ranges.empty() || ranges.back().end() != frame * width) ranges.push_back({frame * width});
+      ranges.back().count += width;
+    }
+    const std::vector<double> values = array.stored.read(ranges);
+    if (values.size() != wanted_.size() * width) fail("{}: it changed as it was read", array.path);
     for (std::size_t i = 0; i < frames_.size(); ++i) {
-      rows.check(i, [&](std::span<const double> row) { frames_[i].types = to_types(row, named); });
+      within_frame(array, i, [&] { use(frames_[i], Row(values).subspan(i * width, width)); });
+    }
+  }
+
+  static void require_finite(Row row) {
+    for (const double value : row) {
+      if (!std::isfinite(value)) fail("a value is {}, expected a finite number", value);
     }
   }
 
@@ -144,52 +169,48 @@ class SetReader {
       fail("{}: is missing; a system with no cell needs an empty file named nopbc",
            store_.path_of(prefix_ + "box" + suffix_));
     }
-    const Rows rows = load_finite("box", 9);
-    for (std::size_t i = 0; i < frames_.size(); ++i) {
-      rows.check(i, [&](std::span<const double> row) {
-        Cell& cell = frames_[i].cell;
-        for (std::size_t k = 0; k < 9; ++k) cell.vectors[k / 3][k % 3] = row[k];
-        cell.periodic = {true, true, true};
-        validate(cell);
-      });
-    }
+    for_each_row(open("box"), 9, [](Frame& frame, Row row) {
+      require_finite(row);
+      for (std::size_t k = 0; k < 9; ++k) frame.cell.vectors[k / 3][k % 3] = row[k];
+      frame.cell.periodic = {true, true, true};
+      validate(frame.cell);
+    });
   }
 
   void read_label(const std::string& key, std::size_t width, std::vector<double> Labels::*label) {
     if (!has(key)) return;
-    const Rows rows = load_finite(key, width);
-    for (std::size_t i = 0; i < frames_.size(); ++i) {
-      (frames_[i].labels.*label).assign(rows.row(i).begin(), rows.row(i).end());
-    }
+    for_each_row(open(key), width, [&](Frame& frame, Row row) {
+      (frame.labels.*label).assign(row.begin(), row.end());
+    });
   }
 
   // A parameter has any number of values for each of a frame's `owners`.
   void read_parameter(const std::string& key, std::size_t owners,
                       std::vector<double> Frame::*parameter) {
     if (!has(key) || frames_.empty()) return;
-    Rows rows = load(key);
-    const std::vector<std::size_t>& shape = rows.array.shape;
+    const SetArray array = open(key);
+    const std::vector<std::size_t>& shape = array.shape();
     // Without this, an array with the rows of two sets would pass for one of twice the width.
-    const bool rows_fit = shape.size() < 2 || frames_.size() == 1 ||
-                          (shape[0] == 1 && owners > 1) || shape[0] == frames_.size() ||
-                          shape[0] == frames_.size() * owners;
-    if (!rows_fit || rows.array.size() % (frames_.size() * owners) != 0) {
-      fail("{}: its shape is {}, expected [{}, {}] to go with coord{}", rows.path,
-           describe_shape(shape), frames_.size(),
+    const bool rows_fit = shape.size() < 2 || count_ == 1 || (shape[0] == 1 && owners > 1) ||
+                          shape[0] == count_ || shape[0] == count_ * owners;
+    if (!rows_fit || array.size() % (count_ * owners) != 0) {
+      fail("{}: its shape is {}, expected [{}, {}] to go with coord{}", array.path,
+           describe_shape(shape), count_,
            owners == 1 ? "parameters" : fmt::format("{} × parameters", owners), suffix_);
     }
-    rows.width = rows.array.size() / frames_.size();
-    require_finite(rows);
-    for (std::size_t i = 0; i < frames_.size(); ++i) {
-      (frames_[i].*parameter).assign(rows.row(i).begin(), rows.row(i).end());
-    }
+    for_each_row(array, array.size() / count_, [&](Frame& frame, Row row) {
+      require_finite(row);
+      (frame.*parameter).assign(row.begin(), row.end());
+    });
   }
 
   const DataStore& store_;
   std::string prefix_;
   std::string suffix_;
   std::size_t atoms_;
-  std::span<Frame> frames_;
+  std::size_t count_ = 0;            // The number of frames in the set.
+  std::vector<std::size_t> wanted_;  // The numbers in the set of those that are read.
+  std::span<Frame> frames_;          // One for each of those.
 };
 
 std::vector<int> read_type_list(const DataStore& store, std::size_t named) {
@@ -207,7 +228,7 @@ std::vector<int> read_type_list(const DataStore& store, std::size_t named) {
 
 }  // namespace
 
-System read_deepmd(const DataStore& store) {
+System read_deepmd(const DataStore& store, Reading& reading) {
   System system{.name = store.name()};
   if (!store.contains("type.raw")) fail("{}: is not a system: it has no type.raw", store.name());
   if (store.contains("type_map.raw")) {
@@ -221,19 +242,22 @@ System read_deepmd(const DataStore& store) {
   if (sets.empty()) {
     SetReader raw(store, "", ".raw", types.size());
     if (!raw.has("coord")) fail("{}: it has neither a set.* folder nor coord.raw", store.name());
-    raw.read(system, types);
+    raw.read(system, types, reading);
   }
   // In mixed-type data type.raw holds only placeholders, so a set without its own types is wrong.
   const auto types_of = [](const std::string& set) { return set + "/real_atom_types.npy"; };
   const auto is_mixed = [&](const std::string& set) { return store.contains(types_of(set)); };
   const bool mixed = std::any_of(sets.begin(), sets.end(), is_mixed);
   for (const std::string& set : sets) {
+    if (reading.finished()) break;
     if (mixed && !is_mixed(set)) {
       fail("{}: is missing, though other sets have one", store.path_of(types_of(set)));
     }
-    SetReader(store, set + '/', ".npy", types.size()).read(system, types);
+    SetReader(store, set + '/', ".npy", types.size()).read(system, types, reading);
   }
-  if (system.frames.empty()) fail("{}: it has no frames", store.name());
+  if (reading.seen() == 0) {
+    fail("{}: it has no frames", store.path_of(sets.empty() ? "coord.raw" : sets[0] + "/coord.npy"));
+  }
   return system;
 }
 

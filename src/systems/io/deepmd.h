@@ -6,6 +6,8 @@
 
 #include "core/array.h"
 #include "systems/frame.h"
+#include "systems/io/reading.h"
+#include "systems/io/stored_array.h"
 
 namespace dpsinter {
 
@@ -24,13 +26,15 @@ class DataStore {
   virtual std::vector<std::string> sets() const = 0;  // The folders "set.*", in any order.
   virtual bool contains(const std::string& entry) const = 0;
   virtual Array numbers(const std::string& entry) const = 0;
+  // The same numbers, left in the file. The result must not outlive the store.
+  virtual StoredArray open(const std::string& entry) const = 0;
   virtual std::vector<std::string> names(const std::string& entry) const = 0;
 
  private:
   std::string name_;
 };
 
-// Reads every set in order of name, or the raw files if there is no set.
-System read_deepmd(const DataStore& store);
+// Reads the sets in order of name, or the raw files if there is no set.
+System read_deepmd(const DataStore& store, Reading& reading);
 
 }  // namespace dpsinter

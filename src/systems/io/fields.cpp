@@ -17,6 +17,16 @@ void split_words_into(std::string_view text, Words& words) {
   for (auto word = take_word(text); !word.empty(); word = take_word(text)) words.push_back(word);
 }
 
+Words split_at(std::string_view text, std::string_view separators) {
+  Words items;
+  while (!text.empty()) {
+    const std::string_view item = text.substr(0, text.find_first_of(separators));
+    if (!item.empty()) items.push_back(item);
+    text.remove_prefix(std::min(item.size() + 1, text.size()));
+  }
+  return items;
+}
+
 std::string_view without_comment(std::string_view line, std::string_view marks) {
   for (const char mark : marks) line = line.substr(0, line.find(mark));
   return trim(line);
@@ -35,8 +45,14 @@ bool starts_as_number(std::string_view text) {
          ((text[0] >= '0' && text[0] <= '9') || text[0] == '-' || text[0] == '+' || text[0] == '.');
 }
 
-std::size_t lines_that_fit(const LineReader& lines, std::size_t count, std::size_t columns) {
+std::size_t lines_that_fit(const TextLines& lines, std::size_t count, std::size_t columns) {
   return std::min(count, (lines.bytes_left() + 1) / (2 * columns));
+}
+
+double any_number(std::string_view word, std::string_view what) {
+  const auto value = to_double(word);
+  if (!value) fail("{} is {}, expected a number", what, quote(word));
+  return *value;
 }
 
 double finite_number(std::string_view word, std::string_view what) {
@@ -64,10 +80,20 @@ Vec3 finite_vector(std::span<const std::string_view> words, std::size_t first,
           finite_number(words[first + 2], what)};
 }
 
-std::string_view required_line(LineReader& lines, std::string_view what) {
+std::string_view required_line(TextLines& lines, std::string_view what) {
   const auto line = lines.next();
   if (!line) fail("the file ends before {}", what);
   return *line;
+}
+
+std::string_view atom_line(TextLines& lines, std::size_t done, std::size_t atoms) {
+  const auto line = lines.next();
+  if (!line) fail("the file ends after {} of the frame's {} atoms", done, atoms);
+  return *line;
+}
+
+void skip_atoms(TextLines& lines, std::size_t atoms) {
+  for (std::size_t done = 0; done < atoms; ++done) atom_line(lines, done, atoms);
 }
 
 Vec3 checked_position(const Vec3& position) {

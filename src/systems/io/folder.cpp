@@ -54,6 +54,10 @@ class FolderStore final : public DataStore {
     return parse(entry, entry.ends_with(".npy") ? parse_npy : parse_raw_table);
   }
 
+  StoredArray open(const std::string& entry) const override {
+    return entry.ends_with(".npy") ? open_npy(path_of(entry)) : open_raw_table(path_of(entry));
+  }
+
   std::vector<std::string> names(const std::string& entry) const override {
     return parse(entry, parse_raw_names);
   }
@@ -99,6 +103,8 @@ std::vector<std::string> find_folder_systems(const std::string& root) {
   return systems;
 }
 
-System read_folder_system(const std::string& folder) { return read_deepmd(FolderStore(folder)); }
+System read_folder_system(const std::string& folder, Reading& reading) {
+  return read_deepmd(FolderStore(folder), reading);
+}
 
 }  // namespace dpsinter

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "systems/frame.h"
+#include "systems/io/reading.h"
 
 namespace dpsinter {
 
@@ -12,6 +13,6 @@ namespace dpsinter {
 // system, but the search does not go on through it. A system with several names is listed once.
 std::vector<std::string> find_folder_systems(const std::string& root);
 
-System read_folder_system(const std::string& folder);
+System read_folder_system(const std::string& folder, Reading& reading);
 
 }  // namespace dpsinter

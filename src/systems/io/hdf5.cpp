@@ -28,6 +28,14 @@ class Hdf5Store final : public DataStore {
     return with_context(path_of(entry), [&] { return group_.dataset(entry).numbers(); });
   }
 
+  StoredArray open(const std::string& entry) const override {
+    const std::string path = path_of(entry);
+    return {with_context(path, [&] { return group_.dataset(entry).shape(); }),
+            [this, entry, path](std::span<const ValueRange> ranges) {
+              return with_context(path, [&] { return group_.dataset(entry).numbers(ranges); });
+            }};
+  }
+
   std::vector<std::string> names(const std::string& entry) const override {
     return with_context(path_of(entry), [&] { return group_.dataset(entry).names(); });
   }
@@ -68,9 +76,9 @@ std::vector<std::string> find_hdf5_systems(const std::string& file, const std::s
   return systems;
 }
 
-System read_hdf5_system(const std::string& file, const std::string& group) {
+System read_hdf5_system(const std::string& file, const std::string& group, Reading& reading) {
   const std::lock_guard lock(library_mutex);
-  return read_deepmd(Hdf5Store(file, absolute_path(group)));
+  return read_deepmd(Hdf5Store(file, absolute_path(group)), reading);
 }
 
 }  // namespace dpsinter

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "systems/frame.h"
+#include "systems/io/reading.h"
 
 namespace dpsinter {
 
@@ -16,6 +17,6 @@ bool is_hdf5(std::string_view start);
 std::vector<std::string> find_hdf5_systems(const std::string& file, const std::string& group);
 
 // The system is named "file#/group".
-System read_hdf5_system(const std::string& file, const std::string& group);
+System read_hdf5_system(const std::string& file, const std::string& group, Reading& reading);
 
 }  // namespace dpsinter

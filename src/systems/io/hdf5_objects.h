@@ -14,6 +14,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "systems/io/limits.h"
+#include "systems/io/stored_array.h"
 
 namespace dpsinter::hdf5 {
 
@@ -95,14 +96,37 @@ class Dataset {
     }
   }
 
+  std::vector<std::size_t> shape() const { return shape_; }
+
   Array numbers() const {
-    const H5T_class_t kind = H5Tget_class(type_);
-    if ((kind != H5T_FLOAT && kind != H5T_INTEGER) || !has_sound_bits(kind)) {
-      fail("it does not hold numbers");
-    }
+    require_numbers();
     Array array{shape_, std::vector<double>(count_)};
     read(H5T_NATIVE_DOUBLE, array.values.data());
     return array;
+  }
+
+  // The values of the ranges, one after another. Whole rows of the first axis are read.
+  std::vector<double> numbers(std::span<const ValueRange> ranges) const {
+    if (ranges.size() == 1 && ranges[0].count == count_) return numbers().values;
+    require_numbers();
+    std::vector<double> values;
+    for (const ValueRange& range : ranges) {
+      const std::size_t width = count_ / shape_[0];
+      std::vector<hsize_t> start(shape_.size());
+      std::vector<hsize_t> extents(shape_.begin(), shape_.end());
+      start[0] = range.first / width;
+      extents[0] = (range.end() + width - 1) / width - start[0];
+      const Handle part(H5Scopy(space_));
+      checked(H5Sselect_hyperslab(part, H5S_SELECT_SET, start.data(), nullptr, extents.data(),
+                                  nullptr));
+      const Handle memory(
+          H5Screate_simple(static_cast<int>(extents.size()), extents.data(), nullptr));
+      std::vector<double> rows(extents[0] * width);
+      checked(H5Dread(id_, H5T_NATIVE_DOUBLE, memory, part, H5P_DEFAULT, rows.data()));
+      const double* first = rows.data() + range.first % width;
+      values.insert(values.end(), first, first + range.count);
+    }
+    return values;
   }
 
   // float64 for whole numbers.
@@ -138,6 +162,13 @@ class Dataset {
   }
 
  private:
+  void require_numbers() const {
+    const H5T_class_t kind = H5Tget_class(type_);
+    if ((kind != H5T_FLOAT && kind != H5T_INTEGER) || !has_sound_bits(kind)) {
+      fail("it does not hold numbers");
+    }
+  }
+
   bool has_every_chunk(hid_t creation) const {
     std::array<hsize_t, H5S_MAX_RANK> chunk{};
     const int rank = checked(H5Pget_chunk(creation, H5S_MAX_RANK, chunk.data()));

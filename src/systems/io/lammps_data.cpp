@@ -2,54 +2,17 @@
 
 #include <fmt/ranges.h>
 
-#include <limits>
-#include <map>
-#include <numeric>
 #include <set>
 
 #include "systems/io/elements.h"
 #include "systems/io/fields.h"
+#include "systems/io/lammps_atoms.h"
+#include "systems/io/lammps_styles.h"
 #include "systems/io/limits.h"
+#include "systems/io/units.h"
 
 namespace dpsinter {
 namespace {
-
-// The columns of an atom's line. Its ID comes first, and three image flags may follow them all.
-struct AtomStyle {
-  std::string_view name;
-  std::size_t type;
-  std::size_t position;
-  std::size_t columns;
-};
-
-constexpr AtomStyle atomic_style = {"atomic", 1, 2, 5};
-constexpr std::array<AtomStyle, 10> atom_styles = {{
-    atomic_style,
-    {"charge", 1, 3, 6},
-    {"molecular", 2, 3, 6},
-    {"bond", 2, 3, 6},
-    {"angle", 2, 3, 6},
-    {"full", 2, 4, 7},
-    {"sphere", 1, 4, 7},
-    {"ellipsoid", 1, 4, 7},
-    {"dipole", 1, 3, 9},
-    {"spin", 1, 2, 9},
-}};
-
-AtomStyle style_of(std::string_view comment, std::size_t columns) {
-  const std::string_view name = take_word(comment);
-  std::vector<std::string_view> known;
-  for (const AtomStyle& style : atom_styles) {
-    // An accelerated variant, such as atomic/kk, has the same columns.
-    if (style.name == name.substr(0, name.find('/'))) return style;
-    known.push_back(style.name);
-  }
-  if (columns == 5 || (columns == 8 && name.empty())) return atomic_style;
-  if (name.empty()) {
-    fail("{} columns do not settle the atom style; name it, as in \"Atoms # full\"", columns);
-  }
-  fail("the atom style {} is not supported (supported: {})", quote(name), fmt::join(known, ", "));
-}
 
 // Header lines that count what a potential does not use.
 bool is_unused_count(std::string_view keyword) {
@@ -60,30 +23,31 @@ bool is_unused_count(std::string_view keyword) {
   return keywords.contains(keyword) || keyword.starts_with("extra ");
 }
 
-// write_data ends its title with "units = metal". Only metal and real have lengths in Å.
-void check_units(std::string_view title) {
+// The size in Å of the file's lengths. write_data ends its title with "units = metal".
+double length_unit(std::string_view title) {
   constexpr std::string_view mark = "units = ";
   const std::size_t at = title.find(mark);
-  if (at == std::string_view::npos) return;
+  if (at == std::string_view::npos) return 1;
   title.remove_prefix(at + mark.size());
   const std::string_view units = take_word(title);
   for (const std::string_view other : {"lj", "si", "cgs", "electron", "micro", "nano"}) {
-    if (units == other) fail("its units are {}, expected metal or real, with lengths in Å", units);
+    if (units == other) return lammps_units(units).length;
   }
+  return 1;
 }
 
 class DataReader {
  public:
-  explicit DataReader(LineReader& lines) : lines_(lines) {}
+  explicit DataReader(TextLines& lines) : lines_(lines) {}
 
   void read() {
-    check_units(required_line(lines_, "the title"));
+    section_.length = length_unit(required_line(lines_, "the title"));
     read_header();
     while (!words_.empty()) {
       const std::string section = joined(0);
       const std::string title = lower_case(section);
       if (title == "atoms") {
-        if (!ids_.empty()) fail("there are two Atoms sections");
+        if (!section_.lines.empty()) fail("there are two Atoms sections");
         read_atoms();
       } else if (title == "masses") {
         read_masses();
@@ -98,11 +62,11 @@ class DataReader {
         fail("{} has more lines than the header counts", section);
       }
     }
-    if (ids_.empty()) fail("the file ends with no Atoms section");
+    if (section_.lines.empty()) fail("the file ends with no Atoms section");
   }
 
   System finish() {
-    sort_by_id();
+    read_atoms_section(section_, frame_);
     System system{.type_map = type_map()};
     system.frames.push_back(std::move(frame_));
     return system;
@@ -156,6 +120,7 @@ class DataReader {
       fail("{} is neither a header line nor the title of a section", quote(joined(0)));
     }
     frame_.cell.periodic = {true, true, true};
+    for (Vec3& vector : frame_.cell.vectors) vector = scaled(vector, section_.length);
     validate(frame_.cell);
   }
 
@@ -194,17 +159,15 @@ class DataReader {
     } else if (count == 1 && keyword == "atoms") {
       atoms_ = integer_within(words_[0], 1, system_limits::atoms, "the number of atoms");
     } else if (count == 1 && keyword == "atom types") {
-      elements_.resize(integer_within(words_[0], 1, system_limits::types, "the number of types"));
+      section_.types = integer_within(words_[0], 1, system_limits::types, "the number of types");
+      elements_.resize(section_.types);
     } else {
+      const bool bonded = keyword == "bonds" || keyword == "angles" || keyword == "dihedrals" ||
+                          keyword == "impropers";
+      if (bonded && to_integer(words_[0]) != 0) section_.has_bonds = true;
       return keyword == "abc origin" || is_unused_count(keyword);
     }
     return true;
-  }
-
-  int type_of(std::string_view word) const {
-    if (const auto label = labels_.find(word); label != labels_.end()) return label->second;
-    const auto types = static_cast<std::int64_t>(elements_.size());
-    return static_cast<int>(integer_within(word, 1, types, "the atom type")) - 1;
   }
 
   void offer_name(int type, std::string_view name) {
@@ -218,8 +181,8 @@ class DataReader {
   void read_labels() {
     for (std::size_t done = 0; done < elements_.size(); ++done) {
       advance_within("Atom Type Labels", done, elements_.size());
-      const int type = type_of(words_[0]);
-      if (starts_as_number(words_[1]) || !labels_.emplace(words_[1], type).second) {
+      const int type = section_.type_of(words_[0]);
+      if (starts_as_number(words_[1]) || !section_.labels.emplace(words_[1], type).second) {
         fail("the label {} is a number, or is used twice", quote(words_[1]));
       }
       offer_name(type, words_[1]);
@@ -227,67 +190,26 @@ class DataReader {
   }
 
   void read_masses() {
+    section_.has_masses = true;
     for (std::size_t done = 0; done < elements_.size(); ++done) {
       advance_within("Masses", done, elements_.size());
-      offer_name(type_of(words_[0]), comment_);
+      offer_name(section_.type_of(words_[0]), comment_);
     }
   }
 
+  // The lines are only kept, because later sections help to settle their columns.
   void read_atoms() {
-    const std::string_view hint = comment_;
-    const std::size_t room = lines_that_fit(lines_, atoms_, atomic_style.columns);
-    ids_.reserve(room);
-    frame_.types.reserve(room);
-    frame_.positions.reserve(room);
-    AtomStyle style{};
-    std::size_t columns = 0;
+    section_.comment = comment_;
+    section_.lines.reserve(lines_that_fit(lines_, atoms_, min_atom_columns));
     for (std::size_t done = 0; done < atoms_; ++done) {
       advance_within("Atoms", done, atoms_);
-      if (done == 0) {
-        columns = words_.size();
-        style = style_of(hint, columns);
-        if (columns != style.columns && columns != style.columns + 3) {
-          fail("there are {} columns, but the atom style {} has {}, or {} with image flags",
-               columns, style.name, style.columns, style.columns + 3);
-        }
+      if (done == 0) section_.columns = words_.size();
+      if (words_.size() != section_.columns) {
+        fail("there are {} columns, but the first atom has {}", words_.size(), section_.columns);
       }
-      if (words_.size() != columns) {
-        fail("there are {} columns, but the first atom has {}", words_.size(), columns);
-      }
-      read_atom(style);
+      const std::string_view text(words_.front().begin(), words_.back().end());
+      section_.lines.push_back({text, lines_.line_number()});
     }
-  }
-
-  void read_atom(const AtomStyle& style) {
-    constexpr std::int64_t max_image = 1'000'000'000;
-    ids_.push_back(
-        integer_within(words_[0], 1, std::numeric_limits<std::int64_t>::max(), "the atom ID"));
-    frame_.types.push_back(type_of(words_[style.type]));
-    Vec3 position = finite_vector(words_, style.position, "a coordinate");
-    for (std::size_t axis = 0; style.columns + axis < words_.size(); ++axis) {
-      const auto image =
-          integer_within(words_[style.columns + axis], -max_image, max_image, "an image flag");
-      position = add(position, frame_.cell.vectors[axis], static_cast<double>(image));
-    }
-    frame_.positions.push_back(checked_position(position));
-  }
-
-  void sort_by_id() {
-    if (std::adjacent_find(ids_.begin(), ids_.end(), std::greater_equal<>()) == ids_.end()) return;
-    std::vector<std::uint32_t> order(ids_.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::sort(order.begin(), order.end(), [&](auto a, auto b) { return ids_[a] < ids_[b]; });
-    Frame sorted{.cell = frame_.cell};
-    sorted.types.reserve(order.size());
-    sorted.positions.reserve(order.size());
-    std::int64_t last_id = 0;
-    for (const std::uint32_t atom : order) {
-      if (ids_[atom] == last_id) fail("two atoms have the ID {}", last_id);
-      last_id = ids_[atom];
-      sorted.types.push_back(frame_.types[atom]);
-      sorted.positions.push_back(frame_.positions[atom]);
-    }
-    frame_ = std::move(sorted);
   }
 
   // With only some names, matching by name would be incomplete and by number could go against them.
@@ -302,31 +224,27 @@ class DataReader {
           "O\"",
           *unnamed + 1);
     }
-    std::vector<std::string> names(elements_.begin(), elements_.end());
-    for (std::size_t type = 0; type < names.size(); ++type) {
-      if (names[type].empty()) names[type] = fmt::format("type_{}", type + 1);
-    }
-    return names;
+    return with_placeholders({elements_.begin(), elements_.end()});
   }
 
-  LineReader& lines_;
+  TextLines& lines_;
   Words words_;
   std::string_view comment_;
 
   std::size_t atoms_ = 0;
   std::vector<std::string_view> elements_;  // Of each type, and empty if unknown.
-  std::map<std::string_view, int> labels_;
-  std::vector<std::int64_t> ids_;
+  AtomsSection section_;
   Frame frame_;
 };
 
 }  // namespace
 
-System parse_lammps_data(std::string_view text) {
-  LineReader lines(text);
+System parse_lammps_data(TextLines& lines, Reading& reading) {
   DataReader reader(lines);
   with_line_number(lines, [&] { reader.read(); });
-  return reader.finish();
+  System system = reader.finish();
+  if (!reading.takes_next()) system.frames.clear();
+  return system;
 }
 
 }  // namespace dpsinter

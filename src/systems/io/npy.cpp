@@ -4,16 +4,23 @@
 
 #include <algorithm>
 #include <bit>
+#include <cerrno>
 #include <cstring>
 
 #include "core/error.h"
+#include "core/file.h"
 #include "core/text.h"
 #include "systems/io/limits.h"
+#include "systems/io/text_lines.h"
 
 namespace dpsinter {
 namespace {
 
 constexpr std::size_t max_dimensions = 32;
+// NumPy itself refuses a header of more than 10,000 bytes.
+constexpr std::size_t max_header_bytes = 1 << 14;
+// A block of this many values stays in cache while it is converted.
+constexpr std::size_t npy_block_values = 1 << 14;
 
 struct Header {
   std::string_view descr;
@@ -137,39 +144,101 @@ std::size_t row_major_place(std::size_t index, const std::vector<std::size_t>& s
   return place;
 }
 
-}  // namespace
+struct NpyLayout {
+  std::vector<std::size_t> shape;
+  Element element;
+  bool fortran_order;
+  std::size_t offset;  // The place of the first value in the file.
+  std::size_t count;
+};
 
 // The layout is the magic, two bytes of version, the header's length, the header and the values.
-// The length has two bytes in version 1, and four in versions 2 and 3.
-Array parse_npy(std::string_view bytes) {
-  if (bytes.empty()) fail("the file is empty");
-  if (!bytes.starts_with(npy_magic)) fail("not a NumPy file: it starts with {}", quote(bytes));
-  if (bytes.size() < 12) fail("the file is cut short in its header");
-  const int version = static_cast<unsigned char>(bytes[6]);
+// The length has two bytes in version 1, and four in versions 2 and 3. `start` holds the header.
+NpyLayout layout_of(std::string_view start, std::size_t file_bytes) {
+  if (start.empty()) fail("the file is empty");
+  if (!start.starts_with(npy_magic)) fail("not a NumPy file: it starts with {}", quote(start));
+  if (start.size() < 12) fail("the file is cut short in its header");
+  const int version = static_cast<unsigned char>(start[6]);
   if (version < 1 || version > 3) fail("its NumPy format version is {}, expected 1 to 3", version);
   const std::size_t length_size = version == 1 ? 2 : 4;
-  const std::size_t length = load_bits(bytes.data() + 8, length_size, false);
-  bytes.remove_prefix(8 + length_size);
-  if (length > bytes.size()) fail("the file is cut short in its header");
-  const Header header = HeaderParser(bytes.substr(0, length)).parse();
-  bytes.remove_prefix(length);
+  const std::size_t length = load_bits(start.data() + 8, length_size, false);
+  const std::size_t offset = 8 + length_size + length;
+  if (offset > file_bytes) fail("the file is cut short in its header");
+  if (offset > start.size()) fail("its header is past the limit of {} bytes", start.size());
+  const Header header = HeaderParser(start.substr(8 + length_size, length)).parse();
   if (!header.fortran_order || !header.shape) fail("its header lacks the order or the shape");
 
-  const Element element = element_of(header.descr);
-  const bool fortran_order = *header.fortran_order;
-  Array array{.shape = *header.shape};
-  const std::size_t count = element_count(array.shape, system_limits::values);
-  if (bytes.size() != count * element.size) {
+  NpyLayout layout{*header.shape, element_of(header.descr), *header.fortran_order, offset,
+                         element_count(*header.shape, system_limits::values)};
+  const std::size_t needed = layout.count * layout.element.size;
+  const std::size_t present = file_bytes - offset;
+  if (present != needed) {
     fail("the file is {}: the shape {} needs {} bytes of values, and there are {}",
-         bytes.size() < count * element.size ? "cut short" : "too long",
-         describe_shape(array.shape), count * element.size, bytes.size());
+         present < needed ? "cut short" : "too long", describe_shape(layout.shape), needed,
+         present);
   }
-  array.values.resize(count);
-  for (std::size_t index = 0; index < count; ++index) {
-    array.values[fortran_order ? row_major_place(index, array.shape) : index] =
-        load_value(bytes.data() + index * element.size, element);
+  return layout;
+}
+
+// Calls `use` with the index and the value of each of a run of values, in the order of the file.
+template <typename Use>
+void for_each_stored(std::FILE* stream, const NpyLayout& layout, ValueRange run, Use&& use) {
+  const std::size_t size = layout.element.size;
+  if (::fseeko(stream, static_cast<off_t>(layout.offset + run.first * size), SEEK_SET) != 0) {
+    fail("cannot read: {}", std::strerror(errno));
+  }
+  std::string block(std::min(run.count, npy_block_values) * size, '\0');
+  for (std::size_t first = run.first; first < run.end(); first += npy_block_values) {
+    const std::size_t count = std::min(npy_block_values, run.end() - first);
+    if (std::fread(block.data(), size, count, stream) != count) fail("cannot read all its values");
+    for (std::size_t k = 0; k < count; ++k) {
+      use(first + k, load_value(&block[k * size], layout.element));
+    }
+  }
+}
+
+std::vector<double> read_ranges(std::FILE* stream, const NpyLayout& layout,
+                                std::span<const ValueRange> ranges) {
+  std::vector<std::size_t> starts = {0};  // The place of each range in the result.
+  for (const ValueRange& range : ranges) starts.push_back(starts.back() + range.count);
+  std::vector<double> values(starts.back());
+  if (!layout.fortran_order) {
+    double* next = values.data();
+    for (const ValueRange& range : ranges) {
+      for_each_stored(stream, layout, range, [&](std::size_t, double value) { *next++ = value; });
+    }
+    return values;
+  }
+  // In column-major order a frame is spread over the whole file.
+  for_each_stored(stream, layout, {0, layout.count}, [&](std::size_t index, double value) {
+    const std::size_t place = row_major_place(index, layout.shape);
+    const auto range = std::ranges::upper_bound(ranges, place, {}, &ValueRange::end);
+    if (range == ranges.end() || place < range->first) return;
+    values[starts[range - ranges.begin()] + place - range->first] = value;
+  });
+  return values;
+}
+
+}  // namespace
+
+Array parse_npy(std::string_view bytes) {
+  const NpyLayout layout = layout_of(bytes, bytes.size());
+  Array array{layout.shape, std::vector<double>(layout.count)};
+  for (std::size_t index = 0; index < layout.count; ++index) {
+    array.values[layout.fortran_order ? row_major_place(index, array.shape) : index] =
+        load_value(bytes.data() + layout.offset + index * layout.element.size, layout.element);
   }
   return array;
+}
+
+StoredArray open_npy(const std::string& path) {
+  const std::string start = read_file_start(path, max_header_bytes);
+  const NpyLayout layout =
+      with_context(path, [&] { return layout_of(start, std::filesystem::file_size(path)); });
+  return {layout.shape, [path, layout](std::span<const ValueRange> ranges) {
+            const Stream stream = open_stream(path);
+            return with_context(path, [&] { return read_ranges(stream.get(), layout, ranges); });
+          }};
 }
 
 std::string npy_header(DType dtype, std::span<const std::size_t> shape) {

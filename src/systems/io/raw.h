@@ -6,11 +6,16 @@
 #include <vector>
 
 #include "core/array.h"
+#include "systems/io/stored_array.h"
+#include "systems/io/text_lines.h"
 
 namespace dpsinter {
 
-// Finite numbers in rows of one length, with the shape [rows, columns].
+// Numbers in rows of one length, with the shape [rows, columns].
 Array parse_raw_table(std::string_view text);
+
+// The same table in a file. Errors name the file.
+StoredArray open_raw_table(const std::string& path);
 
 // Every word, however they are spread over lines.
 std::vector<std::string> parse_raw_names(std::string_view text);

@@ -2,54 +2,64 @@
 
 #include "systems/io/elements.h"
 #include "systems/io/fields.h"
-#include "systems/io/limits.h"
 #include "systems/io/xyz_info.h"
 
 namespace dpsinter {
 namespace {
 
 std::string_view species_of(const Words& words, const XyzColumns& columns) {
-  if (!columns.species) {
-    const std::string_view number = words[columns.atomic_number.value_or(0)];
-    return element_symbol(static_cast<int>(integer_within(number, 1, last_element, "Z")));
-  }
-  const std::string_view name = words[*columns.species];
-  // Some programs write atomic numbers here, and LAMMPS writes its own types.
-  if (starts_as_number(name)) {
+  const std::string_view name = columns.species ? words[columns.species->first] : "";
+  if (!name.empty() && !starts_as_number(name)) return name;
+  // Some programs write atomic numbers as species, and LAMMPS writes its own types.
+  if (!columns.atomic_number) {
     fail("the species is {}, which may be an atomic number or a type; write the element's symbol",
          quote(name));
   }
-  return name;
+  const std::string_view number = words[columns.atomic_number->first];
+  return element_symbol(static_cast<int>(integer_within(number, 1, last_element, "Z")));
+}
+
+void append_label(const Words& words, const XyzColumn& column, double unit, std::string_view what,
+                  std::vector<double>& label) {
+  for (std::size_t k = 0; k < column.width; ++k) {
+    label.push_back(unit * any_number(words[column.first + k], what));
+  }
 }
 
 void read_atom(const Words& words, const XyzColumns& columns, TypeMapBuilder& types, Frame& frame) {
+  const XyzUnits& units = columns.units;
+  Labels& labels = frame.labels;
   frame.types.push_back(types.type_of(species_of(words, columns)));
-  frame.positions.push_back(
-      checked_position(finite_vector(words, columns.position, "a coordinate")));
-  if (columns.force) {
-    const Vec3 force = finite_vector(words, *columns.force, "a force");
-    frame.labels.forces.insert(frame.labels.forces.end(), force.begin(), force.end());
-  }
+  const Vec3 position = finite_vector(words, columns.position.first, "a coordinate");
+  frame.positions.push_back(checked_position(scaled(position, units.length)));
+  if (columns.force) append_label(words, *columns.force, units.force, "a force", labels.forces);
   if (columns.energy) {
-    frame.labels.atomic_energy.push_back(finite_number(words[*columns.energy], "an atomic energy"));
+    append_label(words, *columns.energy, units.energy, "an atomic energy", labels.atomic_energy);
   }
-  for (std::size_t k = 0; k < columns.aparam_count; ++k) {
-    frame.aparam.push_back(finite_number(words[columns.aparam + k], "a value of aparam"));
+  if (columns.stress) {
+    // In ASE the stresses of the atoms add up to that of the cell.
+    std::vector<double> stress;
+    append_label(words, *columns.stress, units.stress, "an atomic stress", stress);
+    const std::vector<double> virial = xyz_tensor(stress, -frame.cell.volume());
+    labels.atomic_virial.insert(labels.atomic_virial.end(), virial.begin(), virial.end());
+  }
+  if (!columns.aparam) return;
+  for (std::size_t k = 0; k < columns.aparam->width; ++k) {
+    frame.aparam.push_back(finite_number(words[columns.aparam->first + k], "a value of aparam"));
   }
 }
 
-Frame read_frame(LineReader& lines, std::size_t atoms, TypeMapBuilder& types) {
+Frame read_frame(TextLines& lines, std::string_view info, std::size_t atoms, TypeMapBuilder& types,
+                 Reading& reading) {
   Frame frame;
-  XyzColumns columns = parse_xyz_info(required_line(lines, "the frame's second line"), frame);
+  XyzColumns columns = parse_xyz_info(info, frame, reading);
   const std::size_t room = lines_that_fit(lines, atoms, columns.count.value_or(4));
   frame.types.reserve(room);
   frame.positions.reserve(room);
   if (columns.force) frame.labels.forces.reserve(3 * room);
   Words words;
   while (frame.size() < atoms) {
-    const auto line = lines.next();
-    if (!line) fail("the file ends after {} of the frame's {} atoms", frame.size(), atoms);
-    split_words_into(*line, words);
+    split_words_into(atom_line(lines, frame.size(), atoms), words);
     if (!columns.count) columns.count = std::max<std::size_t>(words.size(), 4);
     if (words.size() != *columns.count) {
       fail("there are {} columns, expected {} for atom {} of {}", words.size(), *columns.count,
@@ -62,20 +72,24 @@ Frame read_frame(LineReader& lines, std::size_t atoms, TypeMapBuilder& types) {
 
 }  // namespace
 
-System parse_xyz(std::string_view text) {
-  LineReader lines(text);
+System parse_xyz(TextLines& lines, Reading& reading) {
   return with_line_number(lines, [&] {
     System system{.numbered = false};
     TypeMapBuilder types;
     while (const auto line = lines.next()) {
       if (line->empty()) continue;
-      if (system.frames.size() == system_limits::frames) {
-        fail("the frames are past the limit of {}", system_limits::frames);
-      }
+      // The count that follows the last wanted frame shows that the frame was whole.
       const auto atoms = integer_within(*line, 1, system_limits::atoms, "the number of atoms");
-      system.frames.push_back(read_frame(lines, atoms, types));
+      if (reading.finished()) break;
+      const std::string_view info = required_line(lines, "the frame's second line");
+      if (reading.takes_next()) {
+        system.frames.push_back(read_frame(lines, info, atoms, types, reading));
+      } else {
+        skip_atoms(lines, atoms);
+      }
+      lines.forget();
     }
-    if (system.frames.empty()) fail("there are no frames");
+    if (reading.seen() == 0) fail("there are no frames");
     system.type_map = types.names();
     return system;
   });

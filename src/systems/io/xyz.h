@@ -1,13 +1,13 @@
 // Extended and plain XYZ files.
 #pragma once
 
-#include <string_view>
-
 #include "systems/frame.h"
+#include "systems/io/reading.h"
+#include "systems/io/text_lines.h"
 
 namespace dpsinter {
 
 // Types are numbered in the order that their names first appear.
-System parse_xyz(std::string_view text);
+System parse_xyz(TextLines& lines, Reading& reading);
 
 }  // namespace dpsinter

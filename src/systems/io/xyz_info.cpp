@@ -1,222 +1,260 @@
 #include "systems/io/xyz_info.h"
 
-#include <map>
-#include <set>
+#include <array>
 
-#include "systems/io/fields.h"
+#include "systems/io/xyz_pairs.h"
 
 namespace dpsinter {
 namespace {
 
 constexpr std::int64_t max_property_width = 100'000;
 
-std::optional<bool> flag_of(std::string_view word) {
-  const std::string flag = lower_case(word);
-  if (flag == "t" || flag == "true" || flag == "1") return true;
-  if (flag == "f" || flag == "false" || flag == "0") return false;
-  return std::nullopt;
+// The spellings of each label in lower case. Where a frame has several, the first counts, as it
+// does in dpdata.
+using Spellings = std::span<const char* const>;
+constexpr std::array energy_keys = {"energy", "free_energy", "ref_energy", "energies"};
+constexpr std::array virial_keys = {"virial", "virials", "ref_virial", "ref_virials"};
+constexpr std::array stress_keys = {"stress", "stresses", "ref_stress"};
+constexpr std::array force_columns = {"forces", "force", "ref_forces", "ref_force"};
+constexpr std::array energy_columns = {"energies"};
+constexpr std::array stress_columns = {"stresses"};
+constexpr std::array species_columns = {"species", "symbols"};
+constexpr std::array number_columns = {"Z", "numbers"};
+constexpr std::array position_columns = {"pos", "positions"};
+
+bool sounds_like_label(std::string_view name) {
+  const auto holds = [&](std::string_view part) { return name.find(part) != name.npos; };
+  return (holds("energ") || holds("force") || holds("virial") || holds("stress")) &&
+         !holds("unit") && !holds("weight");
 }
 
-// The pairs of a line, with keys in lower case.
-class Pairs {
- public:
-  explicit Pairs(std::string_view line) : rest_(line) {
-    bool bare_words = false;
-    bool after_pbc = false;
-    while (!(rest_ = trim(rest_)).empty()) {
-      std::string key = lower_case(token("= \t"));
-      if (!trim(rest_).starts_with('=')) {
-        if (after_pbc && flag_of(key)) fail("the values of pbc need quotation marks around them");
-        bare_words = true;
-        continue;
-      }
-      const bool spaced = rest_.front() != '=';
-      rest_ = trim(rest_).substr(1);
-      // "a = 1" is one pair, but in "a= b=1" the first value is empty.
-      const std::string_view next = trim(rest_).substr(0, trim(rest_).find_first_of(" \t\"'"));
-      if (spaced || next.find('=') == std::string_view::npos) rest_ = trim(rest_);
-      after_pbc = key == "pbc";
-      pairs_.emplace(std::move(key), token(" \t"));
-    }
-    const std::string lower = lower_case(line);
-    bool extended = false;
-    for (const std::string key : {"lattice", "properties", "pbc"}) {
-      const bool written = lower.find(key + '=') != npos;
-      extended |= pairs_.contains(key);
-      // A slip of the keyboard can hide a key inside another word or value.
-      const auto ends_in_key = [&](const auto& pair) {
-        return pair.first == key || pair.first.ends_with('_' + key);
-      };
-      if (written && std::none_of(pairs_.begin(), pairs_.end(), ends_in_key)) {
-        fail("{}= is not a key of its own; check the blanks and quotation marks before it", key);
-      }
-    }
-    if (extended && unpaired_) fail("its quotation marks or brackets do not pair up");
-    // Free text such as "energy = -76.4 Hartree" is no label.
-    if (!extended && bare_words) pairs_.clear();
-  }
-
-  std::optional<std::string_view> find(const std::string& key) const {
-    if (pairs_.count(key) > 1) fail("{} is given twice", key);
-    const auto found = pairs_.find(key);
-    if (found == pairs_.end()) return std::nullopt;
-    return found->second;
-  }
-
- private:
-  // A run of text in quotes or brackets, or else up to one of `stops`.
-  std::string_view token(std::string_view stops) {
-    const std::size_t kind = rest_.empty() ? npos : std::string_view("\"'{[").find(rest_.front());
-    if (kind == npos) {
-      const std::string_view word = rest_.substr(0, rest_.find_first_of(stops));
-      rest_.remove_prefix(word.size());
-      return word;
-    }
-    const char close = "\"'}]"[kind];
-    std::size_t end = 1;
-    for (std::size_t depth = 1; end < rest_.size(); ++end) {
-      if (rest_[end] == '\\') {
-        ++end;
-      } else if (rest_[end] == close) {
-        if (--depth == 0) break;
-      } else if (rest_[end] == rest_.front()) {
-        ++depth;
-      }
-    }
-    unpaired_ |= end >= rest_.size();
-    const std::string_view inside = rest_.substr(1, end - 1);
-    rest_.remove_prefix(std::min(end + 1, rest_.size()));
-    return inside;
-  }
-
-  static constexpr std::size_t npos = std::string_view::npos;
-  std::string_view rest_;
-  bool unpaired_ = false;
-  std::multimap<std::string, std::string_view> pairs_;
-};
-
-Words split_at(std::string_view text, std::string_view separators) {
-  Words items;
-  while (!text.empty()) {
-    const std::string_view item = text.substr(0, text.find_first_of(separators));
-    if (!item.empty()) items.push_back(item);
-    text.remove_prefix(std::min(item.size() + 1, text.size()));
-  }
-  return items;
+// Two forms of one label agree if they differ by no more than their printing can explain.
+bool labels_agree(const std::vector<double>& a, const std::vector<double>& b, double tolerance) {
+  double largest = 0;
+  for (const double value : a) largest = std::max(largest, std::abs(value));
+  return std::ranges::equal(
+      a, b, [&](double x, double y) { return std::abs(x - y) <= tolerance * largest; });
 }
 
-Words items_of(std::string_view value) {
-  // ASE marks what it writes as JSON, which includes every Python list.
-  if (value.starts_with("_JSON ")) value.remove_prefix(6);
-  return split_at(value, " \t,[]");
-}
-
-std::vector<double> numbers_of(std::string_view value, std::string_view key) {
-  const std::string what = fmt::format("a value of {}", key);
-  std::vector<double> numbers;
-  for (const std::string_view item : items_of(value)) numbers.push_back(finite_number(item, what));
-  return numbers;
-}
-
-std::vector<double> numbers_of(std::string_view value, std::string_view key, std::size_t count) {
-  std::vector<double> numbers = numbers_of(value, key);
-  if (numbers.size() != count) fail("{} has {} values, expected {}", key, numbers.size(), count);
-  return numbers;
-}
-
-Cell cell_of(const Pairs& pairs) {
+Cell cell_of(const XyzPairs& pairs, double unit) {
   Cell cell;
   const auto lattice = pairs.find("lattice");
   if (lattice) {
-    const std::vector<double> numbers = numbers_of(*lattice, "Lattice", 9);
-    for (std::size_t k = 0; k < 9; ++k) cell.vectors[k / 3][k % 3] = numbers[k];
+    const std::vector<double> numbers = xyz_numbers(*lattice, "Lattice", true);
+    if (numbers.size() != 9) fail("Lattice has {} values, expected 9", numbers.size());
+    for (std::size_t k = 0; k < 9; ++k) cell.vectors[k / 3][k % 3] = unit * numbers[k];
     cell.periodic = {true, true, true};
   }
   if (const auto pbc = pairs.find("pbc")) {
-    const Words flags = items_of(*pbc);
+    const Words flags = xyz_items(*pbc);
     if (flags.size() != 1 && flags.size() != 3) fail("pbc has {} values, expected 3", flags.size());
     for (std::size_t axis = 0; axis < 3; ++axis) {
-      const auto flag = flag_of(flags[axis % flags.size()]);
+      const auto flag = xyz_flag(flags[axis % flags.size()]);
       if (!flag) fail("pbc is {}, expected T or F for each axis", quote(*pbc));
       cell.periodic[axis] = *flag;
     }
     if (!lattice && cell.any_periodic()) fail("pbc has a periodic axis, but there is no Lattice");
   }
+  for (const char* key : {"cell", "box"}) {
+    if (!lattice && !pairs.find("pbc") && xyz_items(pairs.find(key).value_or("")).size() >= 3) {
+      fail("it gives a {}, but there is no Lattice; give the nine values under that key", key);
+    }
+  }
   validate(cell);
   return cell;
 }
 
-// ASE writes a tensor column by column, and its stress is −virial / volume.
-std::vector<double> virial_of(const Pairs& pairs, const Cell& cell) {
-  constexpr std::array<std::size_t, 9> from_columns = {0, 3, 6, 1, 4, 7, 2, 5, 8};
-  constexpr std::array<std::size_t, 9> from_voigt = {0, 5, 4, 5, 1, 3, 4, 3, 2};
-  std::vector<double> numbers;
-  double factor = 1;
-  const auto given = pairs.find("virial") ? pairs.find("virial") : pairs.find("virials");
-  if (given) {
-    numbers = numbers_of(*given, "virial", 9);
-  } else if (const auto stress = pairs.find("stress")) {
-    numbers = numbers_of(*stress, "stress", items_of(*stress).size() == 6 ? 6 : 9);
-    factor = -cell.volume();
-  }
-  if (numbers.empty() || factor == 0) return {};
-  std::vector<double> virial;
-  for (const std::size_t source : numbers.size() == 6 ? from_voigt : from_columns) {
-    virial.push_back(factor * numbers[source]);
-    if (!std::isfinite(virial.back())) fail("the stress times the volume is not finite");
-  }
-  return virial;
-}
+// Reads the labels of a whole frame, and tells of those that it passes over.
+class FrameLabels {
+ public:
+  FrameLabels(const XyzPairs& pairs, const XyzUnits& units, Reading& reading)
+      : pairs_(pairs), units_(units), reading_(reading) {}
 
-// `properties` is name:kind:width, over and over.
-XyzColumns columns_of(std::string_view properties) {
-  const Words parts = split_at(properties, ":");
-  if (parts.size() % 3 != 0) {
-    fail("Properties is {}, expected name:kind:width for each", quote(properties));
-  }
-  XyzColumns columns;
-  std::set<std::string> seen;
-  std::size_t count = 0;
-  for (std::size_t part = 0; part < parts.size(); part += 3) {
-    std::string name = lower_case(parts[part]);
-    if (name == "force") name = "forces";
-    const auto width = static_cast<std::size_t>(
-        integer_within(parts[part + 2], 1, max_property_width, "a width in Properties"));
-    const auto claim = [&](std::size_t expected) {
-      if (!seen.insert(name).second) fail("Properties has {} twice", name);
-      if (width != expected) fail("{} has {} columns, expected {}", name, width, expected);
-      return count;
-    };
-    if (name == "species") columns.species = claim(1);
-    if (parts[part] == "Z") columns.atomic_number = claim(1);
-    if (name == "pos") columns.position = claim(3);
-    if (name == "forces") columns.force = claim(3);
-    if (name == "energies") columns.energy = claim(1);
-    if (name == "aparam") {
-      columns.aparam = claim(width);
-      columns.aparam_count = width;
+  void read(Frame& frame) {
+    constexpr double energy_tolerance = 1e-12;
+    // A stress is often printed with few digits, and so is the cell that scales it.
+    constexpr double virial_tolerance = 1e-4;
+    Label energy;
+    for (const char* key : energy_keys) {
+      std::vector<double> values = numbers(key, 1, 1);
+      if (!values.empty()) offer(energy, {key, {units_.energy * values[0]}}, energy_tolerance);
     }
-    count += width;
+    if (!energy.values.empty()) frame.labels.energy = energy.values[0];
+
+    Label virial;
+    for (const char* key : virial_keys) {
+      offer(virial, {key, xyz_tensor(numbers(key, 9, 9), units_.virial)}, virial_tolerance);
+    }
+    const double volume = frame.cell.volume();
+    for (const char* key : stress_keys) {
+      const std::vector<double> stress = numbers(key, 6, 9);
+      if (volume > 0) {
+        offer(virial, {key, xyz_tensor(stress, -volume * units_.stress)}, virial_tolerance);
+      } else if (!stress.empty() && virial.values.empty()) {
+        reading_.warn(fmt::format("the key {} is not read where the cell has no volume", key));
+      }
+    }
+    frame.labels.virial = std::move(virial.values);
+    warn_of_other_keys();
   }
-  if (!seen.contains("pos") || (!columns.species && !columns.atomic_number)) {
-    fail("Properties is {}, which lacks species or pos", quote(properties));
+
+ private:
+  struct Label {
+    std::string_view key;
+    std::vector<double> values;
+  };
+
+  // The numbers of `key`, of which there must be one of two counts. There are none if it is absent.
+  std::vector<double> numbers(const char* key, std::size_t count, std::size_t other_count) {
+    known_.emplace_back(key);
+    const std::string_view text = pairs_.find(key).value_or("");
+    std::vector<double> values = xyz_numbers(text, key, false);
+    if (!values.empty() && values.size() != count && values.size() != other_count) {
+      fail("{} has {} values, expected {}", key, values.size(), other_count);
+    }
+    return values;
   }
-  columns.count = count;
+
+  void offer(Label& chosen, Label offered, double tolerance) {
+    if (offered.values.empty()) return;
+    if (chosen.values.empty()) {
+      chosen = std::move(offered);
+    } else if (!labels_agree(chosen.values, offered.values, tolerance)) {
+      reading_.warn(fmt::format("the keys {} and {} differ, and {} is read", chosen.key,
+                                offered.key, chosen.key));
+    }
+  }
+
+  void warn_of_other_keys() {
+    for (const auto& [key, value] : pairs_.all()) {
+      if (!sounds_like_label(key) || !starts_as_number(trim(value.substr(value.starts_with('['))))) {
+        continue;
+      }
+      if (pairs_.is_free_text()) {
+        reading_.warn(fmt::format(
+            "{} is not read from a second line of free text; leave only key=value pairs there",
+            quote(key)));
+      } else if (std::ranges::find(known_, key) == known_.end()) {
+        reading_.warn(fmt::format(
+            "the key {} is not read; labels have the keys energy, virial and stress", quote(key)));
+      }
+    }
+  }
+
+  const XyzPairs& pairs_;
+  const XyzUnits& units_;
+  Reading& reading_;
+  Words known_;
+};
+
+// The entries of Properties, which is name:kind:width over and over.
+class Properties {
+ public:
+  explicit Properties(std::string_view text) {
+    const Words parts = split_at(text, ":");
+    if (parts.size() % 3 != 0) {
+      fail("Properties is {}, expected name:kind:width for each", quote(text));
+    }
+    for (std::size_t part = 0; part < parts.size(); part += 3) {
+      const auto width = static_cast<std::size_t>(
+          integer_within(parts[part + 2], 1, max_property_width, "a width in Properties"));
+      // A column z is a coordinate, and not the atomic number.
+      entries_.push_back({parts[part] == "Z" ? "Z" : lower_case(parts[part]), {count_, width}});
+      count_ += width;
+    }
+  }
+
+  std::size_t count() const { return count_; }
+
+  // The column with the first of `spellings`. Its width must be one of `widths`, if there are any.
+  std::optional<XyzColumn> claim(Spellings spellings, std::initializer_list<std::size_t> widths) {
+    for (const char* name : spellings) {
+      const auto entry = std::ranges::find(entries_, name, &Entry::name);
+      if (entry == entries_.end()) continue;
+      if (std::ranges::count(entries_, name, &Entry::name) > 1) {
+        fail("Properties has {} twice", name);
+      }
+      if (!std::empty(widths) && std::ranges::count(widths, entry->column.width) == 0) {
+        fail("{} has {} columns, expected {}", name, entry->column.width, std::max(widths));
+      }
+      entry->claimed = true;
+      return entry->column;
+    }
+    return std::nullopt;
+  }
+
+  void warn_of_unclaimed(Reading& reading) const {
+    for (const Entry& entry : entries_) {
+      if (entry.claimed || !sounds_like_label(entry.name)) continue;
+      reading.warn(fmt::format(
+          "the column {} is not read; labels have the columns forces, energies and stresses, and "
+          "stresses need a cell",
+          quote(entry.name)));
+    }
+  }
+
+ private:
+  struct Entry {
+    std::string name;
+    XyzColumn column;
+    bool claimed = false;
+  };
+
+  std::vector<Entry> entries_;
+  std::size_t count_ = 0;
+};
+
+XyzColumns columns_of(std::string_view text, const Cell& cell, Reading& reading) {
+  Properties properties(text);
+  const auto position = properties.claim(position_columns, {3});
+  XyzColumns columns{.species = properties.claim(species_columns, {1}),
+                     .atomic_number = properties.claim(number_columns, {1}),
+                     .force = properties.claim(force_columns, {3}),
+                     .energy = properties.claim(energy_columns, {1}),
+                     .aparam = properties.claim(std::array{"aparam"}, {}),
+                     .count = properties.count()};
+  if (!position || (!columns.species && !columns.atomic_number)) {
+    fail("Properties is {}, which lacks species or pos", quote(text));
+  }
+  columns.position = *position;
+  if (cell.volume() > 0) columns.stress = properties.claim(stress_columns, {6, 9});
+  properties.warn_of_unclaimed(reading);
   return columns;
 }
 
 }  // namespace
 
-XyzColumns parse_xyz_info(std::string_view line, Frame& frame) {
-  const Pairs pairs(line);
-  frame.cell = cell_of(pairs);
-  if (const auto energy = pairs.find("energy")) {
-    frame.labels.energy = numbers_of(*energy, "energy", 1).front();
+std::vector<double> xyz_tensor(const std::vector<double>& values, double factor) {
+  constexpr std::array<std::size_t, 9> from_columns = {0, 3, 6, 1, 4, 7, 2, 5, 8};
+  constexpr std::array<std::size_t, 9> from_voigt = {0, 5, 4, 5, 1, 3, 4, 3, 2};
+  std::vector<double> tensor;
+  if (values.empty()) return tensor;
+  for (const std::size_t source : values.size() == 6 ? from_voigt : from_columns) {
+    tensor.push_back(factor * values[source]);
   }
-  frame.labels.virial = virial_of(pairs, frame.cell);
-  if (const auto fparam = pairs.find("fparam")) frame.fparam = numbers_of(*fparam, "fparam");
-  const auto properties = pairs.find("properties");
-  return properties ? columns_of(*properties) : XyzColumns{.species = 0, .position = 1};
+  return tensor;
+}
+
+XyzColumns parse_xyz_info(std::string_view line, Frame& frame, Reading& reading) {
+  if (line.find("CELL(abcABC)") != line.npos || line.find("CELL(H)") != line.npos) {
+    fail("this is i-PI's form of XYZ, whose cell and units are not read; have i-PI write the "
+         "format \"ase\"");
+  }
+  const XyzPairs pairs(line);
+  const XyzUnits units = xyz_units(pairs);
+  frame.cell = cell_of(pairs, units.length);
+  FrameLabels(pairs, units, reading).read(frame);
+  if (const auto fparam = pairs.find("fparam")) frame.fparam = xyz_numbers(*fparam, "fparam", true);
+
+  XyzColumns columns{.species = XyzColumn{0, 1}, .position = {1, 3}};
+  if (const auto properties = pairs.find("properties")) {
+    columns = columns_of(*properties, frame.cell, reading);
+  }
+  columns.units = units;
+  if (columns.force && !units.has_force && (units.energy != 1 || units.length != 1)) {
+    reading.warn("it has no force-unit beside its other units, so its forces are read as eV/Å");
+  }
+  return columns;
 }
 
 }  // namespace dpsinter
