@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/error.h"
+#include "systems/unknown_labels.h"
 
 namespace dpsinter {
 namespace {
@@ -52,7 +53,9 @@ Spread spread_of(const std::vector<double>& values) {
 
 Deviation measure_deviation(const Frame& frame, std::span<const Result> results,
                             const DeviationOptions& options) {
-  const Labels& labels = frame.labels;
+  const Labels labels = options.from_labels ? known_labels(frame) : Labels{};
+  if (options.from_labels && labels.forces.size() != frame.labels.forces.size())
+    fail("the forces to take the real error from are not finite");
   if (options.from_labels && labels.forces.empty())
     fail("there are no forces to take the real error from");
   using Values = std::span<const double>;
