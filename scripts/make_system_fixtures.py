@@ -96,11 +96,14 @@ def write_with_ase() -> None:
         )
         images.append(atoms)
     ase.io.write("ase.xyz", images, format="extxyz")
+    ase.io.write("ase.xdatcar", images, format="vasp-xdatcar")
 
     slab = atoms_of(0)
     slab.pbc = (True, False, True)
     slab.calc = SinglePointCalculator(slab, stress=STRESS)
     ase.io.write("slab.xyz", slab, format="extxyz")
+    slab.info.update({"REF_energy": -0.25, "energy-unit": "hartree", "stress_unit": "GPa"})
+    ase.io.write("units.xyz", slab, format="extxyz")
 
     atoms = atoms_of(0)
     ase.io.write("plain.xyz", atoms, format="xyz")
@@ -129,6 +132,14 @@ def write_with_lammps() -> None:
     positions[4] += CELL[1] - CELL[0]
     prism = ["region box prism -0.5 5.5 0.25 5.25 0.5 7.5 1.5 -1 0.75", "create_box 3 box"]
     run(prism, positions, "write_data lammps.lmp types labels")
+    digits = "format float %.17g"
+    run(
+        prism,
+        positions,
+        f"write_dump all custom scaled.dump zs iz type xs ix id ys iy modify {digits}",
+    )
+    names = f"element {' '.join(NAMES)} sort -2 units yes time yes {digits}"
+    run(prism, positions, f"write_dump all custom named.dump element id xu yu zu modify {names}")
 
     # The same frame with x, y and z turned into y, z and x. LAMMPS turns the positions itself.
     vectors = np.roll(CELL, 1, axis=1)
@@ -138,6 +149,12 @@ def write_with_lammps() -> None:
         "create_box 3 NULL 0 1 0 1 0 1",
     ]
     run(general, positions, "write_data general.lmp triclinic/general")
+    turned = f"triclinic/general yes types labels {digits}"
+    run(
+        general,
+        positions,
+        f"write_dump all custom general.dump id type x y z ix iy iz modify {turned}",
+    )
 
 
 def write_with_numpy() -> None:

@@ -5,10 +5,13 @@
 #include <random>
 
 #include "cli/common.h"
+#include "core/error.h"
 #include "core/file.h"
 #include "core/progress.h"
 #include "measure/errors_json.h"
+#include "systems/read_part.h"
 #include "systems/read_system.h"
+#include "systems/unknown_labels.h"
 
 namespace dpsinter::cli {
 namespace {
@@ -154,17 +157,24 @@ class Test final : public Command {
     Errors total;
     Json reports = Json::array();
     Result result;
+    TypeOrder order;
     for (const std::string& name : names) {
-      const System system = read_system_for(evaluator->model(), name);
-      const std::vector<std::size_t> chosen = choose_frames(system.frames.size(), random);
+      std::vector<std::size_t> chosen;
+      System system = read_chosen(name, random, chosen);
+      const std::vector<std::size_t> held = ascending(chosen);
+      order.check(evaluator->model(), system);
+      match_to(evaluator->model(), system);
+      warn_of_unknown_labels(system);
       if (details) details->begin_system(name);
       Errors errors;
       Progress progress(name, chosen.size());
       for (const std::size_t index : chosen) {
-        const Frame& frame = system.frames[index];
-        compute_frame(*evaluator, system, index, result, {.atomic_virial = atomic_});
+        const Frame& frame = system.frames[std::ranges::lower_bound(held, index) - held.begin()];
+        with_context(held.back() == 0 ? name : fmt::format("{}, frame {}", name, index),
+                     [&] { evaluator->compute(frame, result, {.atomic_virial = atomic_}); });
         if (!atomic_) result.atomic_energy.clear();
-        for (Errors* sums : {&errors, &total}) sums->add(frame, frame.labels, result);
+        const Labels labels = known_labels(frame);
+        for (Errors* sums : {&errors, &total}) sums->add(frame, labels, result);
         if (details) details->add(frame, result);
         progress.advance();
       }
@@ -187,12 +197,27 @@ class Test final : public Command {
   }
 
  private:
-  std::vector<std::size_t> choose_frames(std::size_t count, std::mt19937_64& random) const {
-    std::vector<std::size_t> chosen(count);
-    std::iota(chosen.begin(), chosen.end(), 0);
-    if (shuffle_) std::shuffle(chosen.begin(), chosen.end(), random);
-    if (frames_ > 0) chosen.resize(std::min<std::size_t>(count, frames_));
-    return chosen;
+  // Reads only the frames to test. `chosen` gets their numbers, in the order of testing.
+  System read_chosen(const std::string& name, std::mt19937_64& random,
+                     std::vector<std::size_t>& chosen) const {
+    const auto choose = [&](std::size_t count) {
+      chosen.resize(count);
+      std::iota(chosen.begin(), chosen.end(), 0);
+      if (shuffle_) std::shuffle(chosen.begin(), chosen.end(), random);
+      if (frames_ > 0) chosen.resize(std::min<std::size_t>(count, frames_));
+    };
+    if (shuffle_ && frames_ > 0) {
+      choose(frames_in(name));
+      return read_chosen_frames(name, ascending(chosen));
+    }
+    System system = frames_ > 0 ? read_first_frames(name, frames_) : read_system(name);
+    choose(system.frames.size());
+    return system;
+  }
+
+  static std::vector<std::size_t> ascending(std::vector<std::size_t> numbers) {
+    std::ranges::sort(numbers);
+    return numbers;
   }
 
   std::string model_ = "frozen_model";

@@ -64,22 +64,23 @@ std::vector<std::string> systems_in(const Source& source, const std::string& nam
 // Our own parsers come first. A format of another program can start as one of ours does, so ASE is
 // also asked about a file whose first frame fails, and the failure stands unless ASE reads it.
 System read_structure_file(const std::string& path, Reading& reading) {
+  const std::string start = read_file_start(path, format_probe_bytes);
   const Stream stream = open_stream(path);
   System system = with_context(path, [&] {
     if (reading.takes_all() && fs::file_size(path) > system_limits::file_bytes) {
       fail("its {} bytes are past the limit of {}", fs::file_size(path), system_limits::file_bytes);
     }
-    TextLines lines(stream.get());
-    const StructureParser parser = find_parser(lines.start().substr(0, format_probe_bytes));
+    const StructureParser parser = find_parser(start);
     if (parser == nullptr) {
       try {
         return read_through_ase(path, reading);
       } catch (const AseDeclines& reason) {
-        fail("{}; {}", describe_unknown_format(lines.start()), reason.what());
+        fail("{}; {}", describe_unknown_format(start), reason.what());
       }
     }
     Reading second_try = reading;
     try {
+      TextLines lines(stream.get());
       return parser(lines, reading);
     } catch (const Error& ours) {
       if (reading.seen() > 1) throw;

@@ -13,7 +13,9 @@ namespace dpsinter::test {
 inline int fuzz_structure(StructureParser parser, const std::uint8_t* data, std::size_t size) {
   System system;
   try {
-    system = parser({reinterpret_cast<const char*>(data), size});
+    TextLines lines({reinterpret_cast<const char*>(data), size});
+    Reading reading;
+    system = parser(lines, reading);
   } catch (const Error&) {
     return 0;
   }

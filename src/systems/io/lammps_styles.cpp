@@ -70,9 +70,9 @@ bool has_columns_of(const AtomStyle& style, std::size_t columns) {
 // The section as one style reads it.
 class StyleFit {
  public:
-  StyleFit(const AtomStyle& style, const AtomsSection& section, const Cell& cell)
-      : style(&style), frame{.cell = cell} {
-    has_images = !style.open_ended && section.columns > style.columns.size();
+  StyleFit(const AtomStyle& tried, const AtomsSection& section, const Cell& cell)
+      : style(&tried), frame{.cell = cell} {
+    has_images = !tried.open_ended && section.columns > tried.columns.size();
     Words words;
     for (const AtomsSection::Line& line : section.lines) {
       split_words_into(line.text, words);
