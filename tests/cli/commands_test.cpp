@@ -130,8 +130,10 @@ TEST_F(Cli, AModelWithNoNamesIsNeverGuessedAtAndCanBeNamed) {
   expect_refusal("test -m bare.dps -s pair.xyz", "--name-types");
   expect_refusal("model-devi -m bare.dps graph.pb -s POSCAR", "number theirs differently");
   write_file(folder_ / "list", "data\nPOSCAR\n");
-  EXPECT_THAT(run("test -m bare.dps -f list").err,
-              AllOf(HasSubstr("to be Cu Ag"), HasSubstr("to be Ag Cu")));
+  EXPECT_THAT(run("test -m bare.dps -s POSCAR").err, HasSubstr("to be Ag Cu"));
+  EXPECT_THAT(
+      run("test -m bare.dps -f list").err,
+      AllOf(HasSubstr("its type 0 is Ag, but that of data is Cu"), HasSubstr("--name-types")));
 
   expect_refusal("convert-from -i bare.dps --name-types Cu", "1 names for 2 types");
   expect_refusal("compress -i graph.pb --name-types Ag Cu", "already have the names Cu Ag");
