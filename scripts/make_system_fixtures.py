@@ -149,11 +149,11 @@ def write_with_lammps() -> None:
         "create_box 3 NULL 0 1 0 1 0 1",
     ]
     run(general, positions, "write_data general.lmp triclinic/general")
-    turned = f"triclinic/general yes types labels {digits}"
+    turned = f"triclinic/general yes {digits}"
     run(
         general,
         positions,
-        f"write_dump all custom general.dump id type x y z ix iy iz modify {turned}",
+        f"write_dump all custom general.dump id typelabel x y z ix iy iz modify {turned}",
     )
 
 

@@ -26,7 +26,8 @@ Labels known_labels(const Frame& frame) {
   Labels labels = frame.labels;
   if (!std::isfinite(labels.energy.value_or(0))) labels.energy.reset();
   clear_unless_finite(labels.virial);
-  for (std::vector<double>* label : {&labels.forces, &labels.atomic_energy, &labels.atomic_virial}) {
+  for (std::vector<double>* label :
+       {&labels.forces, &labels.atomic_energy, &labels.atomic_virial}) {
     clear_unless_atoms_finite(frame, *label);
   }
   return labels;

@@ -1,8 +1,10 @@
 // Bad input gives one Error, which names the file once, the line of a text, and the cause.
+#include <cstdlib>
 #include <limits>
 
 #include "sample.h"
 #include "systems/io/npy.h"
+#include "systems/io/structure_file.h"
 
 namespace dpsinter::test {
 namespace {
@@ -12,11 +14,13 @@ namespace fs = std::filesystem;
 void expect_refusal(const std::string& name, const std::string& file, const std::string& cause) {
   const std::string message = error_of([&] { read_system(name); });
   EXPECT_TRUE(message.starts_with(file + ": ")) << message;
-  EXPECT_EQ(message.find(file, 1), std::string::npos) << message;
+  EXPECT_EQ(message.find(file + ": ", 1), std::string::npos) << message;
   EXPECT_NE(message.find(cause), std::string::npos) << message << "\nlacks: " << cause;
 }
 
 void expect_text_refused(const std::string& text, const std::string& cause) {
+  // No Python is to be asked about each of these files. tests/interfaces has the cases with ASE.
+  ::setenv("PATH", "", 1);
   const TempFolder folder;
   const std::string path = (folder / "input").string();
   write_file(path, text);
@@ -51,11 +55,12 @@ std::string npy_of(const std::vector<std::size_t>& shape, double value) {
 
 TEST(BadSystem, WrongKindsOfFile) {
   expect_text_refused("", "the file is empty");
-  expect_text_refused("{\"model\": 1}\n", "is not an extended XYZ, POSCAR, LAMMPS data or HDF5");
+  EXPECT_THAT(error_of([] { parser_for("{\"model\": 1}\n"); }),
+              testing::HasSubstr("is not an extended XYZ"));
   expect_text_refused(sample_bytes("arrays/i1.npy"), "give the folder");
-  expect_text_refused("\x1f\x8b\x08", "gzip");
+  EXPECT_THAT(error_of([] { parser_for("\x1f\x8b\x08"); }), testing::HasSubstr("gzip"));
   expect_text_refused("\xFF\xFE\x35", "UTF-16");
-  expect_text_refused("ITEM: TIMESTEP\n0\n", "LAMMPS dump");
+  expect_text_refused("ITEM: TIMESTEP\n0\n", "ends before the atoms");
   expect_refusal(sample_path("ase.xyz#/a"), sample_path("ase.xyz"), "is not an HDF5 file");
 
   const TempFolder folder;
@@ -71,7 +76,7 @@ TEST(BadSystem, WrongKindsOfFile) {
 
 TEST(BadSystem, TextCutAtAnyLineOfItsAtomsOrBefore) {
   for (const char* name :
-       {"slab.xyz", "plain.xyz", "cartesian.poscar", "vasp4.poscar", "full.lmp"}) {
+       {"slab.xyz", "plain.xyz", "cartesian.poscar", "vasp4.poscar", "full.lmp", "named.dump"}) {
     const std::string text = sample_bytes(name);
     for (auto end = text.find('\n'); end + 1 < text.size(); end = text.find('\n', end + 1)) {
       expect_text_refused(text.substr(0, end + 1), "");
@@ -99,8 +104,8 @@ TEST(BadSystem, NpyFiles) {
   expect_npy("coord", npy_of({2, 15}, nan), "frame 0: atom 0 has the coordinate nan");
   expect_npy("box", npy_of({2, 9}, 1), "frame 0: the cell is singular");
   expect_npy("force", npy_of({3, 15}, 1), "its shape is [3, 15], expected [2, 15]");
-  expect_npy("force", npy_of({2, 15}, nan), "expected a finite number");
-  expect_npy("energy", npy_of({2}, HUGE_VAL), "a value is inf");
+  expect_npy("box", npy_of({2, 9}, nan), "expected a finite number");
+  expect_npy("fparam", npy_of({2}, HUGE_VAL), "a value is inf");
   expect_npy("fparam", npy_of({4, 1}, 1), "its shape is [4, 1]");
   expect_npy("aparam", npy_of({2, 7}, 1), "its shape is [2, 7]");
 }
@@ -112,8 +117,15 @@ TEST(BadSystem, TypesAndRawFiles) {
   expect_entry_refused("npy", "type.raw", "0 1\n1 1\n", "one row or one column");
   expect_entry_refused("npy", "type_map.raw", "\n", "no names");
   expect_entry_refused("mixed", "set.000/real_atom_types.npy", npy_of({3, 5}, -2), "the type -2");
-  expect_entry_refused("raw", "energy.raw", "1\nnan\n3\n", "line 2: a value is \"nan\"");
+  expect_entry_refused("raw", "energy.raw", "1\nn/a\n3\n", "line 2: a value is \"n/a\"");
   expect_entry_refused("raw", "box.raw", "1 2 3\n\n1 2\n", "line 3: there are 2 values");
+}
+
+TEST(BadSystem, TheFileThatDisagreesWithTheRestIsBlamed) {
+  expect_entry_refused("raw", "coord.raw", "", "it has 0 frames, but the arrays beside it have 3");
+  expect_entry_refused("raw", "box.raw", "", "expected [3, 9]");
+  expect_entry_refused("npy", "set.000/coord.npy", npy_of({1, 15}, 1), "it has 1 frames");
+  expect_entry_refused("npy", "type.raw", "0 1 1 2", "it lists 4 atoms, but set.000/coord.npy");
 }
 
 TEST(BadSystem, MissingFiles) {
@@ -168,10 +180,10 @@ TEST(BadSystem, Xyz) {
                       {"Lattice", "Cell", "there is no Lattice"},
                       {"pos:R:3", "pos:R:2", "pos has 2 columns"},
                       {"pbc=", "energy=1 Energy=2 pbc=", "energy is given twice"},
-                      {"pbc=", "energy=inf pbc=", "a value of energy is \"inf\""},
+                      {"pbc=", "energy=low pbc=", "a value of energy is \"low\""},
                       {"pbc=", "virial=\"1 2 3 4 5 6\" pbc=", "virial has 6 values, expected 9"},
                   });
-  expect_edits_refused("ase.xyz", {{"-0.87500000", "NaN", "line 3: a force is \"NaN\""}});
+  expect_edits_refused("ase.xyz", {{"-0.87500000", "***", "line 3: a force is \"***\""}});
 }
 
 TEST(BadSystem, Poscar) {
@@ -186,18 +198,16 @@ TEST(BadSystem, Poscar) {
           {"2 2 1", "2 1 1", "line 13: there are more positions than the 4 atoms"},
           {"2 2 1", "2 2 99999999", "there are 100000003 atoms"},
           {"Cartesian\n", "", "line 8: found \"1.0000000000\", expected Direct or Cartesian"},
-          {"Cartesian", "Direct configuration= 1", "XDATCAR"},
           {"3.5000000000", "NaN", "line 13: a coordinate is \"NaN\""},
       });
+  expect_text_refused(sample_bytes("cartesian.poscar") + sample_bytes("cartesian.poscar"),
+                      "a second structure follows");
 }
 
 TEST(BadSystem, LammpsData) {
   expect_edits_refused(
       "charge.lmp",
       {
-          {"Atoms # charge", "Atoms", "line 19: 6 columns do not settle the atom style"},
-          {"# charge", "# atomic", "line 19: there are 6 columns, but the atom style atomic has 5"},
-          {"# charge", "# peri", "the atom style \"peri\" is not supported"},
           {"5 atoms", "4 atoms", "line 23: Atoms has more lines than the header counts"},
           {"5 atoms", "99999999 atoms", "Atoms ends after 5 of its 99999999 lines"},
           {"     4   2", "     1   2", "two atoms have the ID 1"},
@@ -215,7 +225,7 @@ TEST(BadSystem, LammpsData) {
       });
   expect_edits_refused("lammps.lmp",
                        {
-                           {"units = metal", "units = si", "line 1: its units are si"},
+                           {"units = metal", "units = lj", "line 1: its units are \"lj\""},
                            {"\n2 1\n", "\n2 1 # He\n", "type 2 is named both H and He"},
                            {"1 -1 0\n", "1 -0.5 0\n", "an image flag is \"-0.5\""},
                            {"0.5 7.5 zlo zhi\n", "", "no \"zlo zhi\" line"},

@@ -47,7 +47,7 @@ TEST(Formats, DataSetsKeepEveryValueAndLabel) {
 
 TEST(Formats, OneTriclinicFrameIsTheSameInEveryStructureFile) {
   for (const char* name : {"cartesian.poscar", "selective.poscar", "vasp4.poscar", "dpdata.lmp",
-                           "charge.lmp", "full.lmp", "lammps.lmp"}) {
+                           "charge.lmp", "full.lmp", "lammps.lmp", "named.dump"}) {
     SCOPED_TRACE(name);
     expect_structure(read_text(sample_bytes(name)));
   }
@@ -60,6 +60,12 @@ TEST(Formats, OneTriclinicFrameIsTheSameInEveryStructureFile) {
   for (Vec3& v : turned.cell.vectors) v = {v[2], v[0], v[1]};
   for (Vec3& v : turned.positions) v = {v[2], v[0], v[1]};
   expect_structure(read_system(sample_path("general.lmp")), turned);
+  expect_structure(read_system(sample_path("general.dump")), turned);
+
+  System unnamed = read_system(sample_path("scaled.dump"));
+  EXPECT_TRUE(unnamed.type_map.empty());
+  unnamed.type_map = sample_names;
+  expect_structure(unnamed);
 }
 
 TEST(Formats, NoCellMeansOpenBoundaries) {
@@ -78,8 +84,8 @@ TEST(Formats, TextAsPeopleSaveItReadsTheSame) {
     std::replace(text.begin(), text.end(), ' ', '\t');
     return "\xEF\xBB\xBF" + replaced(text, "\n", " \t\r\n") + "\r\n \r\n";
   };
-  for (const char* name :
-       {"ase.xyz", "selective.poscar", "vasp4.poscar", "lammps.lmp", "full.lmp"}) {
+  for (const char* name : {"ase.xyz", "selective.poscar", "vasp4.poscar", "lammps.lmp", "full.lmp",
+                           "named.dump", "ase.xdatcar"}) {
     const System clean = read_system(sample_path(name));
     const System system = read_text(untidy(sample_bytes(name)));
     EXPECT_TRUE(system.frames == clean.frames) << name;

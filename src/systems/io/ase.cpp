@@ -27,14 +27,16 @@ std::string conversion_line(const std::string& path) {
   if (path.ends_with(".gz")) return "gunzip -k " + shell_word(file);
   // ASE takes what follows the last @ of a name for a choice of frames.
   const bool has_at = std::filesystem::path(path).filename().string().find('@') != path.npos;
-  return fmt::format("ase convert -o extxyz {} frames.xyz", shell_word(file + (has_at ? "@:" : "")));
+  return fmt::format("ase convert -o extxyz {} frames.xyz",
+                     shell_word(file + (has_at ? "@:" : "")));
 }
 
 // ASE's messages quote the file, which may hold anything.
 std::string printable(std::string_view message) {
   constexpr std::size_t longest = 400;
   std::string text(message.substr(0, longest));
-  std::ranges::replace_if(text, [](char c) { return c < ' ' || c > '~'; }, '?');
+  std::ranges::replace_if(
+      text, [](char c) { return c < ' ' || c > '~'; }, '?');
   return text;
 }
 
@@ -48,7 +50,8 @@ bool becomes_ready(std::FILE* output) {
   return false;
 }
 
-// Hands on the script's warnings, and fails if it did. Tells whether it reached the end of the file.
+// Hands on the script's warnings, and fails if it did. Tells whether it reached the end of the
+// file.
 bool check_report(std::string_view messages, Reading& reading) {
   bool done = false;
   for (std::string_view line : split_at(messages, "\n")) {

@@ -256,7 +256,8 @@ System read_deepmd(const DataStore& store, Reading& reading) {
     SetReader(store, set + '/', ".npy", types.size()).read(system, types, reading);
   }
   if (reading.seen() == 0) {
-    fail("{}: it has no frames", store.path_of(sets.empty() ? "coord.raw" : sets[0] + "/coord.npy"));
+    fail("{}: it has no frames",
+         store.path_of(sets.empty() ? "coord.raw" : sets[0] + "/coord.npy"));
   }
   return system;
 }

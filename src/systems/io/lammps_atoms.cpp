@@ -24,7 +24,8 @@ void sort_by_id(std::span<const std::int64_t> ids, Frame& frame) {
   const Frame unsorted = frame;
   for (std::size_t place = 0; place < order.size(); ++place) {
     const std::size_t atom = order[place];
-    if (place > 0 && ids[atom] == ids[order[place - 1]]) fail("two atoms have the ID {}", ids[atom]);
+    if (place > 0 && ids[atom] == ids[order[place - 1]])
+      fail("two atoms have the ID {}", ids[atom]);
     frame.types[place] = unsorted.types[atom];
     frame.positions[place] = unsorted.positions[atom];
     if (frame.labels.forces.empty()) continue;

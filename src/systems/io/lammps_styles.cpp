@@ -17,9 +17,9 @@ namespace {
 struct AtomStyle {
   std::string_view name;
   std::string_view columns;
-  bool bonded = false;     // Whether a file of this style can have bonds.
-  bool own_mass = false;   // Whether each atom has a mass, so that the file has no Masses.
-  bool guessed = true;     // Whether a file that does not name the style is tried against it.
+  bool bonded = false;      // Whether a file of this style can have bonds.
+  bool own_mass = false;    // Whether each atom has a mass, so that the file has no Masses.
+  bool guessed = true;      // Whether a file that does not name the style is tried against it.
   bool open_ended = false;  // Whether any further columns may follow.
 };
 
@@ -161,9 +161,10 @@ std::vector<StyleFit> candidates(const AtomsSection& section, const Cell& cell) 
 
 [[noreturn]] void fail_as_ambiguous(const AtomsSection& section, std::string_view one,
                                     std::string_view other) {
-  fail("line {}: the columns are ambiguous: the atom styles {} and {} give different atoms; name "
-       "the right one, as in \"Atoms # {}\"",
-       section.lines[0].number, one, other, other);
+  fail(
+      "line {}: the columns are ambiguous: the atom styles {} and {} give different atoms; name "
+      "the right one, as in \"Atoms # {}\"",
+      section.lines[0].number, one, other, other);
 }
 
 // `complaint` is why the style that the comment names does not fit, if it names one.
@@ -172,7 +173,8 @@ StyleFit guess_style(const AtomsSection& section, const Cell& cell, std::string 
   const auto furthest =
       std::ranges::max_element(fits, {}, [](const StyleFit& fit) { return fit.frame.size(); });
   if (complaint.empty() && furthest != fits.end() && !furthest->failure.empty()) {
-    complaint = fmt::format("{}, if the atom style is {}", furthest->failure, furthest->style->name);
+    complaint =
+        fmt::format("{}, if the atom style is {}", furthest->failure, furthest->style->name);
   }
   if (complaint.empty()) {
     complaint = fmt::format(
@@ -188,7 +190,8 @@ StyleFit guess_style(const AtomsSection& section, const Cell& cell, std::string 
   }
   if (fits.empty()) fail("{}", complaint);
   for (const StyleFit& fit : fits) {
-    if (fit.frame != fits[0].frame) fail_as_ambiguous(section, fits[0].style->name, fit.style->name);
+    if (fit.frame != fits[0].frame)
+      fail_as_ambiguous(section, fits[0].style->name, fit.style->name);
   }
   // This is how a file of molecules looks when one of its types is out of range.
   if (fits.size() == 1 && fits[0].style->name == "charge" && fits[0].has_types_as_charges()) {
@@ -202,9 +205,10 @@ void check_charge_comment(const StyleFit& fit, const AtomsSection& section) {
   if (!fit.has_types_as_charges() || uses_every_type(fit.frame, section.types)) return;
   const StyleFit rival(*style_named("molecular"), section, fit.frame.cell);
   if (rival.failure.empty() && uses_every_type(rival.frame, section.types)) {
-    fail("line {}: the columns are ambiguous: the comment says charge, but the charges look like "
-         "types; write \"Atoms # molecular\", or give the charges a decimal point",
-         section.lines[0].number);
+    fail(
+        "line {}: the columns are ambiguous: the comment says charge, but the charges look like "
+        "types; write \"Atoms # molecular\", or give the charges a decimal point",
+        section.lines[0].number);
   }
 }
 

@@ -32,9 +32,9 @@ struct AtomsSection {
   int type_of(std::string_view word) const;  // `word` is a number or a label.
 };
 
-// Gives `frame`, which has its cell, the atoms in order of ID. The style is the one that the comment
-// names if the lines fit it, and otherwise the one that they do fit. Fails if several fit and give
-// different atoms.
+// Gives `frame`, which has its cell, the atoms in order of ID. The style is the one that the
+// comment names if the lines fit it, and otherwise the one that they do fit. Fails if several fit
+// and give different atoms.
 void read_atoms_section(const AtomsSection& section, Frame& frame);
 
 }  // namespace dpsinter

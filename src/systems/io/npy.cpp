@@ -169,7 +169,7 @@ NpyLayout layout_of(std::string_view start, std::size_t file_bytes) {
   if (!header.fortran_order || !header.shape) fail("its header lacks the order or the shape");
 
   NpyLayout layout{*header.shape, element_of(header.descr), *header.fortran_order, offset,
-                         element_count(*header.shape, system_limits::values)};
+                   element_count(*header.shape, system_limits::values)};
   const std::size_t needed = layout.count * layout.element.size;
   const std::size_t present = file_bytes - offset;
   if (present != needed) {

@@ -127,7 +127,8 @@ class FrameLabels {
 
   void warn_of_other_keys() {
     for (const auto& [key, value] : pairs_.all()) {
-      if (!sounds_like_label(key) || !starts_as_number(trim(value.substr(value.starts_with('['))))) {
+      if (!sounds_like_label(key) ||
+          !starts_as_number(trim(value.substr(value.starts_with('['))))) {
         continue;
       }
       if (pairs_.is_free_text()) {
@@ -237,8 +238,9 @@ std::vector<double> xyz_tensor(const std::vector<double>& values, double factor)
 
 XyzColumns parse_xyz_info(std::string_view line, Frame& frame, Reading& reading) {
   if (line.find("CELL(abcABC)") != line.npos || line.find("CELL(H)") != line.npos) {
-    fail("this is i-PI's form of XYZ, whose cell and units are not read; have i-PI write the "
-         "format \"ase\"");
+    fail(
+        "this is i-PI's form of XYZ, whose cell and units are not read; have i-PI write the "
+        "format \"ase\"");
   }
   const XyzPairs pairs(line);
   const XyzUnits units = xyz_units(pairs);
