@@ -68,7 +68,7 @@ def start(style="atomic", units="metal"):
     for kind, (x, y, z) in zip(FRAME.types, length * FRAME.positions, strict=True):
         lines.append(f"create_atoms {kind + 1} single {x} {y} {z} remap yes")
     lines += ["set atom 1 image 1 -2 0", f"pair_style zero {3 * length}", "pair_coeff * *"]
-    lines += [] if style == "sphere" else ["mass * 60"]
+    lines += ["set group all diameter 0.5" if style == "sphere" else "mass * 60"]
     return "\n".join([*lines, f"neighbor {length} bin", ""])
 
 

@@ -55,7 +55,7 @@ TEST(XyzLabels, UnitsAreConverted) {
   EXPECT_NEAR(frame_with("force-unit=Hartree/Bohr", "forces").labels.forces.at(0), 51.422067, 1e-6);
   EXPECT_NEAR(frame_with("energy_unit=Ry virial=\"1 0 0 0 0 0 0 0 0\"").labels.virial.at(0),
               13.605693, 1e-6);
-  const Frame small = frame_with("length-unit=nm dipole_unit=Debye");
+  const Frame small = frame_with("length-unit=nm dipole_unit=Debye unit_cell=primitive");
   EXPECT_EQ(small.positions.at(0)[0], 10);
   EXPECT_EQ(small.cell.volume(), 8000);
 }

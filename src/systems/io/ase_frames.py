@@ -78,10 +78,10 @@ def as_xyz(atoms: Atoms) -> str:
 def convert(path: str, output: BinaryIO) -> str:
     """Gives the outcome to report."""
     try:
-        name = formats.filetype(path, guess=False)
+        name = formats.filetype(path)
     except formats.UnknownFileTypeError:
         name = None
-    if name is None or name in OWN_FORMATS:
+    if name not in formats.ioformats or name in OWN_FORMATS:
         if formats.get_compression(path)[1] is None:
             return "unknown"
         with formats.open_with_compression(path, "rb") as unpacked:

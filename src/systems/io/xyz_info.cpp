@@ -55,7 +55,7 @@ Cell cell_of(const XyzPairs& pairs, double unit) {
     }
     if (!lattice && cell.any_periodic()) fail("pbc has a periodic axis, but there is no Lattice");
   }
-  for (const char* key : {"cell", "box"}) {
+  for (const char* key : {"cell", "unit_cell", "box"}) {
     if (!lattice && !pairs.find("pbc") && xyz_items(pairs.find(key).value_or("")).size() >= 3) {
       fail("it gives a {}, but there is no Lattice; give the nine values under that key", key);
     }

@@ -8,6 +8,7 @@ namespace {
 // What a key gives the unit of: "energy" for ref_energy-unit or units_energy, and "" for units.
 std::optional<std::string> subject_of(std::string_view key) {
   Words parts = split_at(key, "-_. ");
+  if (parts == Words{"unit", "cell"}) return std::nullopt;
   if (std::erase(parts, "unit") + std::erase(parts, "units") == 0) return std::nullopt;
   std::erase(parts, "ref");
   std::erase(parts, "free");
@@ -16,10 +17,11 @@ std::optional<std::string> subject_of(std::string_view key) {
   return subject;
 }
 
-// A bare "units" does not say what it applies to, so it may only confirm eV and Å.
+// A bare "units" does not say what it applies to, so it may only confirm eV and Å. A number
+// there counts something, and is no unit.
 void check_general_units(std::string_view value) {
   for (const std::string_view item : split_at(value, " \t,;")) {
-    bool ours = lower_case(item) == "metal" || lower_case(item) == "ase";
+    bool ours = to_double(item) || lower_case(item) == "metal" || lower_case(item) == "ase";
     for (const Dimension dimension :
          {Dimension::length, Dimension::energy, Dimension::force, Dimension::stress}) {
       ours |= unit_size(dimension, item) == 1;
