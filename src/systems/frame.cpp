@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "systems/atom_error.h"
+#include "systems/io/elements.h"
 
 namespace dpsinter {
 namespace {
@@ -16,6 +17,29 @@ void require_finite(std::string_view what, const std::vector<double>& values) {
   if (!std::all_of(values.begin(), values.end(), [](double x) { return std::isfinite(x); })) {
     fail("{} holds a value that is not finite", what);
   }
+}
+
+// Masses never name a type, because people make them up. But one that belongs to another of the
+// model's elements shows that matching by number would go wrong.
+void check_mass(const std::vector<double>& masses, std::size_t type,
+                const std::vector<std::string>& type_map) {
+  // This allows for rounding, and still tells cobalt from nickel.
+  constexpr double tolerance = 0.002;
+  if (type >= masses.size() || type >= type_map.size()) return;
+  const double mass = masses[type];
+  const auto has_that_mass = [&](const std::string& name) {
+    return std::abs(atomic_mass(name).value_or(0) - mass) < tolerance * mass;
+  };
+  const auto other = std::ranges::find_if(type_map, has_that_mass);
+  // A mass that several types share is a placeholder.
+  if (other == type_map.end() || has_that_mass(type_map[type]) ||
+      std::ranges::count(masses, mass) > 1) {
+    return;
+  }
+  fail(
+      "type {0} has the mass of {1}, but by number it is the model's {2}; end each line of Masses "
+      "with its element, as in \"# {1}\"",
+      type + 1, *other, type_map[type]);
 }
 
 // The model's type for the system's type `type`.
@@ -31,6 +55,7 @@ int model_type(const System& system, int type, const std::vector<std::string>& t
     if (index >= ntypes) {
       fail("it has atoms of type {}, but the model's types are 0 to {}", type, ntypes - 1);
     }
+    check_mass(system.masses, index, type_map);
     return type;
   }
   if (index >= system.type_map.size()) fail("type {} has no name in its type map", type);

@@ -22,7 +22,7 @@ inline constexpr double coordinate = 1e8;            // In Å, for positions and
 // The type of a placeholder in mixed-type data. It has no energy, and no atom sees it.
 inline constexpr int virtual_type = -1;
 
-// Reference values in eV and Å. Absent ones are empty.
+// Reference values in eV and Å. Absent ones are empty. A reader keeps values that are not finite.
 struct Labels {
   std::optional<double> energy;
   std::vector<double> forces;         // [atom][3]
@@ -54,13 +54,15 @@ struct System {
   std::vector<Frame> frames;
   // False where the source only names each atom, so that the types' numbers mean nothing.
   bool numbered = true;
+  std::vector<double> masses;  // The mass of each type, where a LAMMPS data file gives them.
 };
 
 // Fails unless the cell is valid, and positions and parameters are finite and fit the atom count.
 void validate(const Frame& frame);
 
 // Renumbers the system's types to those of a model with `ntypes` types: by name where both sides
-// have names, and otherwise unchanged. Fails, naming the system, on an atom that the model lacks.
+// have names, and otherwise unchanged. Fails, naming the system, on an atom that the model lacks,
+// and where the masses of unnamed types contradict the model's order.
 void match_types(System& system, const std::vector<std::string>& type_map, std::size_t ntypes);
 
 // A supercell, without labels. Atom i of copy c is atom c · frame.size() + i.

@@ -13,9 +13,9 @@ namespace dpsinter {
 // recursively. Fails if there are none.
 std::vector<std::string> find_systems(const std::string& path);
 
-// A deepmd/npy, raw or npy/mixed folder, "file.hdf5#/group", or an extended XYZ, POSCAR or LAMMPS
-// data file, recognised by content. It has at least one frame, and every frame is valid. An HDF5
-// file needs no group if it holds one system.
+// A deepmd/npy, raw or npy/mixed folder, "file.hdf5#/group", or a file in one of the formats of
+// docs/systems.md. It has at least one frame, and every frame is valid, but its labels need not be
+// finite. An HDF5 file needs no group if it holds one system.
 System read_system(const std::string& name);
 
 // The names in a text file with one system on each line. Blank lines and lines that start with #

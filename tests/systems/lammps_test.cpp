@@ -111,6 +111,19 @@ TEST(LammpsData, AmbiguousColumnsAreRefusedUnlessTheRestOfTheFileSettlesThem) {
   EXPECT_THAT(refusal(data_of("\n\n1 2 1.5 2 3.5 0.1\n2 1 24 5 6 0.1\n")), HasSubstr("# hybrid"));
 }
 
+TEST(LammpsData, MassesThatContradictTheModelsOrderAreRefused) {
+  const auto matching = [](const std::string& masses) {
+    System system = read_text(data_of("\n\n1 1 0 0 0\n2 2 1 1 1\n\nMasses\n\n" + masses));
+    return error_of([&] { match_types(system, {"O", "H"}, 2); });
+  };
+  EXPECT_THAT(matching("1 1.00794\n2 16\n"),
+              HasSubstr("type 1 has the mass of H, but by number it is the model's O"));
+  for (const char* masses : {"1 15.999\n2 1.008\n", "1 16\n2 2\n", "1 16\n2 16\n", "1 1\n2 1.5\n",
+                             "1 1.008 # H\n2 16 # O\n"}) {
+    EXPECT_EQ(matching(masses), "(no error)") << masses;
+  }
+}
+
 TEST(LammpsData, LengthsAreInTheUnitsOfTheTitle) {
   const Frame frame =
       read_text(replaced(sample_bytes("lammps.lmp"), "units = metal", "units = nano")).frames.at(0);

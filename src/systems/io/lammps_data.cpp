@@ -67,7 +67,7 @@ class DataReader {
 
   System finish() {
     read_atoms_section(section_, frame_);
-    System system{.type_map = type_map()};
+    System system{.type_map = type_map(), .masses = masses_};
     system.frames.push_back(std::move(frame_));
     return system;
   }
@@ -191,9 +191,12 @@ class DataReader {
 
   void read_masses() {
     section_.has_masses = true;
+    masses_.resize(elements_.size());
     for (std::size_t done = 0; done < elements_.size(); ++done) {
       advance_within("Masses", done, elements_.size());
-      offer_name(section_.type_of(words_[0]), comment_);
+      const int type = section_.type_of(words_[0]);
+      masses_[type] = to_double(words_[1]).value_or(0);
+      offer_name(type, comment_);
     }
   }
 
@@ -233,6 +236,7 @@ class DataReader {
 
   std::size_t atoms_ = 0;
   std::vector<std::string_view> elements_;  // Of each type, and empty if unknown.
+  std::vector<double> masses_;
   AtomsSection section_;
   Frame frame_;
 };
