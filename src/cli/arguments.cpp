@@ -109,6 +109,8 @@ int dispatch(const std::vector<Subcommand>& subcommands, const std::string& vers
     if (!app.got_subcommand(subcommand.name)) continue;
     subcommand.command->dialect = dialect_of(argv[0], backend);
     if (subcommand.command->dialect != Dialect::dpsinter) accept_any_suffix();
+    subcommand.command->for_pytorch =
+        subcommand.command->dialect == Dialect::pytorch || backend == "pt" || backend == "pytorch";
     if (!log_path.empty()) {
       require_log_file(log_path, {argv + 1, argv + argc});
       subcommand.command->open_log(log_path);

@@ -97,7 +97,8 @@ class Train final : public Command {
     ranks.together([&] {
       add_log(ranks);
       choose_start();
-      job_.settings = train::read_settings(input_);
+      job_.settings = train::read_settings(
+          input_, for_pytorch ? train::Backend::pytorch : train::Backend::tensorflow);
       job_.threads = static_cast<int>(threads_);
       if (const auto recipe = find_recipe(recipe_, job_.start)) attach(*recipe, job_);
     });

@@ -6,6 +6,7 @@
 #include "core/progress.h"
 #include "engine/engines.h"
 #include "measure/errors.h"
+#include "train/energy_loss.h"
 
 namespace dpsinter::train {
 namespace {
@@ -88,6 +89,8 @@ bool fit_energy_bias(Model& model, const Batch& frames, const BiasFit& fit) {
   Eigen::MatrixXd normal = Eigen::MatrixXd::Zero(ntypes, ntypes);
   Eigen::VectorXd right = Eigen::VectorXd::Zero(ntypes);
   Progress progress("fitting the energy bias", frames.size());
+  std::vector<bool> fixed(model.ntypes());
+  for (const std::size_t type : fit.fixed_types) fixed[type] = true;
   Result result;
   bool labelled = false;
   for (const Example& example : frames) {
@@ -96,15 +99,18 @@ bool fit_energy_bias(Model& model, const Batch& frames, const BiasFit& fit) {
     if (!energy) continue;
     labelled = true;
     if (!fit.from_labels) compute_frame(*evaluator, *example.system, example.index, result);
-    double rest = *energy - result.energy;
+    const std::span<const double> factors =
+        example.frame().labels.energy ? example.energy_factors() : std::span<const double>();
+    double rest = *energy - (fit.from_labels ? 0 : weighted_energy(result, factors));
     Eigen::VectorXd counts = Eigen::VectorXd::Zero(ntypes);
-    for (const int type : example.frame().types) {
+    for (std::size_t atom = 0; atom < example.frame().size(); ++atom) {
+      const int type = example.frame().types[atom];
+      const double factor = factors.empty() ? 1 : factors[atom];
       if (type == virtual_type) continue;
-      if (model.out_scale[type] != 0 &&
-          !(fit.keep_atom_ener && model.fittings[type].subtract_vacuum)) {
-        ++counts[type];
+      if (model.out_scale[type] != 0 && !fixed[type]) {
+        counts[type] += factor;
       } else if (fit.from_labels) {
-        rest -= bias[type];
+        rest -= factor * bias[type];
       }
     }
     const double weight = fit.weights.empty() ? 1 : fit.weights[&example - frames.data()];
