@@ -252,6 +252,8 @@ def write_model(name: str, graph: tf.GraphDef, recipe: Recipe) -> None:
         copy_checkpoint(folder)
     if not recipe.whole:
         graph = energy_only(graph)
+    if name.startswith("version-0."):
+        graph = old_graphs.with_names_of_version_0(graph)
     if recipe.file.endswith(".pbtxt"):
         (folder / recipe.file).write_text(text_format.MessageToString(graph))
     else:

@@ -22,15 +22,20 @@ ATOM_ENER = [None, -2.5]
 
 @dataclass(frozen=True)
 class Version:
-    """What differs between versions. All add `atom_ener` next to the vacuum term."""
+    """What differs between versions. Those with `atom_ener` add it next to the vacuum term."""
 
     joined: bool  # The embeddings of all types meet the environment in one product.
     gelu: bool  # The activation is GELU, written out in elementary ops.
     zero_matrix: bool  # An excluded pair is a product with zeros, and not a filled tensor.
     excluded: tuple[tuple[int, int], ...]
+    atom_ener: bool = True
+    by_type: bool = False  # It takes one frame, and its descriptors stay apart by type.
 
 
 VERSIONS = {
+    "version-0.12": Version(
+        joined=True, gelu=False, zero_matrix=False, excluded=(), atom_ener=False, by_type=True
+    ),
     "version-1.2": Version(joined=True, gelu=True, zero_matrix=True, excluded=((1, 1),)),
     "version-1.3": Version(joined=False, gelu=False, zero_matrix=True, excluded=((0, 0),)),
     "version-2.0": Version(joined=False, gelu=False, zero_matrix=False, excluded=((0, 0),)),
@@ -94,7 +99,7 @@ class Builder:
             return tf.matmul(x, last[0]) + last[1]
 
         energy = network(descriptor)
-        if ATOM_ENER[centre] is not None:
+        if self.version.atom_ener and ATOM_ENER[centre] is not None:
             energy += ATOM_ENER[centre] - network(tf.zeros_like(descriptor))
         return energy
 
@@ -137,13 +142,17 @@ class Builder:
             return tf.reshape(part, [-1, width])
 
         def join(parts: list[tf.Tensor], width: int) -> tf.Tensor:
-            frames = tf.shape(environment)[0]
+            frames = 1 if self.version.by_type else tf.shape(environment)[0]
             shaped = [tf.reshape(p, [frames, natoms[2 + t] * width]) for t, p in enumerate(parts)]
             return tf.concat(shaped, 1)
 
         parts = [self.describe(of_type(environment, t, 4 * SLOTS), t) for t in range(2)]
-        descriptors = join(parts, DESCRIPTOR)
-        energies = join([self.fit(of_type(descriptors, t, DESCRIPTOR), t) for t in range(2)], 1)
+        if self.version.by_type:
+            parts = [tf.reshape(part, [-1, DESCRIPTOR]) for part in parts]
+        else:
+            descriptors = join(parts, DESCRIPTOR)
+            parts = [of_type(descriptors, t, DESCRIPTOR) for t in range(2)]
+        energies = join([self.fit(part, t) for t, part in enumerate(parts)], 1)
         tf.reduce_sum(tf.identity(energies, "o_atom_energy"), axis=1, name="o_energy")
 
         [gradient] = tf.gradients(energies, environment)
@@ -153,6 +162,24 @@ class Builder:
         tf.identity(forces, "o_force")
         tf.identity(virials[0], "o_virial")
         tf.identity(virials[1], "o_atom_virial")
+
+
+def with_names_of_version_0(graph: tf.GraphDef) -> tf.GraphDef:
+    """Today's DeePMD-kit does not know these names, so a graph gets them after it is labelled."""
+    names = {
+        "o_energy": "energy_test",
+        "o_atom_energy": "atom_energy_test",
+        "descrpt_attr/rcut": "t_rcut",
+        "descrpt_attr/ntypes": "t_ntypes",
+    }
+    renamed = tf.GraphDef()
+    for node in graph.node:
+        node.name = names.get(node.name, node.name)
+        node.input[:] = [names.get(name, name) for name in node.input]
+        node.op = node.op.replace("DescrptSeA", "DescrptNorot")
+        if "_attr/" not in node.name:
+            renamed.node.append(node)
+    return renamed
 
 
 def build(name: str) -> tf.GraphDef:

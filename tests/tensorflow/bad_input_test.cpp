@@ -115,7 +115,8 @@ TEST(OtherGraph, OtherKindsOfModelAreNamed) {
   EXPECT_THAT(TextGraph().set("spin_attr/ntypes_spin", number(1)).error(), HasSubstr("spin"));
   EXPECT_THAT(TextGraph().edit("o_energy", "op: \"Sum\"", "op: \"Mean\"").error(),
               HasSubstr("tot_ener_zero"));
-  EXPECT_THAT(TextGraph().edit("o_energy", "o_energy", "energy_test").error(), HasSubstr("0.x"));
+  EXPECT_THAT(TextGraph().edit("o_energy", "o_energy", "energy_test").error(),
+              HasSubstr("0.8, whose cosine switch"));
   const auto with_op = [](const std::string& op) {
     return TextGraph().edit("ProdEnvMatA", "op: \"ProdEnvMatA\"", "op: '" + op + "'").error();
   };

@@ -67,33 +67,19 @@ TEST_P(FixtureGraph, GivesTheNumbersOfDeepmdKit) {
 }
 
 // DeePMD-kit computes the float32 and float16 references in those types.
-INSTANTIATE_TEST_SUITE_P(All, FixtureGraph,
-                         testing::ValuesIn(std::vector<Reference>{{"plain"},
-                                                                  {"params"},
-                                                                  {"relu"},
-                                                                  {"gelu"},
-                                                                  {"gelu-tf"},
-                                                                  {"silu"},
-                                                                  {"linear"},
-                                                                  {"float32", 1e-5},
-                                                                  {"float16", 2e-2},
-                                                                  {"tabulated"},
-                                                                  {"excluded"},
-                                                                  {"tabulated-uneven"},
-                                                                  {"unselected"},
-                                                                  {"enlarged"},
-                                                                  {"shifted"},
-                                                                  {"text"},
-                                                                  {"version-1.2"},
-                                                                  {"version-1.3"},
-                                                                  {"version-2.0"}}),
-                         [](const auto& test) {
-                           std::string name = test.param.name;
-                           std::replace_if(
-                               name.begin(), name.end(),
-                               [](char c) { return c == '-' || c == '.'; }, '_');
-                           return name;
-                         });
+INSTANTIATE_TEST_SUITE_P(
+    All, FixtureGraph,
+    testing::ValuesIn(std::vector<Reference>{
+        {"plain"},    {"params"},           {"relu"},          {"gelu"},          {"gelu-tf"},
+        {"silu"},     {"linear"},           {"float32", 1e-5}, {"float16", 2e-2}, {"tabulated"},
+        {"excluded"}, {"tabulated-uneven"}, {"unselected"},    {"enlarged"},      {"shifted"},
+        {"text"},     {"version-0.12"},     {"version-1.2"},   {"version-1.3"},   {"version-2.0"}}),
+    [](const auto& test) {
+      std::string name = test.param.name;
+      std::replace_if(
+          name.begin(), name.end(), [](char c) { return c == '-' || c == '.'; }, '_');
+      return name;
+    });
 
 TEST(ReadGraph, GivesTheArchitectureAndTheHints) {
   const Model model = fixture_model("plain");
@@ -173,6 +159,12 @@ TEST(ReadGraph, SaysWhenAnEnlargedSelChangesResults) {
   EXPECT_THAT(block_of(model).sel, ElementsAre(34, 20));
   EXPECT_EQ(block_of(model).normalization, 54);
   EXPECT_THAT(model.caveats, ElementsAre(HasSubstr("more than 30 neighbours")));
+}
+
+TEST(ReadGraph, SaysWhichVersionAGraphOf0xIsTakenFor) {
+  const Model model = fixture_model("version-0.12");
+  EXPECT_THAT(model.type_map, IsEmpty());
+  EXPECT_THAT(model.caveats, ElementsAre(HasSubstr("is read as one of 0.12")));
 }
 
 TEST(ReadGraph, ReadsTheExampleModel) {

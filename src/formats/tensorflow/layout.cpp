@@ -85,6 +85,11 @@ Tensor Layout::reshape(Tensor tensor, std::span<const std::int64_t> sizes) const
                                       ? product_of_nonzero(tensor.shape) / product_of_nonzero(shape)
                                       : product(tensor.shape) / product(shape);
   }
+  // DeePMD-kit 0.x takes one frame at a time, and writes that 1 into a shape.
+  if (tensor.rows == Tensor::Rows::per_atom && !tensor.one_frame && !shape.empty() &&
+      shape[0] == 1 && product(frames, product(shape)) == product(tensor.shape)) {
+    shape[0] = frames;
+  }
   if (product(shape) != product(tensor.shape)) fail("the new shape does not fit the input");
   tensor.shape = std::move(shape);
   return tensor;

@@ -45,12 +45,32 @@ formats::Json settings_of(const Graph& graph) {
   formats::Json settings = {{"type", graph.text("model_attr/model_type").value_or("ener")}};
   const std::string names = graph.text("model_attr/tmap").value_or("");
   settings["type_map"] = split_words(names);
-  if (const auto rcut = graph.scalar("descrpt_attr/rcut")) settings["descriptor"]["rcut"] = *rcut;
+  for (const char* name : {"t_rcut", "descrpt_attr/rcut"}) {
+    if (const auto rcut = graph.scalar(name)) settings["descriptor"]["rcut"] = *rcut;
+  }
   try {
     return formats::parse_json(graph.text("train_attr/training_script").value_or("")).at("model");
   } catch (const std::exception&) {
     return settings;
   }
+}
+
+// Before 0.12, DeePMD-kit switched s(r) off with a cosine. The switch is inside its op, so the
+// graphs of 0.9 to 0.12 look alike. Only the earlier ones give themselves away, by having no
+// t_ntypes.
+void check_version_0(const Graph& graph, Model& model) {
+  if (find_energy(graph).name != energy_of_version_0) return;
+  if (graph.find("t_ntypes") == nullptr) {
+    throw Unsupported(
+        "this graph is from DeePMD-kit 0.8, whose cosine switch is not supported; run it with that "
+        "version, or train the model again",
+        formats::outline_of(settings_of(graph)));
+  }
+  model.caveats.emplace_back(
+      "it is a graph of DeePMD-kit 0.x, which does not record its version, and is read as one of "
+      "0.12. Versions 0.9 to 0.11 had another switch function, so if it may be from before 2019, "
+      "check "
+      "it against its data with dpsinter test");
 }
 
 }  // namespace
@@ -71,6 +91,7 @@ Model tensorflow::read_model(const Graph& graph, std::size_t file_bytes) {
     throw Unsupported(error.what(), formats::outline_of(settings_of(graph)));
   }
   check_derivatives(graph);
+  check_version_0(graph, model);
   model.type_map = read_type_map(graph, model.ntypes());
   model.training_script = graph.text("train_attr/training_script").value_or("");
   const double distance = graph.scalar("train_attr/min_nbor_dist").value_or(0);

@@ -52,9 +52,7 @@ const Node& find_energy(const Graph& graph) {
     refuse_feature("a model with spin");
   }
   if (const Node* energy = graph.find("o_energy")) return *energy;
-  if (graph.find("energy_test") != nullptr) {
-    fail("a model of DeePMD-kit 0.x is not supported: upgrade it with `dp convert-from`");
-  }
+  if (const Node* energy = graph.find(energy_of_version_0)) return *energy;
   if (has_node("o_energy_")) formats::refuse_multi_task();
   if (has_node("descrpt_attr")) fail("the graph is cut short or corrupt: it has no node o_energy");
   fail("the graph is not a DeePMD-kit energy model: it has no node o_energy");
@@ -86,7 +84,8 @@ void refuse_by_name(std::span<const Node* const> path) {
 }
 
 void check_derivatives(const Graph& graph) {
-  for (const std::string_view output : {"o_force", "o_virial", "o_atom_virial"}) {
+  for (const std::string_view output :
+       {"o_force", "o_virial", "o_atom_virial", "force_test", "virial_test", "atom_virial_test"}) {
     std::set<const Node*> seen;
     for (std::vector pending = {graph.find(output)}; !pending.empty();) {
       const Node* node = pending.back();

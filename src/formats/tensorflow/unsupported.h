@@ -7,6 +7,9 @@
 
 namespace dpsinter::tensorflow {
 
+// DeePMD-kit 0.x gave this name to the node that later versions call o_energy.
+inline constexpr std::string_view energy_of_version_0 = "energy_test";
+
 // The node of the total energy. Fails unless the graph is a frozen energy model, and unless that
 // node is the whole of its energy: DeePMD-kit applies some parts outside it.
 const Node& find_energy(const Graph& graph);
