@@ -31,6 +31,7 @@ RADIAL = {"type": "se_e2_r", "sel": [30, 24], "rcut": 4.2, "rcut_smth": 0.7, "ne
 ANGULAR = RADIAL | {"type": "se_e3", "sel": [12, 10], "rcut": 3.4}
 ATTEN = SE_A | {"type": "se_atten", "sel": 44, "attn": 5, "attn_layer": 2, "tebd_dim": 3}
 ATTEN_V2 = ATTEN | {"type": "se_atten_v2", "attn_layer": 0, "rcut_smth": 2.4}
+SCALINGS = ("fparam_avg", "fparam_inv_std", "aparam_avg", "aparam_inv_std")
 EXCLUDED = {"exclude_types": [[0, 1]]}
 
 
@@ -57,6 +58,9 @@ RECIPES: dict[str, dict[str, Any]] = {
             "dim_case_embd": 2,
             "atom_ener": [None, -1.0],
         }
+    },
+    "default-fparam": {
+        "fitting_net": {"neuron": [5, 5], "numb_fparam": 2, "default_fparam": [0.25, -1.5]}
     },
     "crowded": {
         "descriptor": {
@@ -130,7 +134,7 @@ def write_checkpoint(recipe: dict[str, Any], path: Path, with_distance: bool) ->
         elif kind == "stddev":
             tensor[:] = 0.02 + 0.05 * torch.rand(len(tensor), 1, 1)
             tensor[:, :, 0] *= 1.5
-        elif kind in ("out_bias", "out_std", "bias_atom_e", "case_embd") or "param_" in kind:
+        elif kind in ("out_bias", "out_std", "bias_atom_e", "case_embd") or kind in SCALINGS:
             tensor[:] = 0.5 + torch.rand(tensor.shape)
         elif "attn_layer_norm" in name:
             tensor[:] += 0.3 * torch.rand(tensor.shape)
@@ -148,7 +152,8 @@ def write_references(model: Path) -> None:
             atoms.rattle(0.05, seed=1)
         types = fixture_data.types_of(atoms, fixture_data.ALLOY)
         arrays = fixture_data.geometry([atoms])
-        parameters = fixture_data.parameters(1, len(atoms)) if potential.get_dim_fparam() else {}
+        needs_parameters = potential.get_dim_fparam() and not potential.has_default_fparam()
+        parameters = fixture_data.parameters(1, len(atoms)) if needs_parameters else {}
         box = arrays["box"] if atoms.pbc.any() else None
         results = potential.eval(arrays["coord"], box, types, atomic=True, **parameters)
         labels = dict(zip(["energy", "force", "virial", "atom_ener"], results, strict=False))

@@ -177,6 +177,43 @@ TEST_F(CApi, WarningsGoToTheCallback) {
   for (Vec3& position : frame.positions) position = scaled(position, 0.5);
   ASSERT_EQ(compute(atoms_of(frame)), DPSINTER_OK);
   EXPECT_THAT(warnings, HasSubstr("56 of 56 atoms have more neighbours"));
+
+  dpsinter_overflow tally = {.size = sizeof tally};
+  ASSERT_EQ(dpsinter_take_overflow(model, &tally), DPSINTER_OK);
+  EXPECT_THAT(
+      (std::array{tally.frames, tally.overflowed_frames, tally.atoms, tally.overflowed_atoms}),
+      ElementsAre(1, 1, 56, 56));
+  ASSERT_EQ(tally.sel_count, 2);
+  EXPECT_GT(tally.needed_sel[1], tally.sel[1]);
+  EXPECT_THAT(tally.summary, HasSubstr(fmt::format("sel [{}, {}] would", tally.needed_sel[0],
+                                                   tally.needed_sel[1])));
+  ASSERT_EQ(dpsinter_take_overflow(model, &tally), DPSINTER_OK);
+  EXPECT_STREQ(tally.summary, "");
+}
+
+TEST_F(CApi, NoFparamStandsForTheDefaultIfThereIsOne) {
+  dpsinter_atoms atoms = atoms_of(frame);
+  atoms.fparam = nullptr;
+  dpsinter_description about = {.size = sizeof about};
+  ASSERT_EQ(dpsinter_describe(model, &about), DPSINTER_OK);
+  EXPECT_EQ(about.default_fparam, nullptr);
+  EXPECT_EQ(message_of(compute(atoms)), "the model needs atoms.fparam, which is NULL");
+
+  dpsinter_free(model);
+  ASSERT_EQ(dpsinter_load(fixture("torch/default-fparam/model.dp").c_str(), nullptr, &model),
+            DPSINTER_OK);
+  ASSERT_EQ(dpsinter_describe(model, &about), DPSINTER_OK);
+  ASSERT_THAT(std::vector(about.default_fparam, about.default_fparam + about.dim_fparam),
+              ElementsAre(0.25, -1.5));
+  const auto energy_with = [&](const double* fparam) {
+    atoms.fparam = fparam;
+    EXPECT_EQ(compute(atoms), DPSINTER_OK) << dpsinter_message();
+    return result.energy;
+  };
+  const double given = energy_with(frame.fparam.data());
+  const double by_default = energy_with(nullptr);
+  EXPECT_NE(by_default, given);
+  EXPECT_EQ(by_default, energy_with(about.default_fparam));
 }
 
 TEST_F(CApi, StructsCanBeNewerButNotCutShort) {

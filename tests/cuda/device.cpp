@@ -114,6 +114,7 @@ void expect_gpu_agrees(const Model& model, const std::vector<Frame>& frames, boo
           << "frame " << index << " in " << name_of(precision) << (tables ? "" : " without tables");
       EXPECT_EQ(found.overflowed_atoms, expected.overflowed_atoms) << "frame " << index;
     }
+    EXPECT_EQ(gpu->take_overflow(), reference->take_overflow());
   }
 }
 

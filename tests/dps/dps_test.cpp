@@ -36,6 +36,7 @@ Model varied_model() {
   model.training_script = R"({"model": "\"[quoted]\" Å"})";
   model.history = {{"cast", R"({"precision":"float32"})"}};
   model.caveats = {"a caveat"};
+  model.fparam.defaults = {0.1};
   return model;
 }
 

@@ -1,6 +1,7 @@
 // The kinds of fault that users of Deep Potentials have met, as they concern an engine.
 #include <numbers>
 
+#include "core/log.h"
 #include "formats/model_file.h"
 #include "support/files.h"
 #include "support/models.h"
@@ -122,6 +123,40 @@ TEST(Faults, ThreeTimesTheDensityKeepsTheNearestAndSaysSoOnce) {
   const std::string said = testing::internal::GetCapturedStderr();
   EXPECT_THAT(said, HasSubstr("30 of 30 atoms have more neighbours"));
   EXPECT_EQ(std::ranges::count(said, '\n'), 1);
+}
+
+TEST(Faults, TheTotalOfOverflowGivesTheLeastSelThatWouldDo) {
+  const auto with_sel = [](const std::vector<std::size_t>& sel) {
+    return share(random_model({.sel = sel}));
+  };
+  const auto model = with_sel({5, 40});
+  const Frame frame = random_frame(*model, 30);
+  const auto overflowed = [&](const std::vector<std::size_t>& sel) {
+    const auto evaluator = make_evaluator(with_sel(sel), {Engine::reference});
+    evaluator->silence_overflow_warning();
+    return evaluator->compute(frame).overflowed_atoms;
+  };
+  for (const EngineOptions& options : every_engine()) {
+    SCOPED_TRACE(name_of(options));
+    WarningCapture capture;
+    auto evaluator = make_evaluator(model, options);
+    evaluator->compute(frame);
+    evaluator->compute(dimer(2));
+    evaluator->compute(frame);
+    const Overflow tally = evaluator->take_overflow();
+    EXPECT_EQ(tally, (Overflow{3, 2, 62, 2 * overflowed({5, 40}), {tally.needed_sel.at(0), 40}}));
+    EXPECT_EQ(overflowed(tally.needed_sel), 0U);
+    EXPECT_GT(overflowed({tally.needed_sel[0] - 1, 40}), 0U);
+
+    evaluator->compute(frame);
+    evaluator.reset();
+    EXPECT_THAT(capture.warnings,
+                testing::ElementsAre(
+                    HasSubstr("the nearest are kept"),
+                    HasSubstr(fmt::format("in 1 of 1 frames, had more neighbours than the model's "
+                                          "sel of [5, 40]; a model with sel [{}, 40]",
+                                          tally.needed_sel[0]))));
+  }
 }
 
 TEST(Faults, VirtualAtomsAreNotThere) {
