@@ -1,5 +1,5 @@
 add_executable(dpsinter
-  arguments.cpp checking.cpp common.cpp main.cpp
+  arguments.cpp checking.cpp common.cpp converting.cpp main.cpp
   bench.cpp change_bias.cpp compress.cpp convert_backend.cpp convert_from.cpp eval_desc.cpp
   export.cpp freeze.cpp info.cpp ipi.cpp link_dp.cpp model_devi.cpp neighbor_stat.cpp show.cpp
   test.cpp train.cpp transfer.cpp verify.cpp)

@@ -1,8 +1,8 @@
 #include "cli/common.h"
+#include "cli/converting.h"
 #include "core/error.h"
 #include "core/file.h"
 #include "core/log.h"
-#include "formats/dpmodel/files.h"
 #include "formats/dps/dps.h"
 #include "model/validate.h"
 #include "systems/read_system.h"
@@ -18,7 +18,8 @@ class ConvertBackend final : public Command {
              .target = &output_,
              .help = "The file to write: .dps, or .dp for DeePMD-kit",
              .required = true},
-            names_argument(names_)};
+            names_argument(names_),
+            allow_changes_argument(allow_changes_)};
   }
 
   void run() override {
@@ -32,17 +33,22 @@ class ConvertBackend final : public Command {
     const auto input = find_model(input_);
     protect(input, output_);
     const Model model = load_model(input);
-    write_file(output_, with_context(input.string(), [&] {
-                 const Model named = with_names(model, names_);
-                 return suffix == ".dp" ? write_dp(named) : write_dps(named);
-               }));
-    log_info("wrote {}", output_);
+    const Model named = with_context(input.string(), [&] { return with_names(model, names_); });
+    if (suffix == ".dps") {
+      write_file(output_, with_context(input.string(), [&] { return write_dps(named); }));
+      log_info("wrote {}", output_);
+      return;
+    }
+    Conversion conversion{.output = output_, .before = named};
+    with_context(input.string(), [&] { convert_to_dp(named, conversion); });
+    write_conversion(std::move(conversion), same_results, allow_changes_);
   }
 
  private:
   std::string input_;
   std::string output_;
   std::vector<std::string> names_;
+  bool allow_changes_ = false;
 };
 
 }  // namespace

@@ -1,14 +1,13 @@
 #include "formats/transfer_file.h"
 
 #include "core/file.h"
-#include "core/log.h"
-#include "formats/dpmodel/files.h"
 #include "formats/dps/architecture.h"
 #include "formats/dps/dps.h"
 #include "formats/json.h"
 #include "formats/model_file.h"
 #include "formats/model_paths.h"
 #include "formats/tensorflow/parse_graph.h"
+#include "formats/tensorflow/read_graph.h"
 #include "formats/tensorflow/write_graph.h"
 #include "model/transfer.h"
 #include "model/validate.h"
@@ -17,8 +16,11 @@
 namespace dpsinter {
 namespace {
 
+// Graphs round lengths to float32, and take the width of the switch from two such lengths.
+bool nearly_equal(double a, double b) { return std::abs(a - b) <= 1e-5 * std::abs(b); }
+
 // Settings are the raw model's, so where they differ the result is a new model.
-void warn_of_settings(const Model& old, const Model& result) {
+void note_settings(const Model& old, const Model& result, std::vector<std::string>& changes) {
   const auto settings = [](const Model& model) {
     return formats::parse_json(dps::write_architecture(model));
   };
@@ -29,22 +31,33 @@ void warn_of_settings(const Model& old, const Model& result) {
         !path.starts_with("/short_range"))
       continue;
     if (path.ends_with("/table") || path.ends_with("/embedding") || path.ends_with("/-")) continue;
-    // Graphs round lengths to float32.
     if (change["op"] == "replace" && change["value"].is_number_float() &&
-        std::abs(change["value"].get<double>() -
-                 theirs.value(formats::Json::json_pointer(path), 0.0)) < 1e-6)
+        nearly_equal(change["value"], theirs.value(formats::Json::json_pointer(path), 0.0)))
       continue;
-    return log_warning(
-        "the models differ in the setting {}, so the result does not give the old model's numbers",
-        path.substr(1));
+    changes.push_back(fmt::format("the models differ in the setting {}", path.substr(1)));
+    return;
+  }
+}
+
+void note_losses_in_graph(const Model& model, const Model& graph,
+                          std::vector<std::string>& changes) {
+  // A float32 holds a bias of 10,000 eV more closely than this, in eV.
+  constexpr double largest_shift = 1e-3;
+  if (!model.fparam.defaults.empty()) changes.emplace_back("a graph has no default_fparam");
+  for (std::size_t type = 0; type < model.ntypes(); ++type) {
+    const double shift = constant_energy(graph, type) - constant_energy(model, type);
+    if (std::abs(shift) <= largest_shift) continue;
+    changes.push_back(
+        fmt::format("the raw graph rounds the energy bias of type {}, by {:.3g} eV for each atom",
+                    type, shift));
+    return;
   }
 }
 
 }  // namespace
 
-std::filesystem::path transfer_file(const std::filesystem::path& old,
-                                    const std::filesystem::path& raw,
-                                    std::filesystem::path output) {
+Conversion transfer_file(const std::filesystem::path& old, const std::filesystem::path& raw,
+                         std::filesystem::path output) {
   const ModelFile from = open_model(old);
   const ModelFile into = open_model(raw);
   const std::string raw_bytes =
@@ -60,15 +73,24 @@ std::filesystem::path transfer_file(const std::filesystem::path& old,
   protect(old, output);
   protect(raw, output);
 
-  write_file(output, with_context(fmt::format("{} into {}", old.string(), raw.string()), [&] {
-               const Model model = transfer_parameters(from.model, into.model);
-               warn_of_settings(from.model, model);
-               if (!graph) return output.extension() == ".dp" ? write_dp(model) : write_dps(model);
-               return write_into_graph(
-                   model, raw_bytes,
-                   from.format == "tensorflow" ? read_file(old, model_limits::file_bytes) : "");
-             }));
-  return output;
+  Conversion conversion{.output = output, .before = from.model};
+  with_context(fmt::format("{} into {}", old.string(), raw.string()), [&] {
+    const Model model = transfer_parameters(from.model, into.model);
+    note_settings(from.model, model, conversion.changes);
+    if (graph) {
+      conversion.bytes = write_into_graph(
+          model, raw_bytes,
+          from.format == "tensorflow" ? read_file(old, model_limits::file_bytes) : "");
+      conversion.after = read_graph(conversion.bytes);
+      note_losses_in_graph(model, conversion.after, conversion.changes);
+    } else if (output.extension() == ".dp") {
+      convert_to_dp(model, conversion);
+    } else {
+      conversion.bytes = write_dps(model);
+      conversion.after = model;
+    }
+  });
+  return conversion;
 }
 
 }  // namespace dpsinter

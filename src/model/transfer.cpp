@@ -82,6 +82,12 @@ void protect_biases(Model& old, const Model& raw) {
 
 }  // namespace
 
+double constant_energy(const Model& model, std::size_t type) {
+  const double last =
+      model.fittings[type].subtract_vacuum ? 0 : model.network_of(type).layers.back().bias[0];
+  return model.out_scale[type] * (last + model.atom_bias[type]) + model.out_bias[type];
+}
+
 Model transfer_parameters(Model old, Model raw) {
   if (old.ntypes() != raw.ntypes())
     fail("the old model has {} types and the raw one {}", old.ntypes(), raw.ntypes());

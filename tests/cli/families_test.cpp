@@ -62,6 +62,74 @@ TEST_F(Cli, TransferNamesAMismatch) {
   expect_refusal("transfer -O graph.pb -r graph.pb -o graph.pb", "would replace the input");
 }
 
+TEST_F(Cli, ATransferThatChangesTheModelHasToBeAllowed) {
+  const Model plain = load_model(folder_ / "graph.pb");
+  const auto expect_change = [&](const Model& old, const std::string& raw, const std::string& why) {
+    write_file(folder_ / "old.dps", write_dps(old));
+    const std::string command = "transfer -O old.dps -o new.pb -r " + raw;
+    expect_refusal(command, why);
+    const Run allowed = run(command + " --allow-changes");
+    EXPECT_EQ(allowed.status, 0);
+    EXPECT_THAT(allowed.err, HasSubstr(why));
+    EXPECT_TRUE(std::filesystem::remove(folder_ / "new.pb"));
+  };
+  Model model = plain;
+  model.blocks[0].protection = 0.5;
+  expect_change(model, "graph.pb", "differ in the setting descriptors/0/env_protection");
+
+  model = load_model(folder_ / "models/params/model.pb");
+  model.fparam.defaults = {300, 1};
+  expect_change(model, "models/params/model.pb", "a graph has no default_fparam");
+  text("transfer -O old.dps -r models/params/model.pb -o kept.dps");
+  EXPECT_EQ(load_model(folder_ / "kept.dps").fparam, model.fparam);
+}
+
+TEST_F(Cli, ATransferThatRoundingRuinsIsRefused) {
+  // Weights this small are zero in float16.
+  Model old = load_model(folder_ / "models/float32/model.pb");
+  for (Fitting& fitting : old.fittings) {
+    for (double& weight : fitting.network.layers.front().weight.values) weight *= 0x1p-30;
+  }
+  write_file(folder_ / "old.dps", write_dps(old));
+  expect_refusal("transfer -O old.dps -r models/float16/model.pb -o new.pb",
+                 "new.pb would be another model: on probe structures, forces of");
+}
+
+TEST_F(Cli, AConversionThatChangesTheModelHasToBeAllowed) {
+  Model model = load_model(fixture("torch/atten-options/model.pt"));
+  std::get<SeAtten>(model.blocks[0].family).least_norm = 1e-6;  // As in a graph.
+  write_file(folder_ / "atten.dps", write_dps(model));
+  expect_refusal("convert-backend atten.dps out.dp", "add --allow-changes");
+  text("convert-backend atten.dps out.dp --allow-changes");
+  EXPECT_EQ(json("show out.dp")["format"], "dp");
+
+  // In a .dp, the neighbours of a hybrid's longest cutoff take slots in all of its descriptors.
+  model = load_model(fixture("torch/atten-hybrid/model.pt"));
+  model.caveats.clear();
+  model.blocks[0].slot_cutoff = 0;
+  write_file(folder_ / "hybrid.dps", write_dps(model));
+  expect_refusal("convert-backend hybrid.dps hybrid.dp", "another model: on probe structures");
+}
+
+TEST_F(Cli, CommandsUseDefaultFparam) {
+  std::filesystem::create_directory_symlink(fixture("torch/default-fparam"), folder_ / "own");
+  text("compress -i own/model.pt -o fast.dps --precision float64");
+  text("convert-backend fast.dps back.dp");
+  for (const std::string model : {"own/model.pt", "fast.dps", "back.dp"}) {
+    EXPECT_LT(json("test -s own/reference -m " + model)["errors"]["energy"]["max"], 1e-7) << model;
+    EXPECT_EQ(json("show " + model)["fitting_net"]["default_fparam"], nlohmann::json({0.25, -1.5}));
+  }
+}
+
+TEST_F(Cli, ARunEndsWithTheTotalOfOverflow) {
+  const std::string frame = "1\nLattice=\"1.9 0 0 0 2 0 0 0 2.1\"\nCu 0 0 0\n";
+  write_file(folder_ / "dense.xyz", frame + frame);
+  EXPECT_THAT(run("test -m graph.pb -s dense.xyz").err,
+              testing::EndsWith(
+                  "graph.pb: in all, 2 of 2 atoms, in 2 of 2 frames, had more neighbours than the "
+                  "model's sel of [30, 24]; a model with sel [48, 24] would hold them all\n"));
+}
+
 TEST_F(Cli, CompressCutsAModelDownToSomeElements) {
   write_file(folder_ / "silver.xyz", "3\n\nAg 0 0 0\nAg 2.4 0 0\nAg 0 2.7 .3\n");
   for (const std::string name : {"plain", "hybrid", "atten-v2-tabulated", "atten"}) {

@@ -1,6 +1,7 @@
 """Frozen PyTorch models, which only DeePMD-kit can make, and .dp files for it to run."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -38,12 +39,53 @@ def test_frozen_models(frozen, name):
         assert errors[quantity]["max"] < (1e-4 if name == "float32" else 1e-9)
 
 
+def early_checkpoint(path, **settings):
+    """Saves the model `atten-options` under the names of March 2024, with more in its script."""
+    import torch
+    from deepmd.pt.model.model import get_model
+    from deepmd.pt.train.wrapper import ModelWrapper
+
+    state = torch.load(FIXTURES / "torch/atten-options/model.pt")["model"]
+    script = state["_extra_state"]["model_params"]
+    wrapper = ModelWrapper(get_model(script))
+    wrapper.load_state_dict(state)
+    table = wrapper.model["Default"].get_descriptor().type_embedding(torch.arange(3))
+    early = {"model.Default.descriptor.type_embedding.embedding.weight": table.detach()}
+    for name, value in state.items():
+        name = name.replace("atomic_model.", "").replace("norm.matrix", "norm.weight")
+        name = re.sub(r"(se_atten.filter_layers)._?networks.0.layers", r"\1.0.deep_layers", name)
+        if "type_embedding" not in name:
+            early[name] = value
+    script["descriptor"] |= settings
+    torch.save({"model": early}, path)
+    return path
+
+
+def test_an_early_checkpoint_gives_the_same_numbers(tmp_path):
+    ignored = {"type_one_side": True, "activation_function": "gelu", "exclude_types": [[0, 1]]}
+    model = early_checkpoint(tmp_path / "model.pt", smooth_type_embedding=False, **ignored)
+    flags = ["-m", model, "-s", FIXTURES / "torch/atten-options/reference", "-a", "--json"]
+    errors = json.loads(run(DPSINTER, "test", "--engine", "reference", *flags))["errors"]
+    for quantity in ("force", "atomic_energy", "atomic_virial"):
+        assert errors[quantity]["max"] < 1e-9
+
+
+@pytest.mark.parametrize(("key", "value"), [("post_ln", False), ("tebd_input_mode", "dot")])
+def test_an_early_option_is_refused_by_name(tmp_path, key, value):
+    model = early_checkpoint(tmp_path / "model.pt", **{key: value})
+    words = [DPSINTER, "convert-backend", model, tmp_path / "model.dps"]
+    done = subprocess.run(words, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert re.search(f"{key}.* is not supported", done.stderr)
+
+
 WRITTEN = [f"models/{name}/model.pb" for name in ("plain", "params", "shifted", "excluded", "silu")]
 WRITTEN += [f"torch/{name}/model.pt" for name in ("protected", "excluded", "crowded")]
 WRITTEN += [f"models/{name}/model.pb" for name in ("radial-one-side", "typed", "atten-plain")]
 WRITTEN += [f"torch/{name}/model.pt" for name in ("hybrid", "atten", "atten-options", "atten-v2")]
-WRITTEN += ["torch/short-range/model.pt"]
+WRITTEN += ["torch/short-range/model.pt", "torch/default-fparam/model.pt"]
 CASES = [(model, ".dp") for model in WRITTEN] + [(WRITTEN[0], ".pb"), (WRITTEN[1], ".pth")]
+CASES += [(WRITTEN[-1], ".pth")]
 
 
 @pytest.mark.parametrize(("model", "suffix"), CASES)

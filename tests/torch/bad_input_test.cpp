@@ -1,5 +1,7 @@
 #include "core/file.h"
+#include "formats/dpmodel/document.h"
 #include "formats/dpmodel/files.h"
+#include "formats/dpmodel/write_document.h"
 #include "formats/model_file.h"
 #include "formats/torch/pickle.h"
 #include "formats/torch/read_torch.h"
@@ -73,8 +75,27 @@ TEST(YamlFile, RefusesByNameWhatWouldChangeTheNumbers) {
   EXPECT_THAT(with("tot_ener_zero: false", "tot_ener_zero: true"), HasSubstr("tot_ener_zero"));
   EXPECT_THAT(with("'@version': 4", "'@version': 5"),
               HasSubstr("fitting net has DeePMD-kit's format version 5"));
+  EXPECT_THAT(with("default_fparam: null", "default_fparam: [1.0]"),
+              HasSubstr("default_fparam has 1 values, but numb_fparam is 2"));
   EXPECT_THAT(with("axis_neuron: 2", "axis: 2"), HasSubstr("axis_neuron"));
   EXPECT_THAT(with("axis_neuron: 2", "axis_neuron: [2"), HasSubstr("not valid YAML"));
+}
+
+TEST(DpFile, AGraphThatDeepmdKitChangedInConvertingItIsRefused) {
+  const auto error_as_graph = [](const std::string& name) {
+    std::vector<Array> arrays;
+    const Model model = load_model(fixture("torch/" + name + "/model.pt"));
+    formats::Json tree = dpmodel::write_document(model, [&](const Array& array) {
+      arrays.push_back(array);
+      return formats::Json(arrays.size() - 1);
+    });
+    tree["backend"] = "TensorFlow";
+    const auto array = [&](const formats::Json& index) { return arrays.at(index); };
+    return error_of([&] { dpmodel::read_document({formats::parse_json(tree.dump()), array}); });
+  };
+  EXPECT_EQ(error_as_graph("plain"), "(no error)");
+  EXPECT_THAT(error_as_graph("protected"), HasSubstr("adds skip connections"));
+  EXPECT_THAT(error_as_graph("atten-v2"), HasSubstr("changes the switch"));
 }
 
 TEST(YamlFile, RefusesDeepNestingAndAliasesThatMultiply) {

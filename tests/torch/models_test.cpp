@@ -40,6 +40,23 @@ TEST(TorchFiles, HintsAreRead) {
   EXPECT_THAT(model.training_script, testing::HasSubstr("se_e2_a"));
 }
 
+TEST(TorchFiles, DefaultFparamStandsInForNoneAndSurvivesEveryFile) {
+  const auto model = share(load_model(fixture("torch/default-fparam/model.pt")));
+  ASSERT_THAT(model->fparam.defaults, testing::ElementsAre(0.25, -1.5));
+  EXPECT_EQ(as_in_dp(*model).fparam, model->fparam);
+  for (const EngineOptions& options : every_engine()) {
+    const auto evaluator = make_evaluator(model, options);
+    Frame frame = random_frame(*model, 6);
+    const auto energy_with = [&](std::vector<double> fparam) {
+      frame.fparam = std::move(fparam);
+      return evaluator->compute(frame).energy;
+    };
+    EXPECT_EQ(energy_with({}), energy_with({0.25, -1.5}));
+    EXPECT_NE(energy_with({}), energy_with({0, 0}));
+    EXPECT_THAT(error_of([&] { energy_with({1}); }), testing::HasSubstr("2 per frame, but 1"));
+  }
+}
+
 TEST(DpFile, WhatIsWrittenGivesTheSameNumbers) {
   const TempFolder folder;
   for (const char* name :
@@ -58,7 +75,9 @@ TEST(DpFile, WhatIsWrittenGivesTheSameNumbers) {
       result.overflowed_atoms = 0;
       return result;
     };
-    EXPECT_TRUE(agree(compute(share(load_model(folder / "model.dp"))), compute(model), 1e-6));
+    const auto written = share(load_model(folder / "model.dp"));
+    EXPECT_TRUE(agree(compute(written), compute(model), 1e-6));
+    EXPECT_TRUE(as_in_dp(*model) == *written);
   }
 }
 

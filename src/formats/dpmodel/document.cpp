@@ -62,7 +62,7 @@ class Reader {
     read_hints();
     validate(model_);
     note_jumps(model_);
-    if (member(tree_, "backend") == "TensorFlow") warn_of_conversion();
+    if (member(tree_, "backend") == "TensorFlow") refuse_changed_graph();
     return std::move(model_);
   }
 
@@ -199,15 +199,18 @@ class Reader {
     model_.out_scale = Array::of(std::move(scale));
   }
 
-  void warn_of_conversion() {
-    const auto warn = [&](std::string_view change) {
-      model_.caveats.push_back(fmt::format(
-          "DeePMD-kit {}, so this is not the model that was trained; use the .pb", change));
+  void refuse_changed_graph() const {
+    const auto refuse = [](std::string_view change) {
+      fail(
+          "DeePMD-kit {}, so this is not the model that was trained; use the .pb that it came "
+          "from, "
+          "or take the changed model on purpose, as a .pth from \"dp convert-backend\"",
+          change);
     };
     if (back_ends_disagree(model_))
-      warn("adds skip connections when it converts a graph with these fitting widths");
+      refuse("adds skip connections when it converts a graph with these fitting widths");
     if (std::ranges::count(model_.blocks, Damping::quintic, &Block::damping) > 0)
-      warn("changes the switch of a smooth type embedding when it converts a graph");
+      refuse("changes the switch of a smooth type embedding when it converts a graph");
   }
 
   void read_hints() {

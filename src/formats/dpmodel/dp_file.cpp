@@ -1,6 +1,8 @@
 // The tree is JSON in an attribute of the root, and refers to datasets by their paths.
+#include "core/log.h"
 #include "formats/dpmodel/document.h"
 #include "formats/dpmodel/files.h"
+#include "formats/dpmodel/representable.h"
 #include "formats/dpmodel/write_document.h"
 #include "systems/io/hdf5_objects.h"
 
@@ -62,6 +64,11 @@ std::string write_dp(const Model& model) {
   checked(H5Fflush(file, H5F_SCOPE_GLOBAL));
   std::string bytes(checked(H5Fget_file_image(file, nullptr, 0)), '\0');
   checked(H5Fget_file_image(file, bytes.data(), bytes.size()));
+  if (dpmodel::back_ends_disagree(dpmodel::representable(model))) {
+    log_warning(
+        "DeePMD-kit's back ends differ in their skip connections at these fitting widths, so "
+        "converting or compressing the .dp further can change its results; check them");
+  }
   return bytes;
 }
 

@@ -13,6 +13,9 @@ Model read_dp(const std::string& path, std::size_t file_bytes);
 
 // Fails, saying why, for a model that DeePMD-kit cannot represent.
 std::string write_dp(const Model& model);
+// The model that reading that file gives. It follows PyTorch's rules where a graph's differ, so its
+// results may not be those of `model`.
+Model as_in_dp(const Model& model);
 
 // `.yaml`
 bool looks_like_yaml_model(std::string_view bytes);

@@ -27,7 +27,18 @@ std::vector<std::vector<double>> type_codes(Source& source, const Json& embeddin
   return codes;
 }
 
+// An early PyTorch model has a row for each type, and one more for padding.
+Array read_type_table(Source& source, const Json& reference, std::size_t ntypes) {
+  Array table = source.array(reference);
+  if (table.shape.size() != 2 || table.shape[0] != ntypes + 1)
+    fail("its type embedding has the shape {}, for {} types", describe_shape(table.shape), ntypes);
+  table.shape[0] = ntypes;
+  table.values.resize(ntypes * table.shape[1]);
+  return table;
+}
+
 Array read_type_values(Source& source, const Json& embedding, std::size_t ntypes) {
+  if (embedding.contains("table")) return read_type_table(source, embedding["table"], ntypes);
   require_version(embedding, "type embedding", 2);
   const Network network = source.network(embedding.at("embedding"));
   const auto codes = type_codes(source, embedding, ntypes);

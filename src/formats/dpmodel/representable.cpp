@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "core/error.h"
-#include "core/log.h"
 #include "model/pair_function.h"
 
 namespace dpsinter::dpmodel {
@@ -21,12 +20,6 @@ void check_atten(const Block& block, const SeAtten& family) {
   const bool fades = block.damping != Damping::none && block.types.mode == TypeMode::strip;
   if (!fades && std::ranges::any_of(block.pairs, &TypePair::mean))
     cannot_represent("in a .dp, an se_atten that is not smooth needs set_davg_zero");
-  if (!family.layers.empty() && family.least_norm != SeAtten{}.least_norm) {
-    log_warning(
-        "a .dp normalises the shortest vectors of attention otherwise than a graph, so results "
-        "differ wherever a neighbour is just inside the cutoff, as in any bulk; compare the two "
-        "with dpsinter test");
-  }
 }
 
 // Each pair gets an embedding of its own, with the types' values in its first bias.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/log.h"
 #include "formats/dpmodel/document.h"
+#include "formats/dpmodel/files.h"
 #include "formats/dpmodel/representable.h"
 #include "formats/dpmodel/write_block.h"
 
@@ -185,13 +185,26 @@ class Writer {
 
 Json write_document(const Model& model, const std::function<Json(const Array&)>& store) {
   const Model plain = representable(model);
-  Json document = Writer({plain, store, std::max(model.precision(), DType::float32)}).write();
-  if (back_ends_disagree(plain)) {
-    log_warning(
-        "DeePMD-kit's back ends differ in their skip connections at these fitting widths, so "
-        "converting or compressing the .dp further can change its results; check them");
-  }
-  return document;
+  return Writer({plain, store, std::max(model.precision(), DType::float32)}).write();
 }
 
 }  // namespace dpsinter::dpmodel
+
+namespace dpsinter {
+
+Model as_in_dp(const Model& model) {
+  std::vector<Array> arrays;
+  std::size_t bytes = 0;
+  const formats::Json tree = dpmodel::write_document(model, [&](const Array& array) {
+    arrays.push_back(array);
+    arrays.back().cast(std::max(array.dtype, DType::float32));
+    bytes += sizeof(float) * array.size();
+    return formats::Json(std::to_string(arrays.size() - 1));
+  });
+  const auto array = [&](const formats::Json& name) {
+    return arrays.at(std::stoul(name.get<std::string>()));
+  };
+  return dpmodel::read_document({formats::parse_json(formats::to_text(tree)), array, bytes});
+}
+
+}  // namespace dpsinter

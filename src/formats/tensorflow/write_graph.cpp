@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "core/error.h"
-#include "core/log.h"
 #include "formats/tensorflow/match.h"
 #include "formats/tensorflow/parse_graph.h"
 #include "formats/tensorflow/read_graph.h"
@@ -23,13 +22,6 @@ using namespace tensorflow;
 // Without its scopes.
 std::string_view short_name(const Node& node) {
   return std::string_view(node.name).substr(node.name.rfind('/') + 1);
-}
-
-// All that is added to a type's network, which has no last bias, times its scale.
-double constant_energy(const Model& model, std::size_t type) {
-  const double last =
-      model.fittings[type].subtract_vacuum ? 0 : model.network_of(type).layers.back().bias[0];
-  return model.out_scale[type] * (last + model.atom_bias[type]) + model.out_bias[type];
 }
 
 class GraphWriter {
@@ -250,12 +242,6 @@ class GraphWriter {
     for (std::size_t type = 0; type < written.ntypes(); ++type) {
       if (written.fittings[type].subtract_vacuum != model_.fittings[type].subtract_vacuum)
         fail("only one of the models has an atom_ener for type {}", type);
-      const double shift = constant_energy(written, type) - constant_energy(model_, type);
-      if (std::abs(shift) > 1e-7)
-        log_warning(
-            "the raw graph cannot hold the energy bias of type {} exactly, so each such atom's "
-            "energy changes by {:.3g} eV",
-            type, shift);
     }
   }
 

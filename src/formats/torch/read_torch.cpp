@@ -7,6 +7,7 @@
 #include "formats/dpmodel/read_block.h"
 #include "formats/dpmodel/supported.h"
 #include "formats/refusal.h"
+#include "formats/torch/early_layout.h"
 #include "formats/torch/pickle.h"
 #include "formats/torch/tensor.h"
 #include "model/validate.h"
@@ -114,7 +115,6 @@ class Converter {
   explicit Converter(torch::Archive& archive) : archive_(archive) {}
 
   Json tree_of(const Module& model) {
-    dpmodel::require_supported(model.script);
     const Module atomic{model.state.at("atomic_model"), model.script};
     Json converted = atomic.settings({"type_map", "atom_exclude_types", "pair_exclude_types"});
     names_ = member(converted, "type_map");
@@ -188,7 +188,6 @@ class Converter {
   }
 
   Json atten_of(const Module& descriptor, const Module& block) const {
-    const Json& types = descriptor.state.at("type_embedding").at("embedding");
     const bool version_2 = member(block.script, "type") == "se_atten_v2";
     const Json smooth = block.state.value(
         "smooth", version_2 ? Json(true) : block.get("smooth_type_embedding", true));
@@ -196,14 +195,20 @@ class Converter {
                       {"type_one_side", block.get("type_one_side", false)},
                       {"concat_output_tebd", descriptor.get("concat_output_tebd", true)},
                       {"attention_layers", attention_of(block, smooth)},
-                      {"type_embedding",
-                       {{"embedding", network_of(types.at("embedding_net"), {}, false)},
-                        {"use_econf_tebd", descriptor.get("use_econf_tebd")},
-                        {"econf_tebd", member(types, "econf_tebd")},
-                        {"type_map", names_}}}};
+                      {"type_embedding", type_embedding_of(descriptor)}};
     if (!member(block.state, "filter_layers_strip").is_null())
       converted["embeddings_strip"] = networks_of(block, "filter_layers_strip", false);
     return converted;
+  }
+
+  Json type_embedding_of(const Module& descriptor) const {
+    const Json& types = descriptor.state.at("type_embedding").at("embedding");
+    // Until April 2024 it was a table, and not a network.
+    if (types.contains("weight")) return {{"table", types["weight"]}};
+    return {{"embedding", network_of(types.at("embedding_net"), {}, false)},
+            {"use_econf_tebd", descriptor.get("use_econf_tebd")},
+            {"econf_tebd", member(types, "econf_tebd")},
+            {"type_map", names_}};
   }
 
   // A frozen descriptor keeps only a mask, with one more row and column for empty slots.
@@ -259,29 +264,43 @@ Json modules_of(const Json& state) {
   return tree;
 }
 
+// The archive's checksums have passed, so a module that is missing is no sign of damage.
+Json convert_modules(torch::Archive& archive, Json modules, const Json& script) {
+  try {
+    dpmodel::require_supported(script);
+    torch::update_layout(modules, script);
+    return Converter(archive).tree_of({modules, script});
+  } catch (const Json::out_of_range& error) {
+    const std::string_view cause = error.what();
+    throw Unsupported(fmt::format(
+        "it is from a version or a fork of DeePMD-kit whose modules this dpsinter does not know "
+        "({}); turn it into .dp with the \"dp convert-backend\" of that version",
+        cause.substr(cause.find(' ') + 1)));
+  }
+}
+
 Json tree_of(torch::Archive& archive) {
   if (!archive.contains("data.pkl"))
     fail("this zip archive is not a .pth model or a .pt checkpoint");
   if (archive.contains("byteorder") && archive.read("byteorder", 16) != "little") {
     fail("a file from a big-endian machine is not supported");
   }
-  const Json top = torch::read_pickle(archive.read("data.pkl", torch::max_pickle_bytes));
+  Json top = torch::read_pickle(archive.read("data.pkl", torch::max_pickle_bytes));
   if (top.contains("model_def_script")) {
     const Json script = formats::parse_json(top["model_def_script"].get<std::string>());
     return formats::with_outline(script, [&] {
       const std::string modifier = "extra/data_modifier.pth";  // Empty if there is none.
       if (archive.contains(modifier) && !archive.read(modifier, model_limits::file_bytes).empty())
         formats::refuse_feature("a model with a modifier (DPLR)");
-      return Converter(archive).tree_of({top, script});
+      return convert_modules(archive, std::move(top), script);
     });
   }
   const Json& state = top.contains("model") ? top["model"] : top;
   if (!state.contains("_extra_state"))
     fail("this PyTorch file is not a model or checkpoint of DeePMD-kit");
   const Json& script = state["_extra_state"].at("model_params");
-  return formats::with_outline(script, [&] {
-    return Converter(archive).tree_of({modules_of(state), script});
-  });
+  return formats::with_outline(script,
+                               [&] { return convert_modules(archive, modules_of(state), script); });
 }
 
 }  // namespace
