@@ -58,10 +58,14 @@ std::set<int> add_frames(const std::vector<System>& systems, TrialFrames& trial)
 }
 
 void label_frames(Evaluator& truth, TrialFrames& trial) {
-  for (Frame& frame : trial.tuning) frame.labels = as_labels(truth.compute(frame));
+  const auto label = [&](Frame& frame) {
+    frame.fparam = truth.model().fparam.or_defaults(frame.fparam);
+    frame.labels = as_labels(truth.compute(frame));
+  };
+  for (Frame& frame : trial.tuning) label(frame);
   ErrorSum force;
   for (Frame& frame : trial.held_out) {
-    frame.labels = as_labels(truth.compute(frame));
+    label(frame);
     for (const double component : frame.labels.forces) force.add(component);
   }
   trial.rms_force = force.rmse();

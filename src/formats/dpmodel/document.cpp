@@ -62,7 +62,7 @@ class Reader {
     read_hints();
     validate(model_);
     note_jumps(model_);
-    if (member(tree_, "backend") == "TensorFlow") warn_of_conversion();
+    if (member(tree_, "backend") == "TensorFlow") refuse_changed_graph();
     return std::move(model_);
   }
 
@@ -152,6 +152,14 @@ class Reader {
 
   bool pooled() const { return std::ranges::any_of(model_.blocks, &Block::pooled); }
 
+  // PyTorch computes with the tensor, which fine-tuning can leave unlike the setting.
+  std::vector<double> default_fparam(const Json& fitting) {
+    const Json& tensor = member(fitting.at("@variables"), "default_fparam_tensor");
+    if (!tensor.is_null()) return source_.flat(tensor).values;
+    const Json& setting = member(fitting, "default_fparam");
+    return setting.is_null() ? std::vector<double>() : setting.get<std::vector<double>>();
+  }
+
   void read_fitting(const Json& source) {
     require_version(source, "fitting net", 4);
     for (const char* key : {"tot_ener_zero", "use_aparam_as_mask"}) {
@@ -160,7 +168,7 @@ class Reader {
     const Json& variables = source.at("@variables");
     if (is_set(member(source, "numb_fparam"))) {
       model_.fparam = {source_.flat(variables.at("fparam_avg")),
-                       source_.flat(variables.at("fparam_inv_std"))};
+                       source_.flat(variables.at("fparam_inv_std")), default_fparam(source)};
     }
     if (is_set(member(source, "numb_aparam"))) {
       model_.aparam = {source_.flat(variables.at("aparam_avg")),
@@ -191,15 +199,18 @@ class Reader {
     model_.out_scale = Array::of(std::move(scale));
   }
 
-  void warn_of_conversion() {
-    const auto warn = [&](std::string_view change) {
-      model_.caveats.push_back(fmt::format(
-          "DeePMD-kit {}, so this is not the model that was trained; use the .pb", change));
+  void refuse_changed_graph() const {
+    const auto refuse = [](std::string_view change) {
+      fail(
+          "DeePMD-kit {}, so this is not the model that was trained; use the .pb that it came "
+          "from, "
+          "or take the changed model on purpose, as a .pth from \"dp convert-backend\"",
+          change);
     };
     if (back_ends_disagree(model_))
-      warn("adds skip connections when it converts a graph with these fitting widths");
+      refuse("adds skip connections when it converts a graph with these fitting widths");
     if (std::ranges::count(model_.blocks, Damping::quintic, &Block::damping) > 0)
-      warn("changes the switch of a smooth type embedding when it converts a graph");
+      refuse("changes the switch of a smooth type embedding when it converts a graph");
   }
 
   void read_hints() {

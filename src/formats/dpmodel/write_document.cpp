@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/log.h"
 #include "formats/dpmodel/document.h"
+#include "formats/dpmodel/files.h"
 #include "formats/dpmodel/representable.h"
 #include "formats/dpmodel/write_block.h"
 
@@ -43,6 +43,8 @@ Json script_of(const Json& model) {
       "type neuron resnet_dt activation_function precision numb_fparam numb_aparam atom_ener");
   if (!inner["fitting"]["exclude_types"].empty())
     json["fitting_net"]["exclude_types"] = inner["fitting"]["exclude_types"];
+  if (!inner["fitting"]["default_fparam"].is_null())
+    json["fitting_net"]["default_fparam"] = inner["fitting"]["default_fparam"];
   return json;
 }
 
@@ -139,6 +141,7 @@ class Writer {
                                                                 : Json());
       if (model_.out_scale[type] == 0) excluded.push_back(type);
     }
+    const std::vector<double>& defaults = model_.fparam.defaults;
     Json json = shape_of(model_.fittings.front().network, 1);
     json.update({{"@class", "Fitting"},
                  {"@version", 4},
@@ -150,7 +153,7 @@ class Writer {
                  {"numb_fparam", model_.fparam.size()},
                  {"numb_aparam", model_.aparam.size()},
                  {"dim_case_embd", 0},
-                 {"default_fparam", nullptr},
+                 {"default_fparam", defaults.empty() ? Json() : Json(defaults)},
                  {"precision", name_of(sink_.dtype)},
                  {"mixed_types", shared},
                  {"nets", sink_.collection(networks, shared ? 0 : 1, true)},
@@ -182,13 +185,26 @@ class Writer {
 
 Json write_document(const Model& model, const std::function<Json(const Array&)>& store) {
   const Model plain = representable(model);
-  Json document = Writer({plain, store, std::max(model.precision(), DType::float32)}).write();
-  if (back_ends_disagree(plain)) {
-    log_warning(
-        "DeePMD-kit's back ends differ in their skip connections at these fitting widths, so "
-        "converting or compressing the .dp further can change its results; check them");
-  }
-  return document;
+  return Writer({plain, store, std::max(model.precision(), DType::float32)}).write();
 }
 
 }  // namespace dpsinter::dpmodel
+
+namespace dpsinter {
+
+Model as_in_dp(const Model& model) {
+  std::vector<Array> arrays;
+  std::size_t bytes = 0;
+  const formats::Json tree = dpmodel::write_document(model, [&](const Array& array) {
+    arrays.push_back(array);
+    arrays.back().cast(std::max(array.dtype, DType::float32));
+    bytes += sizeof(float) * array.size();
+    return formats::Json(std::to_string(arrays.size() - 1));
+  });
+  const auto array = [&](const formats::Json& name) {
+    return arrays.at(std::stoul(name.get<std::string>()));
+  };
+  return dpmodel::read_document({formats::parse_json(formats::to_text(tree)), array, bytes});
+}
+
+}  // namespace dpsinter
