@@ -91,6 +91,21 @@ typedef struct dpsinter_outputs {
   size_t* overflowed_atoms;
 } dpsinter_outputs;
 
+// A tally of the centres that had more neighbours than the model's `sel`. Its arrays and its string
+// belong to the model, until the next tally is taken. `size` comes back as in dpsinter_description.
+typedef struct dpsinter_overflow {
+  size_t size;
+  size_t frames;  // Each call that computed is a frame.
+  size_t overflowed_frames;
+  size_t atoms;  // A centre counts once for each frame.
+  size_t overflowed_atoms;
+  size_t sel_count;
+  const size_t* sel;  // [sel_count]: the model's, for each of its descriptors in turn.
+  // [sel_count]: the least that holds every neighbour, and is nowhere below `sel`.
+  const size_t* needed_sel;
+  const char* summary;  // All of this in a sentence, or "" if no atom overflowed.
+} dpsinter_overflow;
+
 // Such as "0.1.0".
 const char* dpsinter_version(void);
 
@@ -101,7 +116,8 @@ const char* dpsinter_message(void);
 dpsinter_status dpsinter_load(const char* path, const dpsinter_options* options,
                               dpsinter_model** model);
 
-// `model` may be NULL.
+// `model` may be NULL. If its warnings go to standard error, the last of them gives the total of
+// any overflow of `sel` that has not been taken.
 void dpsinter_free(dpsinter_model* model);
 
 dpsinter_status dpsinter_describe(const dpsinter_model* model, dpsinter_description* description);
@@ -117,6 +133,9 @@ dpsinter_status dpsinter_compute(dpsinter_model* model, const dpsinter_atoms* at
 dpsinter_status dpsinter_compute_listed(dpsinter_model* model, const dpsinter_atoms* atoms,
                                         const dpsinter_neighbors* neighbors,
                                         const dpsinter_outputs* outputs);
+
+// The tally of the calls since the last one was taken, or since loading. A new one then begins.
+dpsinter_status dpsinter_take_overflow(dpsinter_model* model, dpsinter_overflow* overflow);
 
 #ifdef __cplusplus
 }

@@ -1,5 +1,6 @@
 // The C API: exceptions inside, a status and a message at the boundary.
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 #include <limits>
 #include <new>
@@ -22,6 +23,10 @@ struct dpsinter_model {
   dpsinter::Frame frame;
   dpsinter::HostList list;
   dpsinter::Result result;
+  // What the last dpsinter_overflow points to.
+  std::vector<std::size_t> sel;
+  dpsinter::Overflow overflow;
+  std::string overflow_summary;
 };
 
 namespace dpsinter {
@@ -57,6 +62,7 @@ constexpr std::size_t least_size(const dpsinter_description*) { return 8 * word 
 constexpr std::size_t least_size(const dpsinter_atoms*) { return 7 * word; }
 constexpr std::size_t least_size(const dpsinter_neighbors*) { return 6 * word; }
 constexpr std::size_t least_size(const dpsinter_outputs*) { return 7 * word; }
+constexpr std::size_t least_size(const dpsinter_overflow*) { return 9 * word; }
 
 template <typename Struct>
 std::size_t size_of_given(const Struct* given, std::string_view name) {
@@ -104,6 +110,7 @@ std::unique_ptr<dpsinter_model> load(const char* path, const dpsinter_options& g
   model->options = {.warn = given.warn, .warn_data = given.warn_data};
   const auto loaded = std::make_shared<const Model>(load_model(find_model(path)));
   model->evaluator = with_context(path, [&] { return make_evaluator(loaded, options); });
+  model->sel = flat_sel(*loaded);
   model->info = model->evaluator->info();
   model->precision = name_of(model->info.precision);
   for (const std::string& name : model->evaluator->model().type_map) {
@@ -182,7 +189,16 @@ dpsinter_status dpsinter_load(const char* path, const dpsinter_options* options,
   });
 }
 
-void dpsinter_free(dpsinter_model* model) { delete model; }
+void dpsinter_free(dpsinter_model* model) {
+  if (model == nullptr) return;
+  // A host may free a model as it exits, when its own callback and our logger are both gone.
+  WarningCapture capture;
+  const bool prints = model->options.warn == nullptr;
+  delete model;
+  if (!prints) return;
+  for (const std::string& warning : capture.warnings)
+    std::fprintf(stderr, "dpsinter: warning: %s\n", warning.c_str());
+}
 
 dpsinter_status dpsinter_describe(const dpsinter_model* model, dpsinter_description* description) {
   return guarded([&] {
@@ -237,5 +253,25 @@ dpsinter_status dpsinter_compute_listed(dpsinter_model* model, const dpsinter_at
                      .mask = list.mask != 0 ? static_cast<int>(list.mask) : ~0,
                      .revision = list.revision});
     compute(*model, read_struct(atoms, "atoms"), &model->list, read_struct(outputs, "outputs"));
+  });
+}
+
+dpsinter_status dpsinter_take_overflow(dpsinter_model* model, dpsinter_overflow* overflow) {
+  return guarded([&] {
+    const std::size_t size = std::min(size_of_given(overflow, "overflow"), sizeof *overflow);
+    Evaluator& evaluator = *require(model, "model")->evaluator;
+    const Overflow& tally = model->overflow = evaluator.take_overflow();
+    model->overflow_summary =
+        tally.overflowed_atoms > 0 ? describe_overflow(tally, evaluator.model()) : "";
+    const dpsinter_overflow known = {.size = size,
+                                     .frames = tally.frames,
+                                     .overflowed_frames = tally.overflowed_frames,
+                                     .atoms = tally.atoms,
+                                     .overflowed_atoms = tally.overflowed_atoms,
+                                     .sel_count = model->sel.size(),
+                                     .sel = model->sel.data(),
+                                     .needed_sel = tally.needed_sel.data(),
+                                     .summary = model->overflow_summary.c_str()};
+    std::memcpy(overflow, &known, size);
   });
 }

@@ -94,3 +94,7 @@ dpsinter_status dpsinter_compute_listed(dpsinter_model* model, const dpsinter_at
                                         const dpsinter_outputs* outputs) {
   return pass<dpsinter_compute_listed>(__func__, model, atoms, neighbors, outputs);
 }
+
+dpsinter_status dpsinter_take_overflow(dpsinter_model* model, dpsinter_overflow* overflow) {
+  return pass<dpsinter_take_overflow>(__func__, model, overflow);
+}

@@ -3,7 +3,7 @@ set(cuda_sources
   cuda/frames.cpp cuda/loaded_model.cpp cuda/lone_pass.cpp cuda/net.cpp cuda/self_check.cpp)
 dpsinter_layer(engine
   SOURCES
-    engines.cpp evaluator.cpp pair_geometry.cpp short_range.cpp
+    engines.cpp evaluator.cpp overflow.cpp pair_geometry.cpp short_range.cpp
     cpu/attention.cpp cpu/attention_layer.cpp cpu/cpu_engine.cpp cpu/fitting_net.cpp cpu/kernels.cpp
     cpu/moments.cpp cpu/packed_embedding.cpp cpu/packed_function.cpp cpu/packed_table.cpp
     cpu/packed_weights.cpp cpu/pair_list.cpp cpu/radial.cpp cpu/radial_sum.cpp cpu/site_sums.cpp

@@ -33,6 +33,26 @@ void require_finite(std::string_view what, const std::vector<double>& values,
 
 }  // namespace
 
+Evaluator::~Evaluator() {
+  if (!reports_overflow_ || overflow_.overflowed_atoms == 0) return;
+  log_warning("{}{}", prefix_, describe_overflow(overflow_, *model_));
+}
+
+Overflow Evaluator::take_overflow() {
+  return std::exchange(overflow_, {.needed_sel = flat_sel(*model_)});
+}
+
+void Evaluator::count_overflow(std::size_t overflowed_atoms, std::size_t atoms) {
+  ++overflow_.frames;
+  overflow_.atoms += atoms;
+  if (overflowed_atoms == 0) return;
+  ++overflow_.overflowed_frames;
+  overflow_.overflowed_atoms += overflowed_atoms;
+  if (!reports_overflow_ || std::exchange(warned_of_overflow_, true)) return;
+  log_warning("{}{} of {} atoms have more neighbours than the model's sel; the nearest are kept",
+              prefix_, overflowed_atoms, atoms);
+}
+
 void Evaluator::check(const Frame& frame) const {
   validate(frame);
   for (std::size_t atom = 0; atom < frame.size(); ++atom) {
@@ -72,15 +92,12 @@ void Evaluator::compute(const Frame& frame, NeighborSearch& search, Result& resu
   result.atomic_virial.assign(request.atomic_virial ? 9 * atoms : 0, 0);
   result.descriptor.assign(request.descriptor ? model_->descriptor_size() * atoms : 0, 0);
   result.overflowed_atoms = 0;
-  run({frame, search, fparam_, aparam_, request}, result);
+  run({frame, search, fparam_, aparam_, request, overflow_.needed_sel}, result);
 
   require_finite("an energy", result.atomic_energy, 1);
   require_finite("a force", result.forces, 3);
   result.energy = accurate_sum(result.atomic_energy);
-  if (result.overflowed_atoms > 0 && !std::exchange(warned_of_overflow_, true)) {
-    log_warning("{} of {} atoms have more neighbours than the model's sel; the nearest are kept",
-                result.overflowed_atoms, builds ? search.centres().size() : frame.real_atoms());
-  }
+  count_overflow(result.overflowed_atoms, builds ? search.centres().size() : frame.real_atoms());
 }
 
 Result Evaluator::compute(const Frame& frame, const Request& request) {

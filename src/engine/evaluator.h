@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/overflow.h"
 #include "model/model.h"
 #include "systems/frame.h"
 #include "systems/neighbor_grid.h"
@@ -54,7 +55,8 @@ class Evaluator {
  public:
   Evaluator(const Evaluator&) = delete;
   Evaluator& operator=(const Evaluator&) = delete;
-  virtual ~Evaluator() = default;
+  // Warns with the total of any overflow of `sel` that has not been taken, unless it is silenced.
+  virtual ~Evaluator();
 
   // The frame's types are the model's: see match_types(). Fails on an invalid frame, and on a
   // result that is not finite.
@@ -69,12 +71,18 @@ class Evaluator {
   virtual EngineInfo info() const = 0;
   virtual Profile profile() const { return {}; }
 
-  // For frames that the user did not supply, and for callers that report it themselves.
-  void silence_overflow_warning() { warned_of_overflow_ = true; }
+  // The first frame that overflows `sel` gets a warning, and so does the total at the end. This
+  // stops both, for frames that the user did not supply and for callers that report it themselves.
+  void silence_overflow_warning() { reports_overflow_ = false; }
+  // The tally of the frames since the last call, or since the start. A new one then begins.
+  Overflow take_overflow();
+  // The warnings start with this, such as the model's path.
+  void set_name(const std::string& name) { prefix_ = name + ": "; }
 
  protected:
   // `model` must be valid.
-  explicit Evaluator(std::shared_ptr<const Model> model) : model_(std::move(model)) {}
+  explicit Evaluator(std::shared_ptr<const Model> model)
+      : model_(std::move(model)), overflow_{.needed_sel = flat_sel(*model_)} {}
 
   struct Job {
     const Frame& frame;
@@ -82,6 +90,8 @@ class Evaluator {
     std::span<const double> fparam;  // Both normalised.
     std::span<const double> aparam;
     Request request;
+    // The engine raises this for each centre that overflows: see make_room().
+    std::span<std::size_t> needed_sel;
   };
 
   // If so, the job's search is built only if it is a HostList, since the others give all
@@ -92,11 +102,15 @@ class Evaluator {
 
  private:
   void check(const Frame& frame) const;
+  void count_overflow(std::size_t overflowed_atoms, std::size_t atoms);
 
   std::shared_ptr<const Model> model_;
   NeighborGrid grid_;
   std::vector<double> fparam_;
   std::vector<double> aparam_;
+  std::string prefix_;
+  Overflow overflow_;
+  bool reports_overflow_ = true;
   bool warned_of_overflow_ = false;
 };
 

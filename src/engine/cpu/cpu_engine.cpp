@@ -69,6 +69,7 @@ class CpuEngine final : public Evaluator {
     std::array<ShortRangeTerm, batch_rows> short_range;
     SiteSums sums;
     std::size_t overflowed = 0;
+    std::vector<std::size_t> needed_sel;
     Profile profile;
   };
 
@@ -87,6 +88,8 @@ class CpuEngine final : public Evaluator {
     for (std::size_t share = 0; share < shares; ++share) {
       workers_[share]->sums.add_to(job.search.sites(), result);
       result.overflowed_atoms += workers_[share]->overflowed;
+      for (std::size_t i = 0; i < job.needed_sel.size(); ++i)
+        job.needed_sel[i] = std::max(job.needed_sel[i], workers_[share]->needed_sel[i]);
     }
   }
 
@@ -126,6 +129,7 @@ class CpuEngine final : public Evaluator {
                  Result& result) const {
     worker.sums.reset(job.search.sites().size(), job.request.atomic_virial);
     worker.overflowed = 0;
+    worker.needed_sel.assign(job.needed_sel.size(), 0);
     for (auto& waiting : worker.waiting) waiting.clear();
     for (const std::uint32_t centre : centres) {
       const std::size_t type = job.search.sites()[centre].type;
@@ -144,10 +148,14 @@ class CpuEngine final : public Evaluator {
     for (const auto& pass : worker.passes) pass->begin(type);
     for (std::size_t row = 0; row < rows; ++row) {
       const std::uint32_t centre = centres[row];
-      std::span<Neighbor> neighbors = job.search.find(centre, worker.neighbors);
+      const std::span<Neighbor> found = job.search.find(centre, worker.neighbors);
+      std::span<Neighbor> neighbors = found;
       bool dropped = keep_nearest(sites, model().max_neighbors, neighbors);
       for (const auto& pass : worker.passes) dropped |= pass->add_centre(sites, centre, neighbors);
-      worker.overflowed += dropped ? 1 : 0;
+      if (dropped) {
+        ++worker.overflowed;
+        make_room(model(), found, worker.needed_sel);
+      }
       worker.short_range[row].prepare(model(), sites, centre, neighbors);
     }
 

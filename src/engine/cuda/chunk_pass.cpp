@@ -30,11 +30,12 @@ std::size_t ChunkPass<T>::rows_that_fit(std::size_t type) {
 }
 
 template <typename T>
-Slots ChunkPass<T>::select(Slots from, std::size_t groups, double range) {
+Slots ChunkPass<T>::select(Slots from, std::size_t groups, double range, Counter* needed) {
   const Slots to{from.edges, pool_.matrix<Index>(run_.count, most_edges_),
                  pool_.next().room<Index>(run_.count)};
   const auto [list, count] = loaded_.groups(groups);
-  launch(pool_.device, from.edges.rows, Select{from, to, list, count, range * range, overflowed_});
+  launch(pool_.device, from.edges.rows,
+         Select{from, to, list, count, range * range, overflowed_, chunk_.found.counts, needed});
   return to;
 }
 
@@ -54,11 +55,13 @@ Status ChunkPass<T>::start() {
             model_.out_scale[run_.type]};
   overflowed_ = pool_.next().zeros<Index>(run_.count);
   Slots seen{found.edges, {}, found.counts};
-  if (model_.max_neighbors) seen = select(seen, model_.blocks.size(), HUGE_VAL);
+  if (model_.max_neighbors) seen = select(seen, model_.blocks.size(), HUGE_VAL, nullptr);
+  Counter* needed = frames_.needed_sel;
   for (std::size_t block = 0; block < model_.blocks.size(); ++block) {
     blocks_.emplace_back(pool_, loaded_, block, run_.type,
-                         select(seen, block, model_.blocks[block].range()), chunk_.vectors,
+                         select(seen, block, model_.blocks[block].range(), needed), chunk_.vectors,
                          found.status);
+    needed += model_.blocks[block].sel.size();
   }
   if (const auto& table = model_.short_range) {
     chunk_.table = loaded_.pair_potential(*table, run_.type);

@@ -31,7 +31,7 @@ class ChunkPass {
  private:
   std::size_t rows_that_fit(std::size_t type);
   Status start();
-  Slots select(Slots from, std::size_t groups, double range);
+  Slots select(Slots from, std::size_t groups, double range, Counter* needed);
   void report_faults(const Status& status) const;
   void fill_parameters(const Parameters& parameters) const;
   // visit(pass, block, its columns)

@@ -42,6 +42,10 @@ class CudaEngine final : public Evaluator {
   bool finds_neighbors() const override { return true; }
   void run(const Job& job, Result& result) override {
     evaluate(job.frame, dynamic_cast<const HostList*>(&job.search), job.request, result);
+    if (result.overflowed_atoms == 0) return;
+    const auto needed = download(loaded_.device, frames_.needed_sel, job.needed_sel.size());
+    for (std::size_t i = 0; i < needed.size(); ++i)
+      job.needed_sel[i] = std::max<std::size_t>(job.needed_sel[i], needed[i]);
   }
 
   void evaluate(const Frame& frame, const HostList* list, Request request, Result& result) {

@@ -120,6 +120,7 @@ void Frames::upload(const Model& model, std::span<const Frame* const> frames, co
              step_.next().zeros<double>(atomic_virial ? 9 * count : 0),
              step_.next().zeros<FrameTotals>(FrameTotals::shares * frames.size())};
   if (!atomic_virial) outputs.virial = nullptr;
+  needed_sel = step_.next().zeros<Counter>(flat_sel(model).size());
   if (list == nullptr) sort_into_bins(frames);
 }
 

@@ -40,6 +40,7 @@ class Frames {
   const Index* device_centres = nullptr;
   Atoms atoms{};
   Outputs outputs{};
+  Counter* needed_sel = nullptr;  // As in Overflow, but zero where the model's own is enough.
   // Normalised: [frame][dimension] and [atom][dimension].
   std::vector<double> fparam, aparam;
 

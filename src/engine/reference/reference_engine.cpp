@@ -23,6 +23,7 @@ class ReferenceEngine final : public Evaluator {
     std::vector<Neighbor> buffer;
     for (const std::uint32_t centre : job.search.centres()) {
       std::span<Neighbor> neighbors = job.search.find(centre, buffer);
+      make_room(model(), neighbors, job.needed_sel);
       const bool dropped = keep_nearest(job.search.sites(), model().max_neighbors, neighbors);
       add_atom(job, {job.search.sites(), centre, neighbors}, dropped, result);
     }

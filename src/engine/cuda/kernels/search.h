@@ -236,7 +236,9 @@ struct Select {
   const Group* groups;
   Index group_count;
   double range2;
-  Index* overflowed;  // [row]
+  Index* overflowed;   // [row]
+  const Index* found;  // [row]: the number of edges, of which `from` may have left some out.
+  Counter* needed;     // Null, or for each entry of `sel` the most members, where they overflow it.
 
   DPSINTER_DEVICE bool belongs(const Edge& edge, Group group) const {
     return (group.type < 0 || edge.type == group.type) && edge.offset.dot(edge.offset) < range2;
@@ -257,6 +259,15 @@ struct Select {
     return nearer;
   }
 
+  // All lanes call this.
+  DPSINTER_DEVICE void make_room(Index row, Index lane, Group group) const {
+    Index members = 0;
+    for (Index edge = lane; edge - lane < found[row]; edge += warp_size)
+      take_place(edge < found[row] && belongs(from.edges(row, edge), group), lane, members);
+    if (lane == 0 && members > group.slots)
+      atomicMax(&needed[group.type < 0 ? 0 : group.type], Counter{members});
+  }
+
   DPSINTER_DEVICE void operator()(Index row, Warp<Shared> warp) const {
     const Index count = from.counts[row];
     Index kept = 0;
@@ -270,6 +281,7 @@ struct Select {
         take_place(member(first + warp.lane), warp.lane, members);
       const bool crowded = members > group.slots;
       if (crowded && warp.lane == 0) overflowed[row] = 1;
+      if (needed != nullptr && (crowded || count < found[row])) make_room(row, warp.lane, group);
       for (Index slot = warp.lane; slot - warp.lane < count; slot += warp_size) {
         const bool keep = member(slot) && (!crowded || rank(row, slot, group) < group.slots);
         const Index place = take_place(keep, warp.lane, kept);
