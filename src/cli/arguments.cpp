@@ -5,9 +5,9 @@
 #include <cstdlib>
 
 #include "core/error.h"
-#include "core/file.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "formats/outputs.h"
 
 namespace dpsinter::cli {
 namespace {
@@ -51,14 +51,12 @@ void declare(CLI::App& app, const Arguments& arguments) {
 // Appending a log to a model or a structure would ruin it.
 void require_log_file(const std::string& path, const std::vector<std::string>& words) {
   std::error_code unknown;
-  if (!std::filesystem::is_regular_file(path, unknown)) return;
   const auto is_it = [&](const std::string& word) {
     return std::filesystem::equivalent(word, path, unknown);
   };
-  if (std::ranges::count_if(words, is_it) > 1 ||
-      read_file_start(path, 4096).find('\0') != std::string::npos) {
-    fail("{}: this is an input or a binary file, so the log cannot be added to it", path);
-  }
+  if (std::filesystem::is_regular_file(path, unknown) && std::ranges::count_if(words, is_it) > 1)
+    fail("{}: this is an input, so the log cannot be added to it", path);
+  require_output(path, Output::log);
 }
 
 Dialect dialect_of(const char* program, std::string backend) {
@@ -110,6 +108,7 @@ int dispatch(const std::vector<Subcommand>& subcommands, const std::string& vers
   for (const Subcommand& subcommand : subcommands) {
     if (!app.got_subcommand(subcommand.name)) continue;
     subcommand.command->dialect = dialect_of(argv[0], backend);
+    if (subcommand.command->dialect != Dialect::dpsinter) accept_any_suffix();
     if (!log_path.empty()) {
       require_log_file(log_path, {argv + 1, argv + argc});
       subcommand.command->open_log(log_path);

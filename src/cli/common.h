@@ -10,6 +10,7 @@
 #include "engine/engines.h"
 #include "formats/model_file.h"
 #include "formats/model_paths.h"
+#include "formats/outputs.h"
 #include "measure/matching.h"
 
 namespace dpsinter::cli {

@@ -31,6 +31,7 @@ class ConvertBackend final : public Command {
     }
     const auto input = find_model(input_);
     protect(input, output_);
+    require_output(output_, suffix == ".dp" ? Output::dp : Output::dps);
     const Model model = load_model(input);
     write_file(output_, with_context(input.string(), [&] {
                  const Model named = with_names(model, names_);

@@ -38,6 +38,7 @@ class EvalDesc final : public Command {
     for (const std::string& name : systems_.find()) {
       const auto [entry, added] =
           outputs.emplace(fs::path(folder_) / (base_name(name) + ".npy"), name);
+      require_output(entry->first, Output::array);
       if (!added) {
         fail("{} and {} would both be written to {}; run them one at a time", entry->second, name,
              entry->first.string());

@@ -3,6 +3,7 @@
 #include "core/file.h"
 #include "core/log.h"
 #include "core/progress.h"
+#include "core/shared_files.h"
 #include "measure/deviation.h"
 #include "measure/errors.h"
 #include "systems/read_system.h"
@@ -23,7 +24,7 @@ class ModelDevi final : public Command {
   Arguments arguments() override {
     return Arguments{{"-m,--models", &models_, "The committee"},
                      {"-s,--system", &system_, "A system, or a folder to search for systems"},
-                     {"-o,--output", &output_, "The file to write"},
+                     {"-o,--output", &output_, "The file to add the table to"},
                      {"-f,--frequency",
                       &frequency_,
                       "Steps between frames, for the first column",
@@ -54,12 +55,12 @@ class ModelDevi final : public Command {
       committee_.push_back(engine_.open(name));
     }
     const std::vector<std::string> names = find_systems(system_);
-    AtomicFile file(output_);
+    for (const std::string& name : names) protect(name, output_);
+    require_table_output(output_);
+    AppendedFile file(output_);
     Json reports = Json::array();
-    for (const std::string& name : names) {
-      protect(name, output_);
+    for (const std::string& name : names)
       reports.push_back({{"system", name}, {"frames", measure(read_system(name), file)}});
-    }
     file.commit();
     if (json_) print_json({{"models", models_}, {"output", output_}, {"systems", reports}});
     log_info("wrote {}", output_);
@@ -81,14 +82,14 @@ class ModelDevi final : public Command {
     }
   }
 
-  Json measure(const System& system, AtomicFile& file) const {
+  Json measure(const System& system, AppendedFile& file) const {
     // Members may number their elements differently, so each matches them for itself.
     require_one_numbering(system);
     std::vector<System> views(committee_.size(), system);
     for (std::size_t member = 0; member < committee_.size(); ++member) {
       match_to(committee_[member]->model(), views[member]);
     }
-    std::string header = fmt::format("# {}\n# {:<10}", system.name, "step");
+    std::string header = fmt::format("# {}\n# {:<10}", header_text(system.name), "step");
     for (const char* column : column_names) header += fmt::format("{:<19}", column);
     file.write(header + (atomic_ ? "atm_devi_f(N)\n" : "\n"));
 

@@ -56,7 +56,7 @@ class Details {
   }
 
   void begin_system(const std::string& name) {
-    system_ = name;
+    system_ = header_text(name);
     for (auto& [suffix, open] : files_) open.has_header = false;
   }
 
@@ -84,7 +84,7 @@ class Details {
 
  private:
   struct Open {
-    explicit Open(const std::string& path) : file(path) {}
+    explicit Open(const std::string& path) : file(path) { require_table_output(path, "pred_"); }
     AtomicFile file;
     bool has_header = false;
   };

@@ -11,6 +11,7 @@
 #include "formats/dps/dps.h"
 #include "formats/model_file.h"
 #include "formats/model_paths.h"
+#include "formats/outputs.h"
 #include "measure/matching.h"
 #include "model/validate.h"
 #include "systems/read_system.h"

@@ -6,6 +6,7 @@
 #include "core/file.h"
 #include "formats/dps/dps.h"
 #include "formats/model_paths.h"
+#include "formats/outputs.h"
 #include "measure/errors_json.h"
 #include "measure/matching.h"
 #include "systems/read_system.h"

@@ -14,6 +14,7 @@
 #include "formats/dps/dps.h"
 #include "formats/model_file.h"
 #include "formats/model_paths.h"
+#include "formats/outputs.h"
 #include "program/lower.h"
 #include "systems/read_system.h"
 

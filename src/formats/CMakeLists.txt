@@ -1,6 +1,6 @@
 dpsinter_layer(formats
-  SOURCES deepmd_table.cpp description.cpp model_file.cpp model_paths.cpp refusal.cpp transfer_file.cpp
-          yaml.cpp dps/architecture.cpp dps/dps.cpp dps/safetensors.cpp
+  SOURCES deepmd_table.cpp description.cpp model_file.cpp model_paths.cpp outputs.cpp refusal.cpp
+          transfer_file.cpp yaml.cpp dps/architecture.cpp dps/dps.cpp dps/safetensors.cpp
           dpmodel/document.cpp dpmodel/dp_file.cpp dpmodel/electrons.cpp dpmodel/read_atten.cpp
           dpmodel/read_block.cpp dpmodel/representable.cpp dpmodel/sink.cpp dpmodel/source.cpp
           dpmodel/supported.cpp dpmodel/write_block.cpp dpmodel/write_document.cpp dpmodel/yaml_file.cpp

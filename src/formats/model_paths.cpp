@@ -4,7 +4,6 @@
 
 #include "core/error.h"
 #include "core/file.h"
-#include "core/log.h"
 #include "core/text.h"
 #include "formats/dps/dps.h"
 #include "formats/tensorflow/checkpoint.h"
@@ -67,32 +66,6 @@ fs::path find_model(const std::string& name) {
 ExportFormat export_format(const fs::path& path) {
   if (path.extension() == ".onnx") return ExportFormat::onnx;
   return path.extension() == ".mindir" ? ExportFormat::mindir : ExportFormat::dps;
-}
-
-fs::path dps_output(const std::string& name) {
-  fs::path path = name;
-  std::error_code unknown;
-  if (!path.has_filename() || fs::is_directory(path, unknown)) {
-    fail("{}: the output must be a file, not a folder", name);
-  }
-  if (is_dps_checkpoint(path) || is_dps_checkpoint(name + ".dps"))
-    fail("{}: a checkpoint has that name; choose another output", name);
-  if (export_format(path) != ExportFormat::dps)
-    fail("{}: this command writes .dps; make a graph of that with \"dpsinter export\"", name);
-  if (!path.has_extension() && !fs::is_other(path, unknown)) return name + ".dps";
-  for (const char* suffix : {".pb", ".pbtxt", ".pth", ".pt", ".dp", ".yaml", ".meta", ".index",
-                             checkpoint_data_suffix.data()}) {
-    if (path.extension() != suffix) continue;
-    if (fs::is_regular_file(path, unknown) && !looks_like_dps(read_file_start(path, 16))) {
-      fail(
-          "{}: the output is a .dps file, and would replace a model of another format; move that, "
-          "or choose another output",
-          name);
-    }
-    log_warning("{}: despite its name this will be a .dps file, which DeePMD-kit cannot open",
-                name);
-  }
-  return path;
 }
 
 }  // namespace dpsinter

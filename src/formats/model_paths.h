@@ -18,7 +18,4 @@ enum class ExportFormat { dps, onnx, mindir };
 // By the suffix. Any other is that of a .dps file.
 ExportFormat export_format(const std::filesystem::path& path);
 
-// Adds ".dps" to a name with no suffix, and warns of a suffix that promises another format.
-std::filesystem::path dps_output(const std::string& name);
-
 }  // namespace dpsinter

@@ -8,6 +8,7 @@
 #include "formats/json.h"
 #include "formats/model_file.h"
 #include "formats/model_paths.h"
+#include "formats/outputs.h"
 #include "formats/tensorflow/parse_graph.h"
 #include "formats/tensorflow/write_graph.h"
 #include "model/transfer.h"
@@ -56,7 +57,11 @@ std::filesystem::path transfer_file(const std::filesystem::path& old,
         "{}: only a binary graph can be written again; give its .pb, or an output that ends in "
         ".dps",
         raw.string());
-  if (!graph && output.extension() != ".dp") output = dps_output(output.string());
+  if (graph || output.extension() == ".dp") {
+    require_output(output, graph ? Output::graph : Output::dp);
+  } else {
+    output = dps_output(output.string());
+  }
   protect(old, output);
   protect(raw, output);
 

@@ -7,6 +7,7 @@
 #include "core/log.h"
 #include "formats/model_file.h"
 #include "formats/model_paths.h"
+#include "formats/outputs.h"
 #include "measure/matching.h"
 #include "program/lower.h"
 #include "systems/neighbor_stat.h"
@@ -58,6 +59,8 @@ std::pair<Exported, std::filesystem::path> export_file(const ExportOptions& opti
   const std::filesystem::path path =
       own_format ? dps_output(options.output) : std::filesystem::path(options.output);
   protect(input, path);
+  if (!own_format)
+    require_output(path, settings.format == ExportFormat::onnx ? Output::onnx : Output::mindir);
   if (!options.training_script.empty()) protect(options.training_script, path);
   const std::vector<System> systems = frames_to_try(options, model);
   for (const System& system : systems) protect(system.name, path);

@@ -2,6 +2,7 @@
 
 #include "compress/search/presentation.h"
 #include "core/error.h"
+#include "formats/outputs.h"
 #include "systems/read_system.h"
 
 namespace dpsinter::search {
@@ -36,6 +37,7 @@ ReportFile::ReportFile(const std::string& path, const std::vector<std::string>& 
     if (place(name) == place(path)) fail("{}: the report needs a name of its own", path);
     protect(name, path);
   }
+  require_output(path, Output::report);
   file_.emplace(path);
 }
 
