@@ -51,7 +51,8 @@ typedef struct dpsinter_description {
   const char* engine;
   const char* precision;
   size_t threads;
-  const char* device;  // The GPU, in words, or "" on the CPU.
+  const char* device;            // The GPU, in words, or "" on the CPU.
+  const double* default_fparam;  // [dim_fparam], or NULL if the model has no default.
 } dpsinter_description;
 
 typedef struct dpsinter_atoms {
@@ -59,7 +60,7 @@ typedef struct dpsinter_atoms {
   size_t count;             // With any ghost atoms.
   const double* positions;  // [count][3]. They need not lie inside the cell.
   const int* types;         // [count], from 0. An atom of type -1 is left out, and gets zeros.
-  const double* fparam;     // [dim_fparam]
+  const double* fparam;     // [dim_fparam]. NULL stands for the model's default_fparam.
   const double* aparam;     // [count][dim_aparam]. A ghost's row must be finite, but is not used.
   const int64_t* ids;       // [count]: how messages name the atoms. By default by their index.
 } dpsinter_atoms;

@@ -130,7 +130,9 @@ void set_atoms(const dpsinter_atoms& atoms, const Model& model, Frame& frame) {
     fail("{} atoms are past the limit of {}", atoms.count, system_limits::atoms);
   }
   copy_in(atoms.types, atoms.count, "atoms.types", frame.types);
-  copy_in(atoms.fparam, model.fparam.size(), "the model needs atoms.fparam, which", frame.fparam);
+  const bool by_default = atoms.fparam == nullptr && !model.fparam.required();
+  copy_in(atoms.fparam, by_default ? 0 : model.fparam.size(), "the model needs atoms.fparam, which",
+          frame.fparam);
   copy_in(atoms.aparam, model.aparam.size() * atoms.count, "the model needs atoms.aparam, which",
           frame.aparam);
   frame.positions.resize(atoms.count);
@@ -213,7 +215,8 @@ dpsinter_status dpsinter_describe(const dpsinter_model* model, dpsinter_descript
         .engine = model->info.engine.c_str(),
         .precision = model->precision.c_str(),
         .threads = static_cast<std::size_t>(model->info.threads),
-        .device = model->info.device.c_str()};
+        .device = model->info.device.c_str(),
+        .default_fparam = data.fparam.defaults.empty() ? nullptr : data.fparam.defaults.data()};
     std::memcpy(description, &known, known.size);
   });
 }

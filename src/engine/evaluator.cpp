@@ -61,7 +61,7 @@ void Evaluator::check(const Frame& frame) const {
             model_->ntypes() - 1);
   }
   const std::size_t per_frame = model_->fparam.size();
-  if (per_frame > 0 && frame.fparam.size() != per_frame) {
+  if (per_frame > 0 && model_->fparam.or_defaults(frame.fparam).size() != per_frame) {
     fail("the model needs fparam, {} per frame, but {} are given", per_frame, frame.fparam.size());
   }
   const std::size_t per_atom = model_->aparam.size();

@@ -103,6 +103,7 @@ Fields describe_fitting(const Model& model) {
   json.update({{"numb_fparam", model.fparam.size()},
                {"numb_aparam", model.aparam.size()},
                {"atom_ener", std::ranges::any_of(model.fittings, &Fitting::subtract_vacuum)}});
+  if (!model.fparam.defaults.empty()) json["default_fparam"] = model.fparam.defaults;
   return json;
 }
 

@@ -70,6 +70,7 @@ void visit_block(const std::string& name, Block& block, const Visitor& visit) {
 
 void InputScaling::append_normalized(std::span<const double> values,
                                      std::vector<double>& out) const {
+  if (values.empty()) values = defaults;
   for (std::size_t i = 0; i < values.size() && size() > 0; ++i)
     out.push_back((values[i] - mean[i % size()]) * inverse_std[i % size()]);
 }

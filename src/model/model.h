@@ -28,9 +28,16 @@ struct Fitting {
 struct InputScaling {
   Array mean;
   Array inverse_std;
+  // Empty, or for fparam the values of a frame that has none: DeePMD-kit's `default_fparam`.
+  std::vector<double> defaults;
 
   std::size_t size() const { return mean.size(); }
-  // Of any number of rows, or of none if it is empty itself.
+  // Whether every frame has to bring values of its own.
+  bool required() const { return size() > 0 && defaults.empty(); }
+  const std::vector<double>& or_defaults(const std::vector<double>& given) const {
+    return given.empty() ? defaults : given;
+  }
+  // `values` holds any number of rows. If it holds none, the defaults are used.
   void append_normalized(std::span<const double> values, std::vector<double>& out) const;
   bool operator==(const InputScaling&) const = default;
 };

@@ -103,6 +103,7 @@ Model transfer_parameters(Model old, Model raw) {
     raw.short_range->start = old.short_range->start;
     raw.short_range->step = old.short_range->step;
   }
+  if (!old.fparam.defaults.empty()) raw.fparam.defaults = old.fparam.defaults;
   if (raw.type_map.empty()) raw.type_map = old.type_map;
   if (old.min_neighbor_distance) raw.min_neighbor_distance = old.min_neighbor_distance;
   raw.history.clear();

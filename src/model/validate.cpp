@@ -50,6 +50,12 @@ void validate_scaling(std::string_view what, const InputScaling& scaling) {
   if (scaling.mean.size() != scaling.inverse_std.size()) {
     fail("{} has {} means and {} deviations", what, scaling.size(), scaling.inverse_std.size());
   }
+  if (!scaling.defaults.empty() && scaling.defaults.size() != scaling.size()) {
+    fail("default_{0} has {1} values, but numb_{0} is {2}", what, scaling.defaults.size(),
+         scaling.size());
+  }
+  if (!std::ranges::all_of(scaling.defaults, [](double value) { return std::isfinite(value); }))
+    fail("default_{} holds a value that is not finite", what);
 }
 
 void validate_grid(const Array& array, Role role) {

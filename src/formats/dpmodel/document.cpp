@@ -152,6 +152,14 @@ class Reader {
 
   bool pooled() const { return std::ranges::any_of(model_.blocks, &Block::pooled); }
 
+  // PyTorch computes with the tensor, which fine-tuning can leave unlike the setting.
+  std::vector<double> default_fparam(const Json& fitting) {
+    const Json& tensor = member(fitting.at("@variables"), "default_fparam_tensor");
+    if (!tensor.is_null()) return source_.flat(tensor).values;
+    const Json& setting = member(fitting, "default_fparam");
+    return setting.is_null() ? std::vector<double>() : setting.get<std::vector<double>>();
+  }
+
   void read_fitting(const Json& source) {
     require_version(source, "fitting net", 4);
     for (const char* key : {"tot_ener_zero", "use_aparam_as_mask"}) {
@@ -160,7 +168,7 @@ class Reader {
     const Json& variables = source.at("@variables");
     if (is_set(member(source, "numb_fparam"))) {
       model_.fparam = {source_.flat(variables.at("fparam_avg")),
-                       source_.flat(variables.at("fparam_inv_std"))};
+                       source_.flat(variables.at("fparam_inv_std")), default_fparam(source)};
     }
     if (is_set(member(source, "numb_aparam"))) {
       model_.aparam = {source_.flat(variables.at("aparam_avg")),

@@ -43,6 +43,8 @@ Json script_of(const Json& model) {
       "type neuron resnet_dt activation_function precision numb_fparam numb_aparam atom_ener");
   if (!inner["fitting"]["exclude_types"].empty())
     json["fitting_net"]["exclude_types"] = inner["fitting"]["exclude_types"];
+  if (!inner["fitting"]["default_fparam"].is_null())
+    json["fitting_net"]["default_fparam"] = inner["fitting"]["default_fparam"];
   return json;
 }
 
@@ -139,6 +141,7 @@ class Writer {
                                                                 : Json());
       if (model_.out_scale[type] == 0) excluded.push_back(type);
     }
+    const std::vector<double>& defaults = model_.fparam.defaults;
     Json json = shape_of(model_.fittings.front().network, 1);
     json.update({{"@class", "Fitting"},
                  {"@version", 4},
@@ -150,7 +153,7 @@ class Writer {
                  {"numb_fparam", model_.fparam.size()},
                  {"numb_aparam", model_.aparam.size()},
                  {"dim_case_embd", 0},
-                 {"default_fparam", nullptr},
+                 {"default_fparam", defaults.empty() ? Json() : Json(defaults)},
                  {"precision", name_of(sink_.dtype)},
                  {"mixed_types", shared},
                  {"nets", sink_.collection(networks, shared ? 0 : 1, true)},

@@ -266,6 +266,7 @@ Json write_model(const Model& model) {
                {"caveats", model.caveats}};
   if (model.short_range) json["short_range"] = write_short_range(*model.short_range);
   if (model.max_neighbors) json["max_neighbors"] = *model.max_neighbors;
+  write_if_set(json, "default_fparam", model.fparam.defaults);
   return json;
 }
 
@@ -287,6 +288,7 @@ Model read_architecture(std::string_view text) {
     model.min_neighbor_distance = distance.get<double>();
   }
   if (json.contains("max_neighbors")) model.max_neighbors = to_count(json["max_neighbors"]);
+  if (json.contains("default_fparam")) json["default_fparam"].get_to(model.fparam.defaults);
   json.at("training_script").get_to(model.training_script);
   model.history = read_each(json.at("history"), read_step);
   json.at("caveats").get_to(model.caveats);

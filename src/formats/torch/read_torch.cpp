@@ -220,11 +220,13 @@ class Converter {
   }
 
   static Json fitting_of(const Module& fitting) {
-    Json converted = fitting.settings({"numb_fparam", "numb_aparam", "dim_case_embd", "mixed_types",
-                                       "use_aparam_as_mask", "exclude_types", "atom_ener"});
+    Json converted =
+        fitting.settings({"numb_fparam", "numb_aparam", "dim_case_embd", "mixed_types",
+                          "use_aparam_as_mask", "exclude_types", "atom_ener", "default_fparam"});
     converted["nets"] = networks_of(fitting, "filter_layers", true);
-    converted["@variables"] = fitting.settings({"bias_atom_e", "case_embd", "fparam_avg",
-                                                "fparam_inv_std", "aparam_avg", "aparam_inv_std"});
+    converted["@variables"] =
+        fitting.settings({"bias_atom_e", "case_embd", "fparam_avg", "fparam_inv_std", "aparam_avg",
+                          "aparam_inv_std", "default_fparam_tensor"});
     // A frozen model keeps only which types have an `atom_ener`, and nothing else is used of it.
     if (fitting.state.contains("remove_vaccum_contribution")) {
       Json& listed = converted["atom_ener"] = Json::array();
