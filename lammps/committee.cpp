@@ -45,8 +45,7 @@ Committee load_committee(LAMMPS_NS::LAMMPS* lmp, const Settings& settings) {
   return committee;
 }
 
-void assign_types(Committee& committee, const std::vector<std::string>& names, int count,
-                  int rest) {
+void assign_types(Committee& committee, const std::vector<std::string>& names, int count) {
   const std::size_t given = names.empty() ? committee.front().about().types : names.size();
   for (Member& member : committee) member.types.clear();
   for (Member& member : committee) {
@@ -58,7 +57,7 @@ void assign_types(Committee& committee, const std::vector<std::string>& names, i
         types.push_back(type_by_number(member, committee.front(), type));
       }
     }
-    types.resize(count, rest);
+    types.resize(count, unknown_type);
     member.types = types;
   }
 }

@@ -12,8 +12,8 @@ using Committee = std::vector<Member>;
 Committee load_committee(LAMMPS_NS::LAMMPS* lmp, const Settings& settings);
 
 // Sets each member's `types` from the names of pair_coeff, of which there may be none. Types that
-// are left over become `rest`.
-void assign_types(Committee& committee, const std::vector<std::string>& names, int count, int rest);
+// are left over become unknown_type.
+void assign_types(Committee& committee, const std::vector<std::string>& names, int count);
 
 // For the log: "1 = O, 2 = H, 3 = NULL".
 std::string describe_types(const Member& member);

@@ -1,14 +1,16 @@
 #include "deviation.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
 #include <iomanip>
 #include <limits>
 #include <numeric>
+#include <string_view>
 
 #include "atom.h"
 #include "comm.h"
+#include "fix.h"
+#include "modify.h"
 
 namespace dpsinter_lammps {
 namespace {
@@ -38,23 +40,43 @@ double atom_count(const LAMMPS_NS::LAMMPS* lmp) {
   return static_cast<double>(std::max<LAMMPS_NS::bigint>(lmp->atom->natoms, 1));
 }
 
+// These fixes make their trials before the forces of a step, and only then set their next step.
+bool is_making_trials(const LAMMPS_NS::LAMMPS* lmp) {
+  constexpr std::array<std::string_view, 6> styles = {"gcmc",      "widom",    "charge/regulation",
+                                                      "atom/swap", "mol/swap", "neighbor/swap"};
+  return std::ranges::any_of(lmp->modify->get_fix_list(), [&](const LAMMPS_NS::Fix* fix) {
+    return std::ranges::count(styles, fix->style) > 0 &&
+           fix->next_reneighbor == lmp->update->ntimestep;
+  });
+}
+
 }  // namespace
 
 DeviationFile::DeviationFile(LAMMPS_NS::LAMMPS* lmp, DeviationSettings settings, bool append)
     : lmp_(lmp), settings_(std::move(settings)) {
   if (lmp->comm->me != 0) return;
-  file_.reset(std::fopen(settings_.file.c_str(), append ? "a" : "w"));
-  if (!file_) fail(settings_.file, ": cannot write: ", std::strerror(errno));
+  file_.emplace(lmp, settings_.file, append);
   if (append) return;
   std::string header = "#       step";
   for (const char* name :
        {"max_devi_v", "min_devi_v", "avg_devi_v", "max_devi_f", "min_devi_f", "avg_devi_f"}) {
     header += text(std::setw(19), name);
   }
-  write(settings_.atomic ? header + text(std::setw(19), "atm_devi_f(N)") : header);
+  file_->write_line(settings_.atomic ? header + text(std::setw(19), "atm_devi_f(N)") : header);
+}
+
+bool DeviationFile::is_due() const {
+  const LAMMPS_NS::Update& update = *lmp_->update;
+  if (update.ntimestep % settings_.frequency != 0) return false;
+  const bool is_dynamics = update.whichflag == 1 && update.setupflag == 0;
+  if (!is_dynamics) return true;
+  // Others, such as sgcmc and numdiff, come after the forces. rRESPA has several forces in a step.
+  const bool has_one_force = std::string_view(update.integrate_style).starts_with("verlet");
+  return !is_making_trials(lmp_) && !(has_one_force && update.ntimestep == last_step_);
 }
 
 void DeviationFile::write_step(const Committee& committee, const Units& units) {
+  last_step_ = lmp_->update->ntimestep;
   const std::vector<double> own = atomic_deviations(committee, units);
   std::ostringstream line;
   line << std::scientific << std::setw(12) << lmp_->update->ntimestep;
@@ -64,7 +86,7 @@ void DeviationFile::write_step(const Committee& committee, const Units& units) {
   add(virial_columns(committee, units));
   add(force_columns(own));
   if (settings_.atomic) add(gather_by_id(own));
-  if (file_) write(line.str());
+  if (file_) file_->write_line(line.str());
 }
 
 std::array<double, 3> DeviationFile::virial_columns(const Committee& committee,
@@ -131,12 +153,6 @@ std::vector<double> DeviationFile::gather_by_id(const std::vector<double>& own) 
   std::vector<double> sorted(order.size());
   std::transform(order.begin(), order.end(), sorted.begin(), [&](auto i) { return values[i]; });
   return sorted;
-}
-
-void DeviationFile::write(const std::string& line) const {
-  if (std::fputs((line + "\n").c_str(), file_.get()) < 0 || std::fflush(file_.get()) != 0) {
-    fail(settings_.file, ": cannot write: ", std::strerror(errno));
-  }
 }
 
 }  // namespace dpsinter_lammps

@@ -1,9 +1,10 @@
 // A committee's deviation file, model_devi.out, over all ranks.
 #pragma once
 
-#include <cstdio>
+#include <optional>
 
 #include "committee.h"
+#include "table_file.h"
 #include "units.h"
 
 namespace dpsinter_lammps {
@@ -15,6 +16,10 @@ class DeviationFile {
 
   const DeviationSettings& settings() const { return settings_; }
 
+  // Whether the forces that are about to be computed get a line. Those of a Monte Carlo trial or a
+  // finite difference belong to no frame of the run.
+  bool is_due() const;
+
   // Collective, and fails only at its end. The forces on ghosts must have gone to their owners.
   void write_step(const Committee& committee, const Units& units);
 
@@ -23,11 +28,11 @@ class DeviationFile {
   std::vector<double> atomic_deviations(const Committee& committee, const Units& units) const;
   std::array<double, 3> force_columns(const std::vector<double>& own) const;
   std::vector<double> gather_by_id(const std::vector<double>& own) const;
-  void write(const std::string& line) const;
 
   LAMMPS_NS::LAMMPS* lmp_;
   DeviationSettings settings_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
+  std::optional<TableFile> file_;
+  LAMMPS_NS::bigint last_step_ = -1;
 };
 
 }  // namespace dpsinter_lammps

@@ -1,12 +1,23 @@
 #include "member.h"
 
 #include <algorithm>
+#include <span>
 
 #include "atom.h"
+#include "exclusions.h"
 #include "failure.h"
 #include "update.h"
 
 namespace dpsinter_lammps {
+namespace {
+
+std::string as_list(const std::vector<LAMMPS_NS::bigint>& values) {
+  std::string list;
+  for (const LAMMPS_NS::bigint value : values) list += text(list.empty() ? "" : ", ", value);
+  return "[" + list + "]";
+}
+
+}  // namespace
 
 Member::Member(LAMMPS_NS::LAMMPS* lmp, std::string path, const Settings& settings)
     : lmp_(lmp), path_(std::move(path)) {
@@ -45,16 +56,21 @@ int Member::type_of(const std::string& element) const {
   return static_cast<int>(std::find(names.begin(), names.end(), element) - names.begin());
 }
 
-void Member::compute(dpsinter_atoms atoms, const dpsinter_neighbors& neighbors, bool atomic_energy,
-                     bool atomic_virial) {
-  const int* lammps_types = lmp_->atom->type;
-  atom_types_.resize(atoms.count);
-  for (std::size_t i = 0; i < atoms.count; ++i) {
-    atom_types_[i] = types[lammps_types[i] - 1];
+const std::vector<int>& Member::read_atom_types() {
+  const LAMMPS_NS::Atom& atom = *lmp_->atom;
+  const int absent = absent_groups(lmp_);
+  atom_types_.resize(atom.nlocal + atom.nghost);
+  for (std::size_t i = 0; i < atom_types_.size(); ++i) {
+    atom_types_[i] = (atom.mask[i] & absent) != 0 ? null_type : types[atom.type[i] - 1];
     if (atom_types_[i] != unknown_type) continue;
-    fail(path_, ": there are atoms of type ", lammps_types[i], ", which has no element of the ",
+    fail(path_, ": there are atoms of type ", atom.type[i], ", which has no element of the ",
          "model; give one for each type in pair_coeff, or NULL to leave a type out");
   }
+  return atom_types_;
+}
+
+void Member::compute(dpsinter_atoms atoms, const dpsinter_neighbors& neighbors, bool atomic_energy,
+                     bool atomic_virial) {
   atoms.types = atom_types_.data();
 
   const auto room = [&](std::vector<double>& values, std::size_t per_atom) {
@@ -83,6 +99,28 @@ void Member::warn_of_overflow() {
   if (all == 0) return;
   warn(lmp_, text(path_, ", step ", lmp_->update->ntimestep, ": ", all, " of ", lmp_->atom->natoms,
                   " atoms have more neighbours than the model's sel; the nearest are kept"));
+}
+
+void Member::report_overflow() {
+  using LAMMPS_NS::bigint;
+  dpsinter_overflow tally = {.size = sizeof tally};
+  on_every_rank(lmp_, [&] {
+    if (dpsinter_take_overflow(model_.get(), &tally) != DPSINTER_OK) fail(dpsinter_message());
+  });
+  const auto over_ranks = [&](std::span<const std::size_t> values, MPI_Op operation) {
+    std::vector<bigint> own(values.begin(), values.end());
+    std::vector<bigint> all(own.size());
+    MPI_Allreduce(own.data(), all.data(), static_cast<int>(own.size()), MPI_LMP_BIGINT, operation,
+                  lmp_->world);
+    return all;
+  };
+  const auto atoms = over_ranks(std::array{tally.overflowed_atoms, tally.atoms}, MPI_SUM);
+  if (atoms[0] == 0) return;
+  const auto needed = over_ranks({tally.needed_sel, tally.sel_count}, MPI_MAX);
+  warn(lmp_, text(path_, ": in all, ", atoms[0], " of ", atoms[1], " atoms, in ", tally.frames,
+                  " frames, had more neighbours than the model's sel of ",
+                  as_list({tally.sel, tally.sel + tally.sel_count}), "; a model with sel ",
+                  as_list(needed), " would hold them all"));
 }
 
 }  // namespace dpsinter_lammps

@@ -35,12 +35,16 @@ class Member {
   std::vector<std::string> type_map() const;
   int type_of(const std::string& element) const;
 
-  // Fills in `outputs`. `atoms` lacks only its types.
+  // Sets and returns the model's type of each own atom and ghost, as they are at present.
+  const std::vector<int>& read_atom_types();
+  // Fills in `outputs`. `atoms` lacks only its types, which are those that were read last.
   void compute(dpsinter_atoms atoms, const dpsinter_neighbors& neighbors, bool atomic_energy,
                bool atomic_virial);
 
   // Collective. Warns once, when the last outputs first have such atoms.
   void warn_of_overflow();
+  // Collective. Gives the total of such atoms since the last call, and the sel that would do.
+  void report_overflow();
 
   std::vector<int> types;  // By LAMMPS type, less one.
   Outputs outputs;

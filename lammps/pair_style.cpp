@@ -1,12 +1,12 @@
 #include "pair_style.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <string_view>
 #include <utility>
 
 #include "atom.h"
 #include "comm.h"
+#include "exclusions.h"
 #include "memory.h"
 #include "neigh_list.h"
 #include "neighbor.h"
@@ -41,7 +41,7 @@ void PairStyle::settings(int count, char** words) {
   on_every_rank(lmp, [&] {
     given = parse_settings({words, words + count});
     loaded = load_committee(lmp, given);
-    parameters_.emplace(lmp, given, loaded.front());
+    parameters_.emplace(lmp, given, loaded);
   });
   on_every_rank(lmp, [&] { open_deviation_file(given); });
   committee_ = std::move(loaded);
@@ -69,12 +69,6 @@ void PairStyle::open_deviation_file(const Settings& settings) {
   const bool goes_on = deviation_ && deviation_->settings().file == wanted.file;
   deviation_.reset();
   if (settings.models.size() < 2 || wanted.frequency == 0) return;
-  for (const std::string& model : settings.models) {
-    std::error_code unknown;
-    if (std::filesystem::equivalent(model, wanted.file, unknown)) {
-      fail(wanted.file, ": out_file would replace a model");
-    }
-  }
   deviation_.emplace(lmp, wanted, goes_on || lmp->restart_ver > 0);
 }
 
@@ -86,10 +80,7 @@ void PairStyle::read_units() {
   }
 }
 
-// In a hybrid, the types that the model lacks are other styles' business.
-void PairStyle::map_types() {
-  assign_types(committee_, elements_, atom->ntypes, force->pair != this ? null_type : unknown_type);
-}
+void PairStyle::map_types() { assign_types(committee_, elements_, atom->ntypes); }
 
 void PairStyle::allocate() {
   const int size = atom->ntypes + 1;
@@ -120,13 +111,6 @@ void PairStyle::coeff(int count, char** words) {
                    first.about().types, "; to be sure, name the elements in pair_coeff"));
   }
 
-  const std::size_t named = elements_.empty() ? first.about().types : elements_.size();
-  if (force->pair != this && named < static_cast<std::size_t>(types)) {
-    warn(lmp,
-         text("the model ignores the atom types from ", named + 1, " on, which have no element;",
-              " if that is meant, give them as NULL in pair_coeff"));
-  }
-
   // A pair with a NULL type counts as set, as with DeePMD-kit. But plain `hybrid` has one style for
   // each pair, and there it is not taken from another.
   const std::string_view style = force->pair_style;
@@ -134,7 +118,7 @@ void PairStyle::coeff(int count, char** words) {
   if (allocated == 0) allocate();
   for (int i = 1; i <= types; ++i) {
     for (int j = i; j <= types; ++j) {
-      const bool ours = first.types[i - 1] != null_type && first.types[j - 1] != null_type;
+      const bool ours = first.types[i - 1] >= 0 && first.types[j - 1] >= 0;
       setflag[i][j] = ours || !exclusive || force->pair->setflag[i][j] == 0 ? 1 : 0;
       scale_[i][j] = 1;
     }
@@ -159,20 +143,13 @@ void PairStyle::init_style() {
 double PairStyle::init_one(int /*i*/, int /*j*/) { return cutoff_; }
 
 void PairStyle::setup() {
-  const int* special = neighbor->special_flag;
-  if (atom->molecular != LAMMPS_NS::Atom::ATOMIC && atom->nbonds > 0 &&
-      std::count(special + 1, special + 4, 0) > 0) {
-    warn(lmp,
-         "special_bonds hides bonded atoms from the model, which makes its forces wrong unless it "
-         "was trained so; use \"special_bonds lj/coul 1 1 1\"");
-  }
   parameters_->set_up();
   ++list_revision_;
 }
 
 void PairStyle::compute(int eflag, int vflag) {
   ev_init(eflag, vflag);
-  const bool deviates = deviation_ && update->ntimestep % deviation_->settings().frequency == 0;
+  const bool deviates = deviation_ && deviation_->is_due();
   const std::size_t members = deviates ? committee_.size() : 1;
   on_every_rank(lmp, [&] {
     if (vflag_atom != 0) {
@@ -189,20 +166,29 @@ void PairStyle::compute(int eflag, int vflag) {
   on_every_rank(lmp, [&] { deviation_->write_step(committee_, units_); });
 }
 
+void PairStyle::finish() {
+  for (Member& member : committee_) member.report_overflow();
+}
+
 void PairStyle::run_members(std::size_t members) {
   const std::size_t count = atom->nlocal + atom->nghost;
   positions_.resize(3 * count);
   const double to_angstrom = 1 / units_.length;
   for (std::size_t i = 0; i < positions_.size(); ++i) positions_[i] = atom->x[0][i] * to_angstrom;
   if (atom->tag_enable != 0) ids_.assign(atom->tag, atom->tag + count);
+  const std::vector<double>& fparam = parameters_->fparam;
   const dpsinter_atoms atoms = {.size = sizeof atoms,
                                 .count = count,
                                 .positions = positions_.data(),
-                                .fparam = parameters_->fparam.data(),
+                                .fparam = fparam.empty() ? nullptr : fparam.data(),
                                 .aparam = parameters_->aparam.data(),
                                 .ids = atom->tag_enable != 0 ? ids_.data() : nullptr};
-  if (std::exchange(list_builds_, neighbor->ncalls) != neighbor->ncalls || neighbor->ago == 0)
+  const std::vector<int>& types = committee_.front().read_atom_types();
+  if (std::exchange(list_builds_, neighbor->ncalls) != neighbor->ncalls || neighbor->ago == 0) {
+    // Bonds can appear during a run, as when molecules are inserted.
+    require_bonded_atoms_listed(lmp, types);
     ++list_revision_;
+  }
   const dpsinter_neighbors neighbors = {.size = sizeof neighbors,
                                         .centre_count = static_cast<std::size_t>(list->inum),
                                         .centres = list->ilist,
@@ -211,7 +197,10 @@ void PairStyle::run_members(std::size_t members) {
                                         .mask = NEIGHMASK,
                                         .revision = list_revision_};
   committee_.front().compute(atoms, neighbors, eflag_atom != 0, cvflag_atom != 0);
-  for (std::size_t i = 1; i < members; ++i) committee_[i].compute(atoms, neighbors, false, false);
+  for (std::size_t i = 1; i < members; ++i) {
+    committee_[i].read_atom_types();
+    committee_[i].compute(atoms, neighbors, false, false);
+  }
 }
 
 // A many-body energy has no part for each pair of types, so that of 1 and 1 scales it all.

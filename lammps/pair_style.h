@@ -21,6 +21,7 @@ class PairStyle final : public LAMMPS_NS::Pair {
   double init_one(int i, int j) override;
   void setup() override;
   void compute(int eflag, int vflag) override;
+  void finish() override;
   void* extract(const char* name, int& dimension) override;
 
   // A restart file holds only the style's name, as with DeePMD-kit, so each reads the other's.

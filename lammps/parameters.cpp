@@ -1,13 +1,14 @@
 #include "parameters.h"
 
 #include <algorithm>
+#include <string_view>
 
 #include "atom.h"
 #include "compute.h"
 #include "electrons.h"
 #include "failure.h"
-#include "fix.h"
 #include "modify.h"
+#include "update.h"
 
 namespace dpsinter_lammps {
 namespace {
@@ -38,21 +39,43 @@ void invoke_afresh(LAMMPS_NS::LAMMPS* lmp, Compute& compute, Invoke invoke) {
   compute.invoked_scalar = compute.invoked_vector = compute.invoked_peratom = -1;
 }
 
+// LAMMPS numbers its fixes, which tells one from a later one of the same ID.
+struct FixNumber : Fix {
+  static int of(const Fix& fix) { return fix.*(&FixNumber::instance_me); }
+};
+
+// An energy or a pressure would be read before the model's part is in it.
+void require_known_before_forces(const Compute& compute, const Source& source) {
+  if ((compute.peflag | compute.peatomflag | compute.pressflag | compute.pressatomflag) == 0)
+    return;
+  fail(source.keyword, ": compute ", compute.id, " depends on the forces, which need it first; ",
+       "choose another, or average it with fix ave/time and use fparam_from_fix");
+}
+
 }  // namespace
 
-Parameters::Parameters(LAMMPS_NS::LAMMPS* lmp, const Settings& settings, const Member& model)
+Parameters::Parameters(LAMMPS_NS::LAMMPS* lmp, const Settings& settings, const Committee& committee)
     : lmp_(lmp),
       frame_source_(settings.fparam),
       atom_source_(settings.aparam),
-      per_frame_(model.about().dim_fparam),
-      per_atom_(model.about().dim_aparam) {
+      per_frame_(committee.front().about().dim_fparam),
+      per_atom_(committee.front().about().dim_aparam),
+      fparam_start_(settings.fparam_start) {
   if (!settings.ttm.empty()) {
     Source& source = per_atom_ > 0 ? atom_source_ : frame_source_;
     if (source.kind != Kind::none) fail("give only one of ", source.keyword, " and ttm");
     source = {.kind = Kind::ttm, .keyword = "ttm", .id = settings.ttm};
   }
-  check(frame_source_, "fparam", per_frame_, model);
-  check(atom_source_, "aparam", per_atom_, model);
+  for (const Member& member : committee) {
+    if (frame_source_.kind == Kind::none && member.about().default_fparam != nullptr) continue;
+    check(frame_source_, "fparam", per_frame_, member);
+  }
+  const Member& first = committee.front();
+  check(atom_source_, "aparam", per_atom_, first);
+  if (!fparam_start_.empty() && fparam_start_.size() != per_frame_) {
+    fail(first.path(), ": the model takes ", per_frame_, " fparam, but fparam_start gives ",
+         fparam_start_.size());
+  }
 }
 
 void Parameters::check(Source& source, const std::string& name, std::size_t size,
@@ -75,14 +98,6 @@ void Parameters::check(Source& source, const std::string& name, std::size_t size
 // LAMMPS sets its computes up only after the first forces, and until then a temperature does not
 // know its degrees of freedom.
 void Parameters::set_up() const {
-  const Fix* fix = lmp_->modify->get_fix_by_id(frame_source_.id);
-  if (frame_source_.kind == Kind::fix && fix != nullptr &&
-      std::string(fix->style).find("ave/") == 0) {
-    warn(lmp_,
-         text("fix ", fix->id, " averages after the forces, so fparam lags behind it, and is 0",
-              " until its first average; \"run 0\" before the real run gives it one"));
-  }
-
   if (frame_source_.kind != Kind::compute && atom_source_.kind != Kind::compute) return;
   for (Compute* compute : lmp_->modify->get_compute_list()) {
     if (compute->tempflag != 0 || compute->id == frame_source_.id ||
@@ -123,10 +138,14 @@ void Parameters::fparam_from_compute() {
   const std::string name = text("fparam_from_compute: compute ", compute.id);
   if (per_frame_ == 1) {
     if (compute.scalar_flag == 0) fail(name, " has no global scalar");
+    require_known_before_forces(compute, frame_source_);
     invoke_afresh(lmp_, compute, [&] { fparam = {compute.compute_scalar()}; });
     return;
   }
-  if (compute.vector_flag != 0) invoke_afresh(lmp_, compute, [&] { compute.compute_vector(); });
+  if (compute.vector_flag != 0) {
+    require_known_before_forces(compute, frame_source_);
+    invoke_afresh(lmp_, compute, [&] { compute.compute_vector(); });
+  }
   if (compute.vector_flag == 0 || static_cast<std::size_t>(compute.size_vector) < per_frame_) {
     fail(name, " has no global vector of ", per_frame_, " values");
   }
@@ -139,15 +158,29 @@ void Parameters::fparam_from_fix() {
   if (frame_source_.index == 0) {
     if (fix.scalar_flag == 0) fail(name, " has no global scalar; give an index into its vector");
     fparam.assign(per_frame_, fix.compute_scalar());
-    return;
+  } else {
+    const std::size_t end = frame_source_.index - 1 + per_frame_;
+    if (fix.vector_flag == 0 || static_cast<std::size_t>(fix.size_vector) < end) {
+      fail(name, " has no global vector of ", end, " values");
+    }
+    for (std::size_t i = end - per_frame_; i < end; ++i) {
+      fparam.push_back(fix.compute_vector(static_cast<int>(i)));
+    }
   }
-  const std::size_t end = frame_source_.index - 1 + per_frame_;
-  if (fix.vector_flag == 0 || static_cast<std::size_t>(fix.size_vector) < end) {
-    fail(name, " has no global vector of ", end, " values");
+  if (std::string_view(fix.style).starts_with("ave/")) await_first_average(fix);
+}
+
+// An averaging fix gives zeros until its first average, and has no other way to say so.
+void Parameters::await_first_average(const Fix& fix) {
+  if (std::ranges::any_of(fparam, [](double value) { return value != 0; }))
+    fix_with_average_ = FixNumber::of(fix);
+  if (fix_with_average_ == FixNumber::of(fix)) return;
+  if (fparam_start_.empty()) {
+    fail("fparam_from_fix: fix ", fix.id, " gives 0 at step ", lmp_->update->ntimestep,
+         ", as it does until its first average; add \"fparam_start VALUE...\" with the values to ",
+         "use until then");
   }
-  for (std::size_t i = end - per_frame_; i < end; ++i) {
-    fparam.push_back(fix.compute_vector(static_cast<int>(i)));
-  }
+  fparam = fparam_start_;
 }
 
 void Parameters::aparam_from_compute() {
@@ -158,6 +191,7 @@ void Parameters::aparam_from_compute() {
     fail("aparam_from_compute: compute ", compute.id, " has no per-atom ",
          per_atom_ == 1 ? "vector" : text("array of ", per_atom_, " columns"));
   }
+  require_known_before_forces(compute, atom_source_);
   invoke_afresh(lmp_, compute, [&] { compute.compute_peratom(); });
   for (int i = 0; i < lmp_->atom->nlocal; ++i) {
     const double* row = per_atom_ == 1 ? &compute.vector_atom[i] : compute.array_atom[i];

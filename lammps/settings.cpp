@@ -11,7 +11,7 @@
 namespace dpsinter_lammps {
 namespace {
 
-constexpr std::array<const char*, 14> keywords = {"out_freq",
+constexpr std::array<const char*, 15> keywords = {"out_freq",
                                                   "out_file",
                                                   "atomic",
                                                   "relative",
@@ -20,6 +20,7 @@ constexpr std::array<const char*, 14> keywords = {"out_freq",
                                                   "aparam",
                                                   "fparam_from_compute",
                                                   "fparam_from_fix",
+                                                  "fparam_start",
                                                   "aparam_from_compute",
                                                   "ttm",
                                                   "precision",
@@ -48,6 +49,8 @@ class Parser {
       keyword_ = words_[next_++];
       read_keyword();
     }
+    if (!settings_.fparam_start.empty() && settings_.fparam.kind != Source::Kind::fix)
+      fail("fparam_start goes only with fparam_from_fix; for fixed values, use fparam");
     return settings_;
   }
 
@@ -66,8 +69,9 @@ class Parser {
       deviation.relative_virial = level();
     } else if (keyword_ == "fparam" || keyword_ == "aparam") {
       std::vector<double>& values = source(Source::Kind::values).values;
-      values.push_back(number());
-      while (has_number()) values.push_back(number());
+      values = numbers();
+    } else if (keyword_ == "fparam_start") {
+      settings_.fparam_start = numbers();
     } else if (keyword_ == "fparam_from_compute" || keyword_ == "aparam_from_compute") {
       source(Source::Kind::compute).id = word("the ID of a compute");
     } else if (keyword_ == "fparam_from_fix") {
@@ -108,6 +112,12 @@ class Parser {
     const std::optional<double> value = to_number(given);
     if (!value) fail(keyword_, " needs a number, not \"", given, "\"");
     return *value;
+  }
+
+  std::vector<double> numbers() {
+    std::vector<double> values = {number()};
+    while (has_number()) values.push_back(number());
+    return values;
   }
 
   double level() {

@@ -33,6 +33,7 @@ struct Settings {
   int threads = 0;
   DeviationSettings deviation;
   Source fparam;
+  std::vector<double> fparam_start;  // Stands in for a fix that has no average yet.
   Source aparam;
   std::string ttm;
 };

@@ -1,0 +1,27 @@
+// The file of a committee's deviations, on the rank that writes it.
+#pragma once
+
+#include <cstdio>
+#include <memory>
+#include <string>
+
+#include "lammps.h"
+
+namespace dpsinter_lammps {
+
+class TableFile {
+ public:
+  // Fails, and leaves the file as it is, if it holds anything but deviations or if another
+  // committee has it open.
+  TableFile(LAMMPS_NS::LAMMPS* lmp, std::string path, bool append);
+
+  void write_line(const std::string& line) const;
+
+ private:
+  [[noreturn]] void fail_to_write() const;
+
+  std::string path_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+};
+
+}  // namespace dpsinter_lammps
