@@ -25,7 +25,7 @@ class Ipi final : public Command {
     if (config.verbose) set_log_level(LogLevel::debug);
     const auto evaluator = engine_.open(config.graph_file);
     const Model& model = evaluator->model();
-    if (model.fparam.size() + model.aparam.size() > 0) {
+    if (model.fparam.required() || model.aparam.required()) {
       fail("{}: the model needs fparam or aparam, which i-PI does not send", config.graph_file);
     }
     std::vector<int> types = read_types(config, model);

@@ -64,8 +64,10 @@ int type_of(std::string_view name, const Config& config, const Model& model) {
          model.ntypes() - 1);
   }
   if (type >= 0 && named != names.end() && names[type] != name) {
-    log_warning("\"atom_type\" gives {} the type {}, which the model calls {}", name, type,
-                names[type]);
+    fail(
+        "\"atom_type\" gives {0} the type {1}, which the model calls {2}; correct or remove "
+        "\"atom_type\", or if that is meant, rename the atoms there and in this file, as to {0}_1",
+        name, type, names[type]);
   }
   return type;
 }
