@@ -1,13 +1,19 @@
 // dpsinter._native: one frame at a time, in arrays whose shapes the Python side has checked.
+#include <nanobind/stl/tuple.h>
+
 #include <algorithm>
 #include <mutex>
+#include <shared_mutex>
 
 #include "binding.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "core/shared_files.h"
 #include "engine/engines.h"
+#include "formats/dps/dps.h"
 #include "formats/model_file.h"
 #include "formats/model_paths.h"
+#include "formats/outputs.h"
 #include "measure/deviation.h"
 #include "program/slots.h"
 #include "systems/verlet_list.h"
@@ -31,20 +37,92 @@ Frame to_frame(const Input<double>& positions, const Input<int>& types, const Ma
   return frame;
 }
 
+// A forked child has only the thread that forked, so what another thread had locked or half
+// written would stay so for ever. A fork therefore waits for the calls that are under way.
+struct ForkGate {
+  std::mutex entry;  // A fork that waits holds this, so that no new call overtakes it.
+  std::shared_mutex calls;
+};
+
+// It is never freed, because threads can still be in a call when the process exits.
+ForkGate* fork_gate = new ForkGate;
+
+// While its own fork has the gate, a thread can still run Python, and so a model's finalizer.
+thread_local bool holds_fork_gate = false;
+
+// As run_released(), for work that calls no Python and that no fork may interrupt.
+template <typename Work>
+void run_between_forks(Work work) {
+  run_released([&] {
+    if (holds_fork_gate) return work();
+    std::unique_lock entry(fork_gate->entry);
+    const std::shared_lock call(fork_gate->calls);
+    entry.unlock();
+    work();
+  });
+}
+
+void register_fork_gate() {
+  const auto close = [] {
+    const nb::gil_scoped_release released;
+    fork_gate->entry.lock();
+    fork_gate->calls.lock();
+    holds_fork_gate = true;
+  };
+  const auto open = [] {
+    holds_fork_gate = false;
+    fork_gate->calls.unlock();
+    fork_gate->entry.unlock();
+  };
+  // The child's thread is not the owner of the old gate's locks.
+  const auto replace = [] {
+    holds_fork_gate = false;
+    fork_gate = new ForkGate;
+  };
+  nb::module_::import_("os").attr("register_at_fork")(
+      nb::arg("before") = nb::cpp_function(close),
+      nb::arg("after_in_parent") = nb::cpp_function(open),
+      nb::arg("after_in_child") = nb::cpp_function(replace));
+}
+
 class Potential {
  public:
-  Potential(const Path& path, const std::string& engine, const std::string& precision,
-            int threads) {
-    run_released([&] {
-      EngineOptions options = engine_options(engine, precision);
-      options.threads = threads;
-      evaluator_ =
-          make_evaluator(std::make_shared<const Model>(load_model(find_model(path))), options);
-    });
-    list_ = std::make_unique<VerletList>(skin, evaluator_->info().threads);
+  // The engine and the precision by name, and the number of threads.
+  using Options = std::tuple<std::string, std::string, int>;
+  // A pickle holds the model itself, as .dps, since its file can change.
+  using State = std::tuple<nb::bytes, Options>;
+
+  Potential(const Path& path, const std::string& engine, const std::string& precision, int threads)
+      : options_(engine, precision, threads) {
+    start([&] { return std::make_shared<const Model>(load_model(find_model(path))); });
+  }
+  explicit Potential(const State& state) : options_(std::get<Options>(state)) {
+    const auto& bytes = std::get<nb::bytes>(state);
+    const std::string_view dps(bytes.c_str(), bytes.size());
+    start([&] { return std::make_shared<const Model>(read_dps(dps)); });
+  }
+  // The two share the model, and compute independently.
+  Potential(const Potential& other) : options_(other.options_) {
+    start([&] { return other.model_; });
   }
 
-  const Model& model() const { return evaluator_->model(); }
+  State state() const {
+    std::string dps;
+    run_between_forks([&] { dps = write_dps(*model_); });
+    return {nb::bytes(dps.data(), dps.size()), options_};
+  }
+
+  // A sentence on the overflow of `sel` since the last call, or "" if there was none.
+  std::string take_overflow() {
+    Overflow overflow;
+    run_between_forks([&] {
+      const std::lock_guard lock(mutex_);
+      overflow = evaluator_->take_overflow();
+    });
+    return overflow.overflowed_atoms > 0 ? describe_overflow(overflow, *model_) : "";
+  }
+
+  const Model& model() const { return *model_; }
   std::size_t searches() const { return list_->searches(); }
 
   nb::tuple compute(const Input<double>& positions, const Input<int>& types, const Mat3& cell,
@@ -53,7 +131,7 @@ class Potential {
                     bool keep_list) {
     const Frame frame = to_frame(positions, types, cell, periodic, fparam, aparam);
     Result result;
-    run_released([&] {
+    run_between_forks([&] {
       const std::lock_guard lock(mutex_);
       const Request request{atomic_virial, descriptor};
       if (keep_list) return evaluator_->compute(frame, *list_, result, request);
@@ -67,12 +145,43 @@ class Potential {
   }
 
  private:
+  template <typename GetModel>
+  void start(GetModel get_model) {
+    run_between_forks([&] {
+      const auto& [engine, precision, threads] = options_;
+      EngineOptions options = engine_options(engine, precision);
+      options.threads = threads;
+      model_ = get_model();
+      evaluator_ = make_evaluator(model_, options);
+    });
+    list_ = std::make_unique<VerletList>(skin, evaluator_->info().threads);
+  }
+
+  Options options_;
+  std::shared_ptr<const Model> model_;
   std::unique_ptr<Evaluator> evaluator_;
   std::unique_ptr<VerletList> list_;
   std::mutex mutex_;
 };
 
-// The offsets and the neighbours for an exported graph, and how many atoms had too many.
+// The least `sel` that holds every neighbour in the frame, and is nowhere below the graph's.
+std::vector<std::size_t> sel_to_hold(const program::SlotLayout& layout, const Frame& frame) {
+  NeighborGrid grid;
+  grid.build(frame, layout.rcut);
+  std::vector<std::size_t> needed = layout.sel;
+  std::vector<Neighbor> buffer;
+  for (const std::uint32_t centre : grid.centres()) {
+    std::vector<std::size_t> counts(needed.size());
+    for (const Neighbor& neighbor : grid.find(centre, buffer)) {
+      const std::size_t slots = needed.size() == 1 ? 0 : neighbor.type;
+      needed[slots] = std::max(needed[slots], ++counts[slots]);
+    }
+  }
+  return needed;
+}
+
+// The offsets and the neighbours for an exported graph, how many atoms had too many, and the `sel`
+// that would do.
 nb::tuple slots_for_graph(std::size_t ntypes, double rcut, const std::vector<std::size_t>& sel,
                           std::optional<std::size_t> max_neighbors, const Input<double>& positions,
                           const Input<int>& types, const Mat3& cell,
@@ -81,10 +190,14 @@ nb::tuple slots_for_graph(std::size_t ntypes, double rcut, const std::vector<std
   const program::SlotLayout layout{ntypes, rcut, sel, max_neighbors};
   const Frame frame = to_frame(positions, types, cell, periodic, fparam, aparam);
   program::Slots slots;
-  run_released([&] { slots = program::fill_slots(layout, frame); });
+  std::vector<std::size_t> needed_sel = sel;
+  run_between_forks([&] {
+    slots = program::fill_slots(layout, frame);
+    if (slots.overflowed_atoms > 0) needed_sel = sel_to_hold(layout, frame);
+  });
   return nb::make_tuple(to_array(std::move(slots.offsets), {frame.size(), layout.count(), 3}),
                         to_array(std::move(slots.neighbors), {frame.size(), layout.count()}),
-                        slots.overflowed_atoms);
+                        slots.overflowed_atoms, needed_sel);
 }
 
 // Each row is an energy, nine virial components and the forces. With `from_labels` the last row
@@ -112,6 +225,22 @@ auto deviation(const Input<double>& rows, const Input<int>& types, bool from_lab
   return to_array(std::move(d.atomic_force));
 }
 
+// Fails if deviations cannot be added to the file, or must not be.
+void check_table(const Path& path) {
+  run_released([&] {
+    require_table_output(path);
+    const AppendedFile writable(path);
+  });
+}
+
+void append_table(const Path& path, const std::string& text) {
+  run_released([&] {
+    AppendedFile file(path);
+    file.write(text);
+    file.commit();
+  });
+}
+
 // DeePMD-kit raises either of its two bases for bad input.
 void define_error(nb::module_& module) {
   const nb::object error = nb::steal(PyErr_NewExceptionWithDoc(
@@ -137,18 +266,27 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   // Calculators in a script's globals often outlive the module, which is no fault of the script's.
   nb::set_leak_warnings(false);
   define_error(module);
+  register_fork_gate();
   module.attr("version") = DPSINTER_VERSION;
   nb::class_<Potential>(module, "Potential")
       .def(nb::init<const Path&, const std::string&, const std::string&, int>())
+      .def("__getstate__", &Potential::state)
+      .def("__setstate__",
+           [](Potential& p, const Potential::State& state) { new (&p) Potential(state); })
+      .def("__deepcopy__", [](const Potential& p, nb::handle /*memo*/) { return new Potential(p); })
       .def_prop_ro("type_map", [](const Potential& p) { return p.model().type_map; })
       .def_prop_ro("ntypes", [](const Potential& p) { return p.model().ntypes(); })
       .def_prop_ro("rcut", [](const Potential& p) { return p.model().rcut(); })
       .def_prop_ro("dim_fparam", [](const Potential& p) { return p.model().fparam.size(); })
+      .def_prop_ro("default_fparam", [](const Potential& p) { return p.model().fparam.defaults; })
       .def_prop_ro("dim_aparam", [](const Potential& p) { return p.model().aparam.size(); })
       .def_prop_ro("dim_descriptor", [](const Potential& p) { return p.model().descriptor_size(); })
       .def_prop_ro("searches", &Potential::searches)
+      .def("take_overflow", &Potential::take_overflow)
       .def("compute", &Potential::compute);
   module.def("deviation", deviation);
+  module.def("check_table", check_table);
+  module.def("append_table", append_table);
   module.def("fill_slots", slots_for_graph);
   define_compression(module);
 }

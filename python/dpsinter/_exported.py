@@ -1,23 +1,68 @@
 """An exported graph in the place of `_native.Potential`: it fills and pads the inputs."""
 
 import json
+import os
 from collections.abc import Sequence
-from threading import Lock
+from dataclasses import dataclass
+from threading import RLock
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dpsinter._frames import Floats
 from dpsinter._native import Error, fill_slots
-from dpsinter._sessions import Session
+from dpsinter._sessions import open_session
 from dpsinter._warn import warn
 
 _VERSION = 1
 
 
+# A fork waits for the graphs that are running, whose locks the child could never get.
+_locks: "WeakSet[RLock]" = WeakSet()
+_changing_locks = RLock()
+_held_for_fork: "list[RLock]" = []
+
+
+def _before_fork() -> None:
+    _changing_locks.acquire()
+    for lock in list(_locks):
+        lock.acquire()
+        _held_for_fork.append(lock)
+
+
+def _after_fork() -> None:
+    while _held_for_fork:
+        _held_for_fork.pop().release()
+    _changing_locks.release()
+
+
+os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
+
+
+@dataclass
+class _Overflow:
+    """A tally of the atoms that had more neighbours than `sel`."""
+
+    needed_sel: list[int]
+    frames: int = 0
+    overflowed_frames: int = 0
+    atoms: int = 0
+    overflowed_atoms: int = 0
+
+    def add(self, atoms: int, overflowed: int, needed_sel: list[int]) -> None:
+        self.needed_sel = list(map(max, self.needed_sel, needed_sel))
+        self.frames += 1
+        self.overflowed_frames += overflowed > 0
+        self.atoms += atoms
+        self.overflowed_atoms += overflowed
+
+
 class ExportedPotential:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, data: bytes, providers: Sequence[object] | None) -> None:
+        self._source = data, providers
+        session = open_session(data, providers)
         if session.description is None:
             raise Error("dpsinter did not export it, or its description was removed")
         try:
@@ -33,8 +78,25 @@ class ExportedPotential:
         if session.shapes != shapes:
             raise Error(f"its inputs have the shapes {session.shapes}, but it describes {shapes}")
         self._session = session
-        self._lock = Lock()
+        self._lock = RLock()
+        with _changing_locks:
+            _locks.add(self._lock)
+        self._overflow = _Overflow(self._sel)
         self._warned = False
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """A copy or a pickle holds the graph itself, since its file can change."""
+        return ExportedPotential, self._source
+
+    def take_overflow(self) -> str:
+        tally, self._overflow = self._overflow, _Overflow(self._sel)
+        if not tally.overflowed_atoms:
+            return ""
+        return (
+            f"in all, {tally.overflowed_atoms} of {tally.atoms} atoms, in "
+            f"{tally.overflowed_frames} of {tally.frames} frames, had more neighbours than the "
+            f"model's sel of {self._sel}; a model with sel {tally.needed_sel} would hold them all"
+        )
 
     def _read(self, fields: dict[str, Any]) -> None:
         def count(value: object) -> int:
@@ -49,6 +111,7 @@ class ExportedPotential:
         self.ntypes, self.dim_fparam, self.dim_aparam = (
             count(fields[key]) for key in ("ntypes", "dim_fparam", "dim_aparam")
         )
+        self.default_fparam = [float(value) for value in fields.get("default_fparam", [])]
         self._sel = [count(slots) for slots in fields["sel"]]
         self._max_atoms, self._max_neighbors = (
             None if fields[key] is None else count(fields[key])
@@ -80,7 +143,7 @@ class ExportedPotential:
                 f"--max-atoms {atoms} or more"
             )
         layout = self.ntypes, self.rcut, self._sel, self._max_neighbors
-        offsets, neighbors, overflowed = fill_slots(
+        offsets, neighbors, overflowed, needed_sel = fill_slots(
             *layout, positions, types, cell, periodic, fparam, aparam
         )
         if overflowed and not self._warned:
@@ -100,6 +163,7 @@ class ExportedPotential:
         inputs += [fparam.astype(np.float32)] * (self.dim_fparam > 0)
         inputs += [padded(aparam, np.float32, 0)] * (self.dim_aparam > 0)
         with self._lock:
+            self._overflow.add(int(np.count_nonzero(types >= 0)), overflowed, needed_sel)
             energy, energies, forces, virial, virials = self._session.run(inputs)
         outputs = energy, forces[:atoms], virial, energies[:atoms], virials[:atoms]
         if not all(np.all(np.abs(output) < 1e30) for output in outputs):

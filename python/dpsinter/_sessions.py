@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import Any, Protocol
 
@@ -58,16 +59,18 @@ class _Onnx:
 
 
 class _MindIr:
-    def __init__(self, path: Path, data: bytes) -> None:
+    def __init__(self, data: bytes) -> None:
         self._mindspore = _require("mindspore", "mindspore==2.10.0")
-        if path.suffix != ".mindir":
-            raise Error("MindSpore opens only files whose names end in .mindir")
         try:
             file = _require("mindspore.train.mind_ir_pb2", "mindspore").ModelProto.FromString(data)
             self.description = file.user_info.get("dpsinter")
             self.shapes = [list(port.tensor[0].dims) for port in file.graph.input]
             if self.description is not None:
-                self._cell = self._mindspore.nn.GraphCell(self._mindspore.load(str(path)))
+                # MindSpore reads only from a file, and only from one with this suffix.
+                with TemporaryDirectory() as folder:
+                    path = Path(folder, "graph.mindir")
+                    path.write_bytes(data)
+                    self._cell = self._mindspore.nn.GraphCell(self._mindspore.load(str(path)))
         except Exception as error:
             raise Error(f"MindSpore cannot open it: {error}") from None
 
@@ -75,19 +78,22 @@ class _MindIr:
         return [one.asnumpy() for one in self._cell(*map(self._mindspore.Tensor, inputs))]
 
 
-def open_session(path: Path, providers: Sequence[object] | None) -> Session:
+def read_graph(path: Path) -> bytes:
     try:
         if path.stat().st_size >= 2**31:
             raise Error("it is past the limit of 2 GB")
         if not path.is_file():
             raise Error("it is not a file")
-        data = path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
         raise Error(f"cannot read it: {error.strerror}") from None
+
+
+def open_session(data: bytes, providers: Sequence[object] | None) -> Session:
     if b"\x12\x09MindSpore" in data[:32]:
         if providers:
             raise Error("providers are for ONNX; choose MindSpore's with mindspore.set_device")
-        return _MindIr(path, data)
+        return _MindIr(data)
     if not data.startswith(b"\x08"):
         raise Error("it is not ONNX or MindIR; open other models with dpsinter.DeepPot")
     return _Onnx(data, providers)

@@ -1,6 +1,5 @@
 """The ASE calculator. It needs ASE: `pip install ase`."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from os import PathLike
@@ -22,6 +21,26 @@ _MODEL_OPTIONS = ("precision", "engine", "threads")
 _PARAMETERS = ("fparam", "aparam")
 
 
+def _advice(key: str) -> str:
+    if key == "device":
+        return 'for a GPU, give engine="cuda", and choose it with CUDA_VISIBLE_DEVICES'
+    if key in _PARAMETERS:
+        return f'put it in atoms.info["{key}"]'
+    meant = get_close_matches(key, [*_MODEL_OPTIONS, "type_dict"], 1)
+    return f"did you mean {meant[0]}=?" if meant else "remove it"
+
+
+def _require_agreement(type_dict: Mapping[str, int], names: Sequence[str], model: object) -> None:
+    """An element that the model does not know may stand for any of its types."""
+    for element, index in type_dict.items():
+        if element in names and 0 <= index < len(names) and names[index] != element:
+            raise Error(
+                f"{model}: type_dict gives {element} the type {index}, which the model calls "
+                f"{names[index]}; correct or remove type_dict, or if that is meant, give those "
+                f"atoms the symbol {names[index]} and keep their masses"
+            )
+
+
 class DP(Calculator):
     """A Deep Potential in ASE. Each axis is periodic or not as `atoms.pbc` says.
 
@@ -29,7 +48,8 @@ class DP(Calculator):
         model: The model file.
         type_dict: The model's type for each element. By default from its type map.
         neighbor_list, head, nlist_backend: As for `DeepPot`.
-        **kwargs: `precision`, `engine` and `threads` as for `DeepPot`, and the rest for ASE.
+        **kwargs: `precision`, `engine` and `threads` as for `DeepPot`, and ASE's `atoms` and
+            `directory`. Any other would have no effect, and is an error.
 
     A model's fparam and aparam come from `atoms.info`.
     """
@@ -48,23 +68,25 @@ class DP(Calculator):
         **kwargs: Any,  # noqa: ANN401
     ) -> None:
         options = {key: kwargs.pop(key) for key in _MODEL_OPTIONS if key in kwargs}
-        for key in kwargs:
-            # ASE takes any keyword, so a GPU that was asked for in vain would go unnoticed.
-            for meant in get_close_matches(key.replace("device", "engine"), _MODEL_OPTIONS, 1, 0.8):
-                warnings.warn(f"{key}= has no effect; did you mean {meant}=?", stacklevel=2)
+        kwargs.pop("auto_batch_size", None)
+        if str(kwargs.get("device")) == ("cuda" if options.get("engine") == "cuda" else "cpu"):
+            del kwargs["device"]
         self.dp = DeepPot(model, head=head, **options)
         names = self.dp.get_type_map()
         if not type_dict and not names:
             raise Error(f"{model}: the model names no elements; give type_dict, as in {{'Cu': 0}}")
         self.type_dict = dict(type_dict or types_by_name(names))
+        _require_agreement(self.type_dict, names, model)
         self._parameters_used: dict[str, NDArray[Any]] = {}
         super().__init__(label=label, **kwargs)
 
     def set(self, **kwargs: Any) -> dict[str, Any]:  # noqa: ANN401
-        """ASE would store these and go on with the old model."""
+        """ASE would store any keyword, also from the constructor, and go on as before."""
         if fixed := kwargs.keys() & {"model", "type_dict", *_MODEL_OPTIONS}:
             raise Error(f"{min(fixed)} cannot be changed; make a new calculator")
-        return super().set(**kwargs)
+        if kwargs:
+            raise Error(f"{min(kwargs)}= would have no effect; {_advice(min(kwargs))}")
+        return {}
 
     def check_state(self, atoms: Atoms, tol: float = 1e-15) -> list[str]:
         """ASE does not look into `atoms.info`, and would return the results for old parameters."""
@@ -85,7 +107,7 @@ class DP(Calculator):
             raise Error("the calculator has no atoms")
         self.results = {}
         given = {key: atoms.info[key] for key in _PARAMETERS if atoms.info.get(key) is not None}
-        self._parameters_used = {key: np.array(value) for key, value in given.items()}
+        self._parameters_used = {key: np.array(given.get(key)) for key in _PARAMETERS}
         frames = self.dp._frames(
             atoms.positions[None],
             atoms.cell.array,

@@ -4,14 +4,13 @@ They are extras: `pip install dpsinter[onnx]` or `dpsinter[mindspore]`.
 """
 
 from collections.abc import Sequence
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import cast
 
 from dpsinter._exported import ExportedPotential
 from dpsinter._native import Error, Potential
-from dpsinter._sessions import open_session
+from dpsinter._sessions import read_graph
 from dpsinter.infer import DeepPot
 
 __all__ = ["load"]
@@ -19,12 +18,11 @@ __all__ = ["load"]
 
 class _ExportedPot(DeepPot):
     def __init__(self, path: str | PathLike[str], providers: Sequence[object] | None) -> None:
-        self.model_file = path
         try:
-            self._native = cast(Potential, ExportedPotential(open_session(Path(path), providers)))
+            exported = ExportedPotential(read_graph(Path(path)), providers)
         except Error as error:
             raise Error(f"{path}: {error}") from None
-        self._reopen = partial(_ExportedPot, Path(path).absolute(), providers)
+        self._adopt(cast(Potential, exported), path)
 
 
 def load(path: str | PathLike[str], *, providers: str | Sequence[object] | None = None) -> DeepPot:

@@ -1,9 +1,9 @@
 """A model's energies, forces and virials on NumPy arrays."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
+import copy
+import weakref
+from collections.abc import Mapping
 from os import PathLike
-from pathlib import Path
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from dpsinter._frames import Floats, Frames, as_frames, as_types
 from dpsinter._native import Error, Potential
+from dpsinter._warn import warn
 
 __all__ = ["DeepPot"]
 
@@ -26,6 +27,11 @@ def _refuse(absent: Mapping[str, object]) -> None:
             raise Error(f"{name} is given, but models that take it are not supported")
 
 
+def _report_overflow(native: Potential, model_file: str | PathLike[str]) -> None:
+    if total := native.take_overflow():
+        warn(f"{model_file}: {total}")
+
+
 class DeepPot:
     """A Deep Potential from any model file that dpsinter reads. Units are eV and Å.
 
@@ -38,7 +44,8 @@ class DeepPot:
             DeePMD-kit, but not needed.
         head: Must be None, since multi-head models are not supported.
 
-    Calls release the GIL. Threads that share one instance take turns.
+    Calls release the GIL. Threads that share one instance take turns. A copy or a pickle holds the
+    model itself, and does not need its file.
     """
 
     def __init__(
@@ -61,19 +68,20 @@ class DeepPot:
             raise Error(
                 f"the model is a {type(model_file).__name__}, expected the path of one file"
             )
-        self.model_file = model_file
-        self._native = Potential(model_file, engine, precision or "", threads or 0)
-        self._reopen: Callable[[], DeepPot] = partial(
-            type(self),
-            Path(model_file).absolute(),
-            precision=precision,
-            engine=engine,
-            threads=threads,
-        )
+        self._adopt(Potential(model_file, engine, precision or "", threads or 0), model_file)
 
-    def __reduce__(self) -> tuple[Callable[[], "DeepPot"], tuple[()]]:
-        """A copy or a pickle opens the file again."""
-        return self._reopen, ()
+    def _adopt(self, native: Potential, model_file: str | PathLike[str]) -> None:
+        self.model_file = model_file
+        self._native = native
+        weakref.finalize(self, _report_overflow, native, model_file)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._adopt(self._native, self.model_file)
+
+    def __copy__(self) -> "DeepPot":
+        """Even a shallow copy has an engine of its own, so that it can serve another thread."""
+        return copy.deepcopy(self)
 
     def __enter__(self) -> "DeepPot":
         return self
@@ -82,7 +90,8 @@ class DeepPot:
         self.close()
 
     def close(self) -> None:
-        """As for DeePMD-kit, but not needed: a model holds nothing but memory."""
+        """Warns with the total of any overflow of `sel`, as the end of the object's life does."""
+        _report_overflow(self._native, self.model_file)
 
     def get_type_map(self) -> list[str]:
         """The element of each type. Empty if the model names none."""
@@ -96,6 +105,10 @@ class DeepPot:
 
     def get_dim_fparam(self) -> int:
         return self._native.dim_fparam
+
+    def has_default_fparam(self) -> bool:
+        """Whether the model has values of its own, which it uses when no `fparam` is given."""
+        return bool(self._native.default_fparam)
 
     def get_dim_aparam(self) -> int:
         return self._native.dim_aparam
@@ -157,7 +170,7 @@ class DeepPot:
             cells: (nframes, 3, 3) with the vectors as rows, or None for open space.
             atom_types: (natoms,), or (nframes, natoms) with `mixed_type`. -1 leaves an atom out.
             atomic: Whether to return atomic energies and virials too.
-            fparam: (nframes, dim_fparam) or (dim_fparam,).
+            fparam: (nframes, dim_fparam) or (dim_fparam,). By default the model's own, if any.
             aparam: (nframes, natoms, dim_aparam), (natoms, dim_aparam) or (dim_aparam,).
             absent: DeePMD-kit's `efield`, `spin` and `charge_spin`, which must be None.
 
@@ -204,6 +217,8 @@ class DeepPot:
         mixed_type: bool = False,
     ) -> Frames:
         dimensions = self.get_dim_fparam(), self.get_dim_aparam()
+        if fparam is None:
+            fparam = self._native.default_fparam or None
         types = as_types(atom_types, mixed_type)
         return as_frames(coords, cells, types, fparam, aparam, dimensions)
 

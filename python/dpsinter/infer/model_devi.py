@@ -37,7 +37,7 @@ def calc_model_devi(
     Args:
         coord, box, atype, mixed_type, fparam, aparam: As for `DeepPot.eval`. The types are those
             of the first model, and are matched to the others' by name.
-        fname: A file to append the rows to, under a header.
+        fname: A file to append the rows to, under a header. If it exists, it must hold deviations.
         frequency: Steps between frames, for the first column.
         real_data: Labels to measure from in place of the committee's mean: "force", and "energy"
             and "virial" per atom.
@@ -49,6 +49,8 @@ def calc_model_devi(
     """
     if not models or not all(isinstance(model, DeepPot) for model in models):
         raise Error("models must be a list of one or more DeepPot objects")
+    if fname:
+        _native.check_table(fname)
     types = as_types(atype, mixed_type)
     rows = []
     for model in models:
@@ -97,5 +99,4 @@ def _append(path: str | PathLike[str], table: Floats, atomic: bool) -> None:
     names = "".join(f"{name:<19}" for name in _COLUMNS + ["atm_devi_f(N)"] * atomic)
     lines = ["# ", f"# {'step':<10}{names}"]
     lines += [f"{int(row[0]):12d}" + "".join(f"{x:19.6e}" for x in row[1:]) for row in table]
-    with open(path, "a") as file:
-        file.write("\n".join(lines) + "\n")
+    _native.append_table(path, "\n".join(lines) + "\n")
