@@ -73,6 +73,7 @@ std::unique_ptr<Evaluator> EngineArguments::open(const std::string& model) const
   const fs::path path = find_model(model);
   const auto loaded = std::make_shared<const Model>(load_model(path));
   auto evaluator = with_context(path.string(), [&] { return make_evaluator(loaded, options); });
+  evaluator->set_name(path.string());
   log_debug("{}: loaded in {:.3f} s, to run on {}", path.string(), clock.seconds(),
             describe(evaluator->info()));
   return evaluator;

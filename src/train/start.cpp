@@ -79,7 +79,7 @@ class Starter {
     const auto match = [&](System& system) {
       match_to(model, system);
       for (const Frame& frame : system.frames) {
-        if (fparam > 0 && frame.fparam.size() != fparam)
+        if (fparam > 0 && model.fparam.or_defaults(frame.fparam).size() != fparam)
           fail("{}: the model needs fparam, {} for each frame", system.name, fparam);
         if (aparam > 0 && frame.aparam.size() != aparam * frame.size())
           fail("{}: the model needs aparam, {} for each atom", system.name, aparam);

@@ -35,6 +35,7 @@ std::string graph_description(const Exported& exported) {
                            {"max_neighbors", or_none(layout.max_neighbors)},
                            {"max_atoms", or_none(exported.max_atoms)},
                            {"dim_fparam", model.fparam.size()},
+                           {"default_fparam", model.fparam.defaults},
                            {"dim_aparam", model.aparam.size()},
                            {"caveats", model.caveats},
                            {"energy_bias", program::energy_biases(model)}});

@@ -83,6 +83,7 @@ TrialFrames trial_frames(const Model& model, const std::vector<System>& systems,
   for (std::vector<Frame>* frames : {&trial.tuning, &trial.held_out}) {
     ErrorSum force;
     for (Frame& frame : *frames) {
+      frame.fparam = model.fparam.or_defaults(frame.fparam);
       frame.labels = as_labels(truth->compute(frame));
       for (const double component : frame.labels.forces) force.add(component);
     }

@@ -48,7 +48,7 @@ void Group<T>::set_parameters(const Batch& batch) {
       for (std::size_t i = 0; i < scaling.size(); ++i)
         *out++ = static_cast<T>((values[i] - scaling.mean[i]) * scaling.inverse_std[i]);
     };
-    append(model_.fparam, frame.fparam.data());
+    append(model_.fparam, model_.fparam.or_defaults(frame.fparam).data());
     append(model_.aparam, frame.aparam.data() + centre.atom * model_.aparam.size());
   }
 }
