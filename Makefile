@@ -30,9 +30,7 @@ test: configure
 	cmake --build --preset release -j $(JOBS)
 	ctest --preset release -j $(JOBS)
 	$(MAKE) install-wheel $(OTHER_LAMMPS)
-	$(VENV)/bin/python -m pytest -q -n $(JOBS) tests/interfaces --ignore tests/interfaces/test_export.py
-# In a process of their own: they have hung in a worker that had run other tests.
-	OMP_NUM_THREADS=1 timeout 900 $(VENV)/bin/python -m pytest -q tests/interfaces/test_export.py
+	$(VENV)/bin/python -m pytest -q -n $(JOBS) tests/interfaces
 
 $(VENV)/installed: scripts/requirements.txt
 	@scripts/setup.sh

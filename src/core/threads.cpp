@@ -1,5 +1,6 @@
 #include "core/threads.h"
 
+#include <execinfo.h>
 #include <omp.h>
 #include <pthread.h>
 
@@ -19,8 +20,14 @@ namespace {
 // GNU OpenMP's threads do not survive fork(), and a child that waits for them waits for ever. So
 // they are ended before each fork, and both sides make new ones. LLVM's OpenMP sees to this itself.
 #ifndef KMP_VERSION_MAJOR
-[[maybe_unused]] const int ends_threads_before_fork =
-    ::pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+[[maybe_unused]] const int ends_threads_before_fork = [] {
+  // The first thread to end has glibc load its unwinder, under the dynamic loader's lock. A library
+  // that forks while it is being loaded, as MindSpore does, holds that lock and would wait for the
+  // thread for ever. Taking a backtrace loads the unwinder beforehand.
+  void* address = nullptr;
+  ::backtrace(&address, 1);
+  return ::pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+}();
 #endif
 
 }  // namespace
