@@ -1,6 +1,7 @@
 """Runs real LAMMPS on a frame, and reads back what it computed."""
 
 import os
+import re
 import sys
 from importlib.metadata import entry_points
 from importlib.util import find_spec
@@ -36,7 +37,8 @@ def lmp(folder, script, *flags, ranks=1, lammps=LAMMPS, plugin=PLUGIN, env=None,
     environment = ENVIRONMENT | {"LAMMPS_PLUGIN_PATH": str(plugin)} | (env or {})
     command = [*launcher, lammps / "lmp", "-in", "in.test", "-nocite", *flags]
     done = run(*command, cwd=folder, env=environment, **options)
-    assert done.returncode != 0 or "\ndpsinter 0." in done.stdout or "pair_style" not in script
+    uses_model = re.search(r"pair_style.* (deepmd|dpsinter)\b", script)
+    assert done.returncode != 0 or "\ndpsinter 0." in done.stdout or not uses_model
     return done
 
 

@@ -149,6 +149,30 @@ def renamed_model(path, names):
     return edited_model(PLAIN, path, lambda description, _: description.update(type_map=names))
 
 
+def default_fparam_model(path, values):
+    """A model with no aparam, whose fparam may be left out."""
+    source = params_model(path.with_suffix(".source.dps"), len(values), 0)
+    return edited_model(source, path, lambda model, _: model.update(default_fparam=values))
+
+
+def needed_sel(frames, model_sel, rcut=4.6):
+    """The least `sel` that holds the neighbours in periodic frames, counted by brute force."""
+    needed = np.array(model_sel)
+    for frame in frames:
+        shifts = (np.array(list(np.ndindex(5, 5, 5))) - 2) @ frame.cell
+        apart = frame.positions[:, None, None] - frame.positions[None, :, None] + shifts
+        distances = np.linalg.norm(apart, axis=3)
+        images = np.count_nonzero((distances > 0) & (distances < rcut), axis=2)
+        counts = [images[:, frame.types == type].sum(axis=1).max() for type in range(len(needed))]
+        needed = np.maximum(needed, counts)
+    return needed.tolist()
+
+
+def small_sel_model(path):
+    """PLAIN with a `sel` of [2, 2], which every atom of a solid overflows."""
+    return edited_model(PLAIN, path, lambda model, _: model["descriptors"][0].update(sel=[2, 2]))
+
+
 def params_model(path, fparam, aparam):
     """PARAMS with other numbers of parameters, which act through the weights of its three."""
 

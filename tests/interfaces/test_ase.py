@@ -1,4 +1,6 @@
 import copy
+import pickle
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +9,7 @@ from ase import Atoms, units
 from ase.calculators.calculator import PropertyNotImplementedError
 from ase.calculators.fd import calculate_numerical_forces, calculate_numerical_stress
 from ase.md.verlet import VelocityVerlet
-from support import PARAMS, PLAIN, Values, alloy, close, renamed_model
+from support import COPPER, PARAMS, PLAIN, Values, alloy, close, default_fparam_model, renamed_model
 
 from dpsinter import Error
 from dpsinter.calculator import DP
@@ -73,6 +75,55 @@ def test_a_change_of_parameters_is_noticed():
     for _ in range(2):
         values(atoms).check(frame.predict(PARAMS, **atoms.info))
         atoms.info["fparam"][0] += 1
+
+
+def test_default_fparam_holds_only_while_none_is_given(tmp_path):
+    frame, model = alloy(), default_fparam_model(tmp_path / "model.dps", [70.0])
+    atoms = atoms_of(frame, model)
+    for info, fparam in [({}, 70), ({"fparam": [20]}, 20), ({}, 70)]:
+        atoms.info = info
+        values(atoms).check(frame.predict(model, fparam=[fparam]))
+        assert atoms.calc.check_state(atoms) == []
+
+
+@pytest.mark.parametrize(
+    ("keywords", "advice"),
+    [
+        ({"device": "cuda"}, 'give engine="cuda"'),
+        ({"device": "cuda:1"}, 'give engine="cuda"'),
+        ({"Engine": "cuda"}, "did you mean engine="),
+        ({"type_map": ["Ag", "Cu"]}, "did you mean type_dict="),
+        ({"fparam": [1]}, "put it in atoms.info"),
+        ({"dispersion": True}, "remove it"),
+    ],
+)
+def test_a_keyword_that_would_have_no_effect_is_refused(keywords, advice):
+    with pytest.raises(Error, match=f"{min(keywords)}= would have no effect; .*{advice}"):
+        DP(PLAIN, **keywords)
+    with pytest.raises(Error, match=advice):
+        DP(PLAIN).set(**keywords)
+
+
+def test_keywords_that_are_honoured(tmp_path):
+    atoms = atoms_of(alloy())
+    calculator = DP(PLAIN, device="cpu", auto_batch_size=False, directory=tmp_path, atoms=atoms)
+    assert atoms.calc is calculator and calculator.directory == str(tmp_path)
+    values(atoms).check(alloy().predict())
+
+
+def test_type_dict_may_add_to_the_models_names_but_not_contradict_them():
+    with pytest.raises(Error, match="gives Cu the type 1, which the model calls Ag"):
+        DP(PLAIN, type_dict={"Cu": 1, "Ag": 0})
+    atoms = atoms_of(alloy(), type_dict={"Cu": 0, "Au": 1})
+    atoms.numbers[atoms.numbers == 47] = 79
+    values(atoms).check(alloy().predict())
+
+
+def test_a_copied_calculator_keeps_its_model_when_the_file_changes(tmp_path):
+    atoms = atoms_of(alloy(), shutil.copyfile(PLAIN, tmp_path / "graph.pb"))
+    shutil.copyfile(COPPER, tmp_path / "graph.pb")
+    for other in (copy.deepcopy(atoms), pickle.loads(pickle.dumps(atoms))):
+        values(other).check(alloy().predict())
 
 
 def test_type_dict_and_models_without_names(tmp_path):

@@ -12,8 +12,6 @@ from lmp import RECORD, REPORT, last_atoms, lmp, setup, values
 from support import MODELS, PLAIN, ROOT, alloy, close, run
 from training import DPSINTER, ENVIRONMENT, Run
 
-from dpsinter.calculator import DP
-
 [EMULATION] = (ROOT / "build/tests/emulation").glob("*.so")
 EMULATED = {"LD_PRELOAD": str(EMULATION), "CUDA_VISIBLE_DEVICES": "0,1"}
 WIDE = {"model__descriptor__precision": "float64", "learning_rate__scale_by_worker": "none"}
@@ -50,12 +48,6 @@ def test_the_commands(work):
     attention = MODELS / "atten/model.pb"
     said = job.call("test", "-m", attention, *flags, check=False)
     assert f"{attention}: the cuda engine does not run se_atten with attention" in said
-
-
-@pytest.mark.parametrize("key", ["device", "engin", "Engine"])
-def test_the_calculator_warns_of_a_gpu_asked_for_in_vain(key):
-    with pytest.warns(UserWarning, match=f"{key}= has no effect; did you mean engine="):
-        DP(PLAIN, **{key: "cuda"})
 
 
 def test_python_and_ase(tmp_path):

@@ -1,5 +1,6 @@
 """Exported graphs in the real ONNX Runtime and MindSpore."""
 
+import copy
 import json
 import pickle
 import re
@@ -8,7 +9,21 @@ import numpy as np
 import onnx
 import onnx.reference
 import pytest
-from support import BIN, COPPER, MODELS, PARAMS, PLAIN, ROOT, SHARED, alloy, labelled, run
+from support import (
+    BIN,
+    COPPER,
+    MODELS,
+    PARAMS,
+    PLAIN,
+    ROOT,
+    SHARED,
+    alloy,
+    default_fparam_model,
+    labelled,
+    needed_sel,
+    run,
+    small_sel_model,
+)
 from support import needs_corpus as corpus
 from training import Run
 
@@ -142,6 +157,57 @@ def test_fixed_shapes_padding_and_the_record(suffix, tmp_path):
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
+def test_a_copy_keeps_its_graph_when_the_file_is_gone(suffix, tmp_path):
+    path = tmp_path / f"m.{suffix}"
+    path.write_bytes((FIXTURES / f"exported/version-1.{suffix}").read_bytes())
+    potential = runtime.load(path)
+    path.unlink()
+    for other in (copy.copy(potential), pickle.loads(pickle.dumps(potential))):
+        check_float32(other, alloy(), alloy().predict())
+
+
+def test_default_fparam(tmp_path):
+    model = default_fparam_model(tmp_path / "model.dps", [70.0])
+    potential = runtime.load(export(model, tmp_path / "m.onnx"))
+    check_float32(potential, alloy(), alloy().predict(model, fparam=[70]))
+
+
+def test_the_total_overflow_of_sel(tmp_path):
+    graph = export(small_sel_model(tmp_path / "small.dps"), tmp_path / "m.onnx")
+    frames = [alloy(seed=seed) for seed in (1, 2)]
+    with pytest.warns(UserWarning) as caught, runtime.load(graph) as potential:
+        for frame in frames:
+            evaluate(potential, frame)
+    total = str(caught[-1].message)
+    assert "m.onnx: in all, 96 of 96 atoms, in 2 of 2 frames" in total
+    assert f"a model with sel {needed_sel(frames, [2, 2])} would" in total
+
+
+def test_a_fork_while_another_thread_runs_a_graph():
+    program = f"""if True:
+        import os, signal, threading, numpy, dpsinter.runtime
+        dp = dpsinter.runtime.load({str(FIXTURES / "exported/version-1.onnx")!r})
+        positions = 3.0 * numpy.array(list(numpy.ndindex(3, 4, 4)))
+        energy = lambda: dp.eval(positions, None, [0] * 48)[0]
+        first, done = energy(), threading.Event()
+        def repeat():
+            while not done.is_set():
+                energy()
+        threading.Thread(target=repeat).start()
+        statuses = []
+        for _ in range(5):
+            done.wait(0.02)
+            if os.fork() == 0:
+                signal.alarm(20)
+                os._exit(int(not numpy.allclose(energy(), first)))
+            statuses.append(os.wait()[1])
+        done.set()
+        assert statuses == [0] * 5, statuses
+    """
+    run(BIN / "python", "-c", program)
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
 def test_files_of_the_first_version_still_run(suffix):
     potential = runtime.load(FIXTURES / f"exported/version-1.{suffix}")
     check_float32(potential, alloy(), alloy().predict())
@@ -168,7 +234,7 @@ def errors_with_forced_rounding(path, model, frame):
     record = json.loads(file.metadata_props[0].value)
     layout = (record[key] for key in ("ntypes", "rcut", "sel", "max_neighbors"))
     types, none = frame.types.astype(np.int32), np.zeros(0)
-    offsets, neighbors, _ = _native.fill_slots(
+    offsets, neighbors, *_ = _native.fill_slots(
         *layout, frame.positions, types, frame.cell.tolist(), [True] * 3, none, none
     )
     inputs = {"offsets": offsets.astype("f4"), "neighbors": neighbors.astype("i4"), "types": types}

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 from server import client, first_values, serving, wait_for, write_files
-from support import BIN, PARAMS, alloy
+from support import BIN, PARAMS, alloy, default_fparam_model, needed_sel, small_sel_model
 
 
 @pytest.mark.parametrize("unix", [True, False], ids=["unix", "loopback"])
@@ -16,15 +16,36 @@ def test_a_run_to_its_end(tmp_path, unix):
     first_values(tmp_path).check(frame.predict(), 1e-5)
 
 
-@pytest.mark.parametrize("atom_type", [None, {"Cu": 1, "Ag": 0}])
+def first_of_a_run(folder, config):
+    with serving(folder, config) as server:
+        output = client(folder).stdout
+        server.wait(60)
+    return first_values(folder), output
+
+
+@pytest.mark.parametrize("atom_type", [None, {"Cu_1": 1, "Ag_1": 0}])
 def test_types_come_from_atom_type_or_else_the_model(tmp_path, atom_type):
     frame = alloy()
-    with serving(tmp_path, write_files(tmp_path, frame, atom_type=atom_type)) as server:
-        output = client(tmp_path).stdout
-        server.wait(60)
-    assert ("gives Cu the type 1, which the model calls Ag" in output) == bool(atom_type)
+    config = write_files(tmp_path, frame, atom_type=atom_type, coord_file="names.xyz")
+    names = (tmp_path / "start.xyz").read_text()
+    if atom_type:
+        names = names.replace("Cu ", "Cu_1 ").replace("Ag ", "Ag_1 ")
+    (tmp_path / "names.xyz").write_text(names)
     types = 1 - frame.types if atom_type else frame.types
-    first_values(tmp_path).check(frame.with_types(types).predict(), 1e-5)
+    first_of_a_run(tmp_path, config)[0].check(frame.with_types(types).predict(), 1e-5)
+
+
+def test_a_models_default_fparam(tmp_path):
+    frame, model = alloy(), default_fparam_model(tmp_path / "model.dps", [70.0])
+    found, _ = first_of_a_run(tmp_path, write_files(tmp_path, frame, graph_file=str(model)))
+    found.check(frame.predict(model, fparam=[70]), 1e-5)
+
+
+def test_the_total_overflow_of_sel(tmp_path):
+    frame, model = alloy(), small_sel_model(tmp_path / "model.dps")
+    _, output = first_of_a_run(tmp_path, write_files(tmp_path, frame, graph_file=str(model)))
+    assert "in all, 96 of 96 atoms, in 2 of 2 frames" in output
+    assert f"a model with sel {needed_sel([frame], [2, 2])} would hold" in output
 
 
 @pytest.mark.parametrize("unix", [True, False], ids=["unix", "loopback"])
@@ -75,6 +96,7 @@ def test_a_server_that_sends_batches(tmp_path):
         ({"graph_file": str(PARAMS)}, "needs fparam or aparam, which i-PI does not send"),
         ({"atom_type": {"Cu": 0}}, '"Ag" is not in "atom_type"'),
         ({"atom_type": {"Cu": 0, "Ag": 2}}, "the type 2, but the model's types are 0 to 1"),
+        ({"atom_type": {"Cu": 0, "Ag": 0}}, "gives Ag the type 0, which the model calls Cu"),
         ({"coord_file": "client.json"}, "client.json: line 1 is"),
         ({"prot": 1}, 'the key "prot" is not used'),
         ({"_comment": json.loads("[" * 20 + "]" * 20)}, "nested more than 16 deep"),

@@ -13,9 +13,9 @@ from support import (
     SHARED,
     alloy,
     close,
-    edited_model,
     needs_corpus,
     renamed_model,
+    small_sel_model,
 )
 
 from dpsinter import DeepPot, calc_model_devi
@@ -81,12 +81,11 @@ def test_members_may_differ_in_cutoff_and_in_the_order_of_elements(tmp_path):
 
 
 def test_any_member_warns_of_too_many_neighbours(tmp_path):
-    small = edited_model(
-        PLAIN, tmp_path / "small.dps", lambda m, _: m["descriptors"][0].update(sel=[2, 2])
-    )
+    small = small_sel_model(tmp_path / "small.dps")
     compute(tmp_path, alloy(), f"pair_style deepmd {PLAIN} {small}\npair_coeff * *", ranks=2)
-    assert screen(tmp_path).count("more neighbours") == 1
+    assert screen(tmp_path).count("have more neighbours") == 1
     assert f"{small}, step 0: 48 of 48 atoms" in screen(tmp_path)
+    assert f"{small}: in all, 48 of 48 atoms" in screen(tmp_path)
 
 
 def test_the_default_frequency_and_none(tmp_path):
@@ -110,6 +109,49 @@ def test_a_restart_appends_and_a_fresh_start_does_not(tmp_path, hybrid):
     assert (tmp_path / "model_devi.out").read_text().count("#") == 1
     lmp(tmp_path, f"read_restart middle\nclear\n{fresh}")
     assert table(tmp_path)[:, 0].tolist() == [0, 2]
+
+
+def test_a_table_that_a_restart_began_can_be_continued_and_replaced(tmp_path):
+    pair = f"{STYLE} out_freq 2\npair_coeff * *\nrun 2\n"
+    start = setup(tmp_path, alloy((1, 1, 1)))
+    lmp(tmp_path, f"{start}\nwrite_restart r\n" + f"clear\nread_restart r\n{pair}" * 2)
+    assert table(tmp_path)[:, 0].tolist() == [0, 2, 0, 2]
+    lmp(tmp_path, f"{start}\n{pair}{pair}")
+    assert table(tmp_path)[:, 0].tolist() == [0, 2, 2, 4]
+
+
+def test_two_committees_with_a_file_each(tmp_path):
+    frame, committees = alloy(), {"a.out": MEMBERS[:2], "b.out": MEMBERS[1:]}
+    styles = [f"deepmd {one} {two} out_file {name}" for name, (one, two) in committees.items()]
+    style = f"pair_style hybrid/overlay {' '.join(styles)}\n"
+    compute(tmp_path, frame, f"{style}{style}pair_coeff * * deepmd 1\npair_coeff * * deepmd 2")
+    for name, members in committees.items():
+        np.testing.assert_allclose(table(tmp_path, name)[0], expected_row(frame, members)[:7], 1e-5)
+
+
+@pytest.mark.parametrize(
+    "fix",
+    [
+        "widom 1 3 1 7 300",
+        "gcmc 1 0 3 1 7 3000 0 0.1",
+        "atom/swap 1 3 7 1e-6 types 1 2",
+        "numdiff/virial 1 0.01",
+    ],
+    ids=lambda fix: fix.split()[0],
+)
+def test_trial_configurations_get_no_line(tmp_path, fix):
+    frame = alloy((2, 2, 1))
+    pair = f"{STYLE} out_freq 1\npair_coeff * *\nfix 1 all {fix}"
+    if fix.startswith("atom/swap"):
+        pair += "\ndump types all custom 1 types.dump id type\ndump_modify types sort id"
+    compute(tmp_path, frame, pair, steps=2)
+    if fix.startswith("atom/swap"):
+        lines = (tmp_path / "types.dump").read_text().splitlines()[-16:]
+        frame = frame.with_types(np.loadtxt(lines, dtype=int)[:, 1] - 1)
+    rows = table(tmp_path)
+    assert rows[:, 0].tolist() == [0, 1, 2]
+    last = replace(frame, positions=last_atoms(tmp_path)[:, :3])
+    np.testing.assert_allclose(rows[-1, 1:], expected_row(last)[1:7], 1e-5)
 
 
 def test_atoms_come_and_go_with_atomic(tmp_path):

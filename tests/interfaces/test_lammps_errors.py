@@ -7,9 +7,11 @@ import pytest
 from lmp import PAIR, lmp, setup
 from support import COPPER, PARAMS, PLAIN, alloy, edited_model, renamed_model
 
+RUN = "\nrun 2\nprint SURVIVED"
+
 
 def error_of(folder, script):
-    done = lmp(folder, script + "\nrun 2\nprint SURVIVED", ranks=2, check=False, timeout=60)
+    done = lmp(folder, script + RUN, ranks=2, check=False, timeout=60)
     errors = [line for line in done.stdout.splitlines() if "ERROR" in line]
     assert done.returncode == 1 and len(errors) == 1, done.stdout
     assert "SURVIVED" not in done.stdout and "MPI_Abort" not in done.stdout
@@ -45,6 +47,34 @@ CASES = [
     (style(f"{PLAIN} out_file /dev/full"), "/dev/full: cannot write: No space"),
     (f"{PAIR} Cu Au", 'element "Au" is not in the model\'s type map (Cu Ag)'),
     (f"{PAIR} Cu", "atoms of type 2, which has no element"),
+    (
+        f"pair_style hybrid/scaled 1 deepmd {PLAIN}\npair_coeff * * deepmd Cu",
+        "or NULL to leave a type out",
+    ),
+    (
+        f"pair_style hybrid/overlay deepmd {COPPER} zero 5\n"
+        "pair_coeff * * deepmd\npair_coeff * * zero",
+        "model.pb: there are atoms of type 2",
+    ),
+    (
+        f"pair_style hybrid/overlay deepmd {PLAIN} {PLAIN} "
+        f"deepmd {PLAIN} {PLAIN} out_file ./model_devi.out",
+        "another committee is writing to this file; give each its own out_file",
+    ),
+    (
+        style("fparam_from_fix f aparam 0", PARAMS) + "fix f all ave/time 1 1 1 c_thermo_pe",
+        'fix f gives 0 at step 0, as it does until its first average; add "fparam_start',
+    ),
+    (style("fparam 1 2 fparam_start 1 2", PARAMS), "goes only with fparam_from_fix"),
+    (style("fparam_from_fix f fparam_start 1 aparam 0", PARAMS), "but fparam_start gives 1"),
+    (
+        style("fparam_from_compute thermo_press aparam 1", PARAMS),
+        "thermo_press depends on the forces",
+    ),
+    (
+        style("fparam 1 2 aparam_from_compute e", PARAMS) + "compute e all pe/atom",
+        "compute e depends on the forces",
+    ),
     (style("", COPPER), "atoms of type 2, which has no element"),
     (f"pair_style deepmd {PLAIN}\npair_coeff 1 2", "must cover every type"),
     (f"{PAIR}\nwrite_restart r\nclear\nread_restart r\npair_coeff * *", "give pair_style again"),
@@ -74,12 +104,37 @@ def test_names_for_a_model_that_has_none(tmp_path):
     assert "the model names no elements" in error_of(tmp_path, setup(tmp_path, alloy()) + script)
 
 
-def test_the_deviation_file_never_replaces_a_model(tmp_path):
-    model = renamed_model(tmp_path / "model.dps", ["Cu", "Ag"])
-    saved = model.read_bytes()
-    script = setup(tmp_path, alloy()) + style("model.dps out_file ./model.dps")
-    assert "would replace a model" in error_of(tmp_path, script)
-    assert model.read_bytes() == saved
+@pytest.mark.parametrize("name", ["model.dps", "frame.lmp", "in.test", "box.raw", "lcurve.out"])
+@pytest.mark.parametrize(
+    "restart", ["", "write_restart r\nclear\nread_restart r\n"], ids=["", "restart"]
+)
+def test_the_deviation_file_changes_no_other_kind_of_file(tmp_path, name, restart):
+    renamed_model(tmp_path / "model.dps", ["Cu", "Ag"])
+    (tmp_path / "box.raw").write_text("10 0 0 0 10 0 0 0 10\n")
+    (tmp_path / "lcurve.out").write_text("# step rmse_val rmse_trn\n0" + " 1.0e-01" * 7 + "\n")
+    script = setup(tmp_path, alloy()) + restart + style(f"model.dps out_file ./{name}")
+    saved = script.encode() if name == "in.test" else (tmp_path / name).read_bytes()
+    assert "a file that is no table of deviations" in error_of(tmp_path, script)
+    assert (tmp_path / name).read_bytes().removesuffix(RUN.encode()) == saved
+
+
+def test_partitions_with_one_deviation_file(tmp_path):
+    """Both wait in `temper`, so neither can be done with the file before the other opens it."""
+    script = setup(tmp_path, alloy()) + style(PLAIN)
+    script += "fix 1 all nvt temp 300 300 1\ntemper 2 1 300 1 0 1"
+    done = lmp(tmp_path, script, "-partition", "2x1", ranks=2, check=False, timeout=60)
+    logs = "".join(path.read_text() for path in tmp_path.glob("screen.*"))
+    assert done.returncode != 0 and "another committee is writing to this file" in logs
+
+
+@pytest.mark.parametrize(
+    ("weights", "atoms"), [("0 1 1", "1 and 2"), ("1 0 1", "1 and 3"), ("1 1 0", "1 and 4")]
+)
+def test_special_bonds_that_hide_neighbours(tmp_path, weights, atoms):
+    script = setup(tmp_path, alloy(), bonds=[(1, 2), (2, 3), (3, 4)])
+    script += f"bond_style zero\nbond_coeff *\nspecial_bonds lj/coul {weights}\n{PAIR}"
+    error = error_of(tmp_path, script)
+    assert f"special_bonds hides atoms {atoms}" in error and "lj/coul 1 1 1" in error
 
 
 def on_second_rank(folder, positions, types):

@@ -27,8 +27,10 @@ from support import (
     alloy,
     close,
     labelled,
+    needed_sel,
     needs_corpus,
     run,
+    small_sel_model,
 )
 
 from dpsinter import DeepPot
@@ -181,10 +183,9 @@ def test_null_atoms_belong_to_another_style(tmp_path, hybrid, order):
     both.check(alone + frame.with_types(np.where(frame.types == 2, -1, frame.types)).predict())
 
 
-def test_a_type_without_an_element_is_warned_of_in_a_hybrid(tmp_path):
-    pair = f"pair_style hybrid/scaled 1 deepmd {PLAIN}\npair_coeff * * deepmd Cu"
-    compute(tmp_path, alloy(), pair).check(alloy().with_types(-alloy().types).predict())
-    assert "ignores the atom types from 2 on" in screen(tmp_path)
+def test_a_type_without_atoms_needs_no_element_in_a_hybrid(tmp_path):
+    pair = f"pair_style hybrid deepmd {PLAIN} zero 5\npair_coeff * 3 zero\npair_coeff * * deepmd"
+    compute(tmp_path, alloy(), pair, types=3).check(alloy().predict())
 
 
 def test_excluded_pairs_are_left_out(tmp_path):
@@ -204,22 +205,49 @@ KSPACE = "kspace_style pppm 1e-3\nkspace_modify gewald 0.3 mesh 8 8 8\n"
     [
         f"{PAIR}\n{KSPACE}",
         f"{PAIR}\nspecial_bonds lj/coul 1 1 1",
+        f"{PAIR}\nspecial_bonds lj/coul 1e-50 1e-50 1e-50",
         f"pair_style hybrid/overlay deepmd {PLAIN} coul/long 6\n"
         f"pair_coeff * * deepmd\npair_coeff * * coul/long\n{KSPACE}",
     ],
-    ids=["kspace", "special", "coulomb"],
+    ids=["kspace", "special", "tiny", "coulomb"],
 )
 def test_bonded_atoms_are_neighbours(tmp_path, pair, ranks):
     """With k-space, LAMMPS marks them in the high bits of their index."""
     frame = alloy()
     found = compute(tmp_path, frame, BONDED + pair, bonds=[(1, 2), (2, 3)], ranks=ranks)
     found.check(frame.predict())
-    assert "hides bonded atoms" not in screen(tmp_path)
 
 
-def test_hidden_bonded_atoms_are_warned_of(tmp_path):
-    compute(tmp_path, alloy(), BONDED + PAIR, bonds=[(1, 2)], ranks=2)
-    assert screen(tmp_path).count("special_bonds hides bonded atoms") == 1
+def test_bonds_that_hide_nothing_from_the_model(tmp_path):
+    frame = alloy()
+    frame.types[[1, 2]] = 2
+    pair = f"{BONDED}{PAIR} Cu Ag NULL"
+    found = compute(tmp_path, frame, pair, bonds=[(1, 2), (2, 3)], types=3, ranks=2)
+    found.check(frame.with_types(np.where(frame.types == 2, -1, frame.types)).predict())
+
+
+@both_ranks
+@pytest.mark.parametrize("groups", ["gone all", "all gone"])
+def test_an_atom_that_is_excluded_from_all_is_absent(tmp_path, groups, ranks):
+    frame = alloy()
+    pair = f"{PAIR}\ngroup gone id 1:48:5\nneigh_modify exclude group {groups}"
+    found = compute(tmp_path, frame, pair, ranks=ranks)
+    found.check(frame.with_types(np.where(np.arange(48) % 5 == 0, -1, frame.types)).predict())
+
+
+@pytest.mark.parametrize("hybrid", [False, True])
+def test_each_run_ends_with_its_total_overflow_over_all_ranks(tmp_path, hybrid):
+    frame = alloy()
+    # Each half of the box has one element, so neither rank alone knows the sel that would do.
+    frame = frame.with_types(np.arange(48) // 24)
+    pair = f"pair_style deepmd {small_sel_model(tmp_path / 'small.dps')}\npair_coeff * *"
+    if hybrid:
+        pair = pair.replace("deepmd", "hybrid/overlay deepmd", 1) + " deepmd"
+    compute(tmp_path, frame, f"{pair}\nrun 4 post no", steps=1, ranks=2, before="processors 2 1 1")
+    totals = [line for line in screen(tmp_path).splitlines() if "in all" in line]
+    for total, frames in zip(totals, (5, 2), strict=True):
+        assert f"small.dps: in all, {48 * frames} of {48 * frames} atoms, in {frames} fr" in total
+        assert f"sel of [2, 2]; a model with sel {needed_sel([frame], [2, 2])} would" in total
 
 
 def test_fix_adapt_scales_the_model(tmp_path):

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from lmp import compute, last_atoms, screen
-from support import PARAMS, PLAIN, alloy, close, params_model
+from lmp import compute, last_atoms, lmp, screen, setup
+from support import PARAMS, PLAIN, alloy, close, default_fparam_model, params_model
 
 both_ranks = pytest.mark.parametrize("ranks", [1, 2])
 
@@ -66,11 +66,39 @@ def test_from_a_fix(tmp_path, index, fparam):
     frame = alloy()
     more = "".join(f"variable {x} equal {v}\n" for x, v in zip("abc", (0.5, 0.2, 0.9), strict=True))
     more += "fix f all ave/time 1 1 1 v_a" + (" v_b v_c" if index else "")
-    found = compute(
-        tmp_path, frame, pair(PARAMS, f"fparam_from_fix f {index} aparam 0", more), steps=1
-    )
-    found.check(frame.predict(PARAMS, fparam=fparam, aparam=[0]))
-    assert "fparam lags behind it" in screen(tmp_path)
+    style = pair(PARAMS, f"fparam_from_fix f {index} fparam_start 3 4 aparam 0", more)
+    compute(tmp_path, frame, style).check(frame.predict(PARAMS, fparam=[3, 4], aparam=[0]))
+    compute(tmp_path, frame, style, steps=1).check(frame.predict(PARAMS, fparam=fparam, aparam=[0]))
+
+
+def test_fparam_start_holds_until_each_fix_has_an_average(tmp_path):
+    """The first fix's second average is a true zero."""
+    model, frame = params_model(tmp_path / "model.dps", 1, 0), alloy((1, 1, 1))
+    more = """
+        variable x equal 50*(step<3)+20*(step>5)
+        variable e equal pe
+        fix f all ave/time 1 2 2 v_x
+        fix energies all print 1 "$(pe:%.17g)" append energies.txt title "#"
+        thermo 1
+        run 5
+        unfix f
+        fix f all ave/time 1 2 2 v_x
+        run 4
+    """
+    style = pair(model, "fparam_from_fix f fparam_start 90", more)
+    lmp(tmp_path, setup(tmp_path, frame) + style)
+    fparam = [90, 90, 90, 50, 50, 0, 90, 90, 10, 10, 20]
+    expected = [frame.predict(model, fparam=[value]).energy for value in fparam]
+    close(np.loadtxt(tmp_path / "energies.txt"), expected)
+
+
+def test_default_fparam_is_used_unless_one_is_given(tmp_path):
+    frame, model = alloy(), default_fparam_model(tmp_path / "model.dps", [70.0, -30.0])
+    compute(tmp_path, frame, pair(model, "")).check(frame.predict(model, fparam=[70, -30]))
+    compute(tmp_path, frame, pair(model, "fparam 1 2")).check(frame.predict(model, fparam=[1, 2]))
+    without = params_model(tmp_path / "without.dps", 2, 0)
+    done = lmp(tmp_path, setup(tmp_path, frame) + pair(model, without), check=False)
+    assert "without.dps: the model needs 2 fparam" in done.stdout
 
 
 @both_ranks

@@ -1,9 +1,11 @@
 import copy
 import pickle
 import re
+import shutil
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import dpdata
 import numpy as np
@@ -17,9 +19,12 @@ from support import (
     Values,
     alloy,
     close,
+    default_fparam_model,
     labelled,
+    needed_sel,
     renamed_model,
     run,
+    small_sel_model,
 )
 
 import dpsinter
@@ -136,7 +141,40 @@ def test_bad_models_and_options(tmp_path):
 def test_warnings_are_pythons_and_point_at_the_caller():
     with pytest.warns(UserWarning, match="48 of 48 atoms have more neighbours") as caught:
         DeepPot(PLAIN).eval(COORDS * 0.7, CELLS * 0.7, TYPES[0])
-    assert [warning.filename for warning in caught] == [__file__]
+    first, total = caught
+    assert first.filename == total.filename == __file__
+
+
+def test_closing_gives_the_total_overflow_and_the_sel_that_would_do(tmp_path):
+    dp = DeepPot(small_sel_model(tmp_path / "small.dps"))
+    frames = [*FRAMES, replace(FRAMES[0], cell=3 * CELLS[0], positions=3 * COORDS[0])]
+    with pytest.warns(UserWarning) as caught:
+        with dp:
+            for frame in frames:
+                dp.eval(frame.positions, frame.cell, frame.types)
+        del dp
+    _, total = (str(warning.message) for warning in caught)
+    assert "small.dps: in all, 144 of 192 atoms, in 3 of 4 frames" in total
+    assert f"sel of [2, 2]; a model with sel {needed_sel(frames, [2, 2])} would" in total
+
+
+def test_a_script_that_never_closes_its_model_ends_with_the_total(tmp_path):
+    program = f"""if True:
+        import numpy, dpsinter
+        dp = dpsinter.DeepPot({str(small_sel_model(tmp_path / "small.dps"))!r})
+        dp.eval([[0, 0, 0]] * 5, [3 * numpy.eye(3)] * 5, [0])
+    """
+    output = run(BIN / "python", "-c", program).stdout
+    assert output.count("in all, 5 of 5 atoms") == 1 and "with sel [18, 2] would" in output
+
+
+def test_default_fparam(tmp_path):
+    dp = DeepPot(default_fparam_model(tmp_path / "model.dps", [70.0, -30.0]))
+    assert dp.has_default_fparam() and not DeepPot(PARAMS).has_default_fparam()
+    default, same, other = (
+        dp.eval(COORDS, CELLS, TYPES[0], fparam=fparam)[1] for fparam in (None, [70, -30], [0, 0])
+    )
+    assert np.array_equal(default, same) and np.abs(default - other).max() > 1e-4
 
 
 def test_the_gil_is_released():
@@ -180,6 +218,65 @@ def test_a_forked_child_can_use_its_parents_threaded_model():
     run(BIN / "python", "-c", program, timeout=60)
 
 
+def test_a_fork_while_other_threads_compute_and_load():
+    program = f"""if True:
+        import os, signal, threading, numpy, dpsinter
+        load = lambda: dpsinter.DeepPot({str(PLAIN)!r}, threads=2)
+        dp, positions = load(), 3.0 * numpy.array(list(numpy.ndindex(8, 8, 8)))
+        energy = lambda: dp.eval(positions, None, [0] * 512)[0]
+        first, done = energy(), threading.Event()
+        def repeat(work):
+            while not done.is_set():
+                work()
+        threads = [threading.Thread(target=repeat, args=[work]) for work in (energy, energy, load)]
+        for thread in threads:
+            thread.start()
+        statuses = []
+        for _ in range(5):
+            done.wait(0.02)
+            if os.fork() == 0:
+                signal.alarm(20)
+                os._exit(int((energy() != first).any() or load().get_ntypes() != 2))
+            statuses.append(os.wait()[1])
+        done.set()
+        assert statuses == [0] * 5, statuses
+    """
+    run(BIN / "python", "-c", program)
+
+
+def test_a_library_that_forks_while_it_is_loaded(tmp_path):
+    """MindSpore does. The fork has to end the model's threads while the loader is locked."""
+    (tmp_path / "forks.c").write_text("""
+        #include <sys/wait.h>
+        #include <unistd.h>
+        __attribute__((constructor)) void start(void) { if (fork() == 0) _exit(0); wait(0); }
+    """)
+    run("cc", "-shared", "-fPIC", "forks.c", "-o", "forks.so", cwd=tmp_path)
+    program = f"""if True:
+        import ctypes, numpy, dpsinter
+        dp = dpsinter.DeepPot({str(PLAIN)!r}, threads=2)
+        positions = 3.0 * numpy.array(list(numpy.ndindex(6, 6, 6)))
+        energy = lambda: dp.eval(positions, None, [0] * 216)[0]
+        first = energy()
+        ctypes.CDLL("./forks.so")
+        assert energy() == first
+    """
+    run(BIN / "python", "-c", program, cwd=tmp_path, timeout=60)
+
+
+@pytest.mark.parametrize("model", [PLAIN, MODELS / "atten/model.pb", MODELS / "tabulated/model.pb"])
+def test_copies_and_pickles_keep_the_model_when_its_file_changes(tmp_path, model):
+    path = shutil.copyfile(model, tmp_path / "graph.pb")
+    dp = DeepPot(path)
+    early = pickle.dumps(dp)
+    shutil.copyfile(MEMBERS[1], path)
+    others = [copy.copy(dp), copy.deepcopy(dp), pickle.loads(pickle.dumps(dp))]
+    path.unlink()
+    for other in (*others, pickle.loads(early)):
+        assert other._native is not dp._native
+        assert np.array_equal(*(one.eval(COORDS, CELLS, TYPES[0])[1] for one in (dp, other)))
+
+
 def test_copies_and_pickles_keep_the_options(monkeypatch, tmp_path):
     monkeypatch.chdir(PLAIN.parent)
     dp = DeepPot("model.pb", precision="float32")
@@ -206,6 +303,20 @@ def test_model_deviation_by_its_definition(tmp_path, labels):
     for _ in range(2):
         calc_model_devi(COORDS, CELLS, TYPES[0], models, tmp_path / "out", **options)
     np.testing.assert_allclose(np.loadtxt(tmp_path / "out"), np.tile(expected[:, :8], (2, 1)), 1e-6)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        PLAIN,
+        *(PLAIN.parent / "reference/small-cell" / n for n in ("type.raw", "set.000/coord.npy")),
+    ],
+)
+def test_deviations_are_added_to_no_other_kind_of_file(tmp_path, source):
+    path = shutil.copyfile(source, tmp_path / "out")
+    with pytest.raises(Error, match="move that, or choose another output"):
+        calc_model_devi(COORDS, CELLS, TYPES[0], [DeepPot(PLAIN)] * 2, path)
+    assert path.read_bytes() == source.read_bytes()
 
 
 def test_a_committee_is_matched_by_name(tmp_path):
