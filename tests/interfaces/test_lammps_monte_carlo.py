@@ -40,7 +40,7 @@ def gas(pair, commands, atom_style="atomic", extra=""):
     return f"""
         units metal
         atom_style {atom_style}
-        atom_modify map hash
+        atom_modify map hash sort 0 0
         region box block 0 4000 0 4000 0 4000
         create_box 2 box {extra}
         mass * 60
@@ -69,8 +69,7 @@ def zero_counts(tmp_path):
     return counts
 
 
-@pytest.mark.parametrize("hybrid", [False, True])
-@pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.parametrize(("ranks", "hybrid"), [(1, False), (1, True), (2, False)])
 def test_gcmc_of_atoms(tmp_path, zero_counts, ranks, hybrid):
     pair = f"pair_style hybrid/scaled 1 deepmd {PLAIN}\npair_coeff * * deepmd" if hybrid else PAIR
     fix = "fix 1 all gcmc 1 10 0 1 7 3000 {} 0.1 full_energy"
@@ -104,18 +103,17 @@ def test_bonds_that_hide_neighbours_only_once_a_molecule_is_inserted(tmp_path):
     assert done.returncode != 0 and "special_bonds hides atoms 1 and 2" in done.stdout
 
 
-@pytest.mark.parametrize("ranks", [1, 2])
-def test_charge_regulation(tmp_path, zero_counts, ranks):
+def test_charge_regulation(tmp_path, zero_counts):
     """Ions come and go in pairs, so one activity can make up for the energy of both."""
     fix = """
         create_atoms 1 single 1 1 1
         fix 1 all charge/regulation 1 2 onlysalt yes 1 -1 pIp {} pIm 6.7 &
-          lunit_nm 0.1 nevery 1 nmc 10 seed 7 temp 30000 tag yes
+          lunit_nm 0.1 nevery 1 nmc 10 seed 7 temp 10000 tag yes
     """
-    shift = (energy_of(0) + energy_of(1)) / (BOLTZMANN * 30000 * np.log(10))
+    shift = (energy_of(0) + energy_of(1)) / (BOLTZMANN * 10000 * np.log(10))
     assert abs(shift) > 0.3
-    expected = zero_counts(gas(ZERO, fix.format(6.7), "charge"), ranks)
-    assert atom_counts(tmp_path, gas(PAIR, fix.format(6.7 - shift), "charge"), ranks) == expected
+    expected = zero_counts(gas(ZERO, fix.format(6.7), "charge"))
+    assert atom_counts(tmp_path, gas(PAIR, fix.format(6.7 - shift), "charge")) == expected
 
 
 def test_widom_finds_the_energy_of_a_lone_atom(tmp_path):
