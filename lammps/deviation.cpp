@@ -68,11 +68,12 @@ DeviationFile::DeviationFile(LAMMPS_NS::LAMMPS* lmp, DeviationSettings settings,
 bool DeviationFile::is_due() const {
   const LAMMPS_NS::Update& update = *lmp_->update;
   if (update.ntimestep % settings_.frequency != 0) return false;
-  const bool is_dynamics = update.whichflag == 1 && update.setupflag == 0;
+  const bool is_dynamics = update.whichflag == 1;
   if (!is_dynamics) return true;
+  if (update.setupflag == 0 && is_making_trials(lmp_)) return false;
   // Others, such as sgcmc and numdiff, come after the forces. rRESPA has several forces in a step.
   const bool has_one_force = std::string_view(update.integrate_style).starts_with("verlet");
-  return !is_making_trials(lmp_) && !(has_one_force && update.ntimestep == last_step_);
+  return !has_one_force || update.ntimestep != last_step_;
 }
 
 void DeviationFile::write_step(const Committee& committee, const Units& units) {

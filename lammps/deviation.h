@@ -19,6 +19,8 @@ class DeviationFile {
   // Whether the forces that are about to be computed get a line. Those of a Monte Carlo trial or a
   // finite difference belong to no frame of the run.
   bool is_due() const;
+  // A run has a line for its first step, even if the run before ended with one for that step.
+  void start_run() { last_step_ = -1; }
 
   // Collective, and fails only at its end. The forces on ghosts must have gone to their owners.
   void write_step(const Committee& committee, const Units& units);

@@ -144,6 +144,7 @@ double PairStyle::init_one(int /*i*/, int /*j*/) { return cutoff_; }
 
 void PairStyle::setup() {
   parameters_->set_up();
+  if (deviation_) deviation_->start_run();
   ++list_revision_;
 }
 

@@ -26,7 +26,9 @@ def _advice(key: str) -> str:
         return 'for a GPU, give engine="cuda", and choose it with CUDA_VISIBLE_DEVICES'
     if key in _PARAMETERS:
         return f'put it in atoms.info["{key}"]'
-    meant = get_close_matches(key, [*_MODEL_OPTIONS, "type_dict"], 1)
+    if key == "type_map":
+        return "did you mean type_dict=?"
+    meant = get_close_matches(key, [*_MODEL_OPTIONS, "type_dict"], 1, cutoff=0.8)
     return f"did you mean {meant[0]}=?" if meant else "remove it"
 
 

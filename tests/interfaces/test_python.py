@@ -139,9 +139,10 @@ def test_bad_models_and_options(tmp_path):
 
 
 def test_warnings_are_pythons_and_point_at_the_caller():
-    with pytest.warns(UserWarning, match="48 of 48 atoms have more neighbours") as caught:
+    with pytest.warns(UserWarning, match="more neighbours") as caught:
         DeepPot(PLAIN).eval(COORDS * 0.7, CELLS * 0.7, TYPES[0])
     first, total = caught
+    assert "48 of 48 atoms have" in str(first.message) and "144 of 144" in str(total.message)
     assert first.filename == total.filename == __file__
 
 
@@ -264,6 +265,7 @@ def test_a_library_that_forks_while_it_is_loaded(tmp_path):
     run(BIN / "python", "-c", program, cwd=tmp_path, timeout=60)
 
 
+@pytest.mark.filterwarnings("ignore:.*as in DeePMD-kit")
 @pytest.mark.parametrize("model", [PLAIN, MODELS / "atten/model.pb", MODELS / "tabulated/model.pb"])
 def test_copies_and_pickles_keep_the_model_when_its_file_changes(tmp_path, model):
     path = shutil.copyfile(model, tmp_path / "graph.pb")
