@@ -66,9 +66,10 @@ void PairStyle::settings(int count, char** words) {
 
 void PairStyle::open_deviation_file(const Settings& settings) {
   const DeviationSettings& wanted = settings.deviation;
-  const bool goes_on = deviation_ && deviation_->settings().file == wanted.file;
   deviation_.reset();
   if (settings.models.size() < 2 || wanted.frequency == 0) return;
+  // The command `clear` forgets that there has been a run, and so the table starts again.
+  const bool goes_on = update->first_update != 0 && was_opened_before(wanted.file);
   deviation_.emplace(lmp, wanted, goes_on || lmp->restart_ver > 0);
 }
 

@@ -8,6 +8,8 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <mutex>
+#include <set>
 
 #include "failure.h"
 
@@ -16,6 +18,9 @@ namespace {
 
 // This much of a file holds any header, with its paths, and the start of the first row.
 constexpr std::size_t table_start_bytes = 1 << 16;
+
+std::mutex opened_tables_mutex;
+std::set<std::filesystem::path> opened_tables;
 
 // A row starts with a step and six numbers in the form 1.234567e-02.
 bool is_deviation_row(const std::string& line) {
@@ -70,6 +75,15 @@ TableFile::TableFile(LAMMPS_NS::LAMMPS* lmp, std::string path, bool append)
          " a file that is no table of deviations; move that, or choose another out_file");
   }
   if (!append && ::ftruncate(::fileno(file_.get()), 0) != 0) fail_to_write();
+  const std::lock_guard lock(opened_tables_mutex);
+  opened_tables.insert(std::filesystem::canonical(path_, unknown));
+}
+
+bool was_opened_before(const std::string& path) {
+  std::error_code unknown;
+  const std::filesystem::path file = std::filesystem::canonical(path, unknown);
+  const std::lock_guard lock(opened_tables_mutex);
+  return !unknown && opened_tables.contains(file);
 }
 
 void TableFile::write_line(const std::string& line) const {

@@ -24,4 +24,8 @@ class TableFile {
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
 };
 
+// Whether this process has opened that file before. A hybrid style that is given again makes its
+// styles anew, so none of them can know.
+bool was_opened_before(const std::string& path);
+
 }  // namespace dpsinter_lammps

@@ -120,6 +120,13 @@ def test_a_table_that_a_restart_began_can_be_continued_and_replaced(tmp_path):
     assert table(tmp_path)[:, 0].tolist() == [0, 2, 2, 4]
 
 
+def test_a_hybrid_that_is_given_again_keeps_the_earlier_lines(tmp_path):
+    pair = f"{STYLE.replace('deepmd', 'hybrid deepmd')} out_freq 2\npair_coeff * * deepmd\nrun 2\n"
+    lmp(tmp_path, setup(tmp_path, alloy((1, 1, 1))) + pair + pair)
+    assert table(tmp_path)[:, 0].tolist() == [0, 2, 2, 4]
+    assert (tmp_path / "model_devi.out").read_text().count("#") == 1
+
+
 def test_two_committees_with_a_file_each(tmp_path):
     frame, committees = alloy(), {"a.out": MEMBERS[:2], "b.out": MEMBERS[1:]}
     styles = [f"deepmd {one} {two} out_file {name}" for name, (one, two) in committees.items()]
