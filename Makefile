@@ -27,6 +27,7 @@ demo: all
 	  --max-force-error 0.001 --report build/copper.html
 
 test: configure
+	@scripts/setup.sh test
 	cmake --build --preset release -j $(JOBS)
 	ctest --preset release -j $(JOBS)
 	$(MAKE) install-wheel $(OTHER_LAMMPS)

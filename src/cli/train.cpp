@@ -1,6 +1,7 @@
 #include <chrono>
 #include <thread>
 
+#include "cli/checking.h"
 #include "cli/common.h"
 #include "compress/run_plan.h"
 #include "core/error.h"
@@ -35,6 +36,7 @@ class Train final : public Command {
         {"--skip-neighbor-stat", &job_.start.skip_neighbor_stat,
          "Count neighbours only if sel is auto"},
         {"--recipe", &recipe_, "Algorithms of compression to train with, as JSON or YAML"},
+        large_error_argument(allow_large_error_),
         {"-o,--output", &resolved_, "Where to write the input with its defaults"},
         {"-m,--mpi-log",
          &mpi_log_,
@@ -100,7 +102,8 @@ class Train final : public Command {
       job_.settings = train::read_settings(
           input_, for_pytorch ? train::Backend::pytorch : train::Backend::tensorflow);
       job_.threads = static_cast<int>(threads_);
-      if (const auto recipe = find_recipe(recipe_, job_.start)) attach(*recipe, job_);
+      if (const auto recipe = find_recipe(recipe_, job_.start))
+        attach(*recipe, allow_large_error_, job_);
     });
     if (dialect == Dialect::tensorflow) job_.naming = train::Naming::tensorflow;
     if (dialect == Dialect::pytorch) job_.naming = train::Naming::pytorch;
@@ -125,6 +128,7 @@ class Train final : public Command {
   std::string mpi_log_ = "master";
   std::int64_t threads_ = 0;
   bool alone_ = false;
+  bool allow_large_error_ = false;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "compress/algorithms/tabulate.h"
 #include "compress/calibration.h"
 #include "compress/export/export_model.h"
+#include "compress/ruin.h"
 #include "core/error.h"
 #include "core/file.h"
 #include "core/log.h"
@@ -86,32 +87,65 @@ void require_exportable(const Plan& plan, const Model& model) {
     program::require_covered(model);
 }
 
+// What the export at the end of a run takes from its start.
+struct ExportInputs {
+  PlanInputs plan;
+  bool allow_large_error = false;
+  bool began_with_model = false;
+  std::shared_ptr<const Model> original;  // The model before the recipe. Null after a restart.
+};
+
 class Export final : public train::Callback {
  public:
-  Export(Plan plan, Callbacks earlier, std::shared_ptr<PlanInputs> inputs)
+  Export(Plan plan, Callbacks earlier, std::shared_ptr<ExportInputs> inputs)
       : plan_(std::move(plan)), earlier_(std::move(earlier)), inputs_(std::move(inputs)) {}
 
   void on_end(const Model& model) override {
-    train::State state;
-    for (const auto& callback : earlier_) callback->save(state);
-    inputs_->tables.precision = std::max(model.precision(), DType::float32);
-    const ExportSettings settings{export_format(plan_.export_path), plan_.target == Target::ascend,
-                                  plan_.export_max_atoms, inputs_->threads};
-    if (settings.format == ExportFormat::dps) {
-      write_file(plan_.export_path, write_dps(deploy(plan_, model, &state, *inputs_)));
-    } else {
-      const Exported exported =
-          export_model(converted(plan_, model, &state, *inputs_), inputs_->systems, settings);
-      write_file(plan_.export_path, exported.bytes);
-      log_report(exported);
-    }
+    with_context(plan_.export_path.string(), [&] { write(model); });
     log_info("exported {}", plan_.export_path.string());
   }
 
  private:
+  void write(const Model& trained) const {
+    train::State state;
+    for (const auto& callback : earlier_) callback->save(state);
+    PlanInputs& inputs = inputs_->plan;
+    inputs.tables.precision = std::max(trained.precision(), DType::float32);
+    const ExportSettings settings{export_format(plan_.export_path), plan_.target == Target::ascend,
+                                  plan_.export_max_atoms, inputs.threads,
+                                  inputs_->allow_large_error};
+    if (settings.format == ExportFormat::dps) {
+      const Model result = deploy(plan_, trained, &state, inputs);
+      check(trained, result);
+      write_file(plan_.export_path, write_dps(result));
+      return;
+    }
+    Model result = converted(plan_, trained, &state, inputs);
+    check(trained, result);
+    const Exported exported = export_model(std::move(result), inputs.systems, settings);
+    write_file(plan_.export_path, exported.bytes);
+    log_report(exported);
+  }
+
+  // Neither the conversion nor the recipe as a whole may have ruined the model.
+  void check(const Model& trained, const Model& result) const {
+    if (inputs_->allow_large_error) return;
+    RuinCheck check{
+        .original = std::make_shared<const Model>(trained),
+        .systems = inputs_->plan.systems,
+        .threads = inputs_->plan.threads,
+        .way_on =
+            "the checkpoint is saved, and a restart with --allow-large-error exports it anyway"};
+    require_unruined(result, check);
+    if (!inputs_->began_with_model) return;
+    check.original = inputs_->original;
+    check.trained_on_labels = true;
+    require_unruined(result, check);
+  }
+
   Plan plan_;
   Callbacks earlier_;
-  std::shared_ptr<PlanInputs> inputs_;
+  std::shared_ptr<ExportInputs> inputs_;
 };
 
 }  // namespace
@@ -155,7 +189,7 @@ Model deploy(const Plan& plan, Model model, const train::State* checkpoint,
   return finished(plan, std::move(model), inputs);
 }
 
-void attach(const TrainingRecipe& recipe, train::Job& job) {
+void attach(const TrainingRecipe& recipe, bool allow_large_error, train::Job& job) {
   Plan plan = recipe.plan;
   job.recipe = recipe.to_text();
   const int threads = job.threads > 0 ? job.threads : default_thread_count();
@@ -168,14 +202,16 @@ void attach(const TrainingRecipe& recipe, train::Job& job) {
   if (objective.distils && !job.labels)
     job.labels = teacher_from(recipe.load_first_model(), threads);
 
-  const auto inputs = std::make_shared<PlanInputs>(PlanInputs{.threads = threads});
-  job.prepare = [plan, inputs, restarts](Model model, const train::DataSet& data) {
+  const auto inputs = std::make_shared<ExportInputs>(
+      ExportInputs{{.threads = threads}, allow_large_error, !recipe.first_model.empty()});
+  job.prepare = [plan, inputs, restarts, threads](Model model, const train::DataSet& data) {
     if (!plan.export_path.empty()) const AtomicFile writable(plan.export_path);
-    Calibration calibration(data.systems, nullptr, inputs->threads);
-    inputs->systems = {calibration.sample()};
-    if (!restarts)
-      model =
-          apply_recipe(plan.recipe, std::move(model), {inputs->threads, &calibration, plan.target});
+    Calibration calibration(data.systems, nullptr, threads);
+    inputs->plan.systems = {calibration.sample()};
+    if (!restarts) {
+      inputs->original = std::make_shared<const Model>(model);
+      model = apply_recipe(plan.recipe, std::move(model), {threads, &calibration, plan.target});
+    }
     require_exportable(plan, model);
     return model;
   };

@@ -29,6 +29,6 @@ Model deploy(const Plan& plan, Model model, const train::State* checkpoint,
              const PlanInputs& inputs);
 
 // Adds the recipe's start, loss and callbacks to the job, and the export last.
-void attach(const TrainingRecipe& recipe, train::Job& job);
+void attach(const TrainingRecipe& recipe, bool allow_large_error, train::Job& job);
 
 }  // namespace dpsinter

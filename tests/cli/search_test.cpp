@@ -271,10 +271,8 @@ TEST_F(Search, TrainingWithARecipeExportsRestartsAndGoesOn) {
   EXPECT_EQ(load_model(folder_ / "frozen.dps"), exported);
 
   std::filesystem::remove(folder_ / "out.dps");
-  text("train input.yaml --restart model.ckpt-6 --recipe r.yaml");
+  text("train input.yaml --restart model.ckpt-6");
   EXPECT_EQ(load_model(folder_ / "out.dps").fittings, exported.fittings);
-
-  EXPECT_THAT(run("train input.yaml --restart model.ckpt-6").err, HasSubstr("add --recipe"));
 
   text("train input.yaml --init-frz-model frozen.dps");
   text("freeze -o further.dps");

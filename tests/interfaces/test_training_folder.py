@@ -97,9 +97,10 @@ def test_a_restart_goes_on_with_the_recipe_and_its_teacher(work):
     job = Run(work / "a", training__save_freq=20)
     recipe = {"algorithms": [PRUNE, "quantize_aware", "distil"], "export_path": "small.dps"}
     (job / "recipe.json").write_text(json.dumps(recipe))
-    job.train("--init-frz-model", "../teacher/frozen_model.dps", "--recipe", "recipe.json")
+    first = ("--init-frz-model", "../teacher/frozen_model.dps")
+    job.train(*first, "--recipe", "recipe.json", "--allow-large-error")
 
-    again = Run(work / "b").train("--restart", "../a/model.ckpt-20")
+    again = Run(work / "b").train("--restart", "../a/model.ckpt-20", "--allow-large-error")
     assert not changed(job.tensors(), again.tensors())
     assert (again / "small.dps").exists()
 
@@ -108,6 +109,16 @@ def test_a_restart_goes_on_with_the_recipe_and_its_teacher(work):
     assert "without a recipe" in again.refusal("-r", "../teacher", "--recipe", "other.json")
     Run(work / "teacher", training__seed=2).train().call("freeze")
     assert "teacher is no longer there" in again.refusal("--restart", "../a/model.ckpt-20")
+
+
+def test_a_run_does_not_export_what_its_recipe_ruined(work):
+    job = Run(work / "a", model={}, training__numb_steps=2)
+    crude = {"name": "prune", "neurons": 1, "multiple": 1}
+    (job / "recipe.json").write_text(json.dumps({"algorithms": [crude], "export_path": "a.dps"}))
+    assert "a.dps: the result is ruined" in job.refusal("-f", PLAIN, "--recipe", "recipe.json")
+    assert "a.dps: the result is ruined" in job.refusal("--restart", "model.ckpt")
+    assert not (job / "a.dps").exists()
+    assert (job.train("--restart", "model.ckpt", "--allow-large-error") / "a.dps").exists()
 
 
 def test_a_checkpoint_that_does_not_hold_its_recipe_needs_it(work):
