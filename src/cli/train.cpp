@@ -1,6 +1,7 @@
 #include <chrono>
 #include <thread>
 
+#include "cli/checking.h"
 #include "cli/common.h"
 #include "compress/run_plan.h"
 #include "core/error.h"
@@ -35,11 +36,14 @@ class Train final : public Command {
         {"--skip-neighbor-stat", &job_.start.skip_neighbor_stat,
          "Count neighbours only if sel is auto"},
         {"--recipe", &recipe_, "Algorithms of compression to train with, as JSON or YAML"},
+        large_error_argument(allow_large_error_),
         {"-o,--output", &resolved_, "Where to write the input with its defaults"},
         {"-m,--mpi-log",
          &mpi_log_,
          "Show the first rank's messages, every rank's, or every rank's with a log file each",
          {"master", "collect", "workers"}},
+        {"--no-mpi", &alone_,
+         "Train in this process alone, even under a launcher or in a Slurm shell"},
         {"--engine",
          &engine_,
          "Train on the CPU, or on one NVIDIA GPU for each rank",
@@ -51,14 +55,17 @@ class Train final : public Command {
   void open_log(const std::string& path) override { log_ = path; }
 
   void run() override {
-    const std::unique_ptr<train::Communicator> ranks = join();
+    const std::unique_ptr<train::Communicator> ranks =
+        alone_ ? std::make_unique<train::Communicator>() : join();
     const bool leads = ranks->rank() == 0;
     if (ranks->size() > 1 && (!leads || mpi_log_ != "master"))
       set_log_rank(fmt::format("rank {}: ", ranks->rank()), mpi_log_ == "master");
     // The message must be out before any rank ends, since a launcher then kills the others.
     try {
       train_on(*ranks);
+      leave_soon_after_a_stop();
     } catch (const std::exception& error) {
+      leave_soon_after_a_stop();
       if (ranks->size() == 1) throw;
       if (leads || !ranks->failed_together()) log_message(LogLevel::error, error.what());
       if (!ranks->failed_together()) ranks->abandon();
@@ -95,7 +102,8 @@ class Train final : public Command {
       job_.settings = train::read_settings(
           input_, for_pytorch ? train::Backend::pytorch : train::Backend::tensorflow);
       job_.threads = static_cast<int>(threads_);
-      if (!recipe_.empty()) attach(read_plan(recipe_), job_);
+      if (const auto recipe = find_recipe(recipe_, job_.start))
+        attach(*recipe, allow_large_error_, job_);
     });
     if (dialect == Dialect::tensorflow) job_.naming = train::Naming::tensorflow;
     if (dialect == Dialect::pytorch) job_.naming = train::Naming::pytorch;
@@ -119,6 +127,8 @@ class Train final : public Command {
   std::string engine_ = "cpu";
   std::string mpi_log_ = "master";
   std::int64_t threads_ = 0;
+  bool alone_ = false;
+  bool allow_large_error_ = false;
 };
 
 }  // namespace

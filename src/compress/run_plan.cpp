@@ -7,13 +7,14 @@
 #include "compress/algorithms/tabulate.h"
 #include "compress/calibration.h"
 #include "compress/export/export_model.h"
+#include "compress/ruin.h"
 #include "core/error.h"
 #include "core/file.h"
 #include "core/log.h"
 #include "core/threads.h"
 #include "formats/dps/dps.h"
-#include "formats/model_file.h"
 #include "formats/model_paths.h"
+#include "formats/outputs.h"
 #include "program/lower.h"
 #include "systems/read_system.h"
 
@@ -86,38 +87,65 @@ void require_exportable(const Plan& plan, const Model& model) {
     program::require_covered(model);
 }
 
-// Leaves a mark in checkpoints, by which a restart notices that the recipe is missing.
-class Mark final : public train::Callback {
- public:
-  void save(train::State& state) const override { state["recipe"] = {{1}, {1}}; }
+// What the export at the end of a run takes from its start.
+struct ExportInputs {
+  PlanInputs plan;
+  bool allow_large_error = false;
+  bool began_with_model = false;
+  std::shared_ptr<const Model> original;  // The model before the recipe. Null after a restart.
 };
 
 class Export final : public train::Callback {
  public:
-  Export(Plan plan, Callbacks earlier, std::shared_ptr<PlanInputs> inputs)
+  Export(Plan plan, Callbacks earlier, std::shared_ptr<ExportInputs> inputs)
       : plan_(std::move(plan)), earlier_(std::move(earlier)), inputs_(std::move(inputs)) {}
 
   void on_end(const Model& model) override {
-    train::State state;
-    for (const auto& callback : earlier_) callback->save(state);
-    inputs_->tables.precision = std::max(model.precision(), DType::float32);
-    const ExportSettings settings{export_format(plan_.export_path), plan_.target == Target::ascend,
-                                  plan_.export_max_atoms, inputs_->threads};
-    if (settings.format == ExportFormat::dps) {
-      write_file(plan_.export_path, write_dps(deploy(plan_, model, &state, *inputs_)));
-    } else {
-      const Exported exported =
-          export_model(converted(plan_, model, &state, *inputs_), inputs_->systems, settings);
-      write_file(plan_.export_path, exported.bytes);
-      log_report(exported);
-    }
+    with_context(plan_.export_path.string(), [&] { write(model); });
     log_info("exported {}", plan_.export_path.string());
   }
 
  private:
+  void write(const Model& trained) const {
+    train::State state;
+    for (const auto& callback : earlier_) callback->save(state);
+    PlanInputs& inputs = inputs_->plan;
+    inputs.tables.precision = std::max(trained.precision(), DType::float32);
+    const ExportSettings settings{export_format(plan_.export_path), plan_.target == Target::ascend,
+                                  plan_.export_max_atoms, inputs.threads,
+                                  inputs_->allow_large_error};
+    if (settings.format == ExportFormat::dps) {
+      const Model result = deploy(plan_, trained, &state, inputs);
+      check(trained, result);
+      write_file(plan_.export_path, write_dps(result));
+      return;
+    }
+    Model result = converted(plan_, trained, &state, inputs);
+    check(trained, result);
+    const Exported exported = export_model(std::move(result), inputs.systems, settings);
+    write_file(plan_.export_path, exported.bytes);
+    log_report(exported);
+  }
+
+  // Neither the conversion nor the recipe as a whole may have ruined the model.
+  void check(const Model& trained, const Model& result) const {
+    if (inputs_->allow_large_error) return;
+    RuinCheck check{
+        .original = std::make_shared<const Model>(trained),
+        .systems = inputs_->plan.systems,
+        .threads = inputs_->plan.threads,
+        .way_on =
+            "the checkpoint is saved, and a restart with --allow-large-error exports it anyway"};
+    require_unruined(result, check);
+    if (!inputs_->began_with_model) return;
+    check.original = inputs_->original;
+    check.trained_on_labels = true;
+    require_unruined(result, check);
+  }
+
   Plan plan_;
   Callbacks earlier_;
-  std::shared_ptr<PlanInputs> inputs_;
+  std::shared_ptr<ExportInputs> inputs_;
 };
 
 }  // namespace
@@ -161,8 +189,9 @@ Model deploy(const Plan& plan, Model model, const train::State* checkpoint,
   return finished(plan, std::move(model), inputs);
 }
 
-void attach(const Plan& given, train::Job& job) {
-  Plan plan = given;
+void attach(const TrainingRecipe& recipe, bool allow_large_error, train::Job& job) {
+  Plan plan = recipe.plan;
+  job.recipe = recipe.to_text();
   const int threads = job.threads > 0 ? job.threads : default_thread_count();
   const bool restarts = job.start.way == train::Start::Way::restart;
   if (plan.schedule)
@@ -170,28 +199,30 @@ void attach(const Plan& given, train::Job& job) {
   const Objective objective = objective_of(plan, {.terms = job.settings.loss}, threads);
   if (objective.distils || !objective.penalties.empty()) job.loss = loss_for(objective);
   job.labels = objective.teacher;
-  if (objective.distils && !job.labels) {
-    if (job.start.file.empty() || restarts)
-      fail("distil: name its \"teacher\", which by default is the model of --init-frz-model");
-    job.labels = teacher_from(load_model(find_model(job.start.file)), threads);
-  }
+  if (objective.distils && !job.labels)
+    job.labels = teacher_from(recipe.load_first_model(), threads);
 
-  const auto inputs = std::make_shared<PlanInputs>(PlanInputs{.threads = threads});
-  job.prepare = [plan, inputs, restarts](Model model, const train::DataSet& data) {
+  const auto inputs = std::make_shared<ExportInputs>(
+      ExportInputs{{.threads = threads}, allow_large_error, !recipe.first_model.empty()});
+  job.prepare = [plan, inputs, restarts, threads](Model model, const train::DataSet& data) {
     if (!plan.export_path.empty()) const AtomicFile writable(plan.export_path);
-    Calibration calibration(data.systems, nullptr, inputs->threads);
-    inputs->systems = {calibration.sample()};
-    if (!restarts)
-      model =
-          apply_recipe(plan.recipe, std::move(model), {inputs->threads, &calibration, plan.target});
+    Calibration calibration(data.systems, nullptr, threads);
+    inputs->plan.systems = {calibration.sample()};
+    if (!restarts) {
+      inputs->original = std::make_shared<const Model>(model);
+      model = apply_recipe(plan.recipe, std::move(model), {threads, &calibration, plan.target});
+    }
     require_exportable(plan, model);
     return model;
   };
   job.callbacks = callbacks_of(plan);
-  job.callbacks.push_back(std::make_shared<Mark>());
   if (plan.export_path.empty()) return;
-  if (export_format(plan.export_path) == ExportFormat::dps)
+  if (const ExportFormat format = export_format(plan.export_path); format == ExportFormat::dps) {
     plan.export_path = dps_output(plan.export_path);
+  } else {
+    require_output(plan.export_path, format == ExportFormat::onnx ? Output::onnx : Output::mindir);
+  }
+  job.export_file = plan.export_path;
   protect(job.settings.file, plan.export_path);
   if (!job.start.file.empty()) protect(find_model(job.start.file), plan.export_path);
   job.callbacks.push_back(std::make_shared<Export>(plan, job.callbacks, inputs));

@@ -82,6 +82,12 @@ void protect_biases(Model& old, const Model& raw) {
 
 }  // namespace
 
+double constant_energy(const Model& model, std::size_t type) {
+  const double last =
+      model.fittings[type].subtract_vacuum ? 0 : model.network_of(type).layers.back().bias[0];
+  return model.out_scale[type] * (last + model.atom_bias[type]) + model.out_bias[type];
+}
+
 Model transfer_parameters(Model old, Model raw) {
   if (old.ntypes() != raw.ntypes())
     fail("the old model has {} types and the raw one {}", old.ntypes(), raw.ntypes());
@@ -103,6 +109,7 @@ Model transfer_parameters(Model old, Model raw) {
     raw.short_range->start = old.short_range->start;
     raw.short_range->step = old.short_range->step;
   }
+  if (!old.fparam.defaults.empty()) raw.fparam.defaults = old.fparam.defaults;
   if (raw.type_map.empty()) raw.type_map = old.type_map;
   if (old.min_neighbor_distance) raw.min_neighbor_distance = old.min_neighbor_distance;
   raw.history.clear();

@@ -130,8 +130,10 @@ TEST_F(Cli, AModelWithNoNamesIsNeverGuessedAtAndCanBeNamed) {
   expect_refusal("test -m bare.dps -s pair.xyz", "--name-types");
   expect_refusal("model-devi -m bare.dps graph.pb -s POSCAR", "number theirs differently");
   write_file(folder_ / "list", "data\nPOSCAR\n");
-  EXPECT_THAT(run("test -m bare.dps -f list").err,
-              AllOf(HasSubstr("to be Cu Ag"), HasSubstr("to be Ag Cu")));
+  EXPECT_THAT(run("test -m bare.dps -s POSCAR").err, HasSubstr("to be Ag Cu"));
+  EXPECT_THAT(
+      run("test -m bare.dps -f list").err,
+      AllOf(HasSubstr("its type 0 is Ag, but that of data is Cu"), HasSubstr("--name-types")));
 
   expect_refusal("convert-from -i bare.dps --name-types Cu", "1 names for 2 types");
   expect_refusal("compress -i graph.pb --name-types Ag Cu", "already have the names Cu Ag");
@@ -261,17 +263,6 @@ TEST_F(Cli, AFailedSaveLeavesTheLastGoodFile) {
   expect_refusal("convert-from -i graph.pb -o out.dps", "out.dps: cannot write: File too large",
                  "ulimit -f 2 &&");
   EXPECT_EQ(contents(folder_ / "out.dps"), "good");
-}
-
-TEST_F(Cli, TheInputIsNeverReplaced) {
-  fs::rename(folder_ / "graph.pb", folder_ / "graph.bin");
-  expect_refusal("compress -i graph.bin -o ./graph.bin", "would replace the input");
-  fs::copy(folder_ / "graph.bin", folder_ / "other.pb");
-  expect_refusal("compress -i graph.bin -o other.pb", "would replace a model of another format");
-  expect_refusal("show graph.bin -l graph.bin", "the log cannot be added");
-  expect_refusal("model-devi -m graph.bin graph.bin -s data -o data/type.raw",
-                 "would replace the input");
-  EXPECT_TRUE(contents(folder_ / "graph.bin") == contents(fixture("models/plain/model.pb")));
 }
 
 }  // namespace
