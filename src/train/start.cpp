@@ -86,7 +86,9 @@ class Starter {
   }
 
   void match_data(const Model& model, std::size_t fparam, std::size_t aparam) {
+    TypeOrder order;
     const auto match = [&](System& system) {
+      order.check(model, system);
       match_to(model, system);
       for (const Frame& frame : system.frames) {
         if (fparam > 0 && model.fparam.or_defaults(frame.fparam).size() != fparam)

@@ -314,3 +314,13 @@ def test_a_fine_tune_learns_a_new_element(work):
     assert "only --finetune" in Run(work / "d", **changes).refusal("--init-model", "../a")
     source.call("compress", "-i", "model.ckpt", "-o", "fixed.dps")
     assert "compressed" in Run(work / "d", **changes).refusal("--finetune", "../a/fixed.dps")
+
+
+def test_a_model_with_no_names_needs_data_in_one_order(work):
+    shutil.copytree(work / "data", work / "bare", ignore=shutil.ignore_patterns("type_map.raw"))
+    write_system(work / "swapped", names=("Ag", "Cu"))
+    Run(work / "a", model__type_map=None, training__training_data__systems="../bare").train()
+    both = {"training__training_data__systems": ["../data", "../swapped"]}
+    refusal = Run(work / "b", model__type_map=None, **both).refusal("--init-model", "../a")
+    assert "../swapped: its type 0 is Ag" in refusal
+    Run(work / "b", **both).train("--init-model", "../a")
