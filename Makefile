@@ -93,6 +93,7 @@ peer-test: all peer wheel
 
 torch-test: all peer
 	$(PEER)/bin/python -m pytest -q tests/peer/test_torch_against_peer.py \
+	  tests/peer/test_inputs_against_peer.py \
 	  "tests/peer/test_training_against_peer.py::test_six_steps_from_the_same_weights[plain]"
 
 bench: all peer install-wheel

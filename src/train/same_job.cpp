@@ -34,6 +34,10 @@ class Checksum {
         add(labels.forces).add(labels.virial).add(labels.atomic_energy);
       }
     }
+    for (const DataFiles& files : data.files) {
+      add(files.copies);
+      for (const LossArrays& arrays : files.arrays) add(arrays.energy_factors).add(arrays.motions);
+    }
   }
 
   std::string text() const { return fmt::format("crc32:{:08x}", crc_); }

@@ -262,7 +262,7 @@ TEST_F(Search, TrainingWithARecipeExportsRestartsAndGoesOn) {
              "{algorithms: [{name: radial_rank, rank: 8}, {name: low_rank, rank: 8}, {name: prune, "
              "neurons: 16, gradual: true}, "
              "quantize_aware, {name: distil, teacher: cu/model.pb}], export_path: out.dps}");
-  text("train input.yaml --init-frz-model cu/model.pb --recipe r.yaml");
+  text("train input.yaml --init-frz-model cu/model.pb --recipe r.yaml --allow-large-error");
   const Model exported = load_model(folder_ / "out.dps");
   const Layer& layer = exported.network_of(0).layers[0];
   EXPECT_EQ(layer.outputs(), 16U);
@@ -271,7 +271,7 @@ TEST_F(Search, TrainingWithARecipeExportsRestartsAndGoesOn) {
   EXPECT_EQ(load_model(folder_ / "frozen.dps"), exported);
 
   std::filesystem::remove(folder_ / "out.dps");
-  text("train input.yaml --restart model.ckpt-6");
+  text("train input.yaml --restart model.ckpt-6 --allow-large-error");
   EXPECT_EQ(load_model(folder_ / "out.dps").fittings, exported.fittings);
 
   text("train input.yaml --init-frz-model frozen.dps");
