@@ -11,6 +11,7 @@
 #include "core/log.h"
 #include "train/communicator.h"
 #include "train/launch.h"
+#include "core/file.h"
 
 namespace dpsinter::train {
 namespace {
@@ -28,20 +29,6 @@ struct Constants {
   Handle sum;
   Handle in_place;
 };
-
-// The folders that may hold the libraries of this program's own environment. A wheel's program is
-// at PREFIX/lib/pythonX.Y/site-packages/dpsinter.scripts.
-std::vector<fs::path> own_library_folders() {
-  constexpr int levels_to_prefix = 4;
-  std::error_code unknown;
-  fs::path folder = fs::read_symlink("/proc/self/exe", unknown).parent_path();
-  std::vector<fs::path> folders;
-  for (int level = 0; level < levels_to_prefix; ++level) {
-    folder = folder.parent_path();
-    folders.push_back(folder / "lib");
-  }
-  return folders;
-}
 
 // Beside the launcher that started this process, on the system's paths, and beside this program.
 std::vector<std::string> library_names(const Launch& launch) {
@@ -61,7 +48,7 @@ std::vector<std::string> library_names(const Launch& launch) {
   }
   for (const std::string& file : files) {
     names.push_back(file);
-    for (const fs::path& folder : own_library_folders()) add_if_there(folder / file);
+    add_if_there(installation_prefix() / "lib" / file);
   }
   return names;
 }

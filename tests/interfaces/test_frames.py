@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from ase import Atoms
 from ase.calculators.emt import EMT
-from support import BIN, PLAIN, alloy, close, run
+from support import BIN, PLAIN, ROOT, alloy, close, run
 
 COMMAND = BIN / "dpsinter"
 NAMES = np.array(["Cu", "Ag"])
@@ -191,7 +191,7 @@ def test_without_ase_the_line_that_is_named_converts_the_file(tmp_path):
     (tmp_path / "plain.cif").rename(tmp_path / name)
     alone = tmp_path / "bin/dpsinter"
     alone.parent.mkdir()
-    shutil.copy(COMMAND, alone)
+    shutil.copy(ROOT / "build/bin/dpsinter", alone)
     arguments = ("neighbor-stat", f"--system={name}", "-r", 4)
     done = run(alone, *arguments, cwd=tmp_path, env=os.environ | {"PATH": ""}, check=False)
     assert done.returncode == 1

@@ -5,7 +5,7 @@ import shutil
 import signal
 
 import pytest
-from support import PLAIN, ROOT
+from support import COPPER, PLAIN, ROOT
 from training import Run, changed
 
 ENDLESS = {"training__numb_steps": 10**8, "training__save_freq": 10**8}
@@ -112,10 +112,11 @@ def test_a_restart_goes_on_with_the_recipe_and_its_teacher(work):
 
 
 def test_a_run_does_not_export_what_its_recipe_ruined(work):
-    job = Run(work / "a", model={}, training__numb_steps=2)
+    data = {"systems": str(COPPER.parent / "data")}
+    job = Run(work / "a", model={}, training__numb_steps=2, training__training_data=data)
     crude = {"name": "prune", "neurons": 1, "multiple": 1}
     (job / "recipe.json").write_text(json.dumps({"algorithms": [crude], "export_path": "a.dps"}))
-    assert "a.dps: the result is ruined" in job.refusal("-f", PLAIN, "--recipe", "recipe.json")
+    assert "a.dps: the result is ruined" in job.refusal("-f", COPPER, "--recipe", "recipe.json")
     assert "a.dps: the result is ruined" in job.refusal("--restart", "model.ckpt")
     assert not (job / "a.dps").exists()
     assert (job.train("--restart", "model.ckpt", "--allow-large-error") / "a.dps").exists()

@@ -65,7 +65,7 @@ std::vector<std::string> find_pythons() {
       folders.push_back(fs::absolute(started, unknown).parent_path());
     }
   }
-  folders.push_back(program.parent_path());
+  folders.push_back(installation_prefix() / "bin");
   for (const std::string_view folder : fixed_folders("PATH")) folders.emplace_back(folder);
 
   std::vector<std::string> pythons;
