@@ -50,4 +50,28 @@ void require_bonded_atoms_listed(LAMMPS_NS::LAMMPS* lmp, const std::vector<int>&
   }
 }
 
+void require_whole_bodies_listed(LAMMPS_NS::LAMMPS* lmp, const std::vector<int>& types) {
+  const LAMMPS_NS::Neighbor& neighbor = *lmp->neighbor;
+  int groups = 0;
+  for (int n = 0; n < neighbor.nex_group; ++n) {
+    if (neighbor.ex1_group[n] == neighbor.ex2_group[n])
+      groups |= lmp->group->bitmask[neighbor.ex1_group[n]];
+  }
+  for (int n = 0; n < neighbor.nex_mol; ++n) {
+    if (neighbor.ex_mol_intra[n] != 0) groups |= lmp->group->bitmask[neighbor.ex_mol_group[n]];
+  }
+  if (groups == 0 && neighbor.nex_type == 0) return;
+
+  const LAMMPS_NS::Atom& atom = *lmp->atom;
+  for (int i = 0; i < atom.nlocal; ++i) {
+    bool hidden = (atom.mask[i] & groups) != 0;
+    for (int n = 0; n < neighbor.nex_type; ++n)
+      hidden |= neighbor.ex1_type[n] == atom.type[i] && neighbor.ex2_type[n] == atom.type[i];
+    if (!hidden || types[i] < 0) continue;
+    fail("neigh_modify exclude hides atom ", atom.tag[i], " from its own molecule, group or type, ",
+         "which changes the model's forces on the atoms around it too; remove that exclusion, or ",
+         "add allow_exclusions to pair_style if this is meant");
+  }
+}
+
 }  // namespace dpsinter_lammps

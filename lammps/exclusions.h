@@ -15,4 +15,9 @@ int absent_groups(const LAMMPS_NS::LAMMPS* lmp);
 // model's type of each own atom and ghost, and is negative for those that the model leaves out.
 void require_bonded_atoms_listed(LAMMPS_NS::LAMMPS* lmp, const std::vector<int>& types);
 
+// Fails if `neigh_modify exclude` hides an atom of the model from its own molecule, group or type.
+// With a pair potential that only saves time on rigid or frozen atoms, but here it changes the
+// forces on the others too.
+void require_whole_bodies_listed(LAMMPS_NS::LAMMPS* lmp, const std::vector<int>& types);
+
 }  // namespace dpsinter_lammps

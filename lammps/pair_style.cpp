@@ -45,6 +45,7 @@ void PairStyle::settings(int count, char** words) {
   });
   on_every_rank(lmp, [&] { open_deviation_file(given); });
   committee_ = std::move(loaded);
+  allows_exclusions_ = given.allow_exclusions;
   on_every_rank(lmp, [&] {
     read_units();
     if (allocated != 0) map_types();  // LAMMPS keeps pair_coeff when a style is given again.
@@ -189,6 +190,7 @@ void PairStyle::run_members(std::size_t members) {
   if (std::exchange(list_builds_, neighbor->ncalls) != neighbor->ncalls || neighbor->ago == 0) {
     // Bonds can appear during a run, as when molecules are inserted.
     require_bonded_atoms_listed(lmp, types);
+    if (!allows_exclusions_) require_whole_bodies_listed(lmp, types);
     ++list_revision_;
   }
   const dpsinter_neighbors neighbors = {.size = sizeof neighbors,

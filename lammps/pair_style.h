@@ -47,6 +47,7 @@ class PairStyle final : public LAMMPS_NS::Pair {
   std::vector<std::string> elements_;  // From pair_coeff.
   std::optional<Parameters> parameters_;
   std::optional<DeviationFile> deviation_;
+  bool allows_exclusions_ = false;
   Units units_;
   double cutoff_ = 0;
   double** scale_ = nullptr;  // [type][type], for `fix adapt`.

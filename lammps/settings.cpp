@@ -11,7 +11,7 @@
 namespace dpsinter_lammps {
 namespace {
 
-constexpr std::array<const char*, 15> keywords = {"out_freq",
+constexpr std::array<const char*, 16> keywords = {"out_freq",
                                                   "out_file",
                                                   "atomic",
                                                   "relative",
@@ -25,7 +25,8 @@ constexpr std::array<const char*, 15> keywords = {"out_freq",
                                                   "ttm",
                                                   "precision",
                                                   "engine",
-                                                  "threads"};
+                                                  "threads",
+                                                  "allow_exclusions"};
 
 bool is_keyword(const std::string& word) {
   return std::find(keywords.begin(), keywords.end(), word) != keywords.end();
@@ -85,6 +86,8 @@ class Parser {
       settings_.engine = word("the name of an engine");
     } else if (keyword_ == "threads") {
       settings_.threads = integer(1);
+    } else if (keyword_ == "allow_exclusions") {
+      settings_.allow_exclusions = true;
     } else {
       fail("\"", keyword_, "\" is not a keyword (known: ", keyword_list(), ")");
     }

@@ -36,6 +36,7 @@ struct Settings {
   std::vector<double> fparam_start;  // Stands in for a fix that has no average yet.
   Source aparam;
   std::string ttm;
+  bool allow_exclusions = false;
 };
 
 Settings parse_settings(const std::vector<std::string>& words);

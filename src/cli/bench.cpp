@@ -34,7 +34,8 @@ class Bench final : public Command {
     const Stopwatch clock;
     const auto evaluator = engine_.open(model_);
     const double load_seconds = clock.seconds();
-    const System system = read_system_for(evaluator->model(), find_systems(system_).front());
+    TypeOrder order;
+    const System system = read_system_for(evaluator->model(), find_systems(system_).front(), order);
     std::size_t atoms = 0;
     const Timing timing = with_context(describe_frame(system, 0), [&] {
       std::array<std::size_t, 3> copies{};

@@ -2,6 +2,7 @@
 #include <deque>
 
 #include "cli/common.h"
+#include "compress/private_paths.h"
 #include "core/error.h"
 #include "core/file.h"
 #include "core/text.h"
@@ -58,7 +59,7 @@ class ChangeBias final : public Command {
     const std::vector<double> after = train::energy_bias(model);
     state.before_refit.clear();
     model.history.push_back({"change_bias", Json{{"bias", after}}.dump()});
-    writer.write(resumable ? train::encode_checkpoint(state) : write_dps(model));
+    writer.write(resumable ? train::encode_checkpoint(state) : write_dps(without_paths(model)));
     writer.commit();
     std::string text = fmt::format("{:<8}{:>18}{:>18}\n", "type", "old bias (eV)", "new bias (eV)");
     for (std::size_t type = 0; type < model.ntypes(); ++type) {
@@ -86,9 +87,10 @@ class ChangeBias final : public Command {
   void fit(Model& model, const std::filesystem::path& output) const {
     std::deque<System> systems;
     train::Batch sample;
+    TypeOrder order;
     for (const std::string& name : systems_.find()) {
       protect(name, output);
-      const System& system = systems.emplace_back(read_system_for(model, name));
+      const System& system = systems.emplace_back(read_system_for(model, name, order));
       train::add_sample(system, frames_ == 0 ? system.frames.size() : frames_, sample);
     }
     if (!train::fit_energy_bias(model, sample,

@@ -1,5 +1,6 @@
 #include "cli/common.h"
 #include "cli/converting.h"
+#include "compress/private_paths.h"
 #include "core/error.h"
 #include "core/file.h"
 #include "core/log.h"
@@ -36,7 +37,8 @@ class ConvertBackend final : public Command {
     const Model model = load_model(input);
     const Model named = with_context(input.string(), [&] { return with_names(model, names_); });
     if (suffix == ".dps") {
-      write_file(output_, with_context(input.string(), [&] { return write_dps(named); }));
+      write_file(output_,
+                 with_context(input.string(), [&] { return write_dps(without_paths(named)); }));
       log_info("wrote {}", output_);
       return;
     }

@@ -1,4 +1,5 @@
 #include "cli/common.h"
+#include "compress/private_paths.h"
 #include "core/error.h"
 #include "core/file.h"
 #include "core/log.h"
@@ -27,8 +28,9 @@ class ConvertFrom final : public Command {
     const auto output = dps_output(output_);
     protect(input, output);
     const Model model = load_model(input);
-    write_file(output,
-               with_context(input.string(), [&] { return write_dps(with_names(model, names_)); }));
+    write_file(output, with_context(input.string(), [&] {
+                 return write_dps(without_paths(with_names(model, names_)));
+               }));
     log_info("wrote {}", output.string());
   }
 

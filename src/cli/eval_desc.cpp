@@ -47,8 +47,9 @@ class EvalDesc final : public Command {
     std::error_code error;
     fs::create_directories(folder_, error);
     if (error) fail("{}: cannot make the folder: {}", folder_, error.message());
+    TypeOrder order;
     for (const auto& [path, name] : outputs)
-      write(*evaluator, read_system_for(evaluator->model(), name), path);
+      write(*evaluator, read_system_for(evaluator->model(), name, order), path);
   }
 
  private:

@@ -40,7 +40,12 @@ class Freeze final : public Command {
     Plan plan = read_plan(recipe_);
     plan.own_labels = true;
     std::optional<train::State> state;
-    if (is_dps_checkpoint(input)) state = train::read_checkpoint(input).callbacks;
+    std::optional<TrainingRecipe> held;
+    if (is_dps_checkpoint(input)) {
+      const train::Checkpoint checkpoint = train::read_checkpoint(input);
+      state = checkpoint.callbacks;
+      held = with_context(input.string(), [&] { return recipe_in(checkpoint); });
+    }
     PlanInputs inputs{.systems = read_systems_for(model, data_), .threads = thread_count(threads_)};
     if (!data_.empty()) inputs.teacher = teacher_for(plan, model, inputs);
     inputs.tables.precision = std::max(model.precision(), DType::float32);
@@ -50,9 +55,12 @@ class Freeze final : public Command {
     const auto trained = std::make_shared<const Model>(model);
     with_context(input.string(), [&] {
       model = deploy(plan, *trained, state ? &*state : nullptr, inputs);
-      if (!allow_large_error_)
-        require_unruined(
-            model, {.original = trained, .systems = inputs.systems, .threads = inputs.threads});
+      if (allow_large_error_) return;
+      RuinCheck check{.original = trained, .systems = inputs.systems, .threads = inputs.threads};
+      require_unruined(model, check);
+      // The recipe may have ruined the model before it was trained. Only the labels can show that.
+      check.original = nullptr;
+      if (held && !held->first_model.empty()) require_unruined(model, check);
     });
     for (const auto& algorithm : plan.recipe) {
       const std::string name = algorithm->step().algorithm;

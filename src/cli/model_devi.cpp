@@ -82,11 +82,12 @@ class ModelDevi final : public Command {
     }
   }
 
-  Json measure(const System& system, AppendedFile& file) const {
+  Json measure(const System& system, AppendedFile& file) {
     // Members may number their elements differently, so each matches them for itself.
     require_one_numbering(system);
     std::vector<System> views(committee_.size(), system);
     for (std::size_t member = 0; member < committee_.size(); ++member) {
+      order_.check(committee_[member]->model(), system);
       match_to(committee_[member]->model(), views[member]);
     }
     std::string header = fmt::format("# {}\n# {:<10}", header_text(system.name), "step");
@@ -129,6 +130,7 @@ class ModelDevi final : public Command {
   bool json_ = false;
   EngineArguments engine_;
   std::vector<std::unique_ptr<Evaluator>> committee_;
+  TypeOrder order_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "compress/run_plan.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "systems/read_system.h"
 #include "train/trainer.h"
 
 namespace dpsinter::cli {
@@ -99,6 +100,7 @@ class Train final : public Command {
     ranks.together([&] {
       add_log(ranks);
       choose_start();
+      protect(recipe_, resolved_);
       job_.settings = train::read_settings(
           input_, for_pytorch ? train::Backend::pytorch : train::Backend::tensorflow);
       job_.threads = static_cast<int>(threads_);

@@ -87,6 +87,18 @@ void require_exportable(const Plan& plan, const Model& model) {
     program::require_covered(model);
 }
 
+std::filesystem::path checked_export_path(const Plan& plan, const train::Job& job) {
+  std::filesystem::path path = plan.export_path;
+  if (const ExportFormat format = export_format(path); format == ExportFormat::dps) {
+    path = dps_output(path);
+  } else {
+    require_output(path, format == ExportFormat::onnx ? Output::onnx : Output::mindir);
+  }
+  protect(job.settings.file, path);
+  if (!job.start.file.empty()) protect(find_model(job.start.file), path);
+  return path;
+}
+
 // What the export at the end of a run takes from its start.
 struct ExportInputs {
   PlanInputs plan;
@@ -95,12 +107,14 @@ struct ExportInputs {
   std::shared_ptr<const Model> original;  // The model before the recipe. Null after a restart.
 };
 
+// Checks the result of a run, and exports it if the plan does.
 class Export final : public train::Callback {
  public:
   Export(Plan plan, Callbacks earlier, std::shared_ptr<ExportInputs> inputs)
       : plan_(std::move(plan)), earlier_(std::move(earlier)), inputs_(std::move(inputs)) {}
 
   void on_end(const Model& model) override {
+    if (plan_.export_path.empty()) return check(model, model);
     with_context(plan_.export_path.string(), [&] { write(model); });
     log_info("exported {}", plan_.export_path.string());
   }
@@ -134,8 +148,7 @@ class Export final : public train::Callback {
         .original = std::make_shared<const Model>(trained),
         .systems = inputs_->plan.systems,
         .threads = inputs_->plan.threads,
-        .way_on =
-            "the checkpoint is saved, and a restart with --allow-large-error exports it anyway"};
+        .way_on = "the checkpoint is saved, and a restart with --allow-large-error accepts it"};
     require_unruined(result, check);
     if (!inputs_->began_with_model) return;
     check.original = inputs_->original;
@@ -216,15 +229,8 @@ void attach(const TrainingRecipe& recipe, bool allow_large_error, train::Job& jo
     return model;
   };
   job.callbacks = callbacks_of(plan);
-  if (plan.export_path.empty()) return;
-  if (const ExportFormat format = export_format(plan.export_path); format == ExportFormat::dps) {
-    plan.export_path = dps_output(plan.export_path);
-  } else {
-    require_output(plan.export_path, format == ExportFormat::onnx ? Output::onnx : Output::mindir);
-  }
-  job.export_file = plan.export_path;
-  protect(job.settings.file, plan.export_path);
-  if (!job.start.file.empty()) protect(find_model(job.start.file), plan.export_path);
+  if (!plan.export_path.empty())
+    job.export_file = plan.export_path = checked_export_path(plan, job);
   job.callbacks.push_back(std::make_shared<Export>(plan, job.callbacks, inputs));
 }
 

@@ -5,25 +5,22 @@
 #include "formats/json.h"
 #include "formats/model_file.h"
 #include "formats/model_paths.h"
+#include "train/run_folder.h"
 #include "train/same_job.h"
 
 namespace dpsinter {
 namespace {
 
-TrainingRecipe parse_training_recipe(const std::string& text) {
-  return formats::with_json_errors("its recipe", [&] {
-    const formats::Json kept = formats::parse_json(text);
-    return TrainingRecipe{parse_plan(kept.at("text").get<std::string>(), false),
-                          kept.at("first_model").get<std::string>(),
-                          kept.at("first_model_checksum").get<std::string>()};
-  });
-}
-
+// Each algorithm with its settings. Those of distil may change, since its teacher may have moved.
 std::vector<std::string> algorithms_in(const Plan& plan) {
-  std::vector<std::string> names;
-  names.reserve(plan.recipe.size());
-  for (const auto& algorithm : plan.recipe) names.push_back(algorithm->step().algorithm);
-  return names;
+  std::vector<std::string> algorithms;
+  algorithms.reserve(plan.recipe.size());
+  for (const auto& algorithm : plan.recipe) {
+    const Step step = algorithm->step();
+    algorithms.push_back(step.algorithm == "distil" ? step.algorithm
+                                                    : step.algorithm + " " + step.config);
+  }
+  return algorithms;
 }
 
 std::optional<TrainingRecipe> recipe_of_restart(const std::string& file,
@@ -33,7 +30,9 @@ std::optional<TrainingRecipe> recipe_of_restart(const std::string& file,
     return std::nullopt;
   const train::Checkpoint checkpoint =
       is_dps_checkpoint(path) ? train::read_checkpoint(path) : train::Checkpoint();
-  if (checkpoint.recipe.empty()) {
+  std::optional<TrainingRecipe> held =
+      with_context(path.string(), [&] { return recipe_in(checkpoint); });
+  if (!held) {
     const bool had_recipe = !checkpoint.callbacks.empty();
     if (had_recipe && file.empty())
       fail(
@@ -47,15 +46,15 @@ std::optional<TrainingRecipe> recipe_of_restart(const std::string& file,
          path.string(), file);
   }
 
-  TrainingRecipe recipe =
-      with_context(path.string(), [&] { return parse_training_recipe(checkpoint.recipe); });
+  TrainingRecipe recipe = std::move(*held);
   if (file.empty()) return recipe;
   const Plan kept = std::exchange(recipe.plan, read_plan(file));
   if (algorithms_in(kept) != algorithms_in(recipe.plan))
     fail(
         "{}: its algorithms are {}, but {} was trained with {}. Leave out --recipe to go on with "
         "those, or use --init-model to start with the new ones",
-        file, algorithms_in(recipe.plan), path.string(), algorithms_in(kept));
+        file, fmt::join(algorithms_in(recipe.plan), "; "), path.string(),
+        fmt::join(algorithms_in(kept), "; "));
   return recipe;
 }
 
@@ -70,12 +69,24 @@ std::string TrainingRecipe::to_text() const {
 Model TrainingRecipe::load_first_model() const {
   if (first_model.empty())
     fail("distil: name its \"teacher\", which by default is the model of --init-frz-model");
-  std::error_code unknown;
-  if (!std::filesystem::is_regular_file(first_model, unknown) ||
-      train::model_checksum(first_model) != first_model_checksum)
-    fail("{}: the run's teacher is no longer there; give --recipe, and name distil's \"teacher\"",
-         first_model);
-  return load_model(first_model);
+  for (const std::filesystem::path& path : train::places_after_later_runs(first_model)) {
+    std::error_code unknown;
+    if (std::filesystem::is_regular_file(path, unknown) &&
+        train::model_checksum(path) == first_model_checksum)
+      return load_model(path);
+  }
+  fail("{}: the run's teacher is no longer there; give --recipe, and name distil's \"teacher\"",
+       first_model);
+}
+
+std::optional<TrainingRecipe> recipe_in(const train::Checkpoint& checkpoint) {
+  if (checkpoint.recipe.empty()) return std::nullopt;
+  return formats::with_json_errors("its recipe", [&] {
+    const formats::Json kept = formats::parse_json(checkpoint.recipe);
+    return TrainingRecipe{parse_plan(kept.at("text").get<std::string>(), false),
+                          kept.at("first_model").get<std::string>(),
+                          kept.at("first_model_checksum").get<std::string>()};
+  });
 }
 
 std::optional<TrainingRecipe> find_recipe(const std::string& file, const train::Start& start) {

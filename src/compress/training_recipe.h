@@ -19,6 +19,9 @@ struct TrainingRecipe {
   Model load_first_model() const;
 };
 
+// Empty if the checkpoint holds none.
+std::optional<TrainingRecipe> recipe_in(const train::Checkpoint& checkpoint);
+
 // The recipe in `file`, or on a restart with no file the checkpoint's. Empty for a run with none.
 // Fails where a restart would drop or change the algorithms that the run has trained with.
 std::optional<TrainingRecipe> find_recipe(const std::string& file, const train::Start& start);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "core/error.h"
 #include "core/file.h"
@@ -14,6 +13,7 @@
 #include "formats/model_paths.h"
 #include "formats/tensorflow/read_graph.h"
 #include "formats/torch/read_torch.h"
+#include "systems/io/fields.h"
 #include "systems/io/npy.h"
 #include "systems/io/structure_file.h"
 
@@ -68,13 +68,8 @@ constexpr std::string_view format_suffixes =
 // Other JSON files are not parsed to learn whether they are a training input.
 constexpr std::size_t largest_training_input = std::size_t{64} << 20;
 
-std::string in_lower_case(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
-  return text;
-}
-
 std::string suffix_of(const fs::path& path) {
-  const std::string suffix = in_lower_case(path.extension().string());
+  const std::string suffix = lower_case(path.extension().string());
   return suffix == ".htm" ? ".html" : suffix;
 }
 
@@ -112,8 +107,8 @@ FileKind kind_of_json(const fs::path& path) {
 
 FileKind kind_of_text(const fs::path& path, std::string_view start, std::string_view column) {
   const std::string_view text = trim(without_byte_order_mark(start));
-  if (in_lower_case(std::string(text.substr(0, 14))) == "<!doctype html") return kinds::report;
-  if (text.starts_with('{')) return kind_of_json(path);
+  if (lower_case(text.substr(0, 14)) == "<!doctype html") return kinds::report;
+  if (text.starts_with('{') || text.starts_with('[')) return kind_of_json(path);
   if (starts_as_table(start)) {
     const bool has_column = !column.empty() && text.find(column) != std::string_view::npos;
     return has_column ? kinds::table : kinds::other_table;

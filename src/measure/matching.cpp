@@ -10,18 +10,6 @@
 #include "systems/unknown_labels.h"
 
 namespace dpsinter {
-namespace {
-
-System read_in_order(const Model& model, const std::string& name, TypeOrder& order) {
-  System system = read_system(name);
-  order.check(model, system);
-  match_to(model, system);
-  warn_of_unknown_labels(system);
-  for (Frame& frame : system.frames) frame.labels = known_labels(frame);
-  return system;
-}
-
-}  // namespace
 
 void match_to(const Model& model, System& system) {
   const bool named = !system.type_map.empty();
@@ -58,9 +46,13 @@ void TypeOrder::check(const Model& model, const System& system) {
   }
 }
 
-System read_system_for(const Model& model, const std::string& name) {
-  TypeOrder order;
-  return read_in_order(model, name, order);
+System read_system_for(const Model& model, const std::string& name, TypeOrder& order) {
+  System system = read_system(name);
+  order.check(model, system);
+  match_to(model, system);
+  warn_of_unknown_labels(system);
+  for (Frame& frame : system.frames) frame.labels = known_labels(frame);
+  return system;
 }
 
 std::vector<System> read_systems_for(const Model& model, const std::vector<std::string>& paths) {
@@ -68,7 +60,7 @@ std::vector<System> read_systems_for(const Model& model, const std::vector<std::
   TypeOrder order;
   for (const std::string& path : paths) {
     for (const std::string& name : find_systems(path))
-      systems.push_back(read_in_order(model, name, order));
+      systems.push_back(read_system_for(model, name, order));
   }
   return systems;
 }

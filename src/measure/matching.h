@@ -25,7 +25,7 @@ class TypeOrder {
 };
 
 // Labels that are not finite are left out, with a warning.
-System read_system_for(const Model& model, const std::string& name);
+System read_system_for(const Model& model, const std::string& name, TypeOrder& order);
 // All the systems at each of the paths.
 std::vector<System> read_systems_for(const Model& model, const std::vector<std::string>& paths);
 

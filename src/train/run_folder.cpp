@@ -20,6 +20,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view earlier_run = "earlier_run.";
+
 // The first holds everything, so that one rename makes a whole checkpoint.
 std::vector<std::string> suffixes_of(Naming naming) {
   if (naming == Naming::tensorflow) return {".index", ".meta", ".data-00000-of-00001"};
@@ -34,7 +36,8 @@ fs::path folder_of(const fs::path& path) {
 bool is_stream(const fs::path& path) {
   std::error_code unknown;
   const fs::path folder = folder_of(path.lexically_normal());
-  return fs::is_other(path, unknown) || folder == "/dev" || folder.filename() == "fd";
+  return fs::is_other(path, unknown) || folder == "/dev" || folder == "/dev/fd" ||
+         folder.string().starts_with("/proc/");
 }
 
 // A file that has the name of a checkpoint, whoever wrote it.
@@ -104,7 +107,7 @@ void move_aside(std::vector<fs::path> paths) {
     return fs::exists(fs::symlink_status(path.parent_path() / name, error));
   };
   for (int number = 1; name.empty() || std::ranges::any_of(paths, is_taken); ++number)
-    name = fmt::format("earlier_run.{}", number);
+    name = fmt::format("{}{}", earlier_run, number);
 
   std::set<fs::path> folders;
   for (const fs::path& path : paths) {
@@ -133,6 +136,16 @@ void link_or_copy(const fs::path& target, const fs::path& link) {
 }
 
 }  // namespace
+
+std::vector<fs::path> places_after_later_runs(const fs::path& file) {
+  std::vector<fs::path> places = {file};
+  std::error_code unknown;
+  for (const fs::path& entry : fs::directory_iterator(folder_of(file), unknown)) {
+    if (entry.filename().string().starts_with(earlier_run))
+      places.push_back(entry / file.filename());
+  }
+  return places;
+}
 
 RunFolder::RunFolder(const Job& job)
     : job_(job), prefix_(job.settings.checkpoint), folder_(prefix_.parent_path()) {

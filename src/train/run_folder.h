@@ -9,6 +9,9 @@
 
 namespace dpsinter::train {
 
+// Where a file may be after later runs in its folder: in its place, or in any earlier_run.N there.
+std::vector<std::filesystem::path> places_after_later_runs(const std::filesystem::path& file);
+
 // Only the first rank has one. It refers to the job.
 class RunFolder {
  public:

@@ -8,6 +8,7 @@
 #include "core/log.h"
 #include "systems/neighbor_grid.h"
 #include "systems/read_system.h"
+#include "systems/unknown_labels.h"
 
 namespace dpsinter::train {
 namespace {
@@ -35,10 +36,6 @@ bool matches_pattern(const std::vector<std::string>& path, const std::string& pa
     reached = std::move(next);
   }
   return reached.back();
-}
-
-bool is_finite_label(std::span<const double> values) {
-  return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
 }
 
 }  // namespace
@@ -91,22 +88,17 @@ void remove_unusable_labels(const LossSettings& loss, DataSet& data) {
             "loss.start_pref_{2} and loss.limit_pref_{2} to 0",
             describe_label(system, data.files_of(which), index, array), array, letters);
       };
-      const auto check = [&](std::vector<double>& label, const LossSettings::Prefactor& term,
-                             std::string_view array, std::string_view letters) {
-        if (is_finite_label(label)) return;
-        require_unused(term, array, letters);
-        label.clear();
-      };
-      Labels& labels = system.frames[index].labels;
-      if (!std::isfinite(labels.energy.value_or(0))) {
-        require_unused(loss.energy, "energy", "e");
-        labels.energy.reset();
+      Frame& frame = system.frames[index];
+      const Labels given = std::exchange(frame.labels, known_labels(frame));
+      const Labels& known = frame.labels;
+      if (given.energy && !known.energy) require_unused(loss.energy, "energy", "e");
+      if (given.forces.size() != known.forces.size()) {
+        require_unused(loss.generalized_force, "force", "gf");
+        require_unused(loss.force, "force", "f");
       }
-      if (!is_finite_label(labels.forces)) require_unused(loss.generalized_force, "force", "gf");
-      check(labels.forces, loss.force, "force", "f");
-      check(labels.virial, loss.virial, "virial", "v");
-      check(labels.atomic_energy, loss.atomic_energy, "atom_ener", "ae");
-      if (!is_finite_label(labels.atomic_virial)) labels.atomic_virial.clear();
+      if (given.virial.size() != known.virial.size()) require_unused(loss.virial, "virial", "v");
+      if (given.atomic_energy.size() != known.atomic_energy.size())
+        require_unused(loss.atomic_energy, "atom_ener", "ae");
     }
   }
 }

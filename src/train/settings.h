@@ -57,6 +57,7 @@ struct FittingSettings {
   NetSettings net;
   std::vector<bool> trainable;  // For all layers, or for each.
   std::size_t fparam = 0;
+  std::vector<double> default_fparam;
   std::size_t aparam = 0;
   std::vector<std::optional<double>> atom_ener;
   double rcond = 0;

@@ -90,8 +90,9 @@ class Starter {
     const auto match = [&](System& system) {
       order.check(model, system);
       match_to(model, system);
-      for (const Frame& frame : system.frames) {
-        if (fparam > 0 && model.fparam.or_defaults(frame.fparam).size() != fparam)
+      for (Frame& frame : system.frames) {
+        frame.fparam = model.fparam.or_defaults(frame.fparam);
+        if (fparam > 0 && frame.fparam.size() != fparam)
           fail("{}: the model needs fparam, {} for each frame", system.name, fparam);
         if (aparam > 0 && frame.aparam.size() != aparam * frame.size())
           fail("{}: the model needs aparam, {} for each atom", system.name, aparam);
@@ -184,6 +185,7 @@ class Starter {
     if (settings.electrons)
       fail("{}: use_econf_tebd is not supported when training from scratch", settings_.file);
     Model bare = bare_model();
+    bare.fparam.defaults = settings.fitting.default_fparam;
     match_data(bare, settings.fitting.fparam, settings.fitting.aparam);
     choose_sel(settings, bare);
     Model model = in_input([&] { return new_model(settings, bare.ntypes(), seed); });
@@ -195,6 +197,7 @@ class Starter {
       fit_statistics(model.blocks[i], sample, settings.descriptors[i].zero_mean);
     model.fparam =
         fit_scaling(sample, &Frame::fparam, settings.fitting.fparam, settings.stat_protect);
+    model.fparam.defaults = settings.fitting.default_fparam;
     model.aparam =
         fit_scaling(sample, &Frame::aparam, settings.fitting.aparam, settings.stat_protect);
     if (settings.short_range) impose_short_range(*settings.short_range, model);
@@ -249,6 +252,9 @@ class Starter {
   void go_on_from(Model& model, std::uint64_t seed) {
     const Handover handover = hand_over(model, settings_, start_, seed);
     differences_ = handover.differences;
+    const std::vector<double>& defaults = settings_.model.fitting.default_fparam;
+    if (!defaults.empty() && defaults.size() == model.fparam.size())
+      model.fparam.defaults = defaults;
     match_data(model, model.fparam.size(), model.aparam.size());
     if (start_.way == Start::Way::restart) return;
     for (std::size_t index = 0; index < model.blocks.size(); ++index) check_sel(model, index);

@@ -134,6 +134,12 @@ TEST_F(Cli, AModelWithNoNamesIsNeverGuessedAtAndCanBeNamed) {
   EXPECT_THAT(
       run("test -m bare.dps -f list").err,
       AllOf(HasSubstr("its type 0 is Ag, but that of data is Cu"), HasSubstr("--name-types")));
+  fs::create_directory(folder_ / "both");
+  for (const char* copy : {"both/a", "both/b"})
+    fs::copy(folder_ / "data", folder_ / copy, fs::copy_options::recursive);
+  write_file(folder_ / "both/b/type_map.raw", "Ag Cu\n");
+  for (const std::string command : {"change-bias", "eval-desc -m", "model-devi -m bare.dps"})
+    EXPECT_THAT(run(command + " bare.dps -s both").err, HasSubstr("its type 0 is Ag")) << command;
 
   expect_refusal("convert-from -i bare.dps --name-types Cu", "1 names for 2 types");
   expect_refusal("compress -i graph.pb --name-types Ag Cu", "already have the names Cu Ag");

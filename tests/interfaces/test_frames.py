@@ -181,7 +181,10 @@ def test_python_imports_nothing_from_the_working_directory(tmp_path):
     for module in ("ase", "numpy", "shutil", "linecache", "sitecustomize"):
         (tmp_path / f"{module}.py").write_text("open('imported', 'w')\n")
     paths = {"PYTHONPATH": f".::{tmp_path}"}
-    run(COMMAND, "neighbor-stat", "-s", "run.traj", "-r", 4, cwd=tmp_path, env=os.environ | paths)
+    # The wheel's command is a Python script that starts the program, and obeys PYTHONPATH itself.
+    program = ROOT / "build/bin/dpsinter"
+    paths["PATH"] = str(BIN)
+    run(program, "neighbor-stat", "-s", "run.traj", "-r", 4, cwd=tmp_path, env=os.environ | paths)
     assert not (tmp_path / "imported").exists()
 
 

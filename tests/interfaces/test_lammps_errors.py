@@ -137,6 +137,15 @@ def test_special_bonds_that_hide_neighbours(tmp_path, weights, atoms):
     assert f"special_bonds hides atoms {atoms}" in error and "lj/coul 1 1 1" in error
 
 
+@pytest.mark.parametrize("excluded", ["group slab slab", "molecule/intra slab", "type 1 1"])
+def test_an_exclusion_within_a_body(tmp_path, excluded):
+    script = setup(tmp_path, alloy(), bonds=[(1, 2)])
+    script += "bond_style zero\nbond_coeff *\nspecial_bonds lj/coul 1 1 1\ngroup slab id 1:24\n"
+    script += f"neigh_modify exclude {excluded}\n"
+    assert "add allow_exclusions" in error_of(tmp_path, script + PAIR)
+    lmp(tmp_path, script + PAIR.replace("\n", " allow_exclusions\n", 1) + "\nrun 0")
+
+
 def on_second_rank(folder, positions, types):
     """The first rank has only a harmless pair of atoms."""
     positions = np.array([[5, 5, 5], [7.5, 5, 5], *positions], float)

@@ -195,3 +195,15 @@ def test_the_bias_follows_the_probabilities(work):
     write_system(work / "unused", shift=5.0)
     data = {"systems": ["../data", "../unused"], "sys_probs": [1, 0]}
     assert Run(work / "a", training__training_data=data).train().errors()["energy"]["rmse"] < 0.1
+
+
+def test_default_fparam_stands_in_for_missing_values_and_stays_in_the_model(work):
+    write_system(work / "given", fparam=np.full(6, 0.25))
+    fparam = {"model__fitting_net__numb_fparam": 1}
+    given = Run(work / "a", training__training_data__systems="../given", **fparam).train()
+    job = Run(work / "b", model__fitting_net__default_fparam=[0.25], **fparam).train()
+    assert not changed(given.tensors(), job.tensors())
+    assert job.errors() == given.errors(system="../given")
+    job = Run(work / "c", model__fitting_net__default_fparam=[0.25], **fparam)
+    assert job.train("--finetune", "../a").errors() == job.errors(system="../given")
+    assert "numb_fparam values" in Run(work / "d", model__fitting_net__default_fparam=[1]).refusal()

@@ -72,12 +72,17 @@ def test_a_folder_is_locked_for_as_long_as_its_run_lives(work, ending):
     assert not list(job.folder.glob(".*"))
 
 
-@pytest.mark.parametrize("target", ["other.pb", "weights", "../data/type.raw", "notes.txt"])
+@pytest.mark.parametrize(
+    "target", ["other.pb", "weights", "../data/type.raw", "notes.txt", "recipe.json", "fd/m"]
+)
 def test_neither_text_output_replaces_another_kind_of_file(work, target):
     job = Run(work / "a")
     shutil.copy(PLAIN, job / "other.pb")
     shutil.copy(PLAIN, job / "weights")
     (job / "notes.txt").write_text("What I did today\n")
+    (job / "recipe.json").write_text('["half"]')
+    (job / "fd").mkdir()
+    shutil.copy(PLAIN, job / "fd/m")
     before = (job / target).read_bytes()
     assert f"{target}: the output is" in job.refusal("-o", target)
     assert f"{target}: the output is" in Run(job.folder, training__disp_file=target).refusal()
@@ -104,11 +109,21 @@ def test_a_restart_goes_on_with_the_recipe_and_its_teacher(work):
     assert not changed(job.tensors(), again.tensors())
     assert (again / "small.dps").exists()
 
-    (again / "other.json").write_text('["half"]')
+    recipe["algorithms"][0] = PRUNE | {"neurons": 8}
+    (again / "other.json").write_text(json.dumps(recipe))
     assert "Leave out --recipe" in again.refusal("-r", "model.ckpt", "--recipe", "other.json")
     assert "without a recipe" in again.refusal("-r", "../teacher", "--recipe", "other.json")
     Run(work / "teacher", training__seed=2).train().call("freeze")
     assert "teacher is no longer there" in again.refusal("--restart", "../a/model.ckpt-20")
+
+
+def test_a_restart_finds_the_teacher_that_its_run_moved_aside(work):
+    job = Run(work / "a", training__save_freq=20).train()
+    (job / "recipe.json").write_text('["distil"]')
+    job.train("--init-model", "model.ckpt", "--recipe", "recipe.json", "--allow-large-error")
+    whole = job.tensors()
+    job.train("--restart", "model.ckpt-20", "--allow-large-error")
+    assert not changed(whole, job.tensors())
 
 
 def test_a_run_does_not_export_what_its_recipe_ruined(work):
@@ -118,7 +133,12 @@ def test_a_run_does_not_export_what_its_recipe_ruined(work):
     (job / "recipe.json").write_text(json.dumps({"algorithms": [crude], "export_path": "a.dps"}))
     assert "a.dps: the result is ruined" in job.refusal("-f", COPPER, "--recipe", "recipe.json")
     assert "a.dps: the result is ruined" in job.refusal("--restart", "model.ckpt")
+    freeze = ("freeze", "--recipe", "recipe.json", "--data", data["systems"], "-o", "a.dps")
+    assert "the result is ruined" in job.call(*freeze, check=False)
     assert not (job / "a.dps").exists()
+    (job / "bare.json").write_text(json.dumps([crude]))
+    assert "the result is ruined" in job.refusal("-f", COPPER, "--recipe", "bare.json")
+    job.refusal("-f", COPPER, "--recipe", "recipe.json")
     assert (job.train("--restart", "model.ckpt", "--allow-large-error") / "a.dps").exists()
 
 
@@ -129,3 +149,12 @@ def test_a_checkpoint_that_does_not_hold_its_recipe_needs_it(work):
     (job / "recipe.json").write_text('["quantize_aware"]')
     job.train(*start, "--recipe", "recipe.json").train("--restart", "model.ckpt")
     assert any(name.startswith("training.callback.quantize") for name in job.tensors())
+
+
+def test_models_that_come_from_a_checkpoint_record_no_paths(work):
+    job = Run(work / "a", training__training_data__systems=str(work / "data")).train()
+    assert bytes(work) in (job / "model.ckpt.dps").read_bytes()
+    job.call("convert-from", "-i", "model.ckpt", "-o", "converted.dps")
+    job.call("convert-backend", "model.ckpt", "backend.dps")
+    for name in ("converted.dps", "backend.dps"):
+        assert bytes(work) not in (job / name).read_bytes()

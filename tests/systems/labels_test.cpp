@@ -77,6 +77,24 @@ TEST(XyzLabels, UnitsThatAreUnknownOrUnclearAreRefused) {
   EXPECT_THAT(error_of([] { read_text("1\ncell=\"9 9 9\"\nH 0 0 0\n"); }), HasSubstr("Lattice"));
 }
 
+TEST(XyzLabels, BesideOtherUnitsEachLabelNeedsItsOwn) {
+  for (const std::string unit : {"energy-unit=Ha", "length-unit=bohr"}) {
+    EXPECT_THAT(error_of([&] { frame_with(unit, "forces"); }), HasSubstr("no force-unit"));
+    EXPECT_THAT(error_of([&] { frame_with(unit + " stress=\"1 1 1 0 0 0\""); }),
+                HasSubstr("no stress-unit"));
+  }
+}
+
+TEST(XyzLabels, AreOfOneCalculation) {
+  const auto labels_with = [](const std::string& keys) {
+    const std::string head = "1\nProperties=species:S:1:pos:R:3:forces:R:3:REF_forces:R:3 ";
+    return read_text(head + keys + "\nH 0 0 0 1 1 1 2 2 2\n").frames.at(0).labels;
+  };
+  EXPECT_THAT(labels_with("REF_energy=-7").forces, ElementsAre(2, 2, 2));
+  EXPECT_THAT(labels_with("REF_energy=-7 energy=-6").forces, ElementsAre(1, 1, 1));
+  EXPECT_EQ(frame_with("energy=-6 REF_energy=-7", "REF_forces").labels.energy, -7);
+}
+
 TEST(XyzLabels, NothingIsPassedOverInSilence) {
   EXPECT_THAT(warnings_of("energy=1 free_energy=1 virial=\"8 0 0 0 0 0 0 0 0\" units=metal "
                           "stress=\"-1 0 0 0 0 0\" energy_weight=2 force_field=eam"),
@@ -86,7 +104,6 @@ TEST(XyzLabels, NothingIsPassedOverInSilence) {
               ElementsAre(HasSubstr("energy and ref_energy differ, and energy is read")));
   EXPECT_THAT(warnings_of("dft_energy=2"), ElementsAre(HasSubstr("\"dft_energy\" is not read")));
   EXPECT_THAT(warnings_of("", "dft_force"), ElementsAre(HasSubstr("\"dft_force\" is not read")));
-  EXPECT_THAT(warnings_of("energy-unit=Ha", "forces"), ElementsAre(HasSubstr("no force-unit")));
 
   const WarningCapture capture;
   read_text("1\nstress=\"1 1 1 0 0 0\"\nH 0 0 0\n1\nan atom, energy=3\nH 0 0 0\n");

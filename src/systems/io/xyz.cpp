@@ -32,14 +32,15 @@ void read_atom(const Words& words, const XyzColumns& columns, TypeMapBuilder& ty
   frame.types.push_back(types.type_of(species_of(words, columns)));
   const Vec3 position = finite_vector(words, columns.position.first, "a coordinate");
   frame.positions.push_back(checked_position(scaled(position, units.length)));
-  if (columns.force) append_label(words, *columns.force, units.force, "a force", labels.forces);
+  if (columns.force)
+    append_label(words, *columns.force, units.of_force(), "a force", labels.forces);
   if (columns.energy) {
     append_label(words, *columns.energy, units.energy, "an atomic energy", labels.atomic_energy);
   }
   if (columns.stress) {
     // In ASE the stresses of the atoms add up to that of the cell.
     std::vector<double> stress;
-    append_label(words, *columns.stress, units.stress, "an atomic stress", stress);
+    append_label(words, *columns.stress, units.of_stress(), "an atomic stress", stress);
     const std::vector<double> virial = xyz_tensor(stress, -frame.cell.volume());
     labels.atomic_virial.insert(labels.atomic_virial.end(), virial.begin(), virial.end());
   }

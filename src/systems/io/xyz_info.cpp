@@ -22,6 +22,15 @@ constexpr std::array species_columns = {"species", "symbols"};
 constexpr std::array number_columns = {"Z", "numbers"};
 constexpr std::array position_columns = {"pos", "positions"};
 
+bool is_reference(std::string_view spelling) { return spelling.starts_with("ref_"); }
+
+// MACE's data has its labels under REF_, and any plain key beside those is some model's prediction.
+std::vector<const char*> in_order(Spellings spellings, bool references_first) {
+  std::vector<const char*> ordered(spellings.begin(), spellings.end());
+  if (references_first) std::ranges::stable_partition(ordered, is_reference);
+  return ordered;
+}
+
 bool sounds_like_label(std::string_view name) {
   const auto holds = [&](std::string_view part) { return name.find(part) != name.npos; };
   return (holds("energ") || holds("force") || holds("virial") || holds("stress")) &&
@@ -70,27 +79,28 @@ class FrameLabels {
   FrameLabels(const XyzPairs& pairs, const XyzUnits& units, Reading& reading)
       : pairs_(pairs), units_(units), reading_(reading) {}
 
-  void read(Frame& frame) {
+  void read(Frame& frame, bool references_first) {
     constexpr double energy_tolerance = 1e-12;
     // A stress is often printed with few digits, and so is the cell that scales it.
     constexpr double virial_tolerance = 1e-4;
     Label energy;
-    for (const char* key : energy_keys) {
+    for (const char* key : in_order(energy_keys, references_first)) {
       std::vector<double> values = numbers(key, 1, 1);
       if (!values.empty()) offer(energy, {key, {units_.energy * values[0]}}, energy_tolerance);
     }
     if (!energy.values.empty()) frame.labels.energy = energy.values[0];
 
     Label virial;
-    for (const char* key : virial_keys) {
+    for (const char* key : in_order(virial_keys, references_first)) {
       offer(virial, {key, xyz_tensor(numbers(key, 9, 9), units_.virial)}, virial_tolerance);
     }
     const double volume = frame.cell.volume();
-    for (const char* key : stress_keys) {
+    for (const char* key : in_order(stress_keys, references_first)) {
       const std::vector<double> stress = numbers(key, 6, 9);
+      if (stress.empty()) continue;
       if (volume > 0) {
-        offer(virial, {key, xyz_tensor(stress, -volume * units_.stress)}, virial_tolerance);
-      } else if (!stress.empty() && virial.values.empty()) {
+        offer(virial, {key, xyz_tensor(stress, -volume * units_.of_stress())}, virial_tolerance);
+      } else if (virial.values.empty()) {
         reading_.warn(fmt::format("the key {} is not read where the cell has no volume", key));
       }
     }
@@ -166,6 +176,9 @@ class Properties {
   }
 
   std::size_t count() const { return count_; }
+  bool has(std::string_view name) const {
+    return std::ranges::count(entries_, name, &Entry::name) > 0;
+  }
 
   // The column with the first of `spellings`. Its width must be one of `widths`, if there are any.
   std::optional<XyzColumn> claim(Spellings spellings, std::initializer_list<std::size_t> widths) {
@@ -205,12 +218,31 @@ class Properties {
   std::size_t count_ = 0;
 };
 
-XyzColumns columns_of(std::string_view text, const Cell& cell, Reading& reading) {
+// Whether the frame has its energy or its forces only under REF_. It then takes all that it can
+// from there, so that its labels are of one calculation.
+bool relies_on_references(const XyzPairs& pairs) {
+  const auto only_reference = [](Spellings spellings, const auto& has) {
+    bool found = false;
+    for (const char* spelling : spellings) {
+      if (!has(spelling)) continue;
+      if (!is_reference(spelling)) return false;
+      found = true;
+    }
+    return found;
+  };
+  const Properties properties(pairs.find("properties").value_or(""));
+  return only_reference(energy_keys,
+                        [&](const char* key) { return pairs.find(key).has_value(); }) ||
+         only_reference(force_columns, [&](const char* name) { return properties.has(name); });
+}
+
+XyzColumns columns_of(std::string_view text, const Cell& cell, bool references_first,
+                      Reading& reading) {
   Properties properties(text);
   const auto position = properties.claim(position_columns, {3});
   XyzColumns columns{.species = properties.claim(species_columns, {1}),
                      .atomic_number = properties.claim(number_columns, {1}),
-                     .force = properties.claim(force_columns, {3}),
+                     .force = properties.claim(in_order(force_columns, references_first), {3}),
                      .energy = properties.claim(energy_columns, {1}),
                      .aparam = properties.claim(std::array{"aparam"}, {}),
                      .count = properties.count()};
@@ -245,17 +277,15 @@ XyzColumns parse_xyz_info(std::string_view line, Frame& frame, Reading& reading)
   const XyzPairs pairs(line);
   const XyzUnits units = xyz_units(pairs);
   frame.cell = cell_of(pairs, units.length);
-  FrameLabels(pairs, units, reading).read(frame);
+  const bool references_first = relies_on_references(pairs);
+  FrameLabels(pairs, units, reading).read(frame, references_first);
   if (const auto fparam = pairs.find("fparam")) frame.fparam = xyz_numbers(*fparam, "fparam", true);
 
   XyzColumns columns{.species = XyzColumn{0, 1}, .position = {1, 3}};
   if (const auto properties = pairs.find("properties")) {
-    columns = columns_of(*properties, frame.cell, reading);
+    columns = columns_of(*properties, frame.cell, references_first, reading);
   }
   columns.units = units;
-  if (columns.force && !units.has_force && (units.energy != 1 || units.length != 1)) {
-    reading.warn("it has no force-unit beside its other units, so its forces are read as eV/Å");
-  }
   return columns;
 }
 

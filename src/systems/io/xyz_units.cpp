@@ -72,17 +72,32 @@ XyzUnits xyz_units(const XyzPairs& pairs) {
   }
   const double energy =
       unit_of(pairs, Dimension::energy, {"energy", "energies"}, energies).value_or(1);
-  const auto force =
-      unit_of(pairs, Dimension::force, {"force", "forces"}, "eV/angstrom or hartree/bohr");
-  return {
+  XyzUnits units{
       .length = position,
       .energy = energy,
-      .force = force.value_or(1),
       .virial = unit_of(pairs, Dimension::energy, {"virial", "virials"}, energies).value_or(energy),
+      .force = unit_of(pairs, Dimension::force, {"force", "forces"}, "eV/angstrom or hartree/bohr"),
       .stress =
-          unit_of(pairs, Dimension::stress, {"stress", "stresses"}, "eV/angstrom^3, GPa or kbar")
-              .value_or(1),
-      .has_force = force.has_value()};
+          unit_of(pairs, Dimension::stress, {"stress", "stresses"}, "eV/angstrom^3, GPa or kbar")};
+  if (units.length == 1 && units.energy == 1) {
+    units.force = units.force.value_or(1);
+    units.stress = units.stress.value_or(1);
+  }
+  return units;
+}
+
+double XyzUnits::of_force() const {
+  if (force) return *force;
+  fail(
+      "it has no force-unit beside its other units; add one, such as force-unit=hartree/bohr or "
+      "force-unit=eV/angstrom");
+}
+
+double XyzUnits::of_stress() const {
+  if (stress) return *stress;
+  fail(
+      "it has no stress-unit beside its other units; add one, such as stress-unit=GPa or "
+      "stress-unit=eV/angstrom^3");
 }
 
 }  // namespace dpsinter

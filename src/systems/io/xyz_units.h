@@ -9,10 +9,14 @@ namespace dpsinter {
 struct XyzUnits {
   double length = 1;
   double energy = 1;
-  double force = 1;
   double virial = 1;
-  double stress = 1;
-  bool has_force = false;  // Whether a key names the unit of force.
+  // These are empty where the frame has other units than eV and Å, and no key names theirs.
+  std::optional<double> force = 1;
+  std::optional<double> stress = 1;
+
+  // Each fails where the unit is empty, because writers differ in what they mean by that.
+  double of_force() const;
+  double of_stress() const;
 };
 
 // Fails for a unit that is not known.

@@ -204,7 +204,12 @@ class ModelReader {
     }
     // As in NumPy, a negative one stands for the machine's precision.
     if (section.has({"rcond"})) fitting.rcond = std::max(section.number({"rcond"}, {-1e9, 1}), 0.0);
-    section.only("default_fparam");
+    if (section.has({"default_fparam"})) {
+      for (const Json& item : section.to_list("default_fparam", section.value({"default_fparam"})))
+        fitting.default_fparam.push_back(section.to_number("default_fparam", item, {-1e30, 1e30}));
+      if (fitting.default_fparam.size() != fitting.fparam)
+        section.refuse("default_fparam", "must have numb_fparam values");
+    }
     read_layer_names(section);
     // With one task, the case embedding is all zeros.
     section.count({"dim_case_embd"}, {0, model_limits::width}, 0);
