@@ -26,6 +26,8 @@ nb::tuple to_python(const Frame& frame) {
 
 // Tables are left out, since they follow from the rest.
 struct ModelArrays {
+  static constexpr std::string_view scale_name = "energy.out_scale";
+
   Model model;
 
   std::vector<std::string> names() const {
@@ -47,13 +49,19 @@ struct ModelArrays {
     return *found;
   }
 
-  auto get(const std::string& name) { return to_array(find(name).values, find(name).shape); }
+  // Python sees the arrays as a .dps file has them, where an excluded type has a scale of zero.
+  auto get(const std::string& name) {
+    const Array& found = find(name);
+    Array array = name == scale_name ? stored_scale(model.energy()) : found;
+    return to_array(std::move(array.values), array.shape);
+  }
 
   void set(const std::string& name, const Input<double>& values) {
     Array& array = find(name);
     const DType dtype = std::max(array.empty() ? model.precision() : array.dtype, DType::float32);
     array = from_python(values);
     array.cast(dtype);
+    if (name == scale_name) set_stored_scale(model.energy(), array);
     for (std::size_t b = 0; b < model.blocks.size(); ++b) {
       if (!name.starts_with(fmt::format("descriptor.{}.", b))) continue;
       for (TypePair& pair : model.blocks[b].pairs) pair.table.reset();

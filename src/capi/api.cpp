@@ -208,7 +208,7 @@ dpsinter_status dpsinter_describe(const dpsinter_model* model, dpsinter_descript
     const dpsinter_description known = {
         .size = std::min(size_of_given(description, "description"), sizeof known),
         .rcut = data.rcut(),
-        .types = data.ntypes(),
+        .types = data.ntypes,
         .type_map = model->type_map.empty() ? nullptr : model->type_map.data(),
         .dim_fparam = data.fparam.size(),
         .dim_aparam = data.aparam.size(),

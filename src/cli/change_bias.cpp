@@ -62,7 +62,7 @@ class ChangeBias final : public Command {
     writer.write(resumable ? train::encode_checkpoint(state) : write_dps(without_paths(model)));
     writer.commit();
     std::string text = fmt::format("{:<8}{:>18}{:>18}\n", "type", "old bias (eV)", "new bias (eV)");
-    for (std::size_t type = 0; type < model.ntypes(); ++type) {
+    for (std::size_t type = 0; type < model.ntypes; ++type) {
       text += fmt::format("{:<8}{:18.8f}{:18.8f}\n",
                           model.type_map.empty() ? std::to_string(type) : model.type_map[type],
                           before[type], after[type]);
@@ -73,9 +73,8 @@ class ChangeBias final : public Command {
  private:
   std::vector<double> given(const Model& model) const {
     if (systems_.given()) fail("give either systems or --bias-value, not both");
-    if (values_.size() != model.ntypes())
-      fail("--bias-value has {} values, but {} has {} types", values_.size(), input_,
-           model.ntypes());
+    if (values_.size() != model.ntypes)
+      fail("--bias-value has {} values, but {} has {} types", values_.size(), input_, model.ntypes);
     std::vector<double> bias;
     for (const std::string& word : values_) {
       bias.push_back(to_double(word).value_or(NAN));

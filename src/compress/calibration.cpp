@@ -84,7 +84,7 @@ std::string element_name(const Model& model, std::size_t type) {
 }
 
 void require_every_element(const Model& model, const std::vector<System>& systems) {
-  std::vector<bool> present(model.ntypes());
+  std::vector<bool> present(model.ntypes);
   for (const System& system : systems) {
     for (const Frame& frame : system.frames) {
       for (const int type : frame.types) {
@@ -137,7 +137,7 @@ const Spreads& Calibration::spreads(const Model& model, const Places& places) {
     unusual_ = {disturbed_copies(sample_), {"dimers", sample_.type_map}};
     unusual_[0].frames.insert(unusual_[0].frames.end(), squeezed_.begin(), squeezed_.end());
     for (const DimerScan& scan :
-         scan_dimers(*systems_, model.ntypes(), model.rcut(), calibration_dimers))
+         scan_dimers(*systems_, model.ntypes, model.rcut(), calibration_dimers))
       unusual_[1].frames.insert(unusual_[1].frames.end(), scan.frames.begin(), scan.frames.end());
   }
   spreads_ = std::make_unique<Spreads>(model, places, sample_, unusual_[0], unusual_[1], threads_);

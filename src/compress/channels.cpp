@@ -63,23 +63,20 @@ BlockInputs::BlockInputs(const Model& model, std::size_t block)
 }
 
 bool can_reduce(const Model& model, std::size_t block) {
-  for (std::size_t net = 0; net < net_count(model); ++net) {
-    if (model.network_of(net).layers[0].residual) return false;
+  for (const Network& net : model.energy().nets) {
+    if (net.layers[0].residual) return false;
   }
   return reduction_of(model.blocks[block].family) != Reduction::none;
 }
 
 void rebase(Model& model, std::size_t block, const std::vector<linear::Basis>& bases,
             std::size_t axes) {
-  if (bases.size() > 1 && model.shares_fitting()) {
-    for (Fitting& fitting : std::span(model.fittings).subspan(1))
-      fitting.network = model.fittings[0].network;
-  }
+  if (bases.size() > 1) model.energy().separate_nets();
   const BlockInputs inputs(model, block);
   std::vector<Matrix> own;
   double largest = 0;
-  for (std::size_t net = 0; net < net_count(model); ++net) {
-    const Matrix old = linear::to_matrix(model.fittings[net].network.layers[0].entry());
+  for (std::size_t net = 0; net < model.energy().nets.size(); ++net) {
+    const Matrix old = linear::to_matrix(model.energy().nets[net].layers[0].entry());
     own.push_back(
         rebased_rows(old.middleRows(index(inputs.first), index(inputs.end() - inputs.first)),
                      bases[net % bases.size()].decode, inputs.axes, axes));
@@ -90,8 +87,8 @@ void rebase(Model& model, std::size_t block, const std::vector<linear::Basis>& b
   int doublings = 0;
   while (doublings < 32 && std::ldexp(largest, -degree * doublings) > largest_weight) ++doublings;
 
-  for (std::size_t net = 0; net < net_count(model); ++net) {
-    Array& entry = model.fittings[net].network.layers[0].entry();
+  for (std::size_t net = 0; net < model.energy().nets.size(); ++net) {
+    Array& entry = model.energy().nets[net].layers[0].entry();
     const Matrix old = linear::to_matrix(entry);
     const Eigen::Index before = index(inputs.first);
     const Eigen::Index after = old.rows() - index(inputs.end());
@@ -116,8 +113,8 @@ void keep_channels(Model& model, std::size_t block, const linear::Indices& kept,
     for (std::size_t a = 0; a < axes; ++a) rows.push_back(inputs.row(channel, kept[a]));
   }
   for (std::size_t row = inputs.end(); row < model.input_size(); ++row) rows.push_back(row);
-  for (std::size_t net = 0; net < net_count(model); ++net) {
-    Array& entry = model.fittings[net].network.layers[0].entry();
+  for (Network& net : model.energy().nets) {
+    Array& entry = net.layers[0].entry();
     entry = take(entry, rows);
   }
   const Matrix identity = Matrix::Identity(index(inputs.channels), index(inputs.channels));

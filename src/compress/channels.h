@@ -6,11 +6,6 @@
 
 namespace dpsinter {
 
-// The number of fitting nets that the model stores.
-inline std::size_t net_count(const Model& model) {
-  return model.shares_fitting() ? 1 : model.ntypes();
-}
-
 // Where a block's channels enter the fitting nets.
 struct BlockInputs {
   BlockInputs(const Model& model, std::size_t block);

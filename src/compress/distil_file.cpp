@@ -17,39 +17,40 @@ namespace dpsinter {
 std::string distil_file(const CompressOptions& options) {
   const std::filesystem::path path = dps_output(options.output);
   std::vector<System> systems;
-  Model bare;
+  std::vector<std::string> elements;
   for (const std::string& data : options.data) {
     for (const std::string& name : find_systems(data)) {
       protect(name, path);
       systems.push_back(read_system(name));
       if (systems.back().type_map.empty()) fail("{}: it names no elements", name);
       for (const std::string& element : systems.back().type_map) {
-        if (std::ranges::count(bare.type_map, element) == 0) bare.type_map.push_back(element);
+        if (std::ranges::count(elements, element) == 0) elements.push_back(element);
       }
     }
   }
   if (systems.empty()) fail("there are no frames to distil on");
-  if (!options.type_map.empty()) bare.type_map = options.type_map;
-  bare.fittings.resize(bare.type_map.size());
+  if (!options.type_map.empty()) elements = options.type_map;
   for (System& system : systems) {
-    match_to(bare, system);
-    system.type_map = bare.type_map;
+    match_to(elements, elements.size(), system);
+    system.type_map = elements;
   }
   AtomicFile output(path);
 
   const ForceField field = [&](const Frame& frame) {
-    System one{"a sampled frame", bare.type_map, {frame}};
+    System one{"a sampled frame", elements, {frame}};
     options.teacher->label(one);
     return one.frames[0].labels;
   };
   search::FrameSets frames = search::divide(
       systems, options.structures,
-      {field, masses_of(bare.type_map, bare.ntypes()),
+      {field, masses_of(elements, elements.size()),
        options.temperature ? *options.temperature : search::implied_temperature(field, systems)});
   PlanInputs inputs = inputs_of(options);
   inputs.systems = frames.learning;
   inputs.systems.insert(inputs.systems.end(), frames.tuning.begin(), frames.tuning.end());
-  const auto student = std::make_shared<const Model>(run_plan(options.plan.value(), bare, inputs));
+  // The teacher is not a model, so the plan starts from the elements alone and builds the student.
+  const Model empty{.type_map = elements, .ntypes = elements.size()};
+  const auto student = std::make_shared<const Model>(run_plan(options.plan.value(), empty, inputs));
 
   const auto evaluator = make_evaluator(student, {.threads = inputs.threads});
   Errors errors;

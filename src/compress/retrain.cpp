@@ -49,8 +49,8 @@ bool whiten(Model& model, const Lessons& lessons, int threads) {
   if (model.input_size() > most_whitened_inputs ||
       !std::ranges::all_of(model.blocks, train::is_tabulated))
     return false;
-  for (std::size_t net = 0; net < net_count(model); ++net) {
-    const std::vector<Layer>& layers = model.network_of(net).layers;
+  for (std::size_t net = 0; net < model.energy().nets.size(); ++net) {
+    const std::vector<Layer>& layers = model.energy().nets[net].layers;
     if (layers.size() < 2 || !layers[0].factor.empty()) return false;
   }
   Calibration calibration(lessons.systems, nullptr, threads);
@@ -58,8 +58,8 @@ bool whiten(Model& model, const Lessons& lessons, int threads) {
   linear::Indices twins;
   for (const auto& twin : twin_rows(model)) twins.push_back(twin[0]);
   const linear::Indices rows = linear::others(twins, model.input_size());
-  for (std::size_t net = 0; net < net_count(model); ++net) {
-    Layer& layer = model.fittings[net].network.layers[0];
+  for (std::size_t net = 0; net < model.energy().nets.size(); ++net) {
+    Layer& layer = model.energy().nets[net].layers[0];
     merge_twins(layer.weight, twin_rows(model));
     const linear::Basis basis = linear::whitening(
         spreads.of_net(Spreads::Place::input, 0, net, /*about_zero=*/true).variation(rows, rows));
@@ -176,7 +176,7 @@ Lessons prepare_lessons(std::vector<System> systems, const Model& student,
   if (!lessons.squeezed.frames.empty()) teacher->label(lessons.squeezed);
   std::vector<Frame>& dimers = lessons.dimers.frames;
   for (const DimerScan& scan :
-       scan_dimers(lessons.systems, student.ntypes(), student.rcut(), lesson_dimers))
+       scan_dimers(lessons.systems, student.ntypes, student.rcut(), lesson_dimers))
     dimers.insert(dimers.end(), scan.frames.begin(), scan.frames.end());
   teacher->label(lessons.dimers);
   for (Frame& frame : dimers) frame.labels = {.forces = frame.labels.forces};
@@ -223,8 +223,8 @@ Retrained retrain(Model model, const Lessons& lessons, const Objective& objectiv
   }
 
   Retrained done{learner->model(), {}};
-  for (std::size_t net = 0; whitened && net < net_count(done.model); ++net)
-    multiply_out(done.model.fittings[net].network.layers[0]);
+  for (std::size_t net = 0; whitened && net < done.model.energy().nets.size(); ++net)
+    multiply_out(done.model.energy().nets[net].layers[0]);
   const nlohmann::json config = {{"steps", schedule.steps},
                                  {"start_lr", schedule.start_lr},
                                  {"stop_lr", schedule.stop_lr},

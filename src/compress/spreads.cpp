@@ -40,7 +40,7 @@ std::vector<double> atom_weights(const Result& result, double scale) {
 
 Spreads::Spreads(const Model& model, const Places& places, const System& usual,
                  const System& disturbed, const System& dimers, int threads)
-    : shared_(model.shares_fitting()) {
+    : shared_(model.energy().shares_net()) {
   const auto learner = train::make_cpu_learner(
       model, {.threads = threads,
               .trains = [](const std::string& name) { return name.starts_with("fitting."); },
@@ -49,7 +49,7 @@ Spreads::Spreads(const Model& model, const Places& places, const System& usual,
     if (place == Place::input) return layer == 0 ? places.descriptor : places.neurons;
     return place == Place::sum ? places.sums : places.moments;
   };
-  Random random({model.ntypes()});
+  Random random({model.ntypes});
   double squares = 0;
   double count = 1e-30;
   for (const System* system : {&usual, &disturbed, &dimers}) {

@@ -56,9 +56,9 @@ void Evaluator::count_overflow(std::size_t overflowed_atoms, std::size_t atoms) 
 void Evaluator::check(const Frame& frame) const {
   validate(frame);
   for (std::size_t atom = 0; atom < frame.size(); ++atom) {
-    if (frame.types[atom] < static_cast<int>(model_->ntypes())) continue;
+    if (frame.types[atom] < static_cast<int>(model_->ntypes)) continue;
     fail_at({atom}, "has type {}, but the model's types are 0 to {}", frame.types[atom],
-            model_->ntypes() - 1);
+            model_->ntypes - 1);
   }
   const std::size_t per_frame = model_->fparam.size();
   if (per_frame > 0 && model_->fparam.or_defaults(frame.fparam).size() != per_frame) {

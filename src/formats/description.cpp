@@ -90,7 +90,7 @@ Fields describe_block(const Block& block) {
 }
 
 Fields describe_fitting(const Model& model) {
-  const Network& network = model.fittings.front().network;
+  const Network& network = model.energy().nets.front();
   Fields json = describe_network(network, network.layers.size() - 1);
   const Layer& first = network.layers.front();
   if (first.weight.dtype < model.precision()) json["weights"] = name_of(first.weight.dtype);
@@ -102,7 +102,7 @@ Fields describe_fitting(const Model& model) {
   }
   json.update({{"numb_fparam", model.fparam.size()},
                {"numb_aparam", model.aparam.size()},
-               {"atom_ener", std::ranges::any_of(model.fittings, &Fitting::subtract_vacuum)}});
+               {"atom_ener", std::ranges::count(model.energy().subtracts_vacuum, true) > 0}});
   if (!model.fparam.defaults.empty()) json["default_fparam"] = model.fparam.defaults;
   return json;
 }
@@ -115,7 +115,7 @@ Fields describe_size(const ModelFile& file) {
     if (role == Role::table || role == Role::embedding) table_values += array.size();
   });
   // The last bias of each fitting net is a parameter too.
-  return {{"parameters", parameters + (file.model.shares_fitting() ? 1 : file.model.ntypes())},
+  return {{"parameters", parameters + file.model.energy().nets.size()},
           {"table_values", table_values},
           {"bytes", file.bytes}};
 }
@@ -126,7 +126,7 @@ std::string description_of(const ModelFile& file) {
   const Model& model = file.model;
   Fields all = {{"format", file.format},
                 {"precision", name_of(model.precision())},
-                {"ntypes", model.ntypes()},
+                {"ntypes", model.ntypes},
                 {"type_map", model.type_map},
                 {"min_nbor_dist",
                  model.min_neighbor_distance ? Fields(*model.min_neighbor_distance) : Fields()},

@@ -10,6 +10,7 @@
 #include "formats/tensorflow/parse_graph.h"
 #include "formats/tensorflow/read_graph.h"
 #include "formats/tensorflow/write_graph.h"
+#include "model/readout.h"
 #include "model/transfer.h"
 #include "model/validate.h"
 #include "systems/read_system.h"
@@ -45,8 +46,8 @@ void note_losses_in_graph(const Model& model, const Model& graph,
   // A float32 holds a bias of 10,000 eV more closely than this, in eV.
   constexpr double largest_shift = 1e-3;
   if (!model.fparam.defaults.empty()) changes.emplace_back("a graph has no default_fparam");
-  for (std::size_t type = 0; type < model.ntypes(); ++type) {
-    const double shift = constant_energy(graph, type) - constant_energy(model, type);
+  for (std::size_t type = 0; type < model.ntypes; ++type) {
+    const double shift = total_bias(graph.energy(), type) - total_bias(model.energy(), type);
     if (std::abs(shift) <= largest_shift) continue;
     changes.push_back(
         fmt::format("the raw graph rounds the energy bias of type {}, by {:.3g} eV for each atom",

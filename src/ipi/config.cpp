@@ -59,9 +59,9 @@ int type_of(std::string_view name, const Config& config, const Model& model) {
   const auto found = config.atom_type.find(name);
   if (found == config.atom_type.end()) fail("{} is not in \"atom_type\"", quote(name));
   const int type = found->second;
-  if (type >= static_cast<int>(model.ntypes())) {
+  if (type >= static_cast<int>(model.ntypes)) {
     fail("\"atom_type\" gives {} the type {}, but the model's types are 0 to {}", quote(name), type,
-         model.ntypes() - 1);
+         model.ntypes - 1);
   }
   if (type >= 0 && named != names.end() && names[type] != name) {
     fail(

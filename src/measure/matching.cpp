@@ -12,9 +12,13 @@
 namespace dpsinter {
 
 void match_to(const Model& model, System& system) {
+  match_to(model.type_map, model.ntypes, system);
+}
+
+void match_to(const std::vector<std::string>& type_map, std::size_t ntypes, System& system) {
   const bool named = !system.type_map.empty();
-  match_types(system, model.type_map, model.ntypes());
-  if (named != model.type_map.empty() || (!named && model.ntypes() == 1)) return;
+  match_types(system, type_map, ntypes);
+  if (named != type_map.empty() || (!named && ntypes == 1)) return;
   thread_local std::set<std::vector<std::string>> orders_shown;
   if (!orders_shown.insert(system.type_map).second) return;
   log_warning("{}: {} names no elements, so its types are taken to be {}", system.name,
@@ -22,13 +26,18 @@ void match_to(const Model& model, System& system) {
 }
 
 void TypeOrder::check(const Model& model, const System& system) {
-  if (!model.type_map.empty() || model.ntypes() == 1 || !system.numbered) return;
+  check(model.type_map, model.ntypes, system);
+}
+
+void TypeOrder::check(const std::vector<std::string>& type_map, std::size_t ntypes,
+                      const System& system) {
+  if (!type_map.empty() || ntypes == 1 || !system.numbered) return;
   constexpr std::string_view remedy =
       "give the model names with \"dpsinter convert-from --name-types\"";
   const std::vector<std::string>& names = system.type_map;
-  if (!names.empty() && names.size() < model.ntypes()) {
+  if (!names.empty() && names.size() < ntypes) {
     fail("{}: it names only {}, and the model has {} types with no names; {}", system.name,
-         fmt::join(names, " "), model.ntypes(), remedy);
+         fmt::join(names, " "), ntypes, remedy);
   }
   std::vector<bool> used(names.size());
   for (const Frame& frame : system.frames) {

@@ -1,6 +1,6 @@
 dpsinter_layer(model
-  SOURCES activation.cpp checks.cpp families.cpp jumps.cpp model.cpp network.cpp
-          pair_function.cpp radial.cpp select_types.cpp slots.cpp spline.cpp transfer.cpp
-          validate.cpp validate_block.cpp
+  SOURCES activation.cpp checks.cpp families.cpp head.cpp jumps.cpp model.cpp network.cpp
+          pair_function.cpp radial.cpp readout.cpp select_types.cpp slots.cpp spline.cpp
+          transfer.cpp validate.cpp validate_block.cpp
   USES core
   LIBRARIES Eigen3::Eigen)

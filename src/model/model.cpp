@@ -111,9 +111,9 @@ void for_each_array(Model& model, const Visitor& visit, bool with_empty) {
   for (std::size_t index = 0; index < model.blocks.size(); ++index) {
     visit_block(fmt::format("descriptor.{}", index), model.blocks[index], filtered);
   }
-  for (std::size_t type = 0; type < model.fittings.size(); ++type) {
-    visit_network(fmt::format("fitting.{}", type), model.fittings[type].network, Role::exact,
-                  filtered);
+  for (Head& head : model.heads) {
+    for (std::size_t net = 0; net < head.nets.size(); ++net)
+      visit_network(fmt::format("fitting.{}", net), head.nets[net], Role::exact, filtered);
   }
   filtered("fitting.types", Role::vector, model.type_input);
   if (model.short_range) {
@@ -124,9 +124,11 @@ void for_each_array(Model& model, const Visitor& visit, bool with_empty) {
   filtered("fparam.inverse_std", Role::exact, model.fparam.inverse_std);
   filtered("aparam.mean", Role::exact, model.aparam.mean);
   filtered("aparam.inverse_std", Role::exact, model.aparam.inverse_std);
-  filtered("energy.atom_bias", Role::exact, model.atom_bias);
-  filtered("energy.out_scale", Role::exact, model.out_scale);
-  filtered("energy.out_bias", Role::exact, model.out_bias);
+  for (Head& head : model.heads) {
+    filtered(head.name + ".atom_bias", Role::exact, head.inner_bias);
+    filtered(head.name + ".out_scale", Role::exact, head.scale);
+    filtered(head.name + ".out_bias", Role::exact, head.bias);
+  }
 }
 
 void for_each_array(const Model& model,

@@ -1,4 +1,4 @@
-// A Deep Potential as plain data: descriptor blocks that feed one fitting net per type.
+// A Deep Potential as plain data: descriptor blocks that feed heads.
 #pragma once
 
 #include <cstddef>
@@ -10,19 +10,9 @@
 
 #include "core/array.h"
 #include "model/block.h"
+#include "model/head.h"
 
 namespace dpsinter {
-
-// E_i = scale · (network(D, p) - network(0, p) + bias) + out_bias, where p is the model's
-// type_input and the normalised fparam and aparam. The second term is there only with
-// `subtract_vacuum`.
-struct Fitting {
-  // Inputs: every block's descriptor, and then p. Where all types share one, only the first has it.
-  Network network;
-  bool subtract_vacuum = false;  // DeePMD-kit's `atom_ener`.
-
-  bool operator==(const Fitting&) const = default;
-};
 
 // Extra inputs of the fitting nets enter as (value - mean) · inverse_std.
 struct InputScaling {
@@ -72,16 +62,15 @@ struct Step {
 
 struct Model {
   std::vector<std::string> type_map;  // Empty if the file names no elements.
-  std::vector<Block> blocks;          // Several for a hybrid.
-  std::vector<Fitting> fittings;      // One per type.
+  std::size_t ntypes = 0;
+  // The descriptor is the outputs of all blocks, in order. Only a hybrid has more than one block.
+  std::vector<Block> blocks;
+  // Every head takes the same descriptor. A valid model has one head, which gives the energy.
+  std::vector<Head> heads;
   // [ntypes, width], or empty: the type embedding that a graph gives its fitting net.
   Array type_input;
   InputScaling fparam;
   InputScaling aparam;
-  // Each [ntypes], and always float64.
-  Array atom_bias;  // t_bias_atom_e
-  Array out_scale;  // t_out_std
-  Array out_bias;   // t_out_bias
 
   std::optional<ShortRange> short_range;
 
@@ -95,7 +84,8 @@ struct Model {
   std::vector<Step> history;
   std::vector<std::string> caveats;  // Shown as warnings whenever the model is loaded.
 
-  std::size_t ntypes() const { return fittings.size(); }
+  Head& energy() { return heads.front(); }
+  const Head& energy() const { return heads.front(); }
   double rcut() const;
   std::size_t descriptor_size() const;
   std::size_t type_input_size() const { return type_input.empty() ? 0 : type_input.shape.back(); }
@@ -106,10 +96,7 @@ struct Model {
   std::size_t input_size() const {
     return descriptor_size() + type_input_size() + fparam.size() + aparam.size();
   }
-  bool shares_fitting() const { return fittings.size() > 1 && fittings[1].network.layers.empty(); }
-  const Network& network_of(std::size_t type) const {
-    return fittings[shares_fitting() ? 0 : type].network;
-  }
+  bool takes_parameters() const { return fparam.size() + aparam.size() > 0; }
   // The widest storage type among the weight matrices and embeddings.
   DType precision() const;
 

@@ -57,22 +57,37 @@ void select_block(const Block& old, Types kept, Block& block) {
   block.types.gate_table = take(take(old.types.gate_table, kept), with_empty, 1);
 }
 
+Head select_head(const Head& old, Types kept) {
+  Head head{.name = old.name,
+            .kind = old.kind,
+            .width = old.width,
+            .net_index = std::vector<std::size_t>(kept.size()),
+            .scale = take(old.scale, kept),
+            .inner_bias = take(old.inner_bias, kept),
+            .bias = take(old.bias, kept)};
+  std::vector<Network> nets;
+  for (const std::size_t type : kept) {
+    if (nets.empty() || !old.shares_net()) nets.push_back(old.net_of(type));
+    head.subtracts_vacuum.push_back(old.subtracts_vacuum[type]);
+    head.excluded.push_back(old.excluded[type]);
+  }
+  head.set_nets(std::move(nets));
+  return head;
+}
+
 }  // namespace
 
 Model select_types(const Model& model, Types kept) {
   Model result = model;
   result.type_map.clear();
-  result.fittings.clear();
+  result.ntypes = kept.size();
   for (const std::size_t type : kept) {
     if (!model.type_map.empty()) result.type_map.push_back(model.type_map[type]);
-    const bool own = result.fittings.empty() || !model.shares_fitting();
-    result.fittings.push_back(
-        {own ? model.network_of(type) : Network{}, model.fittings[type].subtract_vacuum});
   }
   for (std::size_t index = 0; index < model.blocks.size(); ++index)
     select_block(model.blocks[index], kept, result.blocks[index]);
-  for (Array* array : {&result.type_input, &result.atom_bias, &result.out_scale, &result.out_bias})
-    *array = take(*array, kept);
+  for (Head& head : result.heads) head = select_head(head, kept);
+  result.type_input = take(model.type_input, kept);
   if (std::optional<ShortRange>& table = result.short_range) {
     table->coefficients = take(take(table->coefficients, kept), kept, 1);
     table->bias = take(table->bias, kept);

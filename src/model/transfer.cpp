@@ -65,32 +65,26 @@ void copy_arrays(const Model& old, Model& raw) {
        describe_shape(array->shape));
 }
 
-// What rounding would take from a last layer's bias goes to `atom_bias`, which is float64.
-void protect_biases(Model& old, const Model& raw) {
+// What rounding would take from a last layer's bias goes to `inner_bias`, which is float64.
+void protect_biases(Head& old, const Head& raw) {
   const auto kept = [&](std::size_t type) {
-    const double rounded = round_to(raw.network_of(type).layers.back().bias.dtype,
-                                    old.network_of(type).layers.back().bias[0]);
+    const double rounded =
+        round_to(raw.net_of(type).layers.back().bias.dtype, old.net_of(type).layers.back().bias[0]);
     return std::isfinite(rounded) ? rounded : 0;
   };
-  for (std::size_t type = old.ntypes(); type-- > 0;) {
-    if (!old.fittings[type].subtract_vacuum)
-      old.atom_bias.values[type] += old.network_of(type).layers.back().bias[0] - kept(type);
-    if (auto& layers = old.fittings[type].network.layers; !layers.empty())
-      layers.back().bias.values[0] = kept(type);
+  for (std::size_t type = 0; type < old.ntypes(); ++type) {
+    if (!old.subtracts_vacuum[type])
+      old.inner_bias.values[type] += old.net_of(type).layers.back().bias[0] - kept(type);
   }
+  for (std::size_t net = 0; net < old.nets.size(); ++net)
+    old.nets[net].layers.back().bias.values[0] = kept(net);
 }
 
 }  // namespace
 
-double constant_energy(const Model& model, std::size_t type) {
-  const double last =
-      model.fittings[type].subtract_vacuum ? 0 : model.network_of(type).layers.back().bias[0];
-  return model.out_scale[type] * (last + model.atom_bias[type]) + model.out_bias[type];
-}
-
 Model transfer_parameters(Model old, Model raw) {
-  if (old.ntypes() != raw.ntypes())
-    fail("the old model has {} types and the raw one {}", old.ntypes(), raw.ntypes());
+  if (old.ntypes != raw.ntypes)
+    fail("the old model has {} types and the raw one {}", old.ntypes, raw.ntypes);
   if (!old.type_map.empty() && !raw.type_map.empty() && old.type_map != raw.type_map) {
     fail("the old model's types are {}, and the raw one's {}", fmt::join(old.type_map, " "),
          fmt::join(raw.type_map, " "));
@@ -101,10 +95,10 @@ Model transfer_parameters(Model old, Model raw) {
   for (std::size_t index = 0; index < raw.blocks.size(); ++index)
     with_context(fmt::format("descriptor.{}", index),
                  [&] { align_block(old.blocks[index], raw.blocks[index]); });
-  protect_biases(old, raw);
+  protect_biases(old.energy(), raw.energy());
   copy_arrays(old, raw);
-  for (std::size_t type = 0; type < raw.ntypes(); ++type)
-    raw.fittings[type].subtract_vacuum = old.fittings[type].subtract_vacuum;
+  raw.energy().subtracts_vacuum = old.energy().subtracts_vacuum;
+  raw.energy().excluded = old.energy().excluded;
   if (raw.short_range && old.short_range) {
     raw.short_range->start = old.short_range->start;
     raw.short_range->step = old.short_range->step;

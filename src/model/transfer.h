@@ -9,7 +9,4 @@ namespace dpsinter {
 // has for it. It has no tables. Fails, naming the parameter and both shapes, where the two differ.
 Model transfer_parameters(Model old, Model raw);
 
-// All that is added to the output of a type's network, without its last bias, times its scale.
-double constant_energy(const Model& model, std::size_t type);
-
 }  // namespace dpsinter

@@ -22,28 +22,54 @@ void validate_short_range(const ShortRange& table, const Model& model) {
   if (table.coefficients.shape.size() != 4) fail("the coefficients do not have four axes");
   require_count("the number of intervals", table.intervals(), model_limits::values);
   require_shape("the array of coefficients", table.coefficients,
-                {model.ntypes(), model.ntypes(), table.intervals(), 4});
-  require_shape("the bias", table.bias, {model.ntypes()});
+                {model.ntypes, model.ntypes, table.intervals(), 4});
+  require_shape("the bias", table.bias, {model.ntypes});
 }
 
-void validate_fittings(const Model& model) {
-  if (!model.type_input.empty()) {
-    require_shape("the fitting net's type embedding", model.type_input,
-                  {model.ntypes(), model.type_input_size()});
+void validate_nets(const Head& head, const Model& model) {
+  if (head.nets.size() != 1 && head.nets.size() != model.ntypes)
+    fail("there are {} fitting nets for {} types", head.nets.size(), model.ntypes);
+  for (std::size_t type = 0; type < model.ntypes; ++type) {
+    const std::size_t expected = head.shares_net() ? 0 : type;
+    if (head.net_index[type] != expected)
+      fail("type {} uses fitting net {}, expected {}", type, head.net_index[type], expected);
   }
-  for (std::size_t type = 0; type < model.ntypes(); ++type) {
-    const Network& network = model.fittings[type].network;
-    if (type > 0 && model.shares_fitting() && network.layers.empty()) continue;
-    with_context(fmt::format("fitting net of type {}", type), [&] {
-      if (type > 0 && model.shares_fitting()) fail("the other types share one");
-      validate_function(network, model.input_size(), 1, /*fitting=*/true);
-      const Layer& last = network.layers.back();
+  for (std::size_t net = 0; net < head.nets.size(); ++net) {
+    with_context(fmt::format("fitting net of type {}", net), [&] {
+      validate_function(head.nets[net], model.input_size(), head.width, /*fitting=*/true);
+      const Layer& last = head.nets[net].layers.back();
       if (last.activation.kind != Activation::Kind::linear || last.residual ||
           !last.timestep.empty()) {
         fail("its last layer is not plainly linear");
       }
     });
   }
+}
+
+void validate_head(const Head& head, const Model& model) {
+  const std::size_t ntypes = model.ntypes;
+  if (head.net_index.size() != ntypes || head.subtracts_vacuum.size() != ntypes ||
+      head.excluded.size() != ntypes)
+    fail("the head {} does not match the model's {} types", quote(head.name), ntypes);
+  if (head.kind == Head::Kind::energy && head.width != 1)
+    fail("the head {} has a width of {}, but an energy has 1", quote(head.name), head.width);
+  validate_nets(head, model);
+  std::vector<std::size_t> shape = {ntypes};
+  if (head.width > 1) shape.push_back(head.width);
+  require_shape(fmt::format("the {} bias", head.name), head.inner_bias, shape);
+  require_shape("the output scale", head.scale, shape);
+  require_shape("the output bias", head.bias, shape);
+}
+
+void validate_heads(const Model& model) {
+  if (model.heads.size() != 1) fail("there are {} heads, expected 1", model.heads.size());
+  if (model.energy().name != "energy")
+    fail("the head is named {}, expected \"energy\"", quote(model.energy().name));
+  if (!model.type_input.empty()) {
+    require_shape("the fitting net's type embedding", model.type_input,
+                  {model.ntypes, model.type_input_size()});
+  }
+  for (const Head& head : model.heads) validate_head(head, model);
 }
 
 void validate_scaling(std::string_view what, const InputScaling& scaling) {
@@ -81,7 +107,7 @@ void validate_type_map(const std::vector<std::string>& names, std::size_t ntypes
 }  // namespace
 
 void validate(const Model& model) {
-  const std::size_t ntypes = model.ntypes();
+  const std::size_t ntypes = model.ntypes;
   require_count("the number of types", ntypes, model_limits::types);
   require_count("the number of descriptors", model.blocks.size(), model_limits::blocks);
   validate_type_map(model.type_map, ntypes);
@@ -94,12 +120,9 @@ void validate(const Model& model) {
                   model_limits::blocks * model_limits::sel);
   validate_scaling("fparam", model.fparam);
   validate_scaling("aparam", model.aparam);
-  validate_fittings(model);
+  validate_heads(model);
   if (model.short_range)
     with_context("short-range table", [&] { validate_short_range(*model.short_range, model); });
-  require_shape("the energy bias", model.atom_bias, {ntypes});
-  require_shape("the output scale", model.out_scale, {ntypes});
-  require_shape("the output bias", model.out_bias, {ntypes});
   if (model.min_neighbor_distance) {
     require_positive("the least neighbour distance", *model.min_neighbor_distance);
   }

@@ -16,8 +16,8 @@ std::optional<std::string> uncovered_feature(const Model& model) {
   if (atten != nullptr && !atten->layers.empty()) return "se_atten with attention layers";
   if (model.short_range) return "a short-range table (use_srtab)";
   if (slots_of(model).count() == 0) return "a sel of zero";
-  for (const Fitting& fitting : model.fittings) {
-    for (const Layer& layer : fitting.network.layers) {
+  for (const Network& net : model.energy().nets) {
+    for (const Layer& layer : net.layers) {
       if (layer.rounding) return "a model with quantised activations";
     }
   }
@@ -84,7 +84,7 @@ Program lower(const Model& model) {
   const Value offsets = builder.input("offsets", Element::float32, {each_atom, slots, 3});
   const Value neighbors =
       cast(builder.input("neighbors", Element::int32, {each_atom, slots}), Element::float32);
-  const Centres centres(builder.input("types", Element::int32, {each_atom}), model.ntypes());
+  const Centres centres(builder.input("types", Element::int32, {each_atom}), model.ntypes);
 
   const LoweredDescriptor descriptor(block, centres, offsets, neighbors);
   std::vector<Value> inputs = {descriptor.values};

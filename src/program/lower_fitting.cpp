@@ -2,30 +2,27 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
+#include "model/readout.h"
 #include "program/lower.h"
 
 namespace dpsinter::program {
 namespace {
 
-// In older models the last layer's bias is the atom's energy bias, so it moves to float64.
-bool ends_in_bias(const Network& network) {
-  const Layer& last = network.layers.back();
-  return last.activation.kind == Activation::Kind::linear && last.timestep.empty();
-}
-
 class FittingWriter {
  public:
   FittingWriter(const Model& model, const Centres& centres, const std::vector<Value>& inputs,
                 std::int64_t appended)
-      : model_(model), centres_(centres), size_(inputs[0].width()), input_(concat(inputs, 1)) {
-    if (model.fparam.size() + model.aparam.size() > 0) {
+      : model_(model),
+        head_(model.energy()),
+        centres_(centres),
+        size_(inputs[0].width()),
+        input_(concat(inputs, 1)) {
+    if (model.takes_parameters()) {
       std::vector<double> kept(size_ + appended);
       kept.resize(model.input_size(), 1);
       vacuum_ = input_ * input_.builder->constant(Array::of(std::move(kept)));
     }
-    for (std::size_t net = 0; net < (model.shares_fitting() ? 1 : model.ntypes()); ++net) add(net);
+    for (std::size_t net = 0; net < head_.nets.size(); ++net) add(net);
   }
 
   Value atomic_energy() const {
@@ -39,31 +36,34 @@ class FittingWriter {
  private:
   // Shapes are fixed, so every atom goes through each net, with zeros if it has another.
   void add(std::size_t net) {
-    const auto own = [&](std::size_t type) { return model_.shares_fitting() || type == net; };
+    const auto own = [&](std::size_t type) { return head_.net_index[type] == net; };
     const auto column = [&](const auto& value) {
       return centres_.look_up(
           {1}, [&](std::size_t type) { return std::vector{own(type) ? value(type) : 0.0}; });
     };
-    Network network = model_.network_of(net);
-    if (ends_in_bias(network)) network.layers.back().bias = {};
+    // In older models the last layer's bias is the atom's energy bias, so it moves to float64.
+    Network network = head_.nets[net];
+    network.layers.back().bias = {};
     const LoweredNetwork lowered(*input_.builder, network, fmt::format("fitting.{}", net), 0);
     const Value mask = column([](std::size_t) { return 1.0; });
-    const Value scale = column([&](std::size_t type) { return model_.out_scale[type]; });
+    const Value scale = column([&](std::size_t type) { return readout_of(head_, type).scale; });
     const LoweredNetwork::Pass pass = lowered.forward(input_ * mask);
     accumulate(energy_, pass.output * scale);
     accumulate(by_descriptor, slice(lowered.backward(pass, scale), 1, 0, size_));
 
-    const bool subtracts = model_.shares_fitting()
-                               ? std::ranges::any_of(model_.fittings, &Fitting::subtract_vacuum)
-                               : model_.fittings[net].subtract_vacuum;
-    if (vacuum_.builder == nullptr || !subtracts) return;
-    const Value weight = column([&](std::size_t type) {
-      return model_.fittings[type].subtract_vacuum ? model_.out_scale[type] : 0.0;
-    });
+    const auto subtracts = [&](std::size_t type) {
+      return own(type) && head_.subtracts_vacuum[type];
+    };
+    bool any_subtracts = false;
+    for (std::size_t type = 0; type < model_.ntypes; ++type) any_subtracts |= subtracts(type);
+    if (vacuum_.builder == nullptr || !any_subtracts) return;
+    const Value weight = column(
+        [&](std::size_t type) { return subtracts(type) ? readout_of(head_, type).scale : 0.0; });
     energy_ = energy_ - lowered.forward(vacuum_ * mask).output * weight;
   }
 
   const Model& model_;
+  const Head& head_;
   const Centres& centres_;
   std::int64_t size_;
   Value input_;
@@ -74,17 +74,13 @@ class FittingWriter {
 }  // namespace
 
 std::vector<double> energy_biases(const Model& model) {
-  std::vector<double> biases;
-  for (std::size_t type = 0; type < model.ntypes(); ++type) {
-    const Network& network = model.network_of(type);
-    double bias = ends_in_bias(network) ? network.layers.back().bias[0] : 0;
-    if (model.fittings[type].subtract_vacuum) {
-      std::vector<double> input(model.descriptor_size());
-      std::ranges::copy(model.type_input_of(type), std::back_inserter(input));
-      // With fparam or aparam the vacuum's energy varies, and the program subtracts it.
-      bias = input.size() < model.input_size() ? 0 : bias - outputs_of(network, input)[0];
-    }
-    biases.push_back(model.out_scale[type] * (bias + model.atom_bias[type]) + model.out_bias[type]);
+  const Head& head = model.energy();
+  std::vector<double> biases(model.ntypes);
+  for (std::size_t type = 0; type < model.ntypes; ++type) {
+    const double last_bias = head.net_of(type).layers.back().bias[0];
+    // If the vacuum term varies, the program subtracts all of it but the last layer's bias.
+    const double vacuum = constant_vacuum(model, head, type).value_or(last_bias);
+    biases[type] = readout_of(head, type).value(last_bias, vacuum);
   }
   return biases;
 }

@@ -28,7 +28,7 @@ void check_slots(const SlotLayout& layout, const Frame& frame) {
 }  // namespace
 
 SlotLayout slots_of(const Model& model) {
-  return {model.ntypes(), model.rcut(), model.blocks.at(0).sel, model.max_neighbors};
+  return {model.ntypes, model.rcut(), model.blocks.at(0).sel, model.max_neighbors};
 }
 
 Slots fill_slots(const SlotLayout& layout, const Frame& frame) {

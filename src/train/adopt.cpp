@@ -40,9 +40,9 @@ void exclude_pairs(const Settings& settings, const TypePairs* own, Block& block)
 void clear_silent_rows(Model& model) {
   if (!model.short_range) return;
   ShortRange& table = *model.short_range;
-  const std::size_t count = table.coefficients.size() / model.ntypes();
-  for (std::size_t type = 0; type < model.ntypes(); ++type) {
-    if (model.out_scale[type] != 0) continue;
+  const std::size_t count = table.coefficients.size() / model.ntypes;
+  for (std::size_t type = 0; type < model.ntypes; ++type) {
+    if (!model.energy().excluded[type]) continue;
     std::fill_n(&table.coefficients.values[type * count], count, 0.0);
     table.bias.values[type] = 0;
   }
@@ -72,7 +72,7 @@ Model with_type_map(Model model, const std::vector<std::string>& names) {
 
 void impose_exclusions(const Settings& settings, bool describes, Model& model) {
   const std::vector<DescriptorSettings>& descriptors = settings.model.descriptors;
-  require_excluded_types(settings.model, model.ntypes());
+  require_excluded_types(settings.model, model.ntypes);
   const bool aligned = describes && descriptors.size() == model.blocks.size();
   for (const DescriptorSettings& own : descriptors) {
     if (describes && !aligned && !own.excluded.empty()) {
@@ -84,11 +84,14 @@ void impose_exclusions(const Settings& settings, bool describes, Model& model) {
   }
   for (std::size_t i = 0; i < model.blocks.size(); ++i)
     exclude_pairs(settings, aligned ? &descriptors[i].excluded : nullptr, model.blocks[i]);
-  for (std::size_t type = 0; type < model.ntypes(); ++type) {
+  Head& head = model.energy();
+  for (std::size_t type = 0; type < model.ntypes; ++type) {
     if (std::ranges::count(settings.model.silent_types, type) > 0) {
-      model.out_scale.values[type] = model.out_bias.values[type] = 0;
-    } else if (describes && model.out_scale[type] == 0) {
-      model.out_scale.values[type] = 1;
+      head.excluded[type] = true;
+      head.scale.values[type] = 1;  // A checkpoint gives this scale back, whatever it was.
+      head.bias.values[type] = 0;
+    } else if (describes) {
+      head.excluded[type] = false;
     }
   }
   clear_silent_rows(model);
@@ -99,14 +102,13 @@ void impose_short_range(const ShortRangeSettings& settings, Model& model) {
   const bool typed = pooled == model.blocks.end();
   ShortRange table = model.short_range.value_or(ShortRange{
       .block = typed ? 0 : static_cast<std::size_t>(pooled - model.blocks.begin()),
-      .bias =
-          Array::of(settings.add_bias ? energy_bias(model) : std::vector<double>(model.ntypes())),
+      .bias = Array::of(settings.add_bias ? energy_bias(model) : std::vector<double>(model.ntypes)),
       .from_graph = typed});
   table.alpha = settings.alpha;
   table.inner = settings.inner;
   table.outer = settings.outer;
   const std::string text = read_file(settings.file, max_pair_file_bytes);
-  with_context(settings.file, [&] { parse_pair_table(text, model.ntypes(), model.rcut(), table); });
+  with_context(settings.file, [&] { parse_pair_table(text, model.ntypes, model.rcut(), table); });
   model.short_range = std::move(table);
   clear_silent_rows(model);
 }
@@ -145,15 +147,15 @@ void impose_cutoffs(const ModelSettings& settings, Model& model) {
 
 std::vector<std::size_t> impose_atom_energies(const FittingSettings& settings, Model& model) {
   const auto& given = settings.atom_ener;
-  if (given.size() > model.ntypes())
-    fail("model.fitting_net.atom_ener has {} entries for {} types", given.size(), model.ntypes());
+  if (given.size() > model.ntypes)
+    fail("model.fitting_net.atom_ener has {} entries for {} types", given.size(), model.ntypes);
   std::vector<std::size_t> types;
   std::vector<double> bias = energy_bias(model);
   for (std::size_t type = 0; type < given.size(); ++type) {
     if (!given[type]) continue;
     types.push_back(type);
     bias[type] = given[type].value_or(0);
-    model.fittings[type].subtract_vacuum = true;
+    model.energy().subtracts_vacuum[type] = true;
   }
   if (!types.empty()) set_energy_bias(model, bias);
   return types;
@@ -162,13 +164,13 @@ std::vector<std::size_t> impose_atom_energies(const FittingSettings& settings, M
 std::function<bool(const std::string&)> trainable_arrays(const ModelSettings& settings,
                                                          const Model& model) {
   const std::vector<bool>& flags = settings.fitting.trainable;
-  const std::size_t layers = model.network_of(0).layers.size();
+  const std::size_t layers = model.energy().net_of(0).layers.size();
   if (flags.size() != 1 && flags.size() != layers) {
     fail("model.fitting_net.trainable has {} entries for {} layers, with the last one",
          flags.size(), layers);
   }
   std::vector<std::string> fixed;  // The starts of names.
-  for (std::size_t type = 0; type < model.ntypes(); ++type) {
+  for (std::size_t type = 0; type < model.ntypes; ++type) {
     for (std::size_t layer = 0; layer < layers; ++layer) {
       if (!flags[layer % flags.size()])
         fixed.push_back(fmt::format("fitting.{}.layer.{}.", type, layer));

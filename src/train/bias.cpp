@@ -6,6 +6,7 @@
 #include "core/progress.h"
 #include "engine/engines.h"
 #include "measure/errors.h"
+#include "model/readout.h"
 #include "train/energy_loss.h"
 
 namespace dpsinter::train {
@@ -16,19 +17,14 @@ std::optional<double> energy_of(const Labels& labels) {
   return std::accumulate(labels.atomic_energy.begin(), labels.atomic_energy.end(), 0.0);
 }
 
-// What the last layer adds. With `atom_ener` it cancels.
-double last_bias(const Model& model, std::size_t type) {
-  return model.fittings[type].subtract_vacuum ? 0 : model.network_of(type).layers.back().bias[0];
-}
-
 bool all_zero(const std::vector<double>& values) {
   return std::ranges::all_of(values, [](double x) { return x == 0; });
 }
 
 // Older graphs have the energy bias in the last layer. In newer ones, that layer's bias is a
 // trained weight.
-bool only_in_layer(const Model& model) {
-  return all_zero(model.atom_bias.values) && all_zero(model.out_bias.values);
+bool only_in_layer(const Head& head) {
+  return all_zero(head.inner_bias.values) && all_zero(head.bias.values);
 }
 
 // The shortest x with normal · x = right, in the directions that the data determines.
@@ -47,41 +43,40 @@ Eigen::VectorXd solve(const Eigen::MatrixXd& normal, const Eigen::VectorXd& righ
 }  // namespace
 
 std::vector<double> energy_bias(const Model& model) {
-  const bool in_layer = only_in_layer(model);
-  std::vector<double> bias(model.ntypes());
-  for (std::size_t type = 0; type < bias.size(); ++type) {
-    const double inner = in_layer ? last_bias(model, type) : model.atom_bias[type];
-    bias[type] = model.out_scale[type] * inner + model.out_bias[type];
-  }
+  const Head& head = model.energy();
+  const bool in_layer = only_in_layer(head);
+  std::vector<double> bias(model.ntypes);
+  for (std::size_t type = 0; type < bias.size(); ++type)
+    bias[type] = in_layer ? total_bias(head, type) : readout_of(head, type).value(0, 0);
   return bias;
 }
 
 void widen_bias(Model& model) {
-  for (std::size_t type = 0; type < model.ntypes(); ++type)
-    model.atom_bias.values[type] += last_bias(model, type);
-  for (Fitting& fitting : model.fittings) {
-    if (!fitting.network.layers.empty()) fitting.network.layers.back().bias.values[0] = 0;
-  }
+  Head& head = model.energy();
+  for (std::size_t type = 0; type < model.ntypes; ++type)
+    head.inner_bias.values[type] += last_layer_bias(head, type);
+  for (Network& net : head.nets) net.layers.back().bias.values[0] = 0;
 }
 
 void set_energy_bias(Model& model, std::span<const double> bias) {
+  Head& head = model.energy();
   const std::vector<double> before = energy_bias(model);
-  if (only_in_layer(model)) widen_bias(model);
+  if (only_in_layer(head)) widen_bias(model);
   // With `srtab_add_bias: false`, the table has no bias although the model has.
   const bool in_table =
       model.short_range && (all_zero(before) || !all_zero(model.short_range->bias.values));
-  for (std::size_t type = 0; type < model.ntypes(); ++type) {
-    if (model.out_scale[type] == 0) continue;
-    model.out_bias.values[type] += bias[type] - before[type];
+  for (std::size_t type = 0; type < model.ntypes; ++type) {
+    if (head.excluded[type]) continue;
+    head.bias.values[type] += bias[type] - before[type];
     if (in_table && model.short_range)
       model.short_range->bias.values[type] += bias[type] - before[type];
   }
   // A bias of zero must not make it look like an older graph.
-  if (only_in_layer(model)) model.out_bias.values[0] = std::numeric_limits<double>::min();
+  if (only_in_layer(head)) head.bias.values[0] = std::numeric_limits<double>::min();
 }
 
 bool fit_energy_bias(Model& model, const Batch& frames, const BiasFit& fit) {
-  const auto ntypes = static_cast<Eigen::Index>(model.ntypes());
+  const auto ntypes = static_cast<Eigen::Index>(model.ntypes);
   std::vector<double> bias = energy_bias(model);
   const auto evaluator =
       make_evaluator(std::make_shared<const Model>(model), {.threads = fit.threads});
@@ -89,7 +84,7 @@ bool fit_energy_bias(Model& model, const Batch& frames, const BiasFit& fit) {
   Eigen::MatrixXd normal = Eigen::MatrixXd::Zero(ntypes, ntypes);
   Eigen::VectorXd right = Eigen::VectorXd::Zero(ntypes);
   Progress progress("fitting the energy bias", frames.size());
-  std::vector<bool> fixed(model.ntypes());
+  std::vector<bool> fixed(model.ntypes);
   for (const std::size_t type : fit.fixed_types) fixed[type] = true;
   Result result;
   bool labelled = false;
@@ -107,7 +102,7 @@ bool fit_energy_bias(Model& model, const Batch& frames, const BiasFit& fit) {
       const int type = example.frame().types[atom];
       const double factor = factors.empty() ? 1 : factors[atom];
       if (type == virtual_type) continue;
-      if (model.out_scale[type] != 0 && !fixed[type]) {
+      if (!model.energy().excluded[type] && !fixed[type]) {
         counts[type] += factor;
       } else if (fit.from_labels) {
         rest -= factor * bias[type];

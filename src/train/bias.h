@@ -10,7 +10,7 @@ namespace dpsinter::train {
 
 // By type, wherever the model keeps it.
 std::vector<double> energy_bias(const Model& model);
-// Types that the model gives no energy stay so.
+// An excluded type keeps the bias that it has.
 void set_energy_bias(Model& model, std::span<const double> bias);
 
 // Moves the constant of each fitting net's last layer into the float64 bias. No result changes.

@@ -150,8 +150,8 @@ class Comparison {
   void compare_silent_types(bool described) {
     std::vector<std::size_t> asked;
     std::vector<std::size_t> found;
-    for (std::size_t type = 0; type < model_.ntypes(); ++type) {
-      const bool silent = model_.out_scale[type] == 0;
+    for (std::size_t type = 0; type < model_.ntypes; ++type) {
+      const bool silent = model_.energy().excluded[type];
       if (silent) found.push_back(type);
       if (std::ranges::count(settings_.silent_types, type) > 0 || (silent && !described))
         asked.push_back(type);
@@ -161,7 +161,7 @@ class Comparison {
 
   void compare_fitting() {
     const FittingSettings& fitting = settings_.fitting;
-    const std::span<const Layer> layers = model_.network_of(0).layers;
+    const std::span<const Layer> layers = model_.energy().net_of(0).layers;
     compare_net("model.fitting_net", fitting.net, layers.first(layers.size() - 1));
     compare("model.fitting_net.numb_fparam", fitting.fparam, model_.fparam.size());
     compare("model.fitting_net.numb_aparam", fitting.aparam, model_.aparam.size());
@@ -169,9 +169,9 @@ class Comparison {
     const auto text = [](std::optional<double> energy) {
       return energy ? fmt::format("{}", static_cast<float>(*energy)) : "null";
     };
-    for (std::size_t type = 0; type < model_.ntypes(); ++type) {
-      if (model_.out_scale[type] == 0) continue;
-      const bool vacuum = model_.fittings[type].subtract_vacuum;
+    for (std::size_t type = 0; type < model_.ntypes; ++type) {
+      if (model_.energy().excluded[type]) continue;
+      const bool vacuum = model_.energy().subtracts_vacuum[type];
       compare(fmt::format("model.fitting_net.atom_ener[{}]", type),
               text(type < fitting.atom_ener.size() ? fitting.atom_ener[type] : std::nullopt),
               text(vacuum ? std::optional(bias[type]) : std::nullopt));

@@ -18,6 +18,7 @@ class Builder {
 
   Model build() {
     require_excluded_types(settings_, ntypes_);
+    model_.ntypes = ntypes_;
     if (const auto& shared = settings_.type_embedding) {
       reseed(shared->seed);
       shared_types_ = type_values(shared->width);
@@ -26,7 +27,7 @@ class Builder {
       model_.blocks.push_back(block(descriptor));
     const bool pooled = std::ranges::any_of(model_.blocks, &Block::pooled);
     if (!pooled) model_.type_input = shared_types_;
-    add_fittings(pooled || settings_.type_embedding.has_value());
+    add_energy_head(pooled || settings_.type_embedding.has_value());
     return std::move(model_);
   }
 
@@ -173,19 +174,20 @@ class Builder {
     return network;
   }
 
-  void add_fittings(bool shared) {
+  void add_energy_head(bool shared) {
     const auto& given = settings_.fitting.atom_ener;
     if (given.size() > ntypes_)
       fail("model.fitting_net.atom_ener has {} entries for {} types", given.size(), ntypes_);
     reseed(settings_.fitting.net.seed);
-    model_.atom_bias = model_.out_bias = Array::of(std::vector<double>(ntypes_));
-    model_.out_scale = Array::of(std::vector<double>(ntypes_, 1));
-    for (std::size_t type = 0; type < ntypes_; ++type) {
-      const bool vacuum = type < given.size() && given[type].has_value();
-      model_.fittings.push_back({shared && type > 0 ? Network{} : fitting_net(), vacuum});
-      if (vacuum) model_.atom_bias.values[type] = given[type].value_or(0);
+    std::vector<Network> nets(shared ? 1 : ntypes_);
+    for (Network& net : nets) net = fitting_net();
+    Head& head = model_.heads.emplace_back(energy_head(ntypes_));
+    head.set_nets(std::move(nets));
+    for (std::size_t type = 0; type < given.size(); ++type) {
+      head.subtracts_vacuum[type] = given[type].has_value();
+      head.inner_bias.values[type] = given[type].value_or(0);
     }
-    for (const std::size_t type : settings_.silent_types) model_.out_scale.values[type] = 0;
+    for (const std::size_t type : settings_.silent_types) head.excluded[type] = true;
   }
 
   const ModelSettings& settings_;

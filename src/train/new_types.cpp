@@ -25,8 +25,7 @@ void require_room_for_types(const Model& model, const std::string& name) {
     fail("it has no element {} (it has {}), and {}; train a new model", quote(name),
          fmt::join(model.type_map, " "), why);
   };
-  if (!std::ranges::all_of(model.blocks, &Block::pooled) ||
-      (model.ntypes() > 1 && !model.shares_fitting()))
+  if (!std::ranges::all_of(model.blocks, &Block::pooled) || model.energy().nets.size() > 1)
     refuse("only a model whose descriptors are all se_atten can learn a new one");
   if (std::ranges::any_of(model.blocks, is_tabulated))
     refuse("the fixed descriptor of a compressed model cannot learn a new one");
@@ -61,7 +60,7 @@ Model with_new_types(const Model& model, const std::vector<std::string>& names,
   const std::vector<std::size_t> added = new_types(model, names);
   if (added.empty()) return model;
   require_room_for_types(model, names[added[0]]);
-  const std::size_t known = model.ntypes();
+  const std::size_t known = model.ntypes;
   if (names.size() > model_limits::types)
     fail("{} types are past the limit of {}", names.size(), model_limits::types);
 
@@ -70,12 +69,14 @@ Model with_new_types(const Model& model, const std::vector<std::string>& names,
   std::iota(sources.begin(), sources.end(), 0);
   sources.resize(known + added.size());
   Model wider = select_types(model, sources);
+  Head& head = wider.energy();
+  head.set_nets(model.energy().nets);
   widen_bias(wider);
   for (std::size_t type = known; type < sources.size(); ++type) {
     wider.type_map[type] = names[added[type - known]];
-    wider.fittings[type].network = {};
-    wider.atom_bias.values[type] = wider.out_bias.values[type] = 0;
-    wider.out_scale.values[type] = 1;
+    head.excluded[type] = false;
+    head.scale.values[type] = 1;
+    head.inner_bias.values[type] = head.bias.values[type] = 0;
     if (wider.short_range) wider.short_range->bias.values[type] = 0;
   }
   draw_new_rows(wider.type_input, known, seed);

@@ -40,8 +40,8 @@ void log_bias(const Model& model, bool fitted) {
 void refit_bias(Model& model, const Settings& settings, const DataSet& data, bool keep_atom_ener,
                 int threads) {
   std::vector<std::size_t> fixed_types;
-  for (std::size_t type = 0; type < model.ntypes(); ++type) {
-    if (keep_atom_ener && model.fittings[type].subtract_vacuum) fixed_types.push_back(type);
+  for (std::size_t type = 0; type < model.ntypes; ++type) {
+    if (keep_atom_ener && model.energy().subtracts_vacuum[type]) fixed_types.push_back(type);
   }
   log_bias(model, fit_bias_to_sample(model, settings, data, std::move(fixed_types), threads));
 }
@@ -51,7 +51,7 @@ void refit_bias_for_finetune(Model& model, const Settings& settings, const DataS
                              const std::vector<std::size_t>& fixed_types, int threads) {
   if (!new_types.empty()) {
     std::vector<std::size_t> others = fixed_types;
-    for (std::size_t type = 0; type < model.ntypes(); ++type) {
+    for (std::size_t type = 0; type < model.ntypes; ++type) {
       if (std::ranges::count(new_types, type) == 0) others.push_back(type);
     }
     fit_bias_to_sample(model, settings, data, std::move(others), threads);

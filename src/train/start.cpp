@@ -58,6 +58,12 @@ void undo_refit(Checkpoint& checkpoint) {
   checkpoint.before_refit.clear();
 }
 
+// The data is matched to a model's types, which are known before a new model can be built.
+struct ModelTypes {
+  std::vector<std::string> type_map;
+  std::size_t ntypes = 0;
+};
+
 class Starter {
  public:
   Starter(const Settings& settings, const Start& start, Data& data, LabelSource* labels,
@@ -85,13 +91,14 @@ class Starter {
     return with_context(settings_.file, work);
   }
 
-  void match_data(const Model& model, std::size_t fparam, std::size_t aparam) {
+  void match_data(const ModelTypes& types, const std::vector<double>& default_fparam,
+                  std::size_t fparam, std::size_t aparam) {
     TypeOrder order;
     const auto match = [&](System& system) {
-      order.check(model, system);
-      match_to(model, system);
+      order.check(types.type_map, types.ntypes, system);
+      match_to(types.type_map, types.ntypes, system);
       for (Frame& frame : system.frames) {
-        frame.fparam = model.fparam.or_defaults(frame.fparam);
+        if (frame.fparam.empty()) frame.fparam = default_fparam;
         if (fparam > 0 && frame.fparam.size() != fparam)
           fail("{}: the model needs fparam, {} for each frame", system.name, fparam);
         if (aparam > 0 && frame.aparam.size() != aparam * frame.size())
@@ -122,15 +129,13 @@ class Starter {
     return sample;
   }
 
-  // Returns the most neighbours of each type.
-  std::vector<std::size_t> survey(Model& model, double rcut, bool pooled,
-                                  const std::vector<std::size_t>& sel) const {
-    const NeighborStat stat =
-        count_neighbors(data_.training, model.ntypes(), rcut, pooled, threads_);
-    if (stat.min_distance) {
-      model.min_neighbor_distance =
-          std::min(*stat.min_distance, model.min_neighbor_distance.value_or(*stat.min_distance));
-    }
+  // Returns the most neighbours of each type, and lowers `min_distance` to the least in the data.
+  std::vector<std::size_t> survey(std::size_t ntypes, double rcut, bool pooled,
+                                  const std::vector<std::size_t>& sel,
+                                  std::optional<double>& min_distance) const {
+    const NeighborStat stat = count_neighbors(data_.training, ntypes, rcut, pooled, threads_);
+    if (stat.min_distance)
+      min_distance = std::min(*stat.min_distance, min_distance.value_or(*stat.min_distance));
     for (std::size_t type = 0; type < sel.size() && sel.size() == stat.max_neighbors.size();
          ++type) {
       if (sel[type] == 0 || sel[type] >= stat.max_neighbors[type]) continue;
@@ -142,40 +147,40 @@ class Starter {
     return stat.max_neighbors;
   }
 
-  // A model of nothing but its types.
-  Model bare_model() const {
-    Model bare{.type_map = settings_.model.type_map};
+  ModelTypes choose_types() const {
+    std::vector<std::string> names = settings_.model.type_map;
     std::size_t ntypes = 0;
     for (const System& system : data_.training.systems) {
       for (const std::string& name : system.type_map) {
-        if (settings_.model.type_map.empty() && std::ranges::count(bare.type_map, name) == 0)
-          bare.type_map.push_back(name);
+        if (settings_.model.type_map.empty() && std::ranges::count(names, name) == 0)
+          names.push_back(name);
       }
       for (const Frame& frame : system.frames) {
         for (const int type : frame.types) ntypes = std::max<std::size_t>(ntypes, type + 1);
       }
     }
     if (const auto& sel = settings_.model.descriptors[0].sel; sel.size() > 1) ntypes = sel.size();
-    if (!bare.type_map.empty()) ntypes = bare.type_map.size();
+    if (!names.empty()) ntypes = names.size();
     if (ntypes == 0 || ntypes > model_limits::types)
       fail("{}: there are {} types, expected 1 to {}", settings_.file, ntypes, model_limits::types);
-    bare.fittings.resize(ntypes);
-    return bare;
+    return {std::move(names), ntypes};
   }
 
-  void choose_sel(ModelSettings& settings, Model& bare) const {
+  void choose_sel(ModelSettings& settings, const ModelTypes& types,
+                  std::optional<double>& min_distance) const {
     for (DescriptorSettings& descriptor : settings.descriptors) {
       if (!descriptor.family) fail("{}: {}.type is missing", settings_.file, descriptor.path);
       if (start_.skip_neighbor_stat && !descriptor.sel.empty()) continue;
       const bool pooled = std::holds_alternative<SeAtten>(*descriptor.family);
-      const std::vector<std::size_t> most = survey(bare, descriptor.rcut, pooled, descriptor.sel);
+      const std::vector<std::size_t> most =
+          survey(types.ntypes, descriptor.rcut, pooled, descriptor.sel, min_distance);
       if (!descriptor.sel.empty()) continue;
       descriptor.sel = automatic_sel(most, descriptor.sel_margin);
       log_info("{}.sel is {}", descriptor.path, descriptor.sel);
       for (std::size_t type = 0; type < most.size(); ++type) {
         if (pooled || most[type] > 0) continue;
         log_warning("no atom in the data has {} as a neighbour, so the model does not learn that",
-                    bare.type_map.empty() ? fmt::format("type {}", type) : bare.type_map[type]);
+                    types.type_map.empty() ? fmt::format("type {}", type) : types.type_map[type]);
       }
     }
   }
@@ -184,13 +189,14 @@ class Starter {
     ModelSettings settings = settings_.model;
     if (settings.electrons)
       fail("{}: use_econf_tebd is not supported when training from scratch", settings_.file);
-    Model bare = bare_model();
-    bare.fparam.defaults = settings.fitting.default_fparam;
-    match_data(bare, settings.fitting.fparam, settings.fitting.aparam);
-    choose_sel(settings, bare);
-    Model model = in_input([&] { return new_model(settings, bare.ntypes(), seed); });
-    model.type_map = bare.type_map;
-    model.min_neighbor_distance = bare.min_neighbor_distance;
+    const ModelTypes types = choose_types();
+    match_data(types, settings.fitting.default_fparam, settings.fitting.fparam,
+               settings.fitting.aparam);
+    std::optional<double> min_distance;
+    choose_sel(settings, types, min_distance);
+    Model model = in_input([&] { return new_model(settings, types.ntypes, seed); });
+    model.type_map = types.type_map;
+    model.min_neighbor_distance = min_distance;
 
     const Batch sample = statistics_sample();
     for (std::size_t i = 0; i < model.blocks.size(); ++i)
@@ -237,7 +243,8 @@ class Starter {
   void check_sel(Model& model, std::size_t index) const {
     const Block& block = model.blocks[index];
     if (start_.skip_neighbor_stat && std::ranges::count(block.sel, 0U) == 0) return;
-    const std::vector<std::size_t> most = survey(model, block.rcut, block.pooled(), block.sel);
+    const std::vector<std::size_t> most =
+        survey(model.ntypes, block.rcut, block.pooled(), block.sel, model.min_neighbor_distance);
     const auto& descriptors = settings_.model.descriptors;
     for (std::size_t type = 0;
          type < most.size() && descriptors[index % descriptors.size()].sel.empty(); ++type) {
@@ -255,7 +262,8 @@ class Starter {
     const std::vector<double>& defaults = settings_.model.fitting.default_fparam;
     if (!defaults.empty() && defaults.size() == model.fparam.size())
       model.fparam.defaults = defaults;
-    match_data(model, model.fparam.size(), model.aparam.size());
+    match_data({model.type_map, model.ntypes}, model.fparam.defaults, model.fparam.size(),
+               model.aparam.size());
     if (start_.way == Start::Way::restart) return;
     for (std::size_t index = 0; index < model.blocks.size(); ++index) check_sel(model, index);
     if (!handover.new_types.empty())

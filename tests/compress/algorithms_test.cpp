@@ -27,9 +27,8 @@ TEST(Compress, EveryPartOfTheModelSurvives) {
   EXPECT_EQ(small.precision(), DType::float32);
   EXPECT_TRUE(block_of(small, 0).pairs[1].table && block_of(small, 1).pairs[1].table);
   EXPECT_EQ(small.fparam, model.fparam);
-  EXPECT_EQ(small.atom_bias, model.atom_bias);
-  EXPECT_EQ(small.fittings[1].network.layers.back().bias,
-            model.fittings[1].network.layers.back().bias);
+  EXPECT_EQ(small.energy().inner_bias, model.energy().inner_bias);
+  EXPECT_EQ(small.energy().nets[1].layers.back().bias, model.energy().nets[1].layers.back().bias);
   const Frame frame = random_frame(model, 20);
   EXPECT_TRUE(agree(make_evaluator(share(model))->compute(frame),
                     make_evaluator(share(small))->compute(frame), 5e-5));
@@ -169,7 +168,7 @@ TEST(Compress, BadConfigurationsAndWeightsAreRefused) {
               HasSubstr("extrapolate is 0.5"));
   EXPECT_THAT(error_of([] { make_tabulate({.step = NAN}); }), HasSubstr("step is nan"));
   Model model = random_model();
-  model.fittings[0].network.layers[1].weight.values[0] = 1e60;
+  model.energy().nets[0].layers[1].weight.values[0] = 1e60;
   EXPECT_EQ(error_of([&] { compressed(model, in_float32); }),
             "cast: fitting.0.layer.1.weight holds a value too large for float32");
 }

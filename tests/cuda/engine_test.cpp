@@ -54,6 +54,11 @@ TEST(CudaEngine, AgreesForOddShapes) {
   }
 }
 
+TEST(CudaEngine, AgreesForASharedNetWhoseTypesDifferInVacuumAndExclusion) {
+  const Model model = with_varied_head(random_model({.sel = {9, 9, 9}, .embedding = {3, 6}}));
+  expect_gpu_agrees(model, {random_frame(model, 6)});
+}
+
 TEST(CudaEngine, MeetsNewTypesAsTheyCome) {
   const Model model = random_model({.sel = {9, 9, 9, 9, 9}, .embedding = {3, 6}});
   std::vector<Frame> frames(3, random_frame(model, 10));
@@ -71,7 +76,7 @@ TEST(CudaEngine, RunsEveryCompressedForm) {
         "{algorithms: [{name: quantize_aware, activations: true}], training: {steps: 2}}"}) {
     SCOPED_TRACE(recipe);
     const Model model = workshop.run(recipe);
-    ASSERT_NE(model.fittings, workshop.model.fittings);
+    ASSERT_NE(model.energy().nets, workshop.model.energy().nets);
     // The dimer is closer than the tables reach.
     expect_gpu_agrees(model, {random_frame(model, 6), dimer(0.3)});
   }

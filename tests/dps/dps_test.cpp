@@ -8,6 +8,7 @@
 #include "core/file.h"
 #include "formats/dps/safetensors.h"
 #include "formats/model_file.h"
+#include "model/validate.h"
 #include "support/files.h"
 #include "support/models.h"
 #include "systems/read_system.h"
@@ -31,7 +32,7 @@ Model varied_model() {
   block.pairs[2].table =
       make_table(model, function_of(block, 1, 0).value(), {DType::float32, 1, 4});
   block.embeddings[0] = Spline{Array::of({-1, 0, 2}), {{2, 2, 4}, std::vector<double>(16, 0.25)}};
-  model.fittings[0].network.layers[0].weight.cast(DType::float16);
+  model.energy().nets[0].layers[0].weight.cast(DType::float16);
   model.min_neighbor_distance = 0.1 + 0.2;
   model.training_script = R"({"model": "\"[quoted]\" Å"})";
   model.history = {{"cast", R"({"precision":"float32"})"}};
@@ -69,6 +70,61 @@ TEST(Dps, AModelComesBackWhole) {
     EXPECT_TRUE(read_dps(write_dps(random_model(spec))) == random_model(spec));
 }
 
+TEST(Dps, AnExcludedTypeIsStoredAsAScaleOfZero) {
+  Model model = random_model({});
+  Head& head = model.energy();
+  head.scale.values = {1, 0.5};
+  head.excluded = {true, false};
+  const std::string bytes = write_dps(model);
+  const dps::Safetensors file = dps::parse_safetensors(bytes);
+  const dps::Tensor& scale = file.tensors.at("energy.out_scale");
+  EXPECT_THAT(scale.shape, testing::ElementsAre(2));
+  EXPECT_THAT(decode(scale.dtype, scale.bytes), testing::ElementsAre(0, 0.5));
+  EXPECT_TRUE(read_dps(bytes) == model);
+}
+
+TEST(Dps, ASharedNetIsStoredOnce) {
+  Model model = random_model({.sel = {4, 4, 4}});
+  Head& head = model.energy();
+  head.set_nets({head.nets[0]});
+  head.subtracts_vacuum[2] = true;
+  const std::string bytes = write_dps(model);
+  EXPECT_FALSE(dps::parse_safetensors(bytes).tensors.contains("fitting.1.layer.0.weight"));
+  EXPECT_TRUE(read_dps(bytes) == model);
+}
+
+TEST(Dps, AHeadThatTheFormatCannotHoldIsRefused) {
+  const auto refusal_of_model = [](const std::function<void(Model&)>& change) {
+    Model model = random_model({});
+    change(model);
+    return error_of([&] { write_dps(model); });
+  };
+  EXPECT_THAT(refusal_of_model([](Model& model) { model.heads.clear(); }), HasSubstr("0 heads"));
+  EXPECT_THAT(refusal_of_model([](Model& model) { model.energy().width = 3; }),
+              HasSubstr("a width of 3"));
+  EXPECT_THAT(refusal_of_model([](Model& model) { model.energy().net_index[1] = 0; }),
+              HasSubstr("type 1 uses fitting net 0"));
+  EXPECT_THAT(refusal_of_model([](Model& model) { model.energy().excluded.pop_back(); }),
+              HasSubstr("does not match the model's 2 types"));
+  EXPECT_THAT(refusal([](auto& file) { file.tensors.erase("energy.out_scale"); }),
+              HasSubstr("the output scale"));
+}
+
+TEST(Dps, FilesOfVersion1AreWrittenAgainByteForByte) {
+  std::size_t files = 0;
+  for (const auto& entry :
+       std::filesystem::recursive_directory_iterator(fixture("dps/version-1"))) {
+    if (entry.path().extension() != ".dps") continue;
+    const std::string bytes = read_file(entry.path(), model_limits::file_bytes);
+    TrainingRecord record;
+    const Model model = read_dps(bytes, &record);
+    EXPECT_TRUE(write_dps(model, record.state.empty() ? nullptr : &record) == bytes)
+        << entry.path();
+    ++files;
+  }
+  EXPECT_GE(files, 12U);
+}
+
 TEST(Dps, FilesOfVersion1StillGiveTheirNumbers) {
   for (const DType dtype : {DType::float64, DType::float32, DType::float16}) {
     const auto folder = fixture("dps/version-1") / name_of(dtype);
@@ -100,7 +156,7 @@ TEST(Dps, ReducedModelsInVersion1StillGiveTheirNumbers) {
   for (const std::string name : {"int8", "bfloat16"}) {
     const auto folder = fixture("dps/version-1/reduced");
     const auto model = share(load_model(folder / (name + ".dps")));
-    EXPECT_EQ(name_of(model->network_of(0).layers[0].weight.dtype), name);
+    EXPECT_EQ(name_of(model->energy().net_of(0).layers[0].weight.dtype), name);
     std::ifstream file(folder / (name + ".forces"));
     const std::vector<double> forces(std::istream_iterator<double>(file), {});
     ASSERT_EQ(forces.size(), 3 * frame.size());

@@ -65,6 +65,19 @@ TEST(Agreement, AResidualFirstLayer) {
 
 TEST(Agreement, AFittingNetWithNoHiddenLayer) { expect_agreement(random_model({.fitting = {}})); }
 
+TEST(Agreement, ASharedNetWhoseTypesDifferInVacuumAndExclusion) {
+  for (const std::size_t fparam : {0, 2})
+    expect_agreement(with_varied_head(random_model({.sel = {20, 20, 20}, .fparam = fparam})));
+}
+
+TEST(Agreement, AnExcludedTypeGetsItsBiasAlone) {
+  const auto model = share(with_varied_head(random_model({.sel = {20, 20, 20}})));
+  const Frame frame = random_frame(*model, 6);
+  const Result result = make_evaluator(model, {.engine = Engine::reference})->compute(frame);
+  ASSERT_EQ(frame.types[2], 2);
+  EXPECT_EQ(result.atomic_energy[2], model->energy().bias[2]);
+}
+
 TEST(Agreement, VacuumEnergiesWithAndWithoutParameters) {
   expect_agreement(random_model({.subtract_vacuum = true}));
   expect_agreement(random_model({.fparam = 2, .aparam = 3, .subtract_vacuum = true}));

@@ -16,7 +16,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     // Refusing is right, and crashing is not.
   }
   try {
-    ipi::parse_types(text, {}, {.type_map = {"Cu", "Ag"}, .fittings = {{}, {}}});
+    ipi::parse_types(text, {}, {.type_map = {"Cu", "Ag"}, .ntypes = 2});
   } catch (const Error&) {
   }
   return 0;

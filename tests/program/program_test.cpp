@@ -68,6 +68,15 @@ TEST(Program, SubtractsTheVacuumWithAndWithoutParameters) {
   }
 }
 
+TEST(Program, HasASharedNetWhoseTypesDifferInVacuumAndExclusion) {
+  for (const std::size_t parameters : {0, 2}) {
+    ModelSpec spec = small_spec();
+    spec.sel = {8, 8, 8};
+    spec.fparam = parameters;
+    expect_same_as_reference(with_varied_head(random_model(spec)));
+  }
+}
+
 TEST(Program, KeepsTheNeighboursThatTheEnginesKeep) {
   ModelSpec spec = small_spec();
   spec.sel = {2, 3};
@@ -87,14 +96,14 @@ TEST(Program, HasEveryExclusion) {
 
 TEST(Program, RefusesQuantisedActivations) {
   Model model = random_model(small_spec());
-  model.fittings[0].network.layers[0].rounding = Rounding{0.1, -127, 127};
+  model.energy().nets[0].layers[0].rounding = Rounding{0.1, -127, 127};
   EXPECT_THAT(error_of([&] { program::lower(model); }), HasSubstr("quantised activations"));
 }
 
 TEST(Mixing, RescalesGradientsThatWouldUnderflow) {
   Model model = random_model(small_spec());
   const Frame frame = random_frame(model, 10, 3);
-  multiply(model.out_scale, 1e-7);
+  multiply(model.energy().scale, 1e-7);
   Mixing mixing = mixing_of(model);
   EXPECT_THAT(mixing.wide, testing::IsEmpty());
   const Result exact = make_evaluator(share(model), {.engine = Engine::reference})->compute(frame);
@@ -111,7 +120,7 @@ TEST(Mixing, RescalesGradientsThatWouldUnderflow) {
 TEST(Mixing, KeepsWeightsWideThatFloat16CannotHold) {
   for (const double factor : {1e-7, 1e7}) {
     Model model = random_model(small_spec());
-    multiply(model.fittings[1].network.layers[1].weight, factor);
+    multiply(model.energy().nets[1].layers[1].weight, factor);
     EXPECT_THAT(mixing_of(model).wide,
                 testing::Contains(testing::Pair("fitting.1.layer.1.weight", "its range")));
   }
@@ -119,7 +128,7 @@ TEST(Mixing, KeepsWeightsWideThatFloat16CannotHold) {
 
 TEST(Mixing, KeepsLayersWideUntilTheErrorIsSmall) {
   Model model = random_model(small_spec());
-  multiply(model.out_scale, 30);
+  multiply(model.energy().scale, 30);
   const System system{.frames = {random_frame(model, 10, 1)}};
   const Exported exported = export_model(model, {system}, {.mixed = true});
   EXPECT_THAT(exported.mixing.value().wide,

@@ -137,19 +137,32 @@ Model random_model(const ModelSpec& spec, std::uint32_t seed) {
     model.fparam = {maker.array({spec.fparam}, 0, 1), maker.array({spec.fparam}, 1, 2)};
   if (spec.aparam > 0)
     model.aparam = {maker.array({spec.aparam}, 0, 1), maker.array({spec.aparam}, 1, 2)};
-  const std::size_t ntypes = spec.sel.size();
+  const std::size_t ntypes = model.ntypes = spec.sel.size();
+  std::vector<Network> nets;
   for (std::size_t type = 0; type < ntypes; ++type) {
     const std::size_t inputs = model.descriptor_size() + spec.fparam + spec.aparam;
     Network network = maker.network(inputs, spec.fitting);
     const std::size_t width = spec.fitting.empty() ? inputs : spec.fitting.back();
     network.layers.push_back({maker.array({width, 1}, -0.3, 0.3), maker.array({1}, -1, 1)});
-    model.fittings.push_back({network, spec.subtract_vacuum});
+    nets.push_back(std::move(network));
     model.type_map.push_back(fmt::format("E{}", type));
   }
-  model.atom_bias = maker.array({ntypes}, -100, -10);
-  model.out_scale = maker.array({ntypes}, 0.5, 1.5);
-  model.out_bias = maker.array({ntypes}, -5, 5);
+  Head& head = model.heads.emplace_back(energy_head(ntypes));
+  head.set_nets(std::move(nets));
+  head.subtracts_vacuum.assign(ntypes, spec.subtract_vacuum);
+  head.inner_bias = maker.array({ntypes}, -100, -10);
+  head.scale = maker.array({ntypes}, 0.5, 1.5);
+  head.bias = maker.array({ntypes}, -5, 5);
   if (spec.short_range) model.short_range = maker.short_range();
+  validate(model);
+  return model;
+}
+
+Model with_varied_head(Model model) {
+  Head& head = model.energy();
+  head.set_nets({head.nets[0]});
+  head.subtracts_vacuum = {true, false, false};
+  head.excluded = {false, false, true};
   validate(model);
   return model;
 }
@@ -202,7 +215,7 @@ Frame random_frame(const Model& model, std::size_t atoms, std::uint32_t seed) {
   while (frame.size() < atoms) {
     frame.positions.push_back(combine(
         frame.cell.vectors, {maker.between(-1, 2), maker.between(-1, 2), maker.between(-1, 2)}));
-    frame.types.push_back(static_cast<int>(frame.size() % model.ntypes()));
+    frame.types.push_back(static_cast<int>(frame.size() % model.ntypes));
     grid.build(frame, 0.9);
     const auto crowded = [&](std::uint32_t centre) {
       return grid.sites()[centre].atom + 1 == frame.size() && !grid.find(centre, buffer).empty();
@@ -278,7 +291,7 @@ void expect_reference_values(Evaluator& evaluator, const std::filesystem::path& 
   for (const std::string& name : find_systems(reference.string())) {
     SCOPED_TRACE(name);
     System system = read_system(name);
-    match_types(system, evaluator.model().type_map, evaluator.model().ntypes());
+    match_types(system, evaluator.model().type_map, evaluator.model().ntypes);
     Errors errors;
     ErrorSum force;
     for (const Frame& frame : system.frames) {

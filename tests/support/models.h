@@ -39,6 +39,9 @@ std::vector<ModelSpec> smooth_families();
 std::vector<ModelSpec> every_family();
 
 Model random_model(const ModelSpec& spec = {}, std::uint32_t seed = 1);
+// The model must have three types. They come to share one net, the first subtracts the vacuum term,
+// and the last is excluded.
+Model with_varied_head(Model model);
 
 // In a skewed cell at about 0.06 atoms per Å³, with no two atoms within 0.9 Å.
 Frame random_frame(const Model& model, std::size_t atoms, std::uint32_t seed = 1);

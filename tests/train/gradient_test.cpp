@@ -169,6 +169,12 @@ TEST(WeightGradient, MatchesWithParametersAndVacuumAndVirtualAtomsAndTooFewSlots
   Problem(model, {frame, random_frame(model, 1)}).check();
 }
 
+TEST(WeightGradient, MatchesWithASharedNetWhoseTypesDifferInVacuumAndExclusion) {
+  ModelSpec spec = tiny_spec();
+  spec.sel = {8, 8, 8};
+  Problem(with_varied_head(random_model(spec))).check();
+}
+
 // These have exclusions, shared type embeddings and DeePMD-kit's tables.
 class FixtureGradient : public testing::TestWithParam<const char*> {};
 

@@ -41,7 +41,7 @@ class Hooks : public testing::Test {
   // With the types of `model`, which are by name.
   Result predict(const Model& model) const {
     System system = read_system(data_);
-    match_types(system, model.type_map, model.ntypes());
+    match_types(system, model.type_map, model.ntypes);
     return make_evaluator(share(model))->compute(system.frames[0]);
   }
 
@@ -79,7 +79,7 @@ TEST_F(Hooks, AnotherLossIsMinimisedAndNamesTheColumns) {
   job_.settings.rate.start = 0.1;
   const Model model = run().model;
   EXPECT_NEAR(predict(model).energy, 5, 0.01);
-  EXPECT_THAT(model.network_of(0).layers[0].bias.values,
+  EXPECT_THAT(model.energy().net_of(0).layers[0].bias.values,
               testing::Each(testing::DoubleNear(0, 0.01)));
   EXPECT_THAT(read_file(folder_ / "curve", 1 << 20), testing::HasSubstr("miss_trn"));
 }
@@ -106,8 +106,8 @@ TEST_F(Hooks, ACallbackSeesEachStepAndItsChangesAreSaved) {
   run();
   EXPECT_THAT(pruner->steps, testing::ElementsAre(0, 1, 2, 3));
   EXPECT_TRUE(pruner->last == load_model(folder_ / "model.dps"));
-  EXPECT_EQ(pruner->last.network_of(1).layers[0].weight[3], 0);
-  EXPECT_NE(pruner->last.network_of(1).layers[0].weight[4], 0);
+  EXPECT_EQ(pruner->last.energy().net_of(1).layers[0].weight[3], 0);
+  EXPECT_NE(pruner->last.energy().net_of(1).layers[0].weight[4], 0);
 }
 
 TEST_F(Hooks, ATeacherWithAnotherOrderOfElementsReplacesTheLabels) {

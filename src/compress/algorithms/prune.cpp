@@ -12,7 +12,7 @@ void prune_block(Model& model, std::size_t block, std::size_t channels, std::siz
   const BlockInputs now(model, block);
   const bool jointly = reduction_of(model.blocks[block].family) == Reduction::jointly;
   std::vector<linear::Spread> spreads;
-  for (std::size_t type = 0; type < (jointly ? 1 : model.ntypes()); ++type) {
+  for (std::size_t type = 0; type < (jointly ? 1 : model.ntypes); ++type) {
     spreads.push_back(
         measured.of(Spreads::Place::moments, block, jointly ? std::nullopt : std::optional(type)));
   }
@@ -70,8 +70,8 @@ class Prune final : public Configured {
       prune_block(model, b, channels, axes, *spreads);
     }
     spreads = nullptr;
-    for (std::size_t net = 0; net < net_count(model); ++net) {
-      Network& network = model.fittings[net].network;
+    for (std::size_t net = 0; net < model.energy().nets.size(); ++net) {
+      Network& network = model.energy().nets[net];
       // In order, so that a chain's readers still have the outputs that were measured.
       for (const Chain& chain : chains_of(network)) {
         const std::size_t width = width_for(network, chain, sizes_.neurons);

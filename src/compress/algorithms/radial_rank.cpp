@@ -24,7 +24,7 @@ class RadialRank final : public Configured {
       if (spreads == nullptr) spreads = &context.data().spreads(model, {.moments = true});
       const bool jointly = reduction_of(model.blocks[b].family) == Reduction::jointly;
       std::vector<linear::Basis> bases;
-      for (std::size_t type = 0; type < (jointly ? 1 : model.ntypes()); ++type) {
+      for (std::size_t type = 0; type < (jointly ? 1 : model.ntypes); ++type) {
         const linear::Spread spread =
             spreads->of(Spreads::Place::moments, b, jointly ? std::nullopt : std::optional(type));
         linear::Basis basis = linear::balanced_basis(spread).leading(rank);

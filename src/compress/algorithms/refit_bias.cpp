@@ -20,7 +20,7 @@ class RefitBias final : public Configured {
     const auto evaluator =
         make_evaluator(std::make_shared<const Model>(model), {.threads = context.threads});
     evaluator->silence_overflow_warning();
-    std::vector<ErrorSum> errors(model.ntypes());
+    std::vector<ErrorSum> errors(model.ntypes);
     Result result;
     for (const Frame& frame : sample.frames) {
       evaluator->compute(frame, result);

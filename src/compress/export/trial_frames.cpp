@@ -91,14 +91,14 @@ TrialFrames trial_frames(const Model& model, const std::vector<System>& systems,
   const auto truth =
       quiet_evaluator(shared, {.precision = DType::float64, .threads = threads, .tables = false});
   label_frames(*truth, trial);
-  trial.has_probes = types < model.ntypes() || trial.rms_force < still_force;
+  trial.has_probes = types < model.ntypes || trial.rms_force < still_force;
   if (trial.has_probes) {
     add_frames({make_probes(*quiet_evaluator(shared, {.threads = threads}))}, trial);
     label_frames(*truth, trial);
   }
   if (trial.tuning.empty()) fail("its sel is too large for a graph to be checked");
   for (const DimerScan& scan :
-       scan_dimers({{.frames = trial.tuning}}, model.ntypes(), model.rcut(), 4)) {
+       scan_dimers({{.frames = trial.tuning}}, model.ntypes, model.rcut(), 4)) {
     if (2 * trial.dimers.size() * trial.layout.count() > most_dimer_slots) break;
     std::ranges::copy(scan.frames, std::back_inserter(trial.dimers));
   }

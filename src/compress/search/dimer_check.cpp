@@ -5,7 +5,7 @@
 namespace dpsinter::search {
 
 DimerCheck::DimerCheck(Evaluator& original, const Systems& systems, const Budget& budget)
-    : scans_(scan_dimers(systems, original.model().ntypes(), original.model().rcut(), 120)),
+    : scans_(scan_dimers(systems, original.model().ntypes, original.model().rcut(), 120)),
       least_push_(std::min(10 * budget.force, 0.1)) {
   for (const DimerScan& scan : scans_) expected_.push_back(pushes(original, scan));
 }

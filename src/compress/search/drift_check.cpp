@@ -35,7 +35,7 @@ DriftCheck::DriftCheck(Evaluator& original, const Systems& systems, double tempe
   steps_ = std::clamp<std::size_t>(400'000 / std::max<std::size_t>(frame.size(), 1), 400, 2000);
   // An original that collapses shows nothing, so it gets a lower temperature.
   for (int attempt = 0; attempt < 5; ++attempt, temperature_ /= 2) {
-    Dynamics dynamics(field_of(original), frame, masses_of(model.type_map, model.ntypes()),
+    Dynamics dynamics(field_of(original), frame, masses_of(model.type_map, model.ntypes),
                       temperature_, 1);
     std::size_t warmed = 0;
     while (warmed < steps_ / 8 && dynamics.step(/*thermostat=*/true)) ++warmed;
@@ -53,7 +53,7 @@ DriftCheck::DriftCheck(Evaluator& original, const Systems& systems, double tempe
 DriftCheck::Run DriftCheck::run_with(Evaluator& evaluator) const {
   Dynamics dynamics = start_.value();
   dynamics.use(field_of(evaluator));
-  Run run{{}, {evaluator.model().ntypes(), range_, distribution_bins}};
+  Run run{{}, {evaluator.model().ntypes, range_, distribution_bins}};
   const auto atoms = static_cast<double>(std::max<std::size_t>(dynamics.frame().real_atoms(), 1));
   // The first steps still have the thermostat's last kick in them.
   if (!dynamics.step(false) || !dynamics.step(false)) return run;
@@ -119,8 +119,8 @@ void DriftCheck::run(Evaluator& compressed, Findings& findings) const {
   Findings distances;
   for (std::size_t bin = 0; bin < distribution_bins; ++bin)
     distances.push_back(expected.distribution.distance(bin));
-  for (std::size_t a = 0; a < model.ntypes(); ++a) {
-    for (std::size_t b = a; b < model.ntypes(); ++b) {
+  for (std::size_t a = 0; a < model.ntypes; ++a) {
+    for (std::size_t b = a; b < model.ntypes; ++b) {
       if (expected.distribution.of(a, b).empty()) continue;
       findings["radial_distributions"].push_back({{"pair", pair_names(model, a, b)},
                                                   {"distance", distances},

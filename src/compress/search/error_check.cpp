@@ -93,8 +93,8 @@ WorstParts ErrorCheck::run(Evaluator& compressed, Findings& findings) const {
   const Model& model = compressed.model();
   Errors errors, from_labels;
   std::vector<std::vector<Errors>> by_frame(systems_.size());
-  std::vector<ErrorSum> by_type(model.ntypes());
-  std::vector<Findings> worst(model.ntypes());
+  std::vector<ErrorSum> by_type(model.ntypes);
+  std::vector<Findings> worst(model.ntypes);
   Parity forces(3 * count_atoms(systems_)), energies(count_frames(systems_));
   Result result;
   Progress progress("checking", count_frames(systems_));

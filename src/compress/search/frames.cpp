@@ -213,7 +213,7 @@ System Sampling::squeeze(const Systems& from, std::size_t atoms) const {
 Explorer::Explorer(const std::shared_ptr<const Model>& model, const Systems& systems,
                    std::optional<double> temperature, int threads)
     : evaluator(make_evaluator(model, {.precision = DType::float32, .threads = threads})),
-      sampling{field_of(*evaluator), masses_of(model->type_map, model->ntypes()),
+      sampling{field_of(*evaluator), masses_of(model->type_map, model->ntypes),
                temperature ? *temperature : implied_temperature(field_of(*evaluator), systems),
                model->rcut()} {
   if (!(sampling.temperature >= 1 && sampling.temperature <= 1e6))

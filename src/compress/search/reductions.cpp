@@ -62,7 +62,7 @@ class Reductions {
 
   static std::size_t width_of(const Model& model) {
     std::size_t widest = 0;
-    for (const Layer& layer : model.network_of(0).layers)
+    for (const Layer& layer : model.energy().net_of(0).layers)
       widest = std::max(widest, layer.outputs());
     return widest;
   }

@@ -86,7 +86,7 @@ class Students {
                                  {{"name", "prune"}, {"neurons", student_shapes[i].neurons}});
       if (trials_.time(model) > 0.97 * trials_.best()->seconds) continue;
       if (students_.empty() || model.blocks != students_.back().blocks ||
-          model.fittings != students_.back().fittings)
+          model.energy().nets != students_.back().energy().nets)
         students_.push_back(trials_.then(std::move(model), "distil"));
     }
   }

@@ -30,7 +30,7 @@ std::string summary_of(const Model& model) {
     blocks.push_back(std::to_string(block.channels) + (axes > 0 ? fmt::format("×{}", axes) : ""));
     for (const TypePair& pair : block.pairs) order = pair.table ? pair.table->order() : order;
   }
-  for (const Layer& layer : model.network_of(0).layers) {
+  for (const Layer& layer : model.energy().net_of(0).layers) {
     layers.push_back(std::to_string(layer.outputs()) +
                      (layer.factor.empty() ? "" : fmt::format("/{}", layer.weight.shape[0])));
   }

@@ -40,12 +40,12 @@ std::optional<RecordedSearch> recall_search(const Model& compressed, CheckOption
 
 // The original, with the compressed model's elements in their order.
 Model matched(Model original, const Model& compressed) {
-  if (original.type_map.empty() && original.ntypes() == compressed.ntypes())
+  if (original.type_map.empty() && original.ntypes == compressed.ntypes)
     return with_names(std::move(original), compressed.type_map);
-  if (compressed.type_map.empty() && original.ntypes() == compressed.ntypes()) return original;
+  if (compressed.type_map.empty() && original.ntypes == compressed.ntypes) return original;
   if (original.type_map.empty() || compressed.type_map.empty())
-    fail("it has {} types, and the other model {}; add --name-types", original.ntypes(),
-         compressed.ntypes());
+    fail("it has {} types, and the other model {}; add --name-types", original.ntypes,
+         compressed.ntypes);
   return apply_recipe({make_keep_elements(compressed.type_map)}, std::move(original), {});
 }
 

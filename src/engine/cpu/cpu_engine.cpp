@@ -13,6 +13,7 @@
 #include "engine/cpu/families.h"
 #include "engine/cpu/fitting_net.h"
 #include "engine/short_range.h"
+#include "model/readout.h"
 #include "systems/neighbor_selection.h"
 
 namespace dpsinter::cpu {
@@ -26,7 +27,7 @@ class CpuEngine final : public Evaluator {
       : Evaluator(std::move(shared)),
         kernels_(kernels),
         threads_(options.threads > 0 ? options.threads : default_thread_count()),
-        fittings_(model().ntypes()) {
+        fittings_(model().ntypes) {
     const DescriptorContext<T> context{kernels, model(), options.tables};
     for (const Block& block : model().blocks) {
       descriptors_.push_back(
@@ -96,7 +97,7 @@ class CpuEngine final : public Evaluator {
   void prepare(const NeighborSearch& search) {
     const std::size_t known = types_met_.size();
     std::vector<std::size_t> types = types_met_;
-    std::vector<bool> met(model().ntypes());
+    std::vector<bool> met(model().ntypes);
     for (const std::size_t type : types) met[type] = true;
     for (std::size_t site = 0; types.size() < met.size() && site < search.sites().size(); ++site) {
       const auto type = static_cast<std::size_t>(search.sites()[site].type);
@@ -105,15 +106,13 @@ class CpuEngine final : public Evaluator {
     }
     if (types.size() == known) return;
     for (const auto& descriptor : descriptors_) descriptor->prepare(types, threads_);
-    const bool shared = model().shares_fitting();
-    if (shared && known == 0) fittings_[0].emplace(kernels_, model().network_of(0), column_of_);
+    const bool shared = model().energy().shares_net();
+    if (shared && known == 0)
+      fittings_[0].emplace(kernels_, model().energy().net_of(0), column_of_);
     parallel_for(types.size() - known, threads_, [&](std::size_t index) {
       const std::size_t type = types[known + index];
-      if (!shared) fittings_[type].emplace(kernels_, model().network_of(type), column_of_);
-      if (!model().fittings[type].subtract_vacuum || takes_parameters()) return;
-      std::vector<double> input(column_of_.size());
-      std::ranges::copy_backward(model().type_input_of(type), input.end());
-      vacuum_[type] = outputs_of(model().network_of(type), input)[0];
+      if (!shared) fittings_[type].emplace(kernels_, model().energy().net_of(type), column_of_);
+      vacuum_[type] = constant_vacuum(model(), model().energy(), type).value_or(0);
     });
     types_met_ = std::move(types);
   }
@@ -121,7 +120,7 @@ class CpuEngine final : public Evaluator {
   std::unique_ptr<Worker> make_worker() const {
     auto worker = std::make_unique<Worker>();
     for (const auto& descriptor : descriptors_) worker->passes.push_back(descriptor->make_pass());
-    worker->waiting.resize(model().ntypes());
+    worker->waiting.resize(model().ntypes);
     return worker;
   }
 
@@ -159,11 +158,11 @@ class CpuEngine final : public Evaluator {
       worker.short_range[row].prepare(model(), sites, centre, neighbors);
     }
 
-    const FittingNet<T>& fitting = *fittings_[model().shares_fitting() ? 0 : type];
+    const FittingNet<T>& fitting = *fittings_[model().energy().net_index[type]];
     const Rows<T> input = rows_in(worker.input, rows, columns_);
     std::array<double, batch_rows> vacuum{};
     vacuum.fill(vacuum_[type]);
-    if (model().fittings[type].subtract_vacuum && takes_parameters()) {
+    if (model().energy().subtracts_vacuum[type] && model().takes_parameters()) {
       std::fill_n(input.data, rows * input.stride, T{0});
       set_parameters(job, centres, input);
       fitting.forward(input, rows, worker.fitting, vacuum.data());
@@ -175,16 +174,15 @@ class CpuEngine final : public Evaluator {
     if (job.request.descriptor) copy_descriptors(sites, centres, input, result);
 
     const Stopwatch clock;
-    const double scale = model().out_scale[type];
+    const Readout readout = readout_of(model().energy(), type);
     std::array<double, batch_rows> energy{};
     fitting.forward(input, rows, worker.fitting, energy.data());
-    fitting.backward(input, rows, scale, worker.fitting);
+    fitting.backward(input, rows, readout.scale, worker.fitting);
     worker.profile.fitting_seconds += clock.seconds();
     worker.profile.fitting_operations += fitting.operations() * static_cast<double>(rows);
 
     for (std::size_t row = 0; row < rows; ++row) {
-      const double own =
-          scale * (energy[row] - vacuum[row] + model().atom_bias[type]) + model().out_bias[type];
+      const double own = readout.value(energy[row], vacuum[row]);
       const ShortRangeTerm& table = worker.short_range[row];
       result.atomic_energy[sites[centres[row]].atom] = table.energy(own);
       if (table.network_share() < 1)
@@ -198,8 +196,6 @@ class CpuEngine final : public Evaluator {
     }
     centres.clear();
   }
-
-  bool takes_parameters() const { return model().fparam.size() + model().aparam.size() > 0; }
 
   void set_parameters(const Job& job, std::span<const std::uint32_t> centres, Rows<T> input) const {
     const std::size_t per_atom = model().aparam.size();
@@ -225,8 +221,8 @@ class CpuEngine final : public Evaluator {
   std::size_t batch_ = batch_rows;
   std::vector<std::unique_ptr<Descriptor<T>>> descriptors_;
   std::vector<std::optional<FittingNet<T>>> fittings_;  // Of the types met so far.
-  // What `subtract_vacuum` takes off each type's energy, unless that depends on parameters.
-  std::vector<double> vacuum_ = std::vector<double>(model().ntypes());
+  // What `subtracts_vacuum` takes off each type's energy, unless that depends on parameters.
+  std::vector<double> vacuum_ = std::vector<double>(model().ntypes);
   std::vector<std::size_t> types_met_;
   std::vector<std::unique_ptr<Worker>> workers_;
 

@@ -1,6 +1,7 @@
 #include "engine/cuda/chunk_pass.h"
 
 #include "engine/short_range.h"
+#include "model/readout.h"
 #include "systems/neighbor_grid.h"
 #include "systems/neighbor_selection.h"
 
@@ -17,8 +18,8 @@ ChunkPass<T>::Parameters::Parameters(Pool& pool, const Frames& frames) {
 
 template <typename T>
 std::size_t ChunkPass<T>::rows_that_fit(std::size_t type) {
-  std::size_t numbers = numbers_per_row(model_.network_of(type), loaded_.learns());
-  if (model_.fittings[type].subtract_vacuum) numbers *= 2;
+  std::size_t numbers = numbers_per_row(model_.energy().net_of(type), loaded_.learns());
+  if (model_.energy().subtracts_vacuum[type]) numbers *= 2;
   for (std::size_t block = 0; block < model_.blocks.size(); ++block) {
     const Matrix<T> coefficients = loaded_.curves(block, type).scalar_coefficients;
     numbers += 4 * (coefficients.rows + (loaded_.learns() ? 4 : 2) * coefficients.columns);
@@ -48,11 +49,11 @@ Status ChunkPass<T>::start() {
                     pool_.matrix<Edge>(run_.count, most_edges_),
                     pool_.next().room<Index>(run_.count), pool_.next().zeros<Status>(1)};
   frames_.find_edges(found);
-  chunk_ = {found,
-            frames_.atoms.frames,
-            pool_.zeros<Vector<T>>(run_.count, most_edges_),
-            {},
-            model_.out_scale[run_.type]};
+  // The last layer's bias can be large, so unless it trains the readout adds it in float64.
+  Readout readout = readout_of(model_.energy(), run_.type);
+  if (!loaded_.learns()) readout.inner_bias += last_layer_bias(model_.energy(), run_.type);
+  chunk_ = {
+      found, frames_.atoms.frames, pool_.zeros<Vector<T>>(run_.count, most_edges_), {}, readout};
   overflowed_ = pool_.next().zeros<Index>(run_.count);
   Slots seen{found.edges, {}, found.counts};
   if (model_.max_neighbors) seen = select(seen, model_.blocks.size(), HUGE_VAL, nullptr);
@@ -145,25 +146,19 @@ void ChunkPass<T>::fill_parameters(const Parameters& parameters) const {
 template <typename T>
 void ChunkPass<T>::predict(const Parameters& parameters, const Outputs& outputs) {
   const Index rows = chunk_.vectors.rows;
-  const Network& network = model_.network_of(run_.type);
-  input_ = model_.fittings[run_.type].subtract_vacuum
+  const Network& network = model_.energy().net_of(run_.type);
+  input_ = model_.energy().subtracts_vacuum[run_.type]
                ? pool_.zeros<T>(2 * rows, model_.input_size())
                : pool_.matrix<T>(rows, model_.input_size());
   for_each_block(input_, [](BlockPass<T>& pass, std::size_t, Matrix<T> own) { pass.forward(own); });
   fill_parameters(parameters);
 
-  // The last bias can be large, so unless it trains it is added in float64.
-  const Array& last_bias = network.layers.back().bias;
-  const bool in_net = loaded_.learns();
-  double bias = model_.atom_bias[run_.type];
-  if (!in_net && input_.rows == rows) bias += last_bias[0];
   NetPass<T>& net = net_.emplace(pool_, loaded_.weights, network,
-                                 typename NetPass<T>::Options{loaded_.rounds, in_net});
+                                 typename NetPass<T>::Options{loaded_.rounds, loaded_.learns()});
   const Matrix<T> energies = net.forward(input_);
   const Matrix<T> by_energies = pool_.matrix<T>(input_.rows, 1);
   launch(pool_.device, rows,
-         FinishEnergies<T>{chunk_, energies, by_energies, bias, model_.out_bias[run_.type],
-                           overflowed_, outputs});
+         FinishEnergies<T>{chunk_, energies, by_energies, overflowed_, outputs});
   for_each_block(net.backward(by_energies),
                  [](BlockPass<T>& pass, std::size_t, Matrix<T> own) { pass.backward(own); });
   if (outputs.forces != nullptr) launch(pool_.device, rows, AddForces<T>{chunk_, outputs});

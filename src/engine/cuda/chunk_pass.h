@@ -43,7 +43,7 @@ class ChunkPass {
   const Frames& frames_;
   Pool pool_;
   std::size_t most_edges_ = 32;  // Of one centre. It grows as needed.
-  std::vector<std::size_t> lone_bytes_ = std::vector<std::size_t>(model_.ntypes());  // Of a row.
+  std::vector<std::size_t> lone_bytes_ = std::vector<std::size_t>(model_.ntypes);  // Of a row.
   Run run_{};
   Chunk<T> chunk_{};
   Index* overflowed_ = nullptr;

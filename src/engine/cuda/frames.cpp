@@ -51,8 +51,8 @@ void Frames::upload_types(const Model& model, std::span<const Frame* const> fram
   if (list != nullptr) {
     for (const int centre : list->lists().centres) is_centre[centre] = true;
   }
-  std::vector<std::vector<Index>> of_type(model.ntypes());
-  std::vector<bool> present(model.ntypes());
+  std::vector<std::vector<Index>> of_type(model.ntypes);
+  std::vector<bool> present(model.ntypes);
   for (Index atom = 0; atom < atom_types_.size(); ++atom) {
     if (atom_types_[atom] == virtual_type) continue;
     present[atom_types_[atom]] = true;
@@ -61,7 +61,7 @@ void Frames::upload_types(const Model& model, std::span<const Frame* const> fram
   types.clear();
   runs.clear();
   centres.clear();
-  for (std::size_t type = 0; type < model.ntypes(); ++type) {
+  for (std::size_t type = 0; type < model.ntypes; ++type) {
     if (present[type]) types.push_back(type);
     if (!of_type[type].empty()) runs.push_back({type, centres.size(), of_type[type].size()});
     centres.insert(centres.end(), of_type[type].begin(), of_type[type].end());

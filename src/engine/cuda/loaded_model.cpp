@@ -78,7 +78,7 @@ const Curves<T>& LoadedModel<T>::curves(std::size_t block, std::size_t centre) {
 
 template <typename T>
 PairPotential LoadedModel<T>::pair_potential(const ShortRange& table, std::size_t centre) {
-  const std::size_t first = centre * model.ntypes();
+  const std::size_t first = centre * model.ntypes;
   return {.coefficients = weights.in_float64(table.coefficients) + 4 * first * table.intervals(),
           .hidden = hidden_ + first,
           .intervals = static_cast<Index>(table.intervals()),

@@ -19,7 +19,7 @@ Frame small_frame(const Model& model, std::uint64_t seed) {
   frame = replicate(frame, {3, 3, 3});
   Random random({seed});
   for (std::size_t atom = 0; atom < frame.size(); ++atom) {
-    frame.types[atom] = static_cast<int>(random.next() % std::min<std::size_t>(model.ntypes(), 3));
+    frame.types[atom] = static_cast<int>(random.next() % std::min<std::size_t>(model.ntypes, 3));
     for (double& x : frame.positions[atom]) x += 0.2 * spacing * (random.uniform() - 0.5);
     const std::vector<double>& mean = model.aparam.mean.values;
     frame.aparam.insert(frame.aparam.end(), mean.begin(), mean.end());
@@ -30,14 +30,14 @@ Frame small_frame(const Model& model, std::uint64_t seed) {
 
 // A sum that lies on a step of the rounding could fall either way.
 std::shared_ptr<const Model> without_rounding(const std::shared_ptr<const Model>& model) {
-  const auto rounds = [](const Fitting& fitting) {
-    return std::ranges::any_of(fitting.network.layers,
+  const auto rounds = [](const Network& net) {
+    return std::ranges::any_of(net.layers,
                                [](const Layer& layer) { return layer.rounding.has_value(); });
   };
-  if (std::ranges::none_of(model->fittings, rounds)) return model;
+  if (std::ranges::none_of(model->energy().nets, rounds)) return model;
   auto copy = std::make_shared<Model>(*model);
-  for (Fitting& fitting : copy->fittings) {
-    for (Layer& layer : fitting.network.layers) layer.rounding.reset();
+  for (Network& net : copy->energy().nets) {
+    for (Layer& layer : net.layers) layer.rounding.reset();
   }
   return copy;
 }
@@ -55,7 +55,7 @@ bool has_kinks(const Model& model) {
       if (network != nullptr && kinked(*network)) return true;
     }
   }
-  return std::ranges::any_of(model.fittings, kinked, &Fitting::network);
+  return std::ranges::any_of(model.energy().nets, kinked);
 }
 
 // The largest difference, as a fraction of the largest value if that is above 1.

@@ -53,16 +53,17 @@ class ReferenceEngine final : public Evaluator {
     input.insert(input.end(), job.fparam.begin(), job.fparam.end());
     input.insert(input.end(), aparam.begin(), aparam.end());
 
-    const Network& network = model().network_of(type);
+    const Head& head = model().energy();
+    const Network& network = head.net_of(type);
     std::vector<double> gradient;
     double energy = evaluate(network, input, gradient);
-    if (model().fittings[type].subtract_vacuum) {
+    if (head.subtracts_vacuum[type]) {
       std::vector<double> unused;
       std::fill_n(input.begin(), size, 0.0);
       energy -= evaluate(network, input, unused);
     }
-    const double scale = model().out_scale[type];
-    energy = scale * (energy + model().atom_bias[type]) + model().out_bias[type];
+    const double scale = head.excluded[type] ? 0 : head.scale[type];
+    energy = scale * (energy + head.inner_bias[type]) + head.bias[type];
     ShortRangeTerm table;
     table.prepare(model(), around.sites, around.centre, around.neighbors);
     result.atomic_energy[atom] = table.energy(energy);

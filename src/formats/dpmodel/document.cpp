@@ -51,7 +51,6 @@ class Reader {
     require_version(inner, "model", 2);
     read_descriptor(inner.at("descriptor"), member(outer, "pair_exclude_types"));
     read_fitting(inner.at("fitting"));
-    model_.out_bias = per_type(Json());
     if (tabled) {
       finish_energy(inner);
       read_short_range(outer);
@@ -68,10 +67,10 @@ class Reader {
 
  private:
   Array per_type(const Json& reference) {
-    Array values =
-        reference.is_null() ? Array::of(std::vector<double>(ntypes_)) : source_.flat(reference);
-    if (values.size() != ntypes_)
-      fail("it has {} energy biases for {} types", values.size(), ntypes_);
+    Array values = reference.is_null() ? Array::of(std::vector<double>(model_.ntypes))
+                                       : source_.flat(reference);
+    if (values.size() != model_.ntypes)
+      fail("it has {} energy biases for {} types", values.size(), model_.ntypes);
     return values;
   }
 
@@ -82,14 +81,16 @@ class Reader {
   // Unlike a graph, these models do not apply their `out_std`.
   void finish_energy(const Json& source) {
     const Array bias = out_bias_of(source);
+    Head& head = model_.energy();
     std::optional<ShortRange>& table = model_.short_range;
-    for (std::size_t type = 0; type < ntypes_; ++type) {
-      model_.out_bias.values[type] += bias[type];
+    for (std::size_t type = 0; type < model_.ntypes; ++type) {
+      head.bias.values[type] += bias[type];
       if (table) table->bias.values[type] += bias[type];
       if (!lists(member(source, "atom_exclude_types"), type)) continue;
-      model_.out_scale.values[type] = model_.out_bias.values[type] = 0;
+      head.excluded[type] = true;
+      head.bias.values[type] = 0;
       if (!table) continue;
-      const std::size_t count = table->coefficients.size() / ntypes_;
+      const std::size_t count = table->coefficients.size() / model_.ntypes;
       std::fill_n(&table->coefficients.values[type * count], count, 0.0);
       table->bias.values[type] = 0;
     }
@@ -113,11 +114,11 @@ class Reader {
     const Json& variables = pairs.at("tab").at("@variables");
     const Array info = source_.flat(variables.at("tab_info"));
     Array coefficients = source_.flat(variables.at("tab_data"));
-    const std::size_t intervals = coefficients.size() / (4 * ntypes_ * ntypes_);
+    const std::size_t intervals = coefficients.size() / (4 * model_.ntypes * model_.ntypes);
     if (info.size() != 4 || info[2] != static_cast<double>(intervals) || intervals == 0 ||
-        coefficients.size() != 4 * ntypes_ * ntypes_ * intervals)
-      fail("its short-range table does not fit its {} types", ntypes_);
-    coefficients.shape = {ntypes_, ntypes_, intervals, 4};
+        coefficients.size() != 4 * model_.ntypes * model_.ntypes * intervals)
+      fail("its short-range table does not fit its {} types", model_.ntypes);
+    coefficients.shape = {model_.ntypes, model_.ntypes, intervals, 4};
     model_.short_range = {.block = static_cast<std::size_t>(pooled - model_.blocks.begin()),
                           .alpha = outer.at("smin_alpha"),
                           .inner = outer.at("sw_rmin"),
@@ -131,14 +132,15 @@ class Reader {
   void read_descriptor(const Json& source, const Json& hidden_pairs) {
     const Json parts = source.at("type") == "hybrid" ? source.at("list") : Json::array({source});
     require_count("the number of descriptors", parts.size(), model_limits::blocks);
-    ntypes_ = parts[0].contains("ntypes") ? formats::to_count(parts[0]["ntypes"])
-                                          : to_list(parts[0].at("sel")).size();
-    require_count("the number of types", ntypes_, model_limits::types);
+    model_.ntypes = parts[0].contains("ntypes") ? formats::to_count(parts[0]["ntypes"])
+                                                : to_list(parts[0].at("sel")).size();
+    require_count("the number of types", model_.ntypes, model_limits::types);
     for (const Json& part : parts)
-      model_.blocks.push_back(read_block(source_, part, ntypes_, pair_mask(hidden_pairs, ntypes_)));
+      model_.blocks.push_back(
+          read_block(source_, part, model_.ntypes, pair_mask(hidden_pairs, model_.ntypes)));
 
     // All blocks take their neighbours from one list.
-    std::vector<std::size_t> widest(ntypes_);
+    std::vector<std::size_t> widest(model_.ntypes);
     for (Block& block : model_.blocks) {
       const std::vector<std::size_t> sel =
           pooled() ? std::vector{std::reduce(block.sel.begin(), block.sel.end())} : block.sel;
@@ -174,29 +176,30 @@ class Reader {
       model_.aparam = {source_.flat(variables.at("aparam_avg")),
                        source_.flat(variables.at("aparam_inv_std"))};
     }
-    model_.atom_bias = per_type(member(variables, "bias_atom_e"));
+    Head& head = model_.heads.emplace_back(energy_head(model_.ntypes));
+    head.inner_bias = per_type(member(variables, "bias_atom_e"));
 
     // Once any type has an `atom_ener`, so have those past the end of that list.
     const Json given = member(source, "atom_ener").is_null() ? Json::array() : source["atom_ener"];
     const bool any =
         std::ranges::any_of(to_list(given), [](const Json& x) { return !x.is_null(); });
-    const Array head =
+    const Array case_embedding =
         is_set(member(source, "dim_case_embd")) ? source_.flat(variables.at("case_embd")) : Array{};
 
     const bool shared = source.value("mixed_types", pooled());
-    std::vector<double> scale;
-    for (std::size_t type = 0; type < ntypes_; ++type) {
-      Fitting& fitting = model_.fittings.emplace_back();
-      fitting.subtract_vacuum = any && (shared || type >= given.size() || !given[type].is_null());
-      scale.push_back(lists(member(source, "exclude_types"), type) ? 0 : 1);
+    std::vector<Network> nets;
+    for (std::size_t type = 0; type < model_.ntypes; ++type) {
+      head.subtracts_vacuum[type] =
+          any && (shared || type >= given.size() || !given[type].is_null());
+      head.excluded[type] = lists(member(source, "exclude_types"), type);
       if (shared && type > 0) continue;
-      fitting.network = source_.network(source.at("nets").at("networks").at(type));
-      Layer& first = fitting.network.layers.front();
-      if (head.size() >= first.inputs() ||
-          !fold_inputs(first, first.inputs() - head.size(), head.values))
+      nets.push_back(source_.network(source.at("nets").at("networks").at(type)));
+      Layer& first = nets.back().layers.front();
+      if (case_embedding.size() >= first.inputs() ||
+          !fold_inputs(first, first.inputs() - case_embedding.size(), case_embedding.values))
         fail("dim_case_embd is not supported with a first fitting layer of this width");
     }
-    model_.out_scale = Array::of(std::move(scale));
+    head.set_nets(std::move(nets));
   }
 
   void refuse_changed_graph() const {
@@ -227,14 +230,13 @@ class Reader {
 
   const Json& tree_;
   Source source_;
-  std::size_t ntypes_ = 0;
   Model model_;
 };
 
 }  // namespace
 
 bool back_ends_disagree(const Model& model) {
-  const std::vector<Layer>& layers = model.fittings.front().network.layers;
+  const std::vector<Layer>& layers = model.energy().nets.front().layers;
   for (std::size_t index = 0; index + 1 < layers.size(); ++index) {
     const Layer& layer = layers[index];
     if (layer.outputs() == 2 * layer.inputs() || (index == 0 && layer.outputs() == layer.inputs()))

@@ -7,6 +7,7 @@
 
 #include "core/error.h"
 #include "model/pair_function.h"
+#include "model/readout.h"
 
 namespace dpsinter::dpmodel {
 namespace {
@@ -56,7 +57,7 @@ void simplify_block(Block& block) {
 
 // Without a mean, it is all the same whether an excluded neighbour takes its slot.
 void unify_hidden(Model& model) {
-  for (std::size_t index = 0; index < model.ntypes() * model.ntypes(); ++index) {
+  for (std::size_t index = 0; index < model.ntypes * model.ntypes; ++index) {
     const auto hides = [&](const Block& block) {
       return !block.pairs[index].embedding || block.pairs[index].exclusion == Exclusion::hidden;
     };
@@ -77,26 +78,25 @@ void append_type_input(Model& model) {
   if (atten == nullptr || atten->appends_type ||
       block.types.values.values != model.type_input.values)
     cannot_represent("its fitting net takes a type embedding that is not that of a last se_atten");
-  for (std::size_t type = 0; type < model.ntypes(); ++type) {
-    if (!std::exchange(model.fittings[type].subtract_vacuum, false)) continue;
-    if (model.fparam.size() + model.aparam.size() > 0)
-      cannot_represent("it has atom_ener with both a type embedding and parameters");
-    std::vector<double> input(model.input_size());
-    std::ranges::copy_backward(model.type_input_of(type), input.end());
-    model.atom_bias.values[type] -= outputs_of(model.network_of(type), input)[0];
+  Head& head = model.energy();
+  for (std::size_t type = 0; type < model.ntypes; ++type) {
+    const std::optional<double> vacuum = constant_vacuum(model, head, type);
+    if (!vacuum) cannot_represent("it has atom_ener with both a type embedding and parameters");
+    head.inner_bias.values[type] -= *vacuum;
+    head.subtracts_vacuum[type] = false;
   }
   atten->appends_type = true;
 }
 
 // DeePMD-kit describes the layers of all types' nets at once, by their widths.
-void expand_fittings(Model& model) {
-  for (Fitting& fitting : model.fittings) {
-    for (std::size_t index = 0; index < fitting.network.layers.size(); ++index) {
-      Layer& layer = fitting.network.layers[index];
+void expand_fittings(Head& head) {
+  for (Network& net : head.nets) {
+    for (std::size_t index = 0; index < net.layers.size(); ++index) {
+      Layer& layer = net.layers[index];
       if (layer.rounding) cannot_represent("its activations are rounded");
       multiply_out(layer);
       layer.weight.cast(std::max(layer.weight.dtype, DType::float32));
-      const std::vector<Layer>& first = model.fittings[0].network.layers;
+      const std::vector<Layer>& first = head.nets[0].layers;
       if (index >= first.size() || layer.outputs() != first[index].outputs())
         cannot_represent("the fitting nets of its types differ in their widths");
     }
@@ -104,20 +104,18 @@ void expand_fittings(Model& model) {
 }
 
 void arrange_fittings(Model& model) {
+  Head& head = model.energy();
   if (std::ranges::any_of(model.blocks, &Block::pooled)) {
     if (!model.type_input.empty()) append_type_input(model);
-    const auto unlike_first = [&](const Fitting& fitting) {
-      return !fitting.network.layers.empty() ||
-             fitting.subtract_vacuum != model.fittings[0].subtract_vacuum;
-    };
-    if (std::any_of(model.fittings.begin() + 1, model.fittings.end(), unlike_first))
+    const std::vector<bool>& subtracts = head.subtracts_vacuum;
+    if (head.nets.size() > 1 || std::ranges::count(subtracts, !subtracts[0]) > 0)
       cannot_represent("with se_atten, all types need the same fitting net");
   } else {
     if (model.short_range) cannot_represent("in a .dp, only se_atten has a short-range table");
-    const Model before = {.fittings = model.fittings};
-    for (std::size_t type = 0; type < model.ntypes(); ++type) {
-      Network& network = model.fittings[type].network = before.network_of(type);
-      if (!fold_inputs(network.layers.front(), model.descriptor_size(), model.type_input_of(type)))
+    head.separate_nets();
+    for (std::size_t type = 0; type < model.ntypes; ++type) {
+      Layer& first = head.nets[type].layers.front();
+      if (!fold_inputs(first, model.descriptor_size(), model.type_input_of(type)))
         cannot_represent("its type embedding goes into a layer with a skip connection");
     }
   }
@@ -138,9 +136,8 @@ void fold_normalization(Model& model) {
     scales.insert(scales.end(), block.outputs() - appended, std::pow(ratio, power));
     scales.insert(scales.end(), appended, 1);
   }
-  for (Fitting& fitting : model.fittings) {
-    if (fitting.network.layers.empty()) continue;
-    Layer& first = fitting.network.layers.front();
+  for (Network& net : model.energy().nets) {
+    Layer& first = net.layers.front();
     for (std::size_t i = 0; i < scales.size() * first.outputs(); ++i) {
       const double scale = scales[i / first.outputs()];
       if (scale != 1 && first.residual)
@@ -152,23 +149,22 @@ void fold_normalization(Model& model) {
 
 // DeePMD-kit adds `out_bias` in float64, and would round the other constants to the model's
 // precision.
-void fold_constants(Model& model) {
-  std::vector<double> scales(model.ntypes());  // By network.
-  for (std::size_t type = 0; type < model.ntypes(); ++type) {
-    const double scale = model.out_scale[type];
-    const double last =
-        model.fittings[type].subtract_vacuum ? 0 : model.network_of(type).layers.back().bias[0];
-    model.out_bias.values[type] += scale * (last + std::exchange(model.atom_bias.values[type], 0));
-    if (scale == 0) continue;
-    double& of_network = scales[model.shares_fitting() ? 0 : type];
-    if (of_network != 0 && of_network != scale)
+void fold_constants(Head& head) {
+  // A net has no scale if only excluded types use it.
+  std::vector<std::optional<double>> net_scales(head.nets.size());
+  for (std::size_t type = 0; type < head.ntypes(); ++type) {
+    head.bias.values[type] = total_bias(head, type);
+    head.inner_bias.values[type] = 0;
+    const double scale = std::exchange(head.scale.values[type], 1);
+    if (head.excluded[type]) continue;
+    std::optional<double>& net_scale = net_scales[head.net_index[type]];
+    if (net_scale.value_or(scale) != scale)
       cannot_represent("its types scale one fitting net differently");
-    of_network = scale;
-    model.out_scale.values[type] = 1;
+    net_scale = scale;
   }
-  for (std::size_t type = 0; type < (model.shares_fitting() ? 1 : model.ntypes()); ++type) {
-    Layer& last = model.fittings[type].network.layers.back();
-    for (double& weight : last.weight.values) weight *= scales[type];
+  for (std::size_t net = 0; net < head.nets.size(); ++net) {
+    Layer& last = head.nets[net].layers.back();
+    for (double& weight : last.weight.values) weight *= net_scales[net].value_or(0);
     last.bias.values[0] = 0;
   }
 }
@@ -181,10 +177,10 @@ Model representable(Model model) {
   if (model.type_map.empty()) cannot_represent("it names no elements; add --name-types");
   for (Block& block : model.blocks) simplify_block(block);
   unify_hidden(model);
-  expand_fittings(model);
+  expand_fittings(model.energy());
   arrange_fittings(model);
   fold_normalization(model);
-  fold_constants(model);
+  fold_constants(model.energy());
   return model;
 }
 

@@ -14,7 +14,7 @@ namespace dpsinter::dpmodel {
 // - only se_atten has a type embedding, and the fitting nets have no `type_input`;
 // - the types share a fitting net if and only if there is an se_atten;
 // - N is the sum of `sel`, and a pair that one block hides is hidden in all;
-// - each `out_scale` is 1 or 0, and `out_bias` has every constant of the energy.
+// - the head's `scale` is 1, and its `bias` has every constant of the energy.
 //
 // Fails, saying why, if there is none.
 Model representable(Model model);

@@ -60,7 +60,7 @@ Json Sink::collection(const Json& networks, std::size_t axes, bool fitting) cons
   return {{"@class", "NetworkCollection"},
           {"@version", 1},
           {"ndim", axes},
-          {"ntypes", model.ntypes()},
+          {"ntypes", model.ntypes},
           {"network_type", fitting ? "fitting_network" : "embedding_network"},
           {"networks", networks}};
 }

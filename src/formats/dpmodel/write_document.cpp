@@ -50,7 +50,7 @@ Json script_of(const Json& model) {
 
 class Writer {
  public:
-  explicit Writer(const Sink& sink) : sink_(sink), model_(sink.model), ntypes_(model_.ntypes()) {}
+  explicit Writer(const Sink& sink) : sink_(sink), model_(sink.model), ntypes_(model_.ntypes) {}
 
   Json write() const {
     Json descriptors = Json::array();
@@ -65,11 +65,11 @@ class Writer {
         {"@class", "Descriptor"}, {"@version", 1}, {"type", "hybrid"}, {"list", descriptors}};
     // Under a table, only PyTorch adds each part's `out_bias`. So the table's goes outside both,
     // and what the network has beyond that goes into its own bias.
-    std::vector<double> outer = model_.out_bias.values;
+    std::vector<double> outer = model_.energy().bias.values;
     std::vector<double> own(ntypes_);
     for (std::size_t type = 0; model_.short_range && type < ntypes_; ++type) {
       outer[type] -= model_.short_range->bias[type];
-      if (model_.out_scale[type] != 0) std::swap(outer[type], own[type]);
+      if (!model_.energy().excluded[type]) std::swap(outer[type], own[type]);
     }
     Json model = atomic_model("standard", outer);
     model.update({{"descriptor", descriptors.size() == 1 ? descriptors[0] : hybrid},
@@ -132,17 +132,17 @@ class Writer {
 
   Json fitting(const std::vector<double>& bias) const {
     const bool shared = std::ranges::any_of(model_.blocks, &Block::pooled);
+    const Head& head = model_.energy();
     Json networks = Json::array();
     Json atom_ener = Json::array();
     Json excluded = Json::array();
     for (std::size_t type = 0; type < ntypes_; ++type) {
-      if (type == 0 || !shared) networks.push_back(sink_.network(model_.network_of(type), true));
-      atom_ener.push_back(model_.fittings[type].subtract_vacuum ? Json(model_.out_bias[type])
-                                                                : Json());
-      if (model_.out_scale[type] == 0) excluded.push_back(type);
+      if (type == 0 || !shared) networks.push_back(sink_.network(head.net_of(type), true));
+      atom_ener.push_back(head.subtracts_vacuum[type] ? Json(head.bias[type]) : Json());
+      if (head.excluded[type]) excluded.push_back(type);
     }
     const std::vector<double>& defaults = model_.fparam.defaults;
-    Json json = shape_of(model_.fittings.front().network, 1);
+    Json json = shape_of(head.nets.front(), 1);
     json.update({{"@class", "Fitting"},
                  {"@version", 4},
                  {"type", "ener"},

@@ -224,14 +224,35 @@ ShortRange read_short_range(const Json& json) {
           .from_graph = json.at("from_graph")};
 }
 
-Json write_fitting(const Fitting& fitting) {
-  return {{"layers", write_each(fitting.network.layers, write_layer)},
-          {"subtract_vacuum", fitting.subtract_vacuum}};
+// The list has an entry for each type. Where the types share a net, only the first has layers.
+Json write_fittings(const Head& head) {
+  Json list = Json::array();
+  for (std::size_t type = 0; type < head.ntypes(); ++type) {
+    const bool has_layers = type < head.nets.size();
+    const bool subtracts = head.subtracts_vacuum[type];
+    list.push_back(
+        {{"layers", has_layers ? write_each(head.nets[type].layers, write_layer) : Json::array()},
+         {"subtract_vacuum", subtracts}});
+  }
+  return list;
 }
 
-Fitting read_fitting(const Json& json) {
-  const bool subtract_vacuum = json.at("subtract_vacuum");
-  return {{read_each(json.at("layers"), read_layer)}, subtract_vacuum};
+Head read_fittings(const Json& list) {
+  std::vector<Network> nets = read_each(list, [](const Json& fitting) {
+    return Network{read_each(fitting.at("layers"), read_layer)};
+  });
+  Head head = energy_head(nets.size());
+  // The arrays start empty, so that validate() notices one that the file lacks.
+  head.scale = head.inner_bias = head.bias = {};
+  const bool shared = nets.size() > 1 && nets[1].layers.empty();
+  for (std::size_t type = 0; type < nets.size(); ++type) {
+    head.subtracts_vacuum[type] = list[type].at("subtract_vacuum").get<bool>();
+    if (shared && type > 0 && !nets[type].layers.empty())
+      fail("fitting net of type {}: the other types share one", type);
+  }
+  if (shared) nets.resize(1);
+  head.set_nets(std::move(nets));
+  return head;
 }
 
 Json write_step(const Step& step) {
@@ -259,7 +280,7 @@ void refuse_unknown_fields(const Json& given, const Json& known) {
 Json write_model(const Model& model) {
   Json json = {{"type_map", model.type_map},
                {"descriptors", write_each(model.blocks, write_block)},
-               {"fittings", write_each(model.fittings, write_fitting)},
+               {"fittings", write_fittings(model.energy())},
                {"min_neighbor_distance", or_null(model.min_neighbor_distance)},
                {"training_script", model.training_script},
                {"history", write_each(model.history, write_step)},
@@ -278,11 +299,12 @@ Model read_architecture(std::string_view text) {
   const Json json = parse_json(text);
   Model model;
   json.at("type_map").get_to(model.type_map);
-  model.fittings = read_each(json.at("fittings"), read_fitting);
+  model.heads.push_back(read_fittings(json.at("fittings")));
+  model.ntypes = model.energy().ntypes();
   if (json.at("descriptors").size() > model_limits::blocks)
     fail("it has more descriptors than the limit of {}", model_limits::blocks);
   model.blocks = read_each(json["descriptors"],
-                           [&](const Json& block) { return read_block(block, model.ntypes()); });
+                           [&](const Json& block) { return read_block(block, model.ntypes); });
   if (json.contains("short_range")) model.short_range = read_short_range(json["short_range"]);
   if (const Json& distance = json.at("min_neighbor_distance"); !distance.is_null()) {
     model.min_neighbor_distance = distance.get<double>();

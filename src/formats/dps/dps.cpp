@@ -85,6 +85,7 @@ Model read_model(dps::Safetensors file, TrainingRecord* record) {
     fail("tensor {} has no place in the model", quote(file.tensors.begin()->first));
   }
   validate(model);
+  set_stored_scale(model.energy(), model.energy().scale);
   return model;
 }
 
@@ -133,7 +134,10 @@ std::string write_dps(const Model& model, const TrainingRecord* record) {
     store(name + ".scale", DType::float32, {array.shape[1]}, array.grid.scale);
     store(name + ".zero_point", DType::int8, {array.shape[1]}, array.grid.zero_point);
   };
-  for_each_array(model, add);
+  const Array scale = stored_scale(model.energy());
+  for_each_array(model, [&](const std::string& name, Role role, const Array& array) {
+    add(name, role, &array == &model.energy().scale ? scale : array);
+  });
   file.metadata = {{"format", "dpsinter"},
                    {"version", std::to_string(dps_version)},
                    {"model", dps::write_architecture(model)}};

@@ -115,14 +115,16 @@ class EnergyMatcher {
   explicit EnergyMatcher(Terms& terms) : terms_(terms) {}
 
   MatchedModel match(std::span<const Term* const> energies) {
-    for (const Term* energy : energies) match_type(energy);
+    model_.ntypes = energies.size();
+    Head& head = model_.heads.emplace_back(energy_head(model_.ntypes));
+    for (std::size_t type = 0; type < model_.ntypes; ++type) match_type(type, energies[type]);
+    set_stored_scale(head, head.scale);
     const bool shared = std::ranges::all_of(networks_, [&](const MatchedNetwork& network) {
       return network.layers == networks_[0].layers;
     });
-    for (std::size_t type = 0; type < (shared ? 1 : networks_.size()); ++type)
-      model_.fittings[type].network = networks_[type].copy(terms_);
-    for (Array* array : {&model_.atom_bias, &model_.out_scale, &model_.out_bias})
-      array->shape = {energies.size()};
+    std::vector<Network> nets(shared ? 1 : networks_.size());
+    for (std::size_t net = 0; net < nets.size(); ++net) nets[net] = networks_[net].copy(terms_);
+    head.set_nets(std::move(nets));
     match_descriptors();
     if (table_ != nullptr) add_short_range();
     MatchedModel matched{std::move(model_)};
@@ -131,7 +133,7 @@ class EnergyMatcher {
   }
 
  private:
-  void match_type(const Term* term) {
+  void match_type(std::size_t type, const Term* term) {
     const auto short_range = match_short_range(term);
     if (networks_.empty() && short_range) table_ = short_range->table;
     if ((short_range ? short_range->table : nullptr) != table_)
@@ -152,10 +154,11 @@ class EnergyMatcher {
     if (pieces_.back().size() != pieces_[0].size())
       refuse(*net.descriptor, "the same descriptors for every type");
     networks_.push_back(net.network);
-    model_.fittings.push_back({.subtract_vacuum = vacuum != nullptr});
-    model_.atom_bias.values.push_back(energy.bias);
-    model_.out_scale.values.push_back(energy.scale);
-    model_.out_bias.values.push_back(energy.out_bias);
+    Head& head = model_.energy();
+    head.subtracts_vacuum[type] = vacuum != nullptr;
+    head.inner_bias.values[type] = energy.bias;
+    head.scale.values[type] = energy.scale;
+    head.bias.values[type] = energy.out_bias;
   }
 
   void match_vacuum(const Term& vacuum, const FittingNet& net) {
@@ -211,11 +214,11 @@ class EnergyMatcher {
   }
 
   void add_short_range() {
-    ShortRange table = copy_short_range(*table_, model_.ntypes(), terms_);
+    ShortRange table = copy_short_range(*table_, model_.ntypes, terms_);
     table.bias = Array::of(table_biases_);
     table.block = std::ranges::find(environments_, table_->inputs[0]) - environments_.begin();
     if (table.block == environments_.size()) refuse(*table_, "the neighbours of a descriptor");
-    if (model_.blocks[table.block].pooled() && model_.ntypes() > 1) {
+    if (model_.blocks[table.block].pooled() && model_.ntypes > 1) {
       model_.caveats.emplace_back(
           "with se_atten, DeePMD-kit reads a graph's short-range table as if every neighbour had "
           "type 0. dpsinter uses their own types, so results differ where the table acts");

@@ -92,7 +92,7 @@ Model tensorflow::read_model(const Graph& graph, std::size_t file_bytes) {
   }
   check_derivatives(graph);
   check_version_0(graph, model);
-  model.type_map = read_type_map(graph, model.ntypes());
+  model.type_map = read_type_map(graph, model.ntypes);
   model.training_script = graph.text("train_attr/training_script").value_or("");
   const double distance = graph.scalar("train_attr/min_nbor_dist").value_or(0);
   if (std::isfinite(distance) && distance > 0) model.min_neighbor_distance = distance;

@@ -11,6 +11,7 @@
 #include "formats/tensorflow/read_graph.h"
 #include "formats/tensorflow/trace.h"
 #include "formats/tensorflow/unsupported.h"
+#include "model/readout.h"
 #include "model/transfer.h"
 #include "model/validate.h"
 
@@ -96,26 +97,31 @@ class GraphWriter {
   }
 
   void set_constants() {
+    const Head& head = model_.energy();
     if (const Node* scale = named("t_out_std")) {
-      set(scale, model_.out_scale.values);
+      set(scale, stored_scale(head).values);
     } else {
       fold_scale();
     }
-    set(named("t_out_bias"), model_.out_bias.values);
+    set(named("t_out_bias"), head.bias.values);
     const std::optional<ShortRange>& table = model_.short_range;
-    set(named("t_bias_atom_e"), table ? table->bias.values : model_.atom_bias.values);
+    set(named("t_bias_atom_e"), table ? table->bias.values : head.inner_bias.values);
     if (table)
       set(named("t_tab_info"), {table->start, table->step, static_cast<double>(table->intervals()),
-                                static_cast<double>(model_.ntypes())});
+                                static_cast<double>(model_.ntypes)});
   }
 
   void fold_scale() {
-    for (std::size_t type = 0; type < model_.ntypes() && !model_.shares_fitting(); ++type) {
-      const double scale = std::exchange(model_.out_scale.values[type], 1);
-      Layer& last = model_.fittings[type].network.layers.back();
+    Head& head = model_.energy();
+    if (head.shares_net()) return;
+    for (std::size_t type = 0; type < model_.ntypes; ++type) {
+      const double scale = readout_of(head, type).scale;
+      head.scale.values[type] = 1;
+      head.excluded[type] = false;
+      Layer& last = head.nets[type].layers.back();
       for (double& weight : last.weight.values) weight *= scale;
       last.bias.values[0] *= scale;
-      model_.atom_bias.values[type] *= scale;
+      head.inner_bias.values[type] *= scale;
     }
   }
 
@@ -135,8 +141,9 @@ class GraphWriter {
       if (index >= 0 && index < static_cast<double>(graph_.nodes().size()))
         nodes[name] = constant_behind(&graph_.nodes()[static_cast<std::size_t>(index)]);
     });
-    // Embeddings that were equal in the raw model are one there, and several here.
     Model spread = model_;
+    spread.energy().scale = stored_scale(model_.energy());
+    // Embeddings that were equal in the raw model are one there, and several here.
     for (std::size_t index = 0; index < spread.blocks.size(); ++index) {
       Block& block = spread.blocks[index];
       block.embeddings = labelled.blocks[index].embeddings;
@@ -149,9 +156,9 @@ class GraphWriter {
     for_each_array(spread, [&](const std::string& name, Role, const Array& array) {
       set(nodes[name], array.values);
     });
-    for (std::size_t type = 0; type < model_.ntypes(); ++type)
+    for (std::size_t type = 0; type < model_.ntypes; ++type)
       last_biases_.push_back(nodes[fmt::format("fitting.{}.layer.{}.bias", type,
-                                               model_.network_of(type).layers.size() - 1)]);
+                                               model_.energy().net_of(type).layers.size() - 1)]);
   }
 
   void set_statistics(const Block& block, const Node& environment) {
@@ -174,14 +181,14 @@ class GraphWriter {
   void settle_biases(const Model& so_far) {
     const Node* outer = named("t_out_bias");
     const Node* inner = model_.short_range ? nullptr : named("t_bias_atom_e");
-    for (std::size_t type = 0; type < model_.ntypes(); ++type) {
-      const double missing = constant_energy(model_, type) - constant_energy(so_far, type);
-      const double scale = so_far.out_scale[type];
+    for (std::size_t type = 0; type < model_.ntypes; ++type) {
+      const double missing = total_bias(model_.energy(), type) - total_bias(so_far.energy(), type);
+      const double scale = readout_of(so_far.energy(), type).scale;
       const Node* by_type = outer != nullptr ? outer : inner;
-      if (by_type != nullptr && values_of(*by_type).size() == model_.ntypes() &&
+      if (by_type != nullptr && values_of(*by_type).size() == model_.ntypes &&
           (outer != nullptr || scale != 0)) {
         values_of(*by_type)[type] += outer != nullptr ? missing : missing / scale;
-      } else if (last_biases_[type] != nullptr && !model_.shares_fitting() && scale != 0) {
+      } else if (last_biases_[type] != nullptr && !model_.energy().shares_net() && scale != 0) {
         values_of(*last_biases_[type]).at(0) += missing / scale;
       }
     }
@@ -239,9 +246,11 @@ class GraphWriter {
       if (!std::ranges::equal(written.blocks[index].pairs, expected.blocks[index].pairs, same))
         fail("the statistics of descriptor.{} cannot be written", index);
     }
-    for (std::size_t type = 0; type < written.ntypes(); ++type) {
-      if (written.fittings[type].subtract_vacuum != model_.fittings[type].subtract_vacuum)
+    for (std::size_t type = 0; type < written.ntypes; ++type) {
+      if (written.energy().subtracts_vacuum[type] != model_.energy().subtracts_vacuum[type])
         fail("only one of the models has an atom_ener for type {}", type);
+      if (written.energy().excluded[type] != model_.energy().excluded[type])
+        fail("only one of the models excludes type {}", type);
     }
   }
 

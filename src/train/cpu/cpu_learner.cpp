@@ -48,7 +48,7 @@ class CpuLearner final : public Learner {
                                 .traces = options.traces});
     }
     loaded_.traces = options.traces;
-    loaded_.fittings.resize(model_.shares_fitting() ? 1 : model_.ntypes());
+    loaded_.fittings.resize(model_.energy().nets.size());
     mark_changed();
     gradient().resize(weights_.size());
   }
@@ -204,12 +204,12 @@ class CpuLearner final : public Learner {
     if (!std::exchange(blocks_loaded_, true)) load_blocks();
     std::vector<std::size_t> stale;
     for (const Centre& centre : centres_) {
-      const std::size_t net = model_.shares_fitting() ? 0 : centre.type;
+      const std::size_t net = model_.energy().net_index[centre.type];
       if (!fitting_loaded_[net]) stale.push_back(net);
       fitting_loaded_[net] = true;
     }
     parallel_for(stale.size(), threads(), [&](std::size_t index) {
-      loaded_.fittings[stale[index]].load(*loaded_.kernels, model_.network_of(stale[index]),
+      loaded_.fittings[stale[index]].load(*loaded_.kernels, model_.energy().nets[stale[index]],
                                           layout_, weights_.data());
     });
   }

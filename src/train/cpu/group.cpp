@@ -1,6 +1,7 @@
 #include "train/cpu/group.h"
 
 #include "core/error.h"
+#include "model/readout.h"
 
 namespace dpsinter::train {
 
@@ -55,7 +56,7 @@ void Group<T>::set_parameters(const Batch& batch) {
 
 template <typename T>
 void Group<T>::seed(Matrix<T>& by_output, std::size_t row, double value) const {
-  by_output[row][0] = static_cast<T>(value * model_.out_scale[type_]);
+  by_output[row][0] = static_cast<T>(value * readout_of(model_.energy(), type_).scale);
   if (by_output.rows() > centres_.size()) by_output[centres_.size() + row][0] = -by_output[row][0];
 }
 
@@ -65,9 +66,8 @@ void Group<T>::finish_energies(std::span<const NeighborGrid> grids, std::span<Re
   shares_.assign(centres_.size(), {});
   for (std::uint32_t row = 0; row < centres_.size(); ++row) {
     const Centre& centre = centres_[row];
-    double energy = output[row][0];
-    if (output.rows() > centres_.size()) energy -= output[centres_.size() + row][0];
-    energy = model_.out_scale[type_] * (energy + model_.atom_bias[type_]) + model_.out_bias[type_];
+    const double vacuum = output.rows() > centres_.size() ? output[centres_.size() + row][0] : 0;
+    const double energy = readout_of(model_.energy(), type_).value(output[row][0], vacuum);
     const ShortRangeTerm& table = tables_[row];
     results[centre.frame].atomic_energy[centre.atom] = table.energy(energy);
     shares_[row].value = table.network_share();
@@ -118,8 +118,8 @@ void Group<T>::predict(const Batch& batch, std::span<const NeighborGrid> grids,
   centres_ = centres;
   type_ = centres[0].type;
   gather(batch, grids, results);
-  net_.begin(loaded_.fittings[model_.shares_fitting() ? 0 : type_],
-             (model_.fittings[type_].subtract_vacuum ? 2 : 1) * centres.size());
+  net_.begin(loaded_.fittings[model_.energy().net_index[type_]],
+             (model_.energy().subtracts_vacuum[type_] ? 2 : 1) * centres.size());
   for (std::size_t b = 0; b < blocks_.size(); ++b) blocks_[b]->forward(net_.input(), columns_[b]);
   set_parameters(batch);
   net_.forward();
@@ -176,7 +176,7 @@ void Group<T>::trace(const std::function<bool(Trace::Place, std::size_t)>& wante
   };
   for (std::size_t b = 0; b < blocks_.size(); ++b)
     offer(Trace::Place::moments, b, parts_of(blocks_[b]->moments()));
-  for (std::size_t layer = 0; layer < model_.network_of(type_).layers.size(); ++layer) {
+  for (std::size_t layer = 0; layer < model_.energy().net_of(type_).layers.size(); ++layer) {
     offer(Trace::Place::input, layer, net_.input_of(layer));
     offer(Trace::Place::sum, layer, net_.sum_of(layer));
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/cuda/kernels/pair_potential.h"
+#include "model/readout.h"
 
 namespace dpsinter::cuda {
 
@@ -29,7 +30,7 @@ DPSINTER_DEVICE void add_virial(double* virial, Vector<double> gradient, Vector<
   for (int i = 0; i < 9; ++i) atomicAdd(&virial[i], -gradient[i / 3] * offset[i % 3]);
 }
 
-// What the kernels below know of a chunk. With `subtract_vacuum` the net has each row twice, the
+// What the kernels below know of a chunk. With `subtracts_vacuum` the net has each row twice, the
 // second time with no descriptor.
 template <typename T>
 struct Chunk {
@@ -37,10 +38,10 @@ struct Chunk {
   const Index* frames;
   Matrix<Vector<T>> vectors;  // By edge.
   PairPotential table;
-  double scale;
+  Readout readout;
 
   DPSINTER_DEVICE void seed(Matrix<T> by, Index row, double value) const {
-    by(row, 0) = static_cast<T>(scale * value);
+    by(row, 0) = static_cast<T>(readout.scale * value);
     if (by.rows > vectors.rows) by(vectors.rows + row, 0) = -by(row, 0);
   }
 };
@@ -50,7 +51,6 @@ template <typename T>
 struct FinishEnergies {
   Chunk<T> chunk;
   Matrix<T> net, by_net;
-  double inner_bias, outer_bias;
   const Index* overflowed;
   Outputs out;
 
@@ -58,7 +58,7 @@ struct FinishEnergies {
     const PairPotential& table = chunk.table;
     const Index centre = chunk.found.centres[row];
     const double vacuum = net.rows > chunk.vectors.rows ? net(chunk.vectors.rows + row, 0) : 0;
-    const double own = chunk.scale * (net(row, 0) - vacuum + inner_bias) + outer_bias;
+    const double own = chunk.readout.value(net(row, 0), vacuum);
     const double weight = table.weight(row);
     chunk.seed(by_net, row, 1 - weight);
     if (out.energy == nullptr) return;
