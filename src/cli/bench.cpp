@@ -61,8 +61,13 @@ class Bench final : public Command {
                    {"load_seconds", load_seconds},
                    {"first_step_seconds", timing.first},
                    {"peak_memory_bytes", peak_memory()}};
-      if (peak > 0)
+      if (peak > 0) {
         json.update({{"fitting_gflops", timing.fitting_rate / 1e9}, {"peak_gflops", peak / 1e9}});
+        for (std::size_t i = 0; i < stage_names.size(); ++i) {
+          json["stage_microseconds_per_atom"][stage_names[i]] =
+              timing.stage_shares[i] * timing.median * per_atom;
+        }
+      }
       print_json(json);
       return;
     }
@@ -80,6 +85,12 @@ class Bench final : public Command {
       text += fmt::format(
           "fitting net  {:.1f} GFLOP/s per thread at best, {:.0f}% of the core's peak\n",
           timing.fitting_rate / 1e9, 100 * timing.fitting_rate / peak);
+      text += "\nstage        µs per atom   share\n";
+      for (std::size_t i = 0; i < stage_names.size(); ++i) {
+        const double share = timing.stage_shares[i];
+        text += fmt::format("{:<12} {:>11.3f} {:>6.0f}%\n", stage_names[i],
+                            share * timing.median * per_atom, 100 * share);
+      }
     }
     print_text(text);
   }

@@ -5,12 +5,18 @@
 #include <cstddef>
 #include <mutex>
 #include <string>
+#include <utility>
 
 namespace dpsinter {
 
 class Stopwatch {
  public:
   double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+  // Returns the seconds so far, and starts again.
+  double lap() {
+    const Clock::time_point before = std::exchange(start_, Clock::now());
+    return std::chrono::duration<double>(start_ - before).count();
+  }
 
  private:
   using Clock = std::chrono::steady_clock;

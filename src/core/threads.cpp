@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <exception>
@@ -30,6 +31,31 @@ namespace {
 }();
 #endif
 
+// This runs the calls of a parallel loop, and keeps the exception of the lowest index.
+class FirstFailure {
+ public:
+  template <typename Call>
+  void guard(std::size_t index, Call call) {
+    try {
+      call();
+    } catch (...) {
+      const std::lock_guard lock(mutex_);
+      if (failure_ && index_ < index) return;
+      index_ = index;
+      failure_ = std::current_exception();
+    }
+  }
+
+  void rethrow() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::exception_ptr failure_;
+  std::size_t index_ = 0;
+};
+
 }  // namespace
 
 int default_thread_count(int fallback) {
@@ -54,22 +80,21 @@ void parallel_for(std::size_t count, int threads, const std::function<void(std::
     for (std::size_t index = 0; index < count; ++index) body(index);
     return;
   }
-  std::mutex mutex;
-  std::exception_ptr failure;
-  std::size_t failed_index = count;
+  FirstFailure failure;
 #pragma omp parallel for num_threads(threads) schedule(static, 1)
-  for (std::size_t index = 0; index < count; ++index) {
-    try {
-      body(index);
-    } catch (...) {
-      const std::lock_guard lock(mutex);
-      if (index < failed_index) {
-        failed_index = index;
-        failure = std::current_exception();
-      }
-    }
-  }
-  if (failure) std::rethrow_exception(failure);
+  for (std::size_t index = 0; index < count; ++index) failure.guard(index, [&] { body(index); });
+  failure.rethrow();
+}
+
+void parallel_take(std::size_t count, int threads,
+                   const std::function<void(std::size_t, std::size_t)>& body) {
+  FirstFailure failure;
+  std::atomic<std::size_t> next = 0;
+  parallel_for(threads, threads, [&](std::size_t thread) {
+    for (std::size_t index = next++; index < count; index = next++)
+      failure.guard(index, [&] { body(index, thread); });
+  });
+  failure.rethrow();
 }
 
 }  // namespace dpsinter

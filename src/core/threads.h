@@ -16,4 +16,9 @@ int default_thread_count(int fallback = 0);
 // is rethrown after all have ended.
 void parallel_for(std::size_t count, int threads, const std::function<void(std::size_t)>& body);
 
+// This is parallel_for() with each thread taking the next index whenever it is free. It calls
+// body(index, thread), where `thread` is below `threads`.
+void parallel_take(std::size_t count, int threads,
+                   const std::function<void(std::size_t, std::size_t)>& body);
+
 }  // namespace dpsinter

@@ -4,10 +4,11 @@ set(cuda_sources
 dpsinter_layer(engine
   SOURCES
     engines.cpp evaluator.cpp overflow.cpp pair_geometry.cpp short_range.cpp
-    cpu/attention.cpp cpu/attention_layer.cpp cpu/cpu_engine.cpp cpu/fitting_net.cpp cpu/kernels.cpp
-    cpu/moments.cpp cpu/packed_embedding.cpp cpu/packed_function.cpp cpu/packed_table.cpp
-    cpu/packed_weights.cpp cpu/pair_list.cpp cpu/radial.cpp cpu/radial_sum.cpp cpu/site_sums.cpp
-    cpu/three_body.cpp
+    cpu/batch_pass.cpp cpu/cpu_engine.cpp cpu/descriptor.cpp cpu/engine_pass.cpp cpu/fitting_net.cpp
+    cpu/force_sums.cpp cpu/kernels.cpp cpu/packed_embedding.cpp cpu/packed_function.cpp
+    cpu/packed_model.cpp cpu/packed_table.cpp cpu/packed_weights.cpp cpu/work_plan.cpp
+    cpu/blocks/attention.cpp cpu/blocks/attention_layer.cpp cpu/blocks/fixed_features.cpp
+    cpu/blocks/radial.cpp cpu/blocks/radial_sum.cpp cpu/blocks/three_body.cpp
     ${cuda_sources} cuda/load.cpp
     reference/attention.cpp reference/moments.cpp reference/radial.cpp
     reference/reference_engine.cpp reference/three_body.cpp

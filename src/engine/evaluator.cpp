@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/log.h"
+#include "core/progress.h"
 #include "systems/atom_error.h"
 #include "systems/host_list.h"
 
@@ -77,9 +78,11 @@ void Evaluator::compute(const Frame& frame, Result& result, const Request& reque
 
 void Evaluator::compute(const Frame& frame, NeighborSearch& search, Result& result,
                         const Request& request) {
+  Stopwatch clock;
   check(frame);
   const bool builds = !finds_neighbors() || dynamic_cast<const HostList*>(&search) != nullptr;
   if (builds) search.build(frame, model_->rcut());
+  profile_[Stage::search] += clock.lap();
   fparam_.clear();
   aparam_.clear();
   model_->fparam.append_normalized(frame.fparam, fparam_);
@@ -92,12 +95,15 @@ void Evaluator::compute(const Frame& frame, NeighborSearch& search, Result& resu
   result.atomic_virial.assign(request.atomic_virial ? 9 * atoms : 0, 0);
   result.descriptor.assign(request.descriptor ? model_->descriptor_size() * atoms : 0, 0);
   result.overflowed_atoms = 0;
+  profile_[Stage::totals] += clock.lap();
   run({frame, search, fparam_, aparam_, request, overflow_.needed_sel}, result);
+  clock.lap();
 
   require_finite("an energy", result.atomic_energy, 1);
   require_finite("a force", result.forces, 3);
   result.energy = accurate_sum(result.atomic_energy);
   count_overflow(result.overflowed_atoms, builds ? search.centres().size() : frame.real_atoms());
+  profile_[Stage::totals] += clock.lap();
 }
 
 Result Evaluator::compute(const Frame& frame, const Request& request) {

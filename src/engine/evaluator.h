@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "engine/overflow.h"
+#include "engine/profile.h"
 #include "model/model.h"
 #include "systems/frame.h"
 #include "systems/neighbor_grid.h"
@@ -43,13 +44,6 @@ struct EngineInfo {
   std::string device;           // Empty for the CPU.
 };
 
-// Totals over every call and thread so far. Zero for an engine that keeps none.
-struct Profile {
-  double fitting_seconds = 0;
-  double fitting_operations = 0;  // Floating-point operations in the fitting nets' products.
-  std::size_t fitting_bytes = 0;  // What the matrices of the types met so far take in memory.
-};
-
 // One evaluator serves one thread of callers at a time. Several can share a model.
 class Evaluator {
  public:
@@ -69,7 +63,7 @@ class Evaluator {
 
   const Model& model() const { return *model_; }
   virtual EngineInfo info() const = 0;
-  virtual Profile profile() const { return {}; }
+  virtual Profile profile() const { return profile_; }
 
   // The first frame that overflows `sel` gets a warning, and so does the total at the end. This
   // stops both, for frames that the user did not supply and for callers that report it themselves.
@@ -110,6 +104,7 @@ class Evaluator {
   std::vector<double> aparam_;
   std::string prefix_;
   Overflow overflow_;
+  Profile profile_;
   bool reports_overflow_ = true;
   bool warned_of_overflow_ = false;
 };

@@ -42,6 +42,14 @@ double median_of(std::vector<double>& values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
+auto stage_shares(const Profile& before, const Profile& after) {
+  auto shares = after.seconds;
+  double total = 0;
+  for (std::size_t i = 0; i < shares.size(); ++i) total += shares[i] -= before.seconds[i];
+  for (double& share : shares) share /= total;
+  return shares;
+}
+
 template <typename T>
 double peak_rate(const std::string& instruction_set) {
   const cpu::Kernels<T>* kernels = cpu::find_kernels<T>(instruction_set);
@@ -69,6 +77,7 @@ Timing time_steps(Evaluator& evaluator, const Frame& frame, double seconds) {
 
   std::vector<double> times;
   std::vector<double> rates;
+  const Profile at_start = evaluator.profile();
   Progress progress("timing", 100);
   for (double total = 0; times.empty() || total < seconds;) {
     const Profile before = evaluator.profile();
@@ -83,8 +92,8 @@ Timing time_steps(Evaluator& evaluator, const Frame& frame, double seconds) {
     times.push_back(elapsed / static_cast<double>(steps));
     timing.steps += steps;
     const Profile after = evaluator.profile();
-    const double spent = after.fitting_seconds - before.fitting_seconds;
-    rates.push_back(spent > 0 ? (after.fitting_operations - before.fitting_operations) / spent : 0);
+    const double spent = after[Stage::net] - before[Stage::net];
+    rates.push_back(spent > 0 ? (after.net_operations - before.net_operations) / spent : 0);
     const auto percent = [&] {
       return total < seconds ? static_cast<std::size_t>(100 * total / seconds) : 100;
     };
@@ -95,6 +104,7 @@ Timing time_steps(Evaluator& evaluator, const Frame& frame, double seconds) {
   timing.median = median_of(times);
   timing.best = times.front();
   timing.fitting_rate = std::ranges::max(rates);
+  if (timing.fitting_rate > 0) timing.stage_shares = stage_shares(at_start, evaluator.profile());
   return timing;
 }
 

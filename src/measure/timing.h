@@ -1,6 +1,7 @@
 // Measuring how fast an evaluator is, and how fast the core could be.
 #pragma once
 
+#include <array>
 #include <cstddef>
 
 #include "engine/evaluator.h"
@@ -20,6 +21,9 @@ struct Timing {
   // Operations per second of one thread inside the fitting nets, in the best step. Zero if the
   // engine does not say.
   double fitting_rate = 0;
+  // These are the shares of the threads' time that each stage took, in the order of `stage_names`.
+  // They are zero if the engine does not say.
+  std::array<double, stage_names.size()> stage_shares{};
 };
 
 // Steps for about `seconds`, and at least once, after a first step that does not count.

@@ -20,24 +20,23 @@ class HostList final : public NeighborSearch {
     // The index in a centre's entry. Fails unless it is below `atoms`.
     std::size_t atom_of(std::size_t centre, int entry, std::size_t atoms) const {
       const auto atom = static_cast<std::size_t>(entry & mask);
-      if (atom >= atoms)
-        fail_at({centre}, "has the neighbour {}, but there are {} atoms", entry & mask, atoms);
+      if (atom >= atoms) fail_unknown_neighbor(centre, entry & mask, atoms);
       return atom;
     }
   };
 
-  // They must stay as they are from build() until the last find().
+  // They must stay as they are from build() until the last find() or fill().
   void use(const Lists& lists) { lists_ = lists; }
   const Lists& lists() const { return lists_; }
 
   void build(const Frame& frame, double rcut) override;
-  std::span<Neighbor> find(std::uint32_t centre, std::vector<Neighbor>& buffer) const override;
 
  private:
+  void propose(std::uint32_t centre, Candidates& candidates) const override;
   Lists lists_;
-  double rcut_ = 0;
-  std::vector<std::uint32_t> site_of_;  // By atom.
-  std::vector<bool> listed_;
+  // This gives each atom's site. It is empty if no atom is virtual, and atoms are then sites.
+  std::vector<std::uint32_t> site_of_;
+  std::vector<std::uint8_t> listed_;
 };
 
 }  // namespace dpsinter

@@ -38,17 +38,13 @@ Vec3 cutoff_margins(const Frame& frame, const Mat3& inverse, double rcut) {
   return margin;
 }
 
-void fail_crowded(std::size_t atom, double rcut) {
-  fail_at({atom}, "has over {} neighbours within {:g} Å; lengths must be in Å",
-          system_limits::neighbors, rcut);
-}
-
 void NeighborGrid::build(const Frame& frame, double rcut) {
   rcut_ = rcut;
   place_images(frame);
   choose_bins();
   sort_into_bins(frame.real_atoms());
   columns_.assign(sites_);
+  list_types();
 }
 
 void NeighborGrid::place_images(const Frame& frame) {
@@ -155,19 +151,16 @@ void NeighborGrid::sort_into_bins(std::size_t atoms) {
   centres_.resize(count);
 }
 
-std::span<Neighbor> NeighborGrid::find(std::uint32_t centre, std::vector<Neighbor>& buffer) const {
+void NeighborGrid::propose(std::uint32_t centre, Candidates& candidates) const {
   const Vec3 at = sites_[centre].position;
   const double reach = rcut_ * cutoff_slack;
-  // At most five columns along x and along y, each of which may wrap round, and one cut.
-  std::array<SiteRun, 5 * 5 * 2 + 1> runs;
+  candidates.columns = &columns_;
   std::size_t used = 0;
-  std::size_t candidates = SiteColumns::padding;
-  const auto scan = [&](std::int64_t first_bin, std::int64_t last_bin) {
+  const auto add_run = [&](std::int64_t first_bin, std::int64_t last_bin) {
     SiteRun run{bin_start_[first_bin], bin_start_[last_bin + 1]};
-    candidates += run.end - run.begin;
     if (centre - run.begin < run.end - run.begin)
-      runs[used++] = {std::exchange(run.begin, centre + 1), centre};
-    runs[used++] = run;
+      candidates.runs[used++] = {std::exchange(run.begin, centre + 1), centre};
+    candidates.runs[used++] = run;
   };
   // The squared distance from the centre to a slab of bins.
   const auto gap2 = [&](int axis, std::int64_t bin) {
@@ -187,15 +180,11 @@ std::span<Neighbor> NeighborGrid::find(std::uint32_t centre, std::vector<Neighbo
       const std::int64_t column = (fold(x, bins_[0]) * bins_[1] + fold(y, bins_[1])) * bins_[2];
       const std::int64_t low = fold(bin_along(2, at[2] - half), bins_[2]);
       const std::int64_t high = fold(bin_along(2, at[2] + half), bins_[2]);
-      if (high < low) scan(column, column + high);
-      scan(column + low, column + (high < low ? bins_[2] - 1 : high));
+      if (high < low) add_run(column, column + high);
+      add_run(column + low, column + (high < low ? bins_[2] - 1 : high));
     }
   }
-  if (buffer.size() < candidates) buffer.resize(2 * candidates);
-  const std::size_t count =
-      scan_sites(columns_, std::span(runs).first(used), at, rcut_ * rcut_, buffer.data());
-  if (count > system_limits::neighbors) fail_crowded(sites_[centre].atom, rcut_);
-  return {buffer.data(), count};
+  candidates.run_count = used;
 }
 
 }  // namespace dpsinter

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "systems/site_scan.h"
+#include "systems/neighbor_search.h"
 
 namespace dpsinter {
 
@@ -16,22 +16,20 @@ inline constexpr double cutoff_slack = 1 + 1e-6;
 // The widened cutoff in fractional coordinates, or zero on an open axis. `inverse` is the
 // reciprocal of the reduced basis. Fails on a cell so small that an atom has too many neighbours.
 Vec3 cutoff_margins(const Frame& frame, const Mat3& inverse, double rcut);
-[[noreturn]] void fail_crowded(std::size_t atom, double rcut);
 
 // Sites sorted into Cartesian bins, with atoms wrapped into the cell. It holds no lists: neighbours
 // are found when they are asked for. Sites that are close in space are mostly close in order.
 class NeighborGrid final : public NeighborSearch {
  public:
   void build(const Frame& frame, double rcut) override;
-  std::span<Neighbor> find(std::uint32_t centre, std::vector<Neighbor>& buffer) const override;
 
  private:
+  void propose(std::uint32_t centre, Candidates& candidates) const override;
   void place_images(const Frame& frame);
   void choose_bins();
   void sort_into_bins(std::size_t atoms);
   std::int64_t bin_along(int axis, double coordinate) const;
 
-  double rcut_ = 0;
   SiteColumns columns_;
   std::vector<Site> unsorted_;  // The atoms first, and then their images.
 

@@ -11,9 +11,6 @@
 
 namespace dpsinter {
 
-// Two atoms closer than this, in Å, are at one point.
-inline constexpr double min_separation = 1e-6;
-
 [[noreturn]] void fail_at_same_point(std::size_t one, std::size_t other);
 
 // Cuts `neighbors` down to the nearest `count`, of any types. Returns whether any were dropped.
@@ -30,6 +27,20 @@ class NeighborSelection {
 
   std::span<const Neighbor> of_type(std::size_t type) const {
     return {sorted_.data() + start_[type], count_[type]};
+  }
+
+  // Adds the selected neighbours of `centre` to `edges`, as a new row.
+  template <typename T>
+  void add_row(std::span<const Site> sites, std::uint32_t centre, EdgeBatch<T>& edges) const {
+    edges.add_row(centre);
+    for (const std::size_t type : edges.types()) {
+      EdgeList<T>& list = edges.of_type(type);
+      list.reserve_more(count_[type]);
+      for (const Neighbor& neighbor : of_type(type)) {
+        const auto [x, y, z] = add(sites[neighbor.site].position, sites[centre].position, -1);
+        list.push(neighbor.site, static_cast<T>(x), static_cast<T>(y), static_cast<T>(z));
+      }
+    }
   }
 
  private:

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #if defined(__x86_64__)
-#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_EMU128 | HWY_SCALAR))
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_EMU128 | HWY_SCALAR))
 #else
 #define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 #define HWY_COMPILE_ONLY_STATIC
@@ -21,49 +21,231 @@ namespace HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// For each mask, its lanes in four bits each. GCC 12 copies the table of Highway 1.0's own Compress
-// on every call.
-constexpr auto lanes_first = [] {
-  std::array<std::uint32_t, 256> table{};
-  for (std::uint32_t mask = 0; mask < table.size(); ++mask) {
-    for (std::uint32_t lane = 8; lane-- > 0;) {
-      if ((mask >> lane & 1) != 0) table[mask] = table[mask] << 4 | lane;
+// A scan has one candidate in each lane, and measures distances in float64.
+using Wide = hn::CappedTag<double, SiteColumns::padding>;
+using Bits = hn::RebindToUnsigned<Wide>;
+using Index = hn::Rebind<std::uint32_t, Wide>;
+constexpr std::size_t lanes = hn::MaxLanes(Wide());
+
+// For each mask, this table has the permutation that brings the mask's lanes to the front. It stands
+// in for Highway 1.0's Compress, whose table GCC 12 copies on every call.
+template <typename Lane>
+alignas(64) constexpr auto front_order = [] {
+  std::array<std::array<Lane, lanes>, 1 << lanes> table{};
+  for (std::size_t mask = 0; mask < table.size(); ++mask) {
+    for (std::size_t lane = 0, place = 0; lane < lanes; ++lane) {
+      if ((mask >> lane & 1) != 0) table[mask][place++] = static_cast<Lane>(lane);
     }
   }
   return table;
 }();
 
-std::size_t scan(const SiteColumns& sites, std::span<const SiteRun> runs, const Vec3& at,
-                 double rcut2, Neighbor* out) {
-  const hn::CappedTag<double, SiteColumns::padding> d;
-  const hn::RebindToUnsigned<decltype(d)> bits;
+HWY_INLINE std::size_t bits_of(hn::Mask<Wide> mask) {
+  std::array<std::uint8_t, 8> bytes{};
+  hn::StoreMaskBits(Wide(), mask, bytes.data());
+  return bytes[0];
+}
+
+template <typename D>
+HWY_INLINE hn::Vec<D> to_front(D d, hn::Vec<D> v, std::size_t mask) {
+  const auto& order = front_order<hwy::MakeSigned<hn::TFromD<D>>>[mask];
+  return hn::TableLookupLanes(v, hn::SetTableIndices(d, order.data()));
+}
+
+// The offsets from a point to one vector of sites.
+struct Offsets {
+  HWY_INLINE Offsets(hn::Vec<Wide> site_x, hn::Vec<Wide> site_y, hn::Vec<Wide> site_z,
+                     const Vec3& at)
+      : x(hn::Sub(site_x, hn::Set(Wide(), at[0]))),
+        y(hn::Sub(site_y, hn::Set(Wide(), at[1]))),
+        z(hn::Sub(site_z, hn::Set(Wide(), at[2]))),
+        r2(hn::Add(hn::Add(hn::Mul(x, x), hn::Mul(y, y)), hn::Mul(z, z))) {}
+
+  hn::Vec<Wide> x, y, z, r2;
+};
+
+std::size_t scan_neighbors(const SiteColumns& sites, std::span<const SiteRun> runs,
+                           const Vec3& point, double rcut2, Neighbor* out) {
+  const Wide d;
+  const Vec3 at = point;
   const double* x = sites.position[0].data();
   const double* y = sites.position[1].data();
   const double* z = sites.position[2].data();
   const std::uint64_t* tags = sites.tags.data();
-  const auto at_x = hn::Set(d, at[0]);
-  const auto at_y = hn::Set(d, at[1]);
-  const auto at_z = hn::Set(d, at[2]);
-  const auto shifts = hn::ShiftLeft<2>(hn::Iota(bits, 0));
   std::size_t count = 0;
   for (const SiteRun run : runs) {
-    for (std::size_t i = run.begin; i < run.end; i += hn::Lanes(d)) {
-      const auto dx = hn::Sub(hn::LoadU(d, x + i), at_x);
-      const auto dy = hn::Sub(hn::LoadU(d, y + i), at_y);
-      const auto dz = hn::Sub(hn::LoadU(d, z + i), at_z);
-      const auto r2 = hn::Add(hn::Add(hn::Mul(dx, dx), hn::Mul(dy, dy)), hn::Mul(dz, dz));
-      const auto near = hn::And(hn::Lt(r2, hn::Set(d, rcut2)), hn::FirstN(d, run.end - i));
-      std::array<std::uint8_t, 8> mask{};
-      hn::StoreMaskBits(d, near, mask.data());
-      const auto order = hn::IndicesFromVec(
-          bits, hn::And(hn::Shr(hn::Set(bits, lanes_first[mask[0]]), shifts), hn::Set(bits, 7)));
-      hn::StoreInterleaved2(hn::TableLookupLanes(hn::BitCast(bits, r2), order),
-                            hn::TableLookupLanes(hn::LoadU(bits, tags + i), order), bits,
+    for (std::size_t i = run.begin; i < run.end; i += lanes) {
+      const Offsets offsets(hn::LoadU(d, x + i), hn::LoadU(d, y + i), hn::LoadU(d, z + i), at);
+      const std::size_t near =
+          bits_of(hn::And(hn::Lt(offsets.r2, hn::Set(d, rcut2)), hn::FirstN(d, run.end - i)));
+      hn::StoreInterleaved2(to_front(Bits(), hn::BitCast(Bits(), offsets.r2), near),
+                            to_front(Bits(), hn::LoadU(Bits(), tags + i), near), Bits(),
                             reinterpret_cast<std::uint64_t*>(out + count));
-      count += hn::CountTrue(d, near);
+      count += hwy::PopCount(near);
     }
   }
   return count;
+}
+
+// An edge writer appends the near lanes of each vector of candidates to `kLists` lists. It always
+// stores whole vectors, and moves on by the number of edges, so it has no branch to miss.
+template <typename T, std::size_t kLists>
+class EdgeWriter {
+ public:
+  HWY_INLINE explicit EdgeWriter(const EdgeScan<T>& scan)
+      : range2_(hn::Set(Wide(), scan.range2)), least2_(range2_) {
+    for (std::size_t i = 0; i < kLists; ++i) {
+      EdgeList<T>& list = *scan.lists[i];
+      ends_[i] = {list.site.data(), list.x.data(), list.y.data(),
+                  list.z.data(),    list.size(),   scan.types[i]};
+    }
+  }
+
+  // The upper half of each tag is the site's type. Only the lanes in `valid` count.
+  HWY_INLINE void write(const Offsets& offsets, hn::Vec<Index> site, hn::Vec<Bits> tag,
+                        hn::Mask<Wide> valid) {
+    const hn::Rebind<T, Wide> d;
+    const auto narrow = [d](hn::Vec<Wide> v) HWY_ATTR {
+      if constexpr (sizeof(T) == 4) {
+        return hn::DemoteTo(d, v);
+      } else {
+        return v;
+      }
+    };
+    const hn::Vec<Wide> r2 = hn::IfThenElse(valid, offsets.r2, range2_);
+    least2_ = hn::Min(least2_, r2);
+    std::size_t left = bits_of(hn::Lt(r2, range2_));
+    _Pragma("GCC unroll 3") for (std::size_t i = 0; i < kLists; ++i) {
+      End& end = ends_[i];
+      std::size_t taken = left;
+      if (i + 1 < kLists) {
+        const auto own = hn::Eq(hn::ShiftRight<32>(tag), hn::Set(Bits(), end.type));
+        taken &= bits_of(hn::RebindMask(Wide(), own));
+        left ^= taken;
+      }
+      hn::StoreU(to_front(Index(), site, taken), Index(), end.site + end.size);
+      hn::StoreU(to_front(d, narrow(offsets.x), taken), d, end.x + end.size);
+      hn::StoreU(to_front(d, narrow(offsets.y), taken), d, end.y + end.size);
+      hn::StoreU(to_front(d, narrow(offsets.z), taken), d, end.z + end.size);
+      end.size += hwy::PopCount(taken);
+    }
+  }
+
+  // Returns false if a candidate was at the point itself.
+  HWY_INLINE bool finish(const EdgeScan<T>& scan) const {
+    for (std::size_t i = 0; i < kLists; ++i)
+      scan.lists[i]->starts.back() = static_cast<std::uint32_t>(ends_[i].size);
+    return hn::AllFalse(Wide(), hn::Lt(least2_, hn::Set(Wide(), min_separation * min_separation)));
+  }
+
+ private:
+  struct End {
+    std::uint32_t* site;
+    T* x;
+    T* y;
+    T* z;
+    std::size_t size;
+    std::uint64_t type;
+  };
+
+  hn::Vec<Wide> range2_;
+  hn::Vec<Wide> least2_;
+  std::array<End, kLists> ends_;
+};
+
+template <typename T, std::size_t kLists = EdgeScan<T>::most_lists>
+bool scan_runs(const SiteColumns& sites, std::span<const SiteRun> runs, const EdgeScan<T>& scan) {
+  if constexpr (kLists > 1) {
+    if (scan.list_count < kLists) return scan_runs<T, kLists - 1>(sites, runs, scan);
+  }
+  const Wide d;
+  const Vec3 at = scan.at;
+  const double* x = sites.position[0].data();
+  const double* y = sites.position[1].data();
+  const double* z = sites.position[2].data();
+  const std::uint64_t* tags = sites.tags.data();
+  EdgeWriter<T, kLists> writer(scan);
+  for (const SiteRun run : runs) {
+    for (std::uint32_t i = run.begin; i < run.end; i += lanes) {
+      writer.write({hn::LoadU(d, x + i), hn::LoadU(d, y + i), hn::LoadU(d, z + i), at},
+                   hn::Add(hn::Iota(Index(), 0), hn::Set(Index(), i)), hn::LoadU(Bits(), tags + i),
+                   hn::FirstN(d, run.end - i));
+    }
+  }
+  return writer.finish(scan);
+}
+
+#if HWY_TARGET != HWY_SCALAR
+// Returns the two float64 from `first` on of every second site, side by side.
+template <typename D>
+HWY_INLINE hn::Vec<D> load_two_of_each(D d, const double* const* sites, std::size_t first) {
+  if constexpr (hn::MaxLanes(D()) == 2) {
+    return hn::LoadU(d, sites[0] + first);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, load_two_of_each(half, sites + hn::MaxLanes(D()) / 2, first),
+                       load_two_of_each(half, sites, first));
+  }
+}
+#endif
+
+// A site is x, y, z and a tag in 32 bytes. Loading halves of sites and interleaving them is several
+// times faster than a gather instruction on AMD's cores. A host's list cannot be read past its end,
+// so the last vector steps back and overlaps the one before.
+template <typename T, std::size_t kLists = EdgeScan<T>::most_lists>
+bool scan_list([[maybe_unused]] std::span<const Site> sites, [[maybe_unused]] const SiteList& list,
+               [[maybe_unused]] const EdgeScan<T>& scan) {
+#if HWY_TARGET == HWY_SCALAR
+  return false;
+#else
+  if constexpr (kLists > 1) {
+    if (scan.list_count < kLists) return scan_list<T, kLists - 1>(sites, list, scan);
+  }
+  const Wide d;
+  const Vec3 at = scan.at;
+  const std::span<const std::uint32_t> entries = list.entries;
+  const std::uint32_t mask = list.mask;
+  if (entries.size() < lanes) return entries.empty();
+  EdgeWriter<T, kLists> writer(scan);
+  const auto step = [&](const std::uint32_t* entry, hn::Mask<Wide> valid)
+                        HWY_ATTR __attribute__((always_inline)) {
+    std::array<const double*, lanes> site;
+    _Pragma("GCC unroll 8") for (std::size_t lane = 0; lane < lanes; ++lane) {
+      const std::size_t index = entry[lane] & mask;
+      if (HWY_UNLIKELY(index >= sites.size())) return false;
+      site[lane] = sites[index].position.data();
+    }
+    const auto even_xy = load_two_of_each(d, &site[0], 0);
+    const auto odd_xy = load_two_of_each(d, &site[1], 0);
+    const auto even_rest = load_two_of_each(d, &site[0], 2);
+    const auto odd_rest = load_two_of_each(d, &site[1], 2);
+    writer.write({hn::InterleaveLower(d, even_xy, odd_xy), hn::InterleaveUpper(d, even_xy, odd_xy),
+                  hn::InterleaveLower(d, even_rest, odd_rest), at},
+                 hn::And(hn::LoadU(Index(), entry), hn::Set(Index(), mask)),
+                 hn::BitCast(Bits(), hn::InterleaveUpper(d, even_rest, odd_rest)), valid);
+    return true;
+  };
+  const std::uint32_t* entry = entries.data();
+  const std::uint32_t* last = entry + entries.size() - lanes;
+  for (; entry < last; entry += lanes) {
+    if (!step(entry, hn::FirstN(d, lanes))) return false;
+  }
+  return step(last, hn::Not(hn::FirstN(d, entry - last))) && writer.finish(scan);
+#endif
+}
+
+// Highway 1.0 cannot export a template.
+bool scan_runs_float(const SiteColumns& sites, std::span<const SiteRun> runs, const EdgeScan<float>& scan) {
+ return scan_runs(sites, runs, scan);
+}
+bool scan_list_float(std::span<const Site> sites, const SiteList& list, const EdgeScan<float>& scan) {
+ return scan_list(sites, list, scan);
+}
+bool scan_runs_double(const SiteColumns& sites, std::span<const SiteRun> runs, const EdgeScan<double>& scan) {
+ return scan_runs(sites, runs, scan);
+}
+bool scan_list_double(std::span<const Site> sites, const SiteList& list, const EdgeScan<double>& scan) {
+ return scan_list(sites, list, scan);
 }
 
 }  // namespace HWY_NAMESPACE
@@ -74,6 +256,7 @@ HWY_AFTER_NAMESPACE();
 namespace dpsinter {
 
 static_assert(sizeof(Neighbor) == 16 && offsetof(Neighbor, site) == 8);
+static_assert(sizeof(Site) == 32 && offsetof(Site, type) == 28);
 
 void SiteColumns::assign(std::span<const Site> sites) {
   for (std::vector<double>& column : position) column.resize(sites.size() + padding);
@@ -86,11 +269,31 @@ void SiteColumns::assign(std::span<const Site> sites) {
   }
 }
 
-HWY_EXPORT(scan);
+HWY_EXPORT(scan_neighbors);
+HWY_EXPORT(scan_runs_float);
+HWY_EXPORT(scan_runs_double);
+HWY_EXPORT(scan_list_float);
+HWY_EXPORT(scan_list_double);
 
 std::size_t scan_sites(const SiteColumns& sites, std::span<const SiteRun> runs, const Vec3& at,
                        double rcut2, Neighbor* out) {
-  return HWY_DYNAMIC_DISPATCH(scan)(sites, runs, at, rcut2, out);
+  return HWY_DYNAMIC_DISPATCH(scan_neighbors)(sites, runs, at, rcut2, out);
+}
+
+bool scan_edges(const SiteColumns& sites, std::span<const SiteRun> runs, const EdgeScan<float>& scan) {
+ return HWY_DYNAMIC_DISPATCH(scan_runs_float)(sites, runs, scan);
+}
+
+bool scan_edges(std::span<const Site> sites, const SiteList& list, const EdgeScan<float>& scan) {
+ return HWY_DYNAMIC_DISPATCH(scan_list_float)(sites, list, scan);
+}
+
+bool scan_edges(const SiteColumns& sites, std::span<const SiteRun> runs, const EdgeScan<double>& scan) {
+ return HWY_DYNAMIC_DISPATCH(scan_runs_double)(sites, runs, scan);
+}
+
+bool scan_edges(std::span<const Site> sites, const SiteList& list, const EdgeScan<double>& scan) {
+ return HWY_DYNAMIC_DISPATCH(scan_list_double)(sites, list, scan);
 }
 
 }  // namespace dpsinter

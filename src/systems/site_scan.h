@@ -1,20 +1,26 @@
-// Finding the sites near a point among runs of sites, with the widest vectors that the CPU has.
+// A scan picks the sites near a point out of a set of candidates, with the widest vectors that the
+// CPU has.
 #pragma once
 
 #include <array>
+#include <span>
+#include <vector>
 
-#include "systems/neighbor_search.h"
+#include "systems/edge_batch.h"
+#include "systems/site.h"
 
 namespace dpsinter {
 
-// The same sites, one array for each quantity.
+// Site columns hold the sites with one array for each quantity.
 struct SiteColumns {
-  static constexpr std::size_t padding = 8;  // A scan reads and writes whole vectors.
+  // A scan reads and writes whole vectors, which have at most this many lanes.
+  static constexpr std::size_t padding = 8;
 
   void assign(std::span<const Site> sites);
 
   std::array<std::vector<double>, 3> position;
-  std::vector<std::uint64_t> tags;  // The second half of a Neighbor.
+  // A tag holds the site's index and its type, as the second half of a Neighbor does.
+  std::vector<std::uint64_t> tags;
 };
 
 struct SiteRun {
@@ -22,9 +28,37 @@ struct SiteRun {
   std::uint32_t end;
 };
 
-// Writes those within the cutoff in their order, and returns how many. `out` needs room for all the
-// runs and the padding.
+// The bits of an entry that are in `mask` give a site's index.
+struct SiteList {
+  std::span<const std::uint32_t> entries;
+  std::uint32_t mask = ~std::uint32_t{0};
+};
+
+// Writes the sites within the cutoff in their order, and returns their number. `out` needs room for
+// all the runs and the padding.
 std::size_t scan_sites(const SiteColumns& sites, std::span<const SiteRun> runs, const Vec3& at,
                        double rcut2, Neighbor* out);
+
+// An edge scan adds the edges from `at` that are shorter than the range to the last row of some
+// lists. A single list takes every edge. Otherwise lists[i] takes the neighbours of types[i].
+template <typename T>
+struct EdgeScan {
+  // Each list costs a store for every candidate, so more types are better sorted afterwards.
+  static constexpr std::size_t most_lists = 3;
+
+  Vec3 at;
+  double range2;
+  std::size_t list_count = 0;
+  // Each list must have room for all the candidates.
+  std::array<EdgeList<T>*, most_lists> lists{};
+  std::array<std::size_t, most_lists> types{};
+};
+
+// These return false, and leave the row unfinished, if a candidate is at the point itself.
+bool scan_edges(const SiteColumns& sites, std::span<const SiteRun> runs, const EdgeScan<float>& scan);
+bool scan_edges(const SiteColumns& sites, std::span<const SiteRun> runs, const EdgeScan<double>& scan);
+// These also return false if an entry names no site, or if the list is shorter than a vector.
+bool scan_edges(std::span<const Site> sites, const SiteList& list, const EdgeScan<float>& scan);
+bool scan_edges(std::span<const Site> sites, const SiteList& list, const EdgeScan<double>& scan);
 
 }  // namespace dpsinter

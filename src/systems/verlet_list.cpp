@@ -20,6 +20,7 @@ void VerletList::search(const Frame& frame) {
   grid_.build(frame, rcut_ + skin_);
   sites_ = grid_.sites();
   centres_ = grid_.centres();
+  list_types();
   candidates_.assign(frame.size(), {});
   storage_.resize(std::min<std::size_t>(threads_, centres_.size() / 64 + 1));
   parallel_for(storage_.size(), threads_, [&](std::size_t share) {
@@ -70,17 +71,8 @@ bool VerletList::follow(const Frame& frame) {
   return true;
 }
 
-std::span<Neighbor> VerletList::find(std::uint32_t centre, std::vector<Neighbor>& buffer) const {
-  const Site at = sites_[centre];
-  const std::span<const std::uint32_t> candidates = candidates_[at.atom];
-  if (buffer.size() < candidates.size()) buffer.resize(2 * candidates.size());
-  const Site* sites = sites_.data();
-  const double rcut2 = rcut_ * rcut_;
-  Neighbor* out = buffer.data();
-  for (const std::uint32_t site : candidates) {
-    keep_if_near(sites, centre, at.position, site, rcut2, out);
-  }
-  return {buffer.data(), out};
+void VerletList::propose(std::uint32_t centre, Candidates& candidates) const {
+  candidates.list = {candidates_[sites_[centre].atom]};
 }
 
 }  // namespace dpsinter

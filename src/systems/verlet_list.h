@@ -10,18 +10,17 @@ class VerletList final : public NeighborSearch {
   VerletList(double skin, int threads) : skin_(skin), threads_(threads) {}
 
   void build(const Frame& frame, double rcut) override;
-  std::span<Neighbor> find(std::uint32_t centre, std::vector<Neighbor>& buffer) const override;
 
   // How often the list has been made anew.
   std::size_t searches() const { return searches_; }
 
  private:
+  void propose(std::uint32_t centre, Candidates& candidates) const override;
   void search(const Frame& frame);
   bool follow(const Frame& frame);
 
   double skin_;
   int threads_;
-  double rcut_ = 0;
   std::size_t searches_ = 0;
   bool valid_ = false;
   Frame start_;              // The frame of the last search, without parameters or labels.

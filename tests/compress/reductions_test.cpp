@@ -9,7 +9,7 @@ namespace {
 std::size_t fitting_bytes(const Model& model) {
   const auto evaluator = make_evaluator(share(model));
   evaluator->compute(random_frame(model, 12));
-  return evaluator->profile().fitting_bytes;
+  return evaluator->profile().net_bytes;
 }
 
 TEST(Reductions, EachIsSmallerInTheEngineCloseAndConservative) {

@@ -1,51 +1,36 @@
-// What the CPU engine asks of each kind of descriptor block.
+// A block's descriptor D is the part of its features T that does not change under rotation.
 #pragma once
 
-#include <cstdint>
-#include <memory>
-#include <span>
 #include <vector>
 
 #include "engine/cpu/kernels.h"
-#include "engine/cpu/site_sums.h"
+#include "model/block.h"
 
 namespace dpsinter::cpu {
 
-// One thread's passes over batches of centres that have one type.
-template <typename T>
-class DescriptorPass {
- public:
-  virtual ~DescriptorPass() = default;
-
-  virtual void begin(std::size_t type) = 0;
-  // Takes the neighbours within the model's largest cutoff. Returns whether any were dropped.
-  virtual bool add_centre(std::span<const Site> sites, std::uint32_t centre,
-                          std::span<const Neighbor> neighbors) = 0;
-  // May write a vector's worth past its own columns, so blocks run from left to right.
-  virtual void forward(Rows<T> descriptor) = 0;
-  virtual void backward(Rows<T> by_descriptor, std::span<const Site> sites, SiteSums& sums) = 0;
-};
-
-// The part that threads share.
+// Most families have D = Tᵀ·T, with the second factor cut to the first few channels, the axes. A
+// family without axes has the scalar part of T as its D. The type's embedding may follow D.
 template <typename T>
 class Descriptor {
  public:
-  virtual ~Descriptor() = default;
+  // The descriptor refers to both arguments.
+  Descriptor(const Block& block, const Kernels<T>& kernels);
 
-  // The column that holds each of the block's outputs. Equal outputs may share one.
-  virtual std::vector<std::size_t> columns() const = 0;
-  // Builds whatever these types need and is not yet built, so unused elements cost nothing.
-  virtual void prepare(const std::vector<std::size_t>& types, int threads) = 0;
-  virtual std::unique_ptr<DescriptorPass<T>> make_pass() const = 0;
-  // The most centres that a pass takes at once.
-  virtual std::size_t batch() const { return batch_rows; }
-};
+  // Returns the column that holds each of the block's outputs. Equal outputs share a column.
+  std::vector<std::size_t> columns() const;
 
-template <typename T>
-struct DescriptorContext {
-  const Kernels<T>& kernels;
-  const Model& model;
-  bool tables;
+  // Both take `rows` centres. forward() may write a vector's worth past its own columns, so the
+  // blocks of a model must run from left to right.
+  void forward(std::size_t type, Rows<T> features, std::size_t rows, Rows<T> descriptor) const;
+  void backward(Rows<T> features, Rows<T> grad_descriptor, std::size_t rows,
+                Rows<T> grad_features) const;
+
+ private:
+  const Block& block_;
+  const Kernels<T>& kernels_;
+  std::size_t axes_ = 0;
+  std::size_t product_columns_ = 0;
+  std::size_t type_columns_ = 0;
 };
 
 }  // namespace dpsinter::cpu

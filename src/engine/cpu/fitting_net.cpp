@@ -1,7 +1,6 @@
 #include "engine/cpu/fitting_net.h"
 
 #include <algorithm>
-#include <array>
 
 namespace dpsinter::cpu {
 namespace {
@@ -26,30 +25,16 @@ Array fold(const Array& matrix, std::span<const std::size_t> column_of) {
   return folded;
 }
 
-template <typename T>
-double dot(const T* x, const std::vector<double>& weights) {
-  std::array<double, 8> sums{};
-  std::size_t i = 0;
-  for (; i + sums.size() <= weights.size(); i += sums.size()) {
-    for (std::size_t lane = 0; lane < sums.size(); ++lane)
-      sums[lane] += x[i + lane] * weights[i + lane];
-  }
-  double sum = 0;
-  for (; i < weights.size(); ++i) sum += x[i] * weights[i];
-  for (const double part : sums) sum += part;
-  return sum;
-}
-
 }  // namespace
 
 template <typename T>
 FittingNet<T>::FittingNet(const Kernels<T>& kernels, const Network& network,
                           std::span<const std::size_t> column_of)
-    : kernels_(&kernels), last_bias_(network.layers.back().bias[0]) {
+    : kernels_(&kernels), last_bias_(network.layers.back().bias.values) {
   const Layer& first = network.layers.front();
   const Array folded = fold(first.entry(), column_of);
   if (network.layers.size() == 1) {
-    last_weight_ = folded.values;
+    pack_last_layer(folded);
     return;
   }
   for (std::size_t index = 0; index + 1 < network.layers.size(); ++index) {
@@ -63,7 +48,18 @@ FittingNet<T>::FittingNet(const Kernels<T>& kernels, const Network& network,
   for (std::size_t out = 0; first.residual && out < first.outputs(); ++out) {
     skip_columns_.push_back(column_of[out % first.inputs()]);
   }
-  last_weight_ = network.layers.back().weight.values;
+  pack_last_layer(network.layers.back().weight);
+}
+
+template <typename T>
+void FittingNet<T>::pack_last_layer(const Array& weight) {
+  last_inputs_ = weight.shape[0];
+  const std::size_t width = last_bias_.size();
+  for (std::size_t out = 0; out < width; ++out) {
+    const auto element = [&](std::size_t in) { return weight[in * width + out]; };
+    last_weights_.push_back(padded_row<double>(last_inputs_, element));
+    narrow_last_weights_.push_back(padded_row<T>(last_inputs_, element));
+  }
 }
 
 template <typename T>
@@ -74,7 +70,9 @@ Rows<T> FittingNet<T>::rows_of(std::vector<Buffer<T>>& buffers, std::size_t laye
 }
 
 template <typename T>
-void FittingNet<T>::forward(Rows<T> input, std::size_t rows, Work& work, double* output) const {
+void FittingNet<T>::forward(Rows<T> input, std::span<double> outputs, Work& work) const {
+  const std::size_t width = last_bias_.size();
+  const std::size_t rows = outputs.size() / width;
   Rows<T> x = input;
   for (std::size_t index = 0; index < hidden_.size(); ++index) {
     const Hidden& layer = hidden_[index];
@@ -93,44 +91,53 @@ void FittingNet<T>::forward(Rows<T> input, std::size_t rows, Work& work, double*
     if (layer.rounding) kernels_->round_rows(*layer.rounding, y, rows, layer.outputs);
     x = y;
   }
-  for (std::size_t row = 0; row < rows; ++row) output[row] = dot(x[row], last_weight_) + last_bias_;
+  for (std::size_t out = 0; out < width; ++out) {
+    kernels_->wide_dots(x, rows, last_weights_[out].data(), last_inputs_, &outputs[out], width);
+    for (std::size_t row = 0; row < rows; ++row) outputs[row * width + out] += last_bias_[out];
+  }
 }
 
 template <typename T>
-void FittingNet<T>::backward(Rows<T> input, std::size_t rows, double scale, Work& work) const {
+void FittingNet<T>::backward(std::span<const double> grad_outputs, Rows<T> grad_input, Work& work) const {
+  const std::size_t width = last_bias_.size();
+  const std::size_t rows = grad_outputs.size() / width;
   // The gradient by each layer's output takes the place of that output.
   const auto input_of = [&](std::size_t index) {
-    return index == 0 ? input : rows_of(work.outputs, index - 1, rows);
+    return index == 0 ? grad_input : rows_of(work.outputs, index - 1, rows);
   };
-  Rows<T> by_y = input_of(hidden_.size());
-  for (std::size_t i = 0; i < last_weight_.size(); ++i)
-    by_y[0][i] = static_cast<T>(scale * last_weight_[i]);
-  for (std::size_t row = 1; row < rows; ++row) std::copy_n(by_y[0], last_weight_.size(), by_y[row]);
+  Rows<T> grad_y = input_of(hidden_.size());
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (std::size_t out = 0; out < width; ++out) {
+      const T* weights = narrow_last_weights_[out].data();
+      kernels_->blend(static_cast<T>(grad_outputs[row * width + out]), weights, out == 0 ? 0 : 1,
+                      out == 0 ? weights : grad_y[row], last_inputs_, grad_y[row]);
+    }
+  }
 
   for (std::size_t index = hidden_.size(); index-- > 0;) {
     const Hidden& layer = hidden_[index];
-    const Rows<T> by_sum = rows_of(work.slopes, index, rows);
-    const Rows<T> by_x = input_of(index);
-    kernels_->scale_rows(by_sum, by_y, rows, layer.outputs);
-    Rows<T> from = by_sum;
+    const Rows<T> grad_sum = rows_of(work.slopes, index, rows);
+    const Rows<T> grad_x = input_of(index);
+    kernels_->scale_rows(grad_sum, grad_y, rows, layer.outputs);
+    Rows<T> from = grad_sum;
     if (layer.matrices.size() > 1) {
       from = rows_in(work.between, rows, layer.matrices[0].outputs());
-      layer.matrices[1].backward(by_sum, from, rows);
+      layer.matrices[1].backward(grad_sum, from, rows);
     }
-    layer.matrices[0].backward(from, by_x, rows);
+    layer.matrices[0].backward(from, grad_x, rows);
     for (std::size_t first = 0; layer.residual && first < layer.outputs; first += layer.inputs) {
-      kernels_->add_rows(by_x, by_y.from_column(first), rows, layer.inputs);
+      kernels_->add_rows(grad_x, grad_y.from_column(first), rows, layer.inputs);
     }
     for (std::size_t out = 0; index == 0 && out < skip_columns_.size(); ++out) {
-      for (std::size_t row = 0; row < rows; ++row) by_x[row][skip_columns_[out]] += by_y[row][out];
+      for (std::size_t row = 0; row < rows; ++row) grad_x[row][skip_columns_[out]] += grad_y[row][out];
     }
-    by_y = by_x;
+    grad_y = grad_x;
   }
 }
 
 template <typename T>
 double FittingNet<T>::operations() const {
-  std::size_t count = 2 * last_weight_.size();
+  std::size_t count = 2 * last_inputs_ * last_bias_.size();
   for (const Hidden& layer : hidden_) {
     for (const PackedWeights<T>& matrix : layer.matrices)
       count += 4 * matrix.inputs() * matrix.outputs();

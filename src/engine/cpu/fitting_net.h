@@ -25,9 +25,10 @@ class FittingNet {
   FittingNet(const Kernels<T>& kernels, const Network& network,
              std::span<const std::size_t> column_of);
 
-  void forward(Rows<T> input, std::size_t rows, Work& work, double* output) const;
-  // After forward(): overwrites `input` with `scale` times the output's gradient by it.
-  void backward(Rows<T> input, std::size_t rows, double scale, Work& work) const;
+  // The outputs are [row][output], and their number gives the number of rows.
+  void forward(Rows<T> input, std::span<double> outputs, Work& work) const;
+  // Takes the gradient by the outputs of the last forward(), and sets the gradient by its input.
+  void backward(std::span<const double> grad_outputs, Rows<T> grad_input, Work& work) const;
 
   // The multiply-adds that both passes take for one atom, counted as two operations each.
   double operations() const;
@@ -41,12 +42,17 @@ class FittingNet {
 
   Rows<T> rows_of(std::vector<Buffer<T>>& buffers, std::size_t layer, std::size_t rows) const;
 
+  void pack_last_layer(const Array& weight);
+
   const Kernels<T>* kernels_;
   std::vector<Hidden> hidden_;
   // If the first layer is residual: the column that each of its outputs adds.
   std::vector<std::size_t> skip_columns_;
-  std::vector<double> last_weight_;
-  double last_bias_;
+  // The last layer has a padded row of weights for each output.
+  std::size_t last_inputs_;
+  std::vector<Buffer<double>> last_weights_;
+  std::vector<Buffer<T>> narrow_last_weights_;
+  std::vector<double> last_bias_;
 };
 
 }  // namespace dpsinter::cpu

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <limits>
 
+#include "engine/cpu/force_sums.h"
+
 // Beside the compiler's baseline, which on 64-bit Arm is NEON, only these are worth their build
 // time. The kernels keep vectors in arrays, which rules out the scalable instruction sets.
 #if defined(__x86_64__)
@@ -62,9 +64,12 @@ HWY_INLINE void add_product(Vec<T> a, Vec<T> b, T* sum) {
 
 #include "engine/cpu/simd/layers-inl.h"
 #include "engine/cpu/simd/matrix-inl.h"
-#include "engine/cpu/simd/pairs-inl.h"
+#include "engine/cpu/simd/polynomial-inl.h"
+#include "engine/cpu/simd/quads-inl.h"
 // These use the ones above.
 #include "engine/cpu/simd/attention-inl.h"
+#include "engine/cpu/simd/descriptor-inl.h"
+#include "engine/cpu/simd/edges-inl.h"
 #include "engine/cpu/simd/moments-inl.h"
 #include "engine/cpu/simd/training-inl.h"
 #include "engine/cpu/simd/triplets-inl.h"
@@ -80,19 +85,21 @@ constexpr Kernels<T> kernels = {
     .multiply = multiply<T>,
     .pack = pack<T>,
     .dot = dot<T>,
+    .wide_dots = wide_dots<T>,
     .activate = activate<T>,
     .scale_rows = scale_rows<T>,
     .add_rows = add_rows<T>,
     .round_rows = round_rows<T>,
-    .geometry = geometry<T>,
-    .gradient = gradient<T>,
+    .place_edges = place_edges<T>,
     .add_moments = add_moments<T>,
+    .moments_to_features = moments_to_features<T>,
+    .features_to_moments = features_to_moments<T>,
     .read_moments = read_moments<T>,
-    .interleave = interleave<T>,
+    .scatter = scatter<T>,
     .polynomial = polynomial<T>,
     .blend = blend<T>,
-    .add_pair = add_pair<T>,
-    .read_pair = read_pair<T>,
+    .add_edge = add_edge<T>,
+    .read_edge = read_edge<T>,
     .describe = describe<T>,
     .describe_back = describe_back<T>,
     .products = products<T>,

@@ -1,18 +1,24 @@
 // The SIMD kernels of the CPU engine, bound once for one instruction set and one precision.
 //
 // Kernels work in whole vectors and never allocate. Callers give every row row_stride() elements,
-// and every list of pairs room for `max_lanes` more.
+// and every list of edges room for `max_lanes` more.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "model/network.h"
 
 namespace dpsinter::cpu {
+
+class ForceSums;
 
 inline constexpr std::size_t max_lanes = 16;
 
@@ -42,7 +48,6 @@ struct Rows {
 // Where element [row][k] of a product's `a` is.
 enum class Layout {
   plain,
-  interleaved,  // At a[row][4 · k].
   transposed,   // At a[k][row].
 };
 
@@ -73,32 +78,65 @@ struct Product {
   Narrow narrow{};  // If it has codes, it stands for `b`. Only in float32.
 };
 
-// A list of pairs, as one array per quantity.
+// The kernels on edges take the edges of this many centres at a time.
+inline constexpr std::size_t tile_centres = 4;
+// A table's polynomials have at most this many coefficients.
+inline constexpr std::size_t most_powers = 16;
+
+// A cell holds the moments of one centre in one interval of a table, as [power][4]. Each is the sum
+// of weight · t^power over the centre's edges in that interval, where the four weights are 1 and the
+// edge's direction. Cell 4 · interval + row belongs to the centre in that row of the tile. A cell's
+// index is as wide as T, so that the two fill the same lanes.
 template <typename T>
-struct PairArrays {
-  std::size_t count;
-  // The offset to the neighbour. geometry() makes it a direction, offset / (r + ε), and gradient()
-  // replaces that with the energy's gradient by the offset.
-  T* x;
-  T* y;
-  T* z;
-  T* s;
-  T* s_slope;
-  T* inverse_r;  // 1 / (r + ε)
-  T* weight;     // [pair][4]: 1, and the direction.
-  // From the backward pass, each [pair][4]: the energy's gradient by T_k, contracted with the
-  // radial function (f for k = 0, otherwise g), and with its slope by s.
-  T* by_value;
-  T* by_slope;
+using CellIndex = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
+
+// An edge tile is the part of an EdgeList that belongs to `tile_centres` successive centres.
+template <typename T>
+struct EdgeTile {
+  // The edges of row r are those from starts[r] up to starts[r + 1].
+  std::array<std::uint32_t, tile_centres + 1> starts;
+  const std::uint32_t* site;
+  const T* x;
+  const T* y;
+  const T* z;
+  // place_edges() fills the other arrays. An edge's t runs from -1 to 1 across its interval, and
+  // t_slope is dt/dr. The lanes past the last edge have the cell -1.
+  T* t;
+  T* t_slope;
+  T* inverse_r;  // This is 1 / (r + ε).
+  CellIndex<T>* cell;
+
+  std::size_t size() const { return starts.back(); }
 };
 
-// Where a pair lies in a table.
+// A moment table is a table in the form that the kernels on edges and moments read.
+template <typename T>
+struct MomentTable {
+  std::size_t intervals;
+  std::size_t order;
+  std::size_t channels;
+  // In an interval, t is (z - middle) · scale. One more interval stands for all that is beyond the
+  // table, and the starts after that are infinite.
+  const T* starts;
+  const T* middles;
+  const T* scales;
+  // The coefficients are [interval][piece][channel][Kernels::piece_size()].
+  const T* pieces;
+};
+
+// A piece is the part of a cell that one vector holds. These are its offsets in the first centre's
+// cell and in the first channel of the table.
+struct CellPiece {
+  std::uint32_t in_moments;
+  std::uint32_t in_table;
+};
+
+// A table place says where a value of the variable z lies in a table.
 template <typename T>
 struct TablePlace {
-  T t;      // From -1 to 1 across the interval.
-  T scale;  // dt/ds
+  T t;      // This runs from -1 to 1 across the interval.
+  T scale;  // This is dt/dz.
   std::uint32_t interval;
-  std::uint32_t row;  // The centre's row in the batch.
 };
 
 // The distinct entries of D = Tᵀ·T are laid out axis by axis: D[m,a] for m ≥ a is column
@@ -111,7 +149,7 @@ struct Switch {
   double end;  // rcut_smth + w
   double width;
   double protection;
-  double depth_from;  // If positive, a pair's `s` is the depth, this less r.
+  double depth_from;  // If positive, the table's variable is the depth: this less r.
 };
 
 // One centre's products x_jk of the vectors j in one range and k in another.
@@ -169,11 +207,16 @@ template <typename T>
 struct Kernels {
   std::string_view name;
   std::size_t lanes;
+  // A piece of a cell is a vector, but no less than the four weights of one power.
+  std::size_t piece_size() const { return std::max<std::size_t>(lanes, 4); }
 
   void (*multiply)(const Product<T>& product);
   // Makes a product's `b` of `depth` rows, or of as many columns with `transpose`.
   void (*pack)(Rows<T> source, std::size_t depth, std::size_t columns, bool transpose, T* b);
   T (*dot)(const T* a, const T* b, std::size_t width);
+  // Sets out[row · stride] to the row's product with the weights, in float64. They are padded with
+  // zeros.
+  void (*wide_dots)(Rows<T> x, std::size_t rows, const double* weights, std::size_t width, double* out, std::size_t stride);
 
   // y = activation(y + bias) · step, and slope = its derivative. `step` is zero past `width`.
   void (*activate)(const Activation& activation, const T* bias, const T* step, Rows<T> y,
@@ -183,17 +226,17 @@ struct Kernels {
   void (*add_rows)(Rows<T> a, Rows<T> b, std::size_t rows, std::size_t width);
   void (*round_rows)(const Rounding& rounding, Rows<T> y, std::size_t rows, std::size_t width);
 
-  void (*geometry)(const PairArrays<T>& pairs, const Switch& range);
-  void (*gradient)(const PairArrays<T>& pairs, const Switch& range);
-
-  // A row of moments is [interval][power][4]: the sum of weight · t^power over that centre's pairs.
-  // Both skip the pairs whose interval is not below `intervals`.
-  void (*add_moments)(const PairArrays<T>& pairs, const TablePlace<T>* places,
-                      std::size_t intervals, std::size_t order, Rows<T> moments);
-  void (*read_moments)(const PairArrays<T>& pairs, const TablePlace<T>* places,
-                       std::size_t intervals, std::size_t order, Rows<T> by_moment);
-  // From four rows of `width` to one of [width][4].
-  void (*interleave)(Rows<T> four, std::size_t width, T* out);
+  // Fills in the tile, and `weights` with four for each edge. Returns the last interval in use.
+  std::size_t (*place_edges)(const EdgeTile<T>& tile, const Switch& range, const MomentTable<T>& table, T* weights);
+  void (*add_moments)(const EdgeTile<T>& tile, const T* weights, std::size_t order, T* moments);
+  // The first adds to the features of a tile's centres, and the second sets the gradient by the
+  // moments. Both take only the listed pieces, and need 16 values for each channel as scratch space.
+  void (*moments_to_features)(const MomentTable<T>& table, std::span<const CellPiece> pieces, const T* moments, T* scratch, Rows<T> features);
+  void (*features_to_moments)(const MomentTable<T>& table, std::span<const CellPiece> pieces, Rows<T> grad_features, T* scratch, T* grad_moments);
+  // Sets the energy's gradient by each edge's offset, as (x, y, z, 0).
+  void (*read_moments)(const EdgeTile<T>& tile, const Switch& range, std::size_t order, const T* grad_moments, T* gradients);
+  // Adds the forces that those gradients stand for. `centres` has the site of each row.
+  void (*scatter)(const EdgeTile<T>& tile, const std::uint32_t* centres, const T* gradients, ForceSums& forces);
 
   // One polynomial of `width` channels, with coefficients [power][channel], and `scale` times its
   // slope unless `slope` is null.
@@ -201,15 +244,15 @@ struct Kernels {
                      T* value, T* slope);
   // out = p · a + q · b
   void (*blend)(T p, const T* a, T q, const T* b, std::size_t width, T* out);
-  // T_k += weight[k] · (k = 0 ? f : g), and the four dot products of the T_k with the same.
-  void (*add_pair)(const T* f, const T* g, const T* weight, std::size_t channels, Rows<T> t);
-  void (*read_pair)(const T* f, const T* g, Rows<T> t, std::size_t channels, T* out);
+  // The first does T_k += weight[k] · (k = 0 ? f : g) for one edge, and the second gives the gradient
+  // by the four weights.
+  void (*add_edge)(const T* f, const T* g, const T* weight, std::size_t channels, Rows<T> features);
+  void (*read_edge)(const T* f, const T* g, Rows<T> grad_features, std::size_t channels, T* out);
 
-  // From one atom's four rows of T, which are zero past `channels`, to its row of D, and back.
-  // describe() may write a vector's worth of zeros past the end of D.
-  void (*describe)(Rows<T> t, std::size_t channels, std::size_t axes, T* d);
-  void (*describe_back)(Rows<T> t, const T* by_d, std::size_t channels, std::size_t axes,
-                        Rows<T> by_t);
+  // These go from each centre's four rows of features, which are zero past `channels`, to its row of
+  // D, and back. describe() may write a vector's worth of zeros past the end of D.
+  void (*describe)(Rows<T> features, std::size_t rows, std::size_t channels, std::size_t axes, Rows<T> descriptor);
+  void (*describe_back)(Rows<T> features, Rows<T> grad_descriptor, std::size_t rows, std::size_t channels, std::size_t axes, Rows<T> grad_features);
 
   // Sets x and the weights, and returns their number. The way back adds to `by_vector`.
   std::size_t (*products)(const Triplets<T>& triplets);

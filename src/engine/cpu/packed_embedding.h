@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -19,8 +20,8 @@ class PackedEmbedding {
     Buffer<T> slopes;
   };
 
-  // Refers to `embedding`.
-  PackedEmbedding(const Kernels<T>& kernels, const Embedding& embedding);
+  // The object refers to `embedding`. A `table` of a network stands in for it as far as it reaches.
+  PackedEmbedding(const Kernels<T>& kernels, const Embedding& embedding, std::optional<Spline> table);
 
   // Row j is G(x[j]), and with `slopes`, row x.size() + j is its derivative. `rest` has the
   // network's other inputs. The rows lie in `work`.
@@ -28,12 +29,14 @@ class PackedEmbedding {
                  Work& work) const;
 
  private:
-  Rows<T> sample_spline(std::span<const double> x, Work& work) const;
+  Rows<T> sample_spline(const Spline& spline, std::span<const double> x, Work& work) const;
 
   const Kernels<T>* kernels_;
   std::vector<PackedLayer<T>> layers_;
   const Spline* spline_;
-  Buffer<T> coefficients_;  // Of the spline: [interval][power], each a padded row.
+  std::optional<Spline> table_;
+  // The coefficients of the spline or the table are [interval][power], each a padded row.
+  Buffer<T> coefficients_;
 };
 
 }  // namespace dpsinter::cpu

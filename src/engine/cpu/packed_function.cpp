@@ -10,12 +10,12 @@ namespace dpsinter::cpu {
 
 template <typename T>
 PackedFunction<T>::PackedFunction(const Kernels<T>& kernels, PairFunction function,
-                                  const PackedEmbedding<T>& embedding, const Spline* table)
+                                  const PackedEmbedding<T>& embedding, const Spline* table, TableUse use)
     : kernels_(&kernels),
       function_(std::move(function)),
       channels_(function_.block->channels),
       embedding_(&embedding),
-      table_(table != nullptr ? PackedTable<T>(kernels, *table, channels_) : PackedTable<T>()),
+      table_(kernels, table, channels_, use),
       offset_(padded_row<T>(function_.offset.empty() ? 0 : channels_,
                             [&](std::size_t m) { return function_.offset[m]; })),
       gate_(
@@ -97,6 +97,12 @@ Rows<T> PackedFunction<T>::shape(const PairFunction::Point& point, T* value, T* 
 
 template <typename T>
 void PackedFunctions<T>::prepare(const std::vector<std::size_t>& types, int threads) {
+  const TableOptions options{.precision = sizeof(T) == 4 ? DType::float32 : DType::float64};
+  if (!shares_table_ && context_.tables && shares_table(block_, types.size())) {
+    shares_table_ = true;
+    for (auto& function : functions_) function.reset();
+    for (auto& embedding : embeddings_) embedding.reset();
+  }
   std::vector<std::pair<std::size_t, PairFunction>> missing;
   for (const std::size_t centre : types) {
     for (const std::size_t neighbor : types) {
@@ -104,25 +110,23 @@ void PackedFunctions<T>::prepare(const std::vector<std::size_t>& types, int thre
       auto function = function_of(block_, centre, neighbor);
       if (!function) continue;
       auto& embedding = embeddings_[function->embedding];
-      if (!embedding) embedding.emplace(context_.kernels, block_.embeddings[function->embedding]);
+      if (!embedding) {
+        embedding.emplace(context_.kernels, block_.embeddings[function->embedding],
+                          shares_table_ ? make_shared_table(context_.model, block_, function->embedding, options) : std::nullopt);
+      }
       missing.emplace_back(centre * block_.ntypes + neighbor, *std::move(function));
     }
   }
-  types_ = types;
-  std::ranges::sort(types_);
   if (missing.empty()) return;
   Progress progress("building tables", missing.size());
   parallel_for(missing.size(), threads, [&](std::size_t i) {
     const auto& [index, function] = missing[i];
     const std::optional<Spline>& stored = block_.pairs[index].table;
     std::optional<Spline> built;
-    if (context_.tables && !stored) {
-      built = make_table(context_.model, function,
-                         {.precision = sizeof(T) == 4 ? DType::float32 : DType::float64});
-    }
+    if (context_.tables && !stored && !shares_table_) built = make_table(context_.model, function, options);
     const std::optional<Spline>& table = context_.tables && stored ? stored : built;
     functions_[index] = std::make_unique<PackedFunction<T>>(
-        context_.kernels, function, *embeddings_[function.embedding], table ? &*table : nullptr);
+        context_.kernels, function, *embeddings_[function.embedding], table ? &*table : nullptr, use_);
     progress.advance();
   });
 }

@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include "engine/cpu/descriptor.h"
+#include "engine/cpu/blocks/encoder.h"
 #include "engine/cpu/packed_embedding.h"
 #include "engine/cpu/packed_table.h"
 #include "model/pair_function.h"
@@ -23,7 +23,7 @@ class PackedFunction {
 
   // Refers to the embedding. `table` may be null.
   PackedFunction(const Kernels<T>& kernels, PairFunction function,
-                 const PackedEmbedding<T>& embedding, const Spline* table);
+                 const PackedEmbedding<T>& embedding, const Spline* table, TableUse use);
 
   const PackedTable<T>& table() const { return table_; }
   std::size_t parts() const { return function_.parts.size(); }
@@ -72,24 +72,27 @@ class PackedFunction {
 template <typename T>
 class PackedFunctions {
  public:
-  PackedFunctions(const Block& block, const DescriptorContext<T>& context)
+  PackedFunctions(const Block& block, const EncoderContext<T>& context, TableUse use)
       : block_(block),
         context_(context),
+        use_(use),
         embeddings_(block.embeddings.size()),
         functions_(block.pairs.size()) {}
 
+  // `types` holds every type that has been met so far.
   void prepare(const std::vector<std::size_t>& types, int threads);
 
   // Null for a pair that has none, or has not been met.
   const PackedFunction<T>* find(std::size_t centre, std::size_t neighbor) const {
     return functions_[centre * block_.ntypes + neighbor].get();
   }
-  const std::vector<std::size_t>& types() const { return types_; }  // Those met so far, rising.
 
  private:
   const Block& block_;
-  DescriptorContext<T> context_;
-  std::vector<std::size_t> types_;
+  EncoderContext<T> context_;
+  TableUse use_;
+  // This is set once so many types have been met that the pairs have no tables of their own.
+  bool shares_table_ = false;
   std::vector<std::optional<PackedEmbedding<T>>> embeddings_;
   std::vector<std::unique_ptr<PackedFunction<T>>> functions_;
 };

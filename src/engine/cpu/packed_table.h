@@ -1,4 +1,4 @@
-// A table of one or two parts, such as f and g, laid out for both ways of reading it.
+// A packed table is a table of one or two parts, such as f and g, in the layouts that kernels read.
 #pragma once
 
 #include <algorithm>
@@ -13,58 +13,61 @@
 
 namespace dpsinter::cpu {
 
+// Every table can be read one point at a time. Only some are also multiplied by moments.
+enum class TableUse { points, moments };
+
 template <typename T>
 class PackedTable {
  public:
-  PackedTable() = default;  // No intervals, so every pair lies beyond it.
-  PackedTable(const Kernels<T>& kernels, const Spline& table, std::size_t channels);
+  // Without a spline the table has no intervals, so every point lies beyond it.
+  PackedTable(const Kernels<T>& kernels, const Spline* spline, std::size_t channels, TableUse use);
 
-  std::size_t intervals() const { return spans_.size() - 1; }
-  std::size_t order() const { return order_; }  // Padded with zeros to a multiple of four.
+  std::size_t intervals() const { return intervals_; }
+  // The order is padded with zeros to a multiple of four.
+  std::size_t order() const { return order_; }
+  // Returns dt/dz.
+  T scale(std::size_t interval) const { return scales_[interval]; }
 
-  T scale(std::size_t interval) const { return spans_[interval].scale; }  // dt/dz
-
-  // Sets all of `place` but its row. An s beyond the table gets the interval intervals().
-  void locate(T s, TablePlace<T>& place) const {
-    std::uint32_t interval = first_guess_[cell_of(static_cast<float>(s))];
-    while (s >= spans_[interval].end) ++interval;
-    const Span& span = spans_[interval];
-    place.interval = interval;
-    place.scale = span.scale;
-    place.t = (s - span.middle) * span.scale;
+  // A z beyond the table gets the interval intervals().
+  TablePlace<T> locate(T z) const {
+    std::uint32_t interval = first_guess_[bucket_of(static_cast<float>(z))];
+    while (z >= starts_[interval + 1]) ++interval;
+    return {(z - middles_[interval]) * scales_[interval], scales_[interval], interval};
   }
 
-  // For one pair at a time: the rows [power] of f (part 0) or of g (part 1) in an interval.
+  // Returns the rows [power] of f (part 0) or of g (part 1) in an interval.
   Rows<const T> coefficients(std::size_t part, std::size_t interval) const {
     return {rows_[part].data() + interval * order_ * stride_, stride_};
   }
-  // For moments: the matrix [interval · power][channel] of f or g, and its transpose.
-  const PackedMatrix<T>& matrix(std::size_t part) const { return matrix_[part]; }
-  const PackedMatrix<T>& transposed(std::size_t part) const { return transposed_[part]; }
+
+  MomentTable<T> for_moments() const {
+    return {intervals_, order_, channels_, starts_.data(), middles_.data(), scales_.data(), pieces_.data()};
+  }
+  // An interval goes by moments if a tile has at least this many edges in it.
+  T least_crowd() const { return least_crowd_; }
 
  private:
-  struct Span {
-    T end;
-    T middle;
-    T scale;
-  };
+  void pack_pieces(const Kernels<T>& kernels, std::size_t parts);
+  void guess_intervals();
 
-  // The leading bits of a float32 make a logarithmic grid: 64 cells in each octave of s, from
-  // 2⁻²⁰ to 2¹². Few cells hold a knot, so the first guess is nearly always the answer.
-  static constexpr int cell_shift = 17;
-  static constexpr std::int32_t first_cell = (127 - 20) << 6;
-  static constexpr std::int32_t cells = 32 << 6;
-  static std::int32_t cell_of(float s) {
-    return std::clamp((std::bit_cast<std::int32_t>(s) >> cell_shift) - first_cell, 0, cells - 1);
+  // The leading bits of a float32 make a logarithmic grid: 64 buckets in each octave of z, from
+  // 2⁻²⁰ to 2¹². Few buckets hold a knot, so the first guess is nearly always the answer.
+  static constexpr int bucket_shift = 17;
+  static constexpr std::int32_t first_bucket = (127 - 20) << 6;
+  static constexpr std::int32_t buckets = 32 << 6;
+  static std::int32_t bucket_of(float z) {
+    return std::clamp((std::bit_cast<std::int32_t>(z) >> bucket_shift) - first_bucket, 0, buckets - 1);
   }
 
-  std::size_t order_ = 4;
-  std::size_t stride_ = 0;
-  std::vector<Span> spans_ = {{std::numeric_limits<T>::infinity(), 0, 0}};
-  std::array<std::uint16_t, cells> first_guess_{};
+  std::size_t intervals_;
+  std::size_t order_;
+  std::size_t channels_;
+  std::size_t stride_;
+  Buffer<T> starts_, middles_, scales_;
+  std::vector<std::uint16_t> first_guess_;
   std::array<Buffer<T>, 2> rows_;
-  std::array<PackedMatrix<T>, 2> matrix_;
-  std::array<PackedMatrix<T>, 2> transposed_;
+  Buffer<T> pieces_;
+  T least_crowd_ = 1;
 };
 
 }  // namespace dpsinter::cpu

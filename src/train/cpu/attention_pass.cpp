@@ -38,19 +38,19 @@ class AttentionPass final : public BlockPass<T> {
     environment_.push_back(row);
   }
 
-  void add_selection(std::span<const Site> sites, std::uint32_t centre) override {
+  void add_row(std::span<const Site> sites) override {
     if (this->rows_ == 0) {
       atoms_.clear();
       geometry_.clear();
       environment_.clear();
     }
     Atom& atom = atoms_.emplace_back(Atom{edges.size(), 0, environment_.size(), 0});
-    for (std::size_t type = 0; type < block_.ntypes; ++type) {
-      const std::span<const Neighbor> found = this->selection_.of_type(type);
-      CurveSum<T>* sum = found.empty() ? nullptr : this->sum_of(this->type_, type);
-      for (std::size_t j = 0; j < found.size() && sum != nullptr; ++j) {
+    for (const std::size_t type : this->batch_->types()) {
+      CurveSum<T>* sum = this->count_of(type) == 0 ? nullptr : this->sum_of(this->type_, type);
+      if (sum == nullptr) continue;
+      for (const Edge& edge : this->add_edges(sites, type)) {
         const PairGeometry& pair = geometry_.emplace_back(
-            block_, block_.pair(this->type_, type), this->add_edge(sites, centre, found[j]).offset,
+            block_, block_.pair(this->type_, type), edge.offset,
             family_.least_norm);
         add_slot(*sum, pair.variable.value, pair.row, 1);
       }

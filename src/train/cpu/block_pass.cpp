@@ -3,7 +3,8 @@
 namespace dpsinter::train {
 
 template <typename T>
-void BlockPass<T>::begin(std::size_t type) {
+void BlockPass<T>::begin(std::size_t type, const EdgeBatch<double>& batch) {
+  batch_ = &batch;
   type_ = type;
   rows_ = 0;
   edges.clear();
@@ -14,21 +15,22 @@ void BlockPass<T>::begin(std::size_t type) {
 }
 
 template <typename T>
-bool BlockPass<T>::add_centre(std::span<const Site> sites, std::uint32_t centre,
-                              std::span<const Neighbor> neighbors) {
-  const bool dropped =
-      selection_.select(sites, centre, neighbors, block_.range(), block_.sel, block_.ntypes);
-  add_selection(sites, centre);
+void BlockPass<T>::add_centre(std::span<const Site> sites) {
+  add_row(sites);
   ++rows_;
-  return dropped;
 }
 
 template <typename T>
-Edge& BlockPass<T>::add_edge(std::span<const Site> sites, std::uint32_t centre,
-                             const Neighbor& neighbor) {
-  const Site& site = sites[neighbor.site];
-  return edges.emplace_back(Edge{static_cast<std::uint32_t>(rows_), site.atom,
-                                 add(site.position, sites[centre].position, -1)});
+std::size_t BlockPass<T>::count_of(std::size_t type) const {
+  return std::ranges::binary_search(batch_->types(), type) ? batch_->of_type(type).count(rows_) : 0;
+}
+
+template <typename T>
+std::span<const Edge> BlockPass<T>::add_edges(std::span<const Site> sites, std::size_t type) {
+  const EdgeList<double>& list = batch_->of_type(type);
+  for (std::size_t j = list.starts[rows_]; j < list.starts[rows_ + 1]; ++j)
+    edges.push_back({static_cast<std::uint32_t>(rows_), sites[list.site[j]].atom, list.offset(j)});
+  return std::span(edges).last(list.count(rows_));
 }
 
 // As in model/slots.h.
@@ -40,7 +42,7 @@ auto BlockPass<T>::inert_slots() -> const std::vector<Inert>& {
     const TypePair& pair = block_.pair(type_, type);
     if (!pair.embedding) continue;
     const std::size_t count =
-        pair.exclusion == Exclusion::hidden ? 0 : selection_.of_type(type).size();
+        pair.exclusion == Exclusion::hidden ? 0 : count_of(type);
     const double fill = pair.exclusion == Exclusion::filled ? pair.mean : 0;
     if (count > 0 && !pair.interacts()) inert_.push_back({type, {fill, fill, fill, fill}, count});
     taken += count;

@@ -3,7 +3,8 @@
 
 #include <deque>
 
-#include "systems/neighbor_selection.h"
+#include "systems/edge_batch.h"
+#include "systems/site.h"
 #include "train/cpu/curve_sum.h"
 
 namespace dpsinter::train {
@@ -43,10 +44,10 @@ class BlockPass {
  public:
   virtual ~BlockPass() = default;
 
-  void begin(std::size_t type);
-  // Takes the neighbours within the model's largest cutoff. Returns whether any were dropped.
-  bool add_centre(std::span<const Site> sites, std::uint32_t centre,
-                  std::span<const Neighbor> neighbors);
+  // The pass refers to `batch` until its last row has been added.
+  void begin(std::size_t type, const EdgeBatch<double>& batch);
+  // Adds the next row of the batch. `sites` are those of that centre's frame.
+  void add_centre(std::span<const Site> sites);
 
   // The block has the columns of `input` from `column` on.
   void forward(Signal<T>& input, std::size_t column);
@@ -70,7 +71,10 @@ class BlockPass {
   };
   // Of the centre that is being added.
   const std::vector<Inert>& inert_slots();
-  Edge& add_edge(std::span<const Site> sites, std::uint32_t centre, const Neighbor& neighbor);
+  // Returns the number of that centre's neighbours of a type.
+  std::size_t count_of(std::size_t type) const;
+  // Appends that centre's edges to the neighbours of a type, and returns them.
+  std::span<const Edge> add_edges(std::span<const Site> sites, std::size_t type);
 
   // The sum of the curve of two types, or null if they have none. It is made on first use.
   CurveSum<T>* sum_of(std::size_t first, std::size_t second);
@@ -78,8 +82,8 @@ class BlockPass {
   // Those in use, and of them the ones whose terms move.
   std::vector<CurveSum<T>*> sums_, moving_sums_;
 
-  // Adds the edges and terms of centre `rows_`, from `selection_`.
-  virtual void add_selection(std::span<const Site> sites, std::uint32_t centre) = 0;
+  // Adds the edges and terms of centre `rows_`.
+  virtual void add_row(std::span<const Site> sites) = 0;
   // From the terms' gradients to the edges', and from the edges' changes to the terms'.
   virtual void collect() = 0;
   virtual void displace() = 0;
@@ -100,7 +104,7 @@ class BlockPass {
   const Block& block_;
   std::size_t type_ = 0;
   std::size_t rows_ = 0;
-  NeighborSelection selection_;
+  const EdgeBatch<double>* batch_ = nullptr;
   Signal<T> t_;  // Row k · rows_ + centre is T_k.
 
  private:

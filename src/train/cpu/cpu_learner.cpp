@@ -2,6 +2,7 @@
 // order. So the same input and thread count give the same bits.
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "core/error.h"
 #include "core/text.h"
@@ -221,12 +222,17 @@ class CpuLearner final : public Learner {
                    [&] { grids_[index].build(batch[index].frame(), model_.rcut()); });
     });
     centres_.clear();
+    scenes_.clear();
+    std::set<std::size_t> types;
     for (std::uint32_t frame = 0; frame < batch.size(); ++frame) {
+      scenes_.push_back({&batch[frame].frame(), &grids_[frame]});
+      types.insert(grids_[frame].types().begin(), grids_[frame].types().end());
       for (const std::uint32_t index : grids_[frame].centres()) {
         const Site& site = grids_[frame].sites()[index];
         centres_.push_back({frame, index, site.atom, static_cast<std::uint32_t>(site.type)});
       }
     }
+    types_.assign(types.begin(), types.end());
     std::ranges::stable_sort(centres_, {}, &Centre::type);
   }
 
@@ -245,7 +251,7 @@ class CpuLearner final : public Learner {
           std::ranges::upper_bound(rest, rest[0].type, {}, &Centre::type) - rest.begin();
       const std::size_t count = alike / ((alike - 1) / Group<T>::max_rows + 1);
       if (worker.groups.size() == worker.used) worker.groups.emplace_back(loaded_);
-      worker.groups[worker.used].predict(batch, grids_, rest.first(count), worker.results);
+      worker.groups[worker.used].predict(batch, scenes_, types_, rest.first(count), worker.results);
       rest = rest.subspan(count);
     }
   }
@@ -260,6 +266,8 @@ class CpuLearner final : public Learner {
   bool blocks_loaded_ = false;
   std::vector<bool> fitting_loaded_;
   std::vector<NeighborGrid> grids_;
+  std::vector<Scene> scenes_;
+  std::vector<std::size_t> types_;
   std::vector<Centre> centres_;  // By type.
   std::vector<Worker> workers_;
   std::size_t active_ = 0;

@@ -7,7 +7,7 @@ namespace dpsinter::train {
 
 template <typename T>
 Group<T>::Group(const LoadedModel<T>& loaded)
-    : loaded_(loaded), model_(*loaded.model), net_(*loaded.kernels, loaded.traces) {
+    : BatchPass(*loaded.model), loaded_(loaded), net_(*loaded.kernels, loaded.traces) {
   std::size_t column = 0;
   for (const LoadedBlock<T>& block : loaded.blocks) {
     blocks_.push_back(std::visit([&](const auto& family) { return make_pass(block, family); },
@@ -17,78 +17,95 @@ Group<T>::Group(const LoadedModel<T>& loaded)
 }
 
 template <typename T>
-void Group<T>::gather(const Batch& batch, std::span<const NeighborGrid> grids,
-                      std::span<Result> results) {
-  for (const auto& block : blocks_) block->begin(type_);
-  tables_.resize(std::max(tables_.size(), centres_.size()));
-  for (std::size_t row = 0; row < centres_.size(); ++row) {
-    const Centre& centre = centres_[row];
-    const std::vector<Site>& sites = grids[centre.frame].sites();
-    try {
-      std::span<Neighbor> neighbors = grids[centre.frame].find(centre.site, buffer_);
-      bool dropped = keep_nearest(sites, model_.max_neighbors, neighbors);
-      for (const auto& block : blocks_) dropped |= block->add_centre(sites, centre.site, neighbors);
-      tables_[row].prepare(model_, sites, centre.site, neighbors);
-      results[centre.frame].overflowed_atoms += dropped ? 1 : 0;
-    } catch (const Error& error) {
-      const Example& example = batch[centre.frame];
-      fail("{}: {}", describe_frame(*example.system, example.index), error.what());
-    }
+void Group<T>::predict(const Batch& batch, std::span<const Scene> scenes, std::span<const std::size_t> types,
+                       std::span<const Centre> centres, std::span<Result> results) {
+  batch_ = &batch;
+  results_ = results;
+  shares_.assign(centres.size(), {});
+  run(scenes, types, centres);
+}
+
+template <typename T>
+void Group<T>::gather(std::size_t row) {
+  try {
+    BatchPass::gather(row);
+  } catch (const Error& error) {
+    const Example& example = (*batch_)[centres_[row].scene];
+    fail("{}: {}", describe_frame(*example.system, example.index), error.what());
   }
 }
 
 template <typename T>
-void Group<T>::set_parameters(const Batch& batch) {
+void Group<T>::note_overflow(const Centre& centre, std::span<const Neighbor> /*found*/) {
+  ++results_[centre.scene].overflowed_atoms;
+}
+
+template <typename T>
+void Group<T>::encode() {
+  const Head& head = model_.energy();
+  net_.begin(loaded_.fittings[head.net_index[type()]], (head.subtracts_vacuum[type()] ? 2 : 1) * centres_.size());
+  for (std::size_t b = 0; b < blocks_.size(); ++b) {
+    blocks_[b]->begin(type(), edges_[b]);
+    for (const Centre& centre : centres_) blocks_[b]->add_centre(scenes_[centre.scene].search->sites());
+    blocks_[b]->forward(net_.input(), columns_[b]);
+  }
   const Matrix<T>& input = net_.input().value;
-  for (std::size_t row = 0; row < input.rows(); ++row) {
-    const Centre& centre = centres_[row % centres_.size()];
-    const Frame& frame = batch[centre.frame].frame();
-    T* out =
-        std::ranges::copy(model_.type_input_of(type_), input[row] + model_.descriptor_size()).out;
-    const auto append = [&](const InputScaling& scaling, const double* values) {
-      for (std::size_t i = 0; i < scaling.size(); ++i)
-        *out++ = static_cast<T>((values[i] - scaling.mean[i]) * scaling.inverse_std[i]);
-    };
-    append(model_.fparam, model_.fparam.or_defaults(frame.fparam).data());
-    append(model_.aparam, frame.aparam.data() + centre.atom * model_.aparam.size());
+  for (std::size_t row = 0; row < input.rows(); ++row)
+    write_parameters(centres_[row % centres_.size()], input[row] + model_.descriptor_size());
+}
+
+template <typename T>
+void Group<T>::run_net(std::span<double> outputs, std::span<double> vacuum) {
+  net_.forward();
+  const Matrix<T>& output = net_.output().value;
+  for (std::size_t row = 0; row < centres_.size(); ++row) {
+    outputs[row] = output[row][0];
+    vacuum[row] = output.rows() > centres_.size() ? output[centres_.size() + row][0] : 0;
+  }
+}
+
+template <typename T>
+void Group<T>::add_energy(std::size_t row, double energy, double learnt) {
+  const Centre& centre = centres_[row];
+  const ShortRangeTerm& table = short_range_[row];
+  results_[centre.scene].atomic_energy[centre.atom] = energy;
+  shares_[row].value = table.network_share();
+  // A pair's gradient is linear in the network's energy, with the share's gradient as its slope.
+  const auto pairs = table.pairs(learnt);
+  const auto raised = table.pairs(learnt + 1);
+  const std::vector<Site>& sites = scenes_[centre.scene].search->sites();
+  for (std::size_t j = 0; j < pairs.size(); ++j) {
+    Edge edge{static_cast<std::uint32_t>(row), sites[pairs[j].site].atom, pairs[j].offset, pairs[j].gradient};
+    add_force(edge);
+    edge.vector = add(raised[j].gradient, pairs[j].gradient, -1);
+    shares_[row].edges.push_back(edge);
   }
 }
 
 template <typename T>
 void Group<T>::seed(Matrix<T>& by_output, std::size_t row, double value) const {
-  by_output[row][0] = static_cast<T>(value * readout_of(model_.energy(), type_).scale);
+  by_output[row][0] = static_cast<T>(value);
   if (by_output.rows() > centres_.size()) by_output[centres_.size() + row][0] = -by_output[row][0];
 }
 
 template <typename T>
-void Group<T>::finish_energies(std::span<const NeighborGrid> grids, std::span<Result> results) {
-  const Matrix<T>& output = net_.output().value;
-  shares_.assign(centres_.size(), {});
-  for (std::uint32_t row = 0; row < centres_.size(); ++row) {
-    const Centre& centre = centres_[row];
-    const double vacuum = output.rows() > centres_.size() ? output[centres_.size() + row][0] : 0;
-    const double energy = readout_of(model_.energy(), type_).value(output[row][0], vacuum);
-    const ShortRangeTerm& table = tables_[row];
-    results[centre.frame].atomic_energy[centre.atom] = table.energy(energy);
-    shares_[row].value = table.network_share();
-    seed(net_.output().by, row, table.network_share());
-    // A pair's gradient is linear in the network's energy, with the share's gradient as its slope.
-    const auto pairs = table.pairs(energy);
-    const auto raised = table.pairs(energy + 1);
-    for (std::size_t j = 0; j < pairs.size(); ++j) {
-      Edge edge{row, grids[centre.frame].sites()[pairs[j].site].atom, pairs[j].offset,
-                pairs[j].gradient};
-      add_force(edge, results);
-      edge.vector = add(raised[j].gradient, pairs[j].gradient, -1);
-      shares_[row].edges.push_back(edge);
-    }
+void Group<T>::net_backward(std::span<const double> grad_outputs) {
+  for (std::size_t row = 0; row < centres_.size(); ++row) seed(net_.output().by, row, grad_outputs[row]);
+  net_.backward();
+}
+
+template <typename T>
+void Group<T>::decode() {
+  for (std::size_t b = 0; b < blocks_.size(); ++b) {
+    blocks_[b]->backward(net_.input(), columns_[b]);
+    for (const Edge& edge : blocks_[b]->edges) add_force(edge);
   }
 }
 
 template <typename T>
-void Group<T>::add_force(const Edge& edge, std::span<Result> results) const {
+void Group<T>::add_force(const Edge& edge) const {
   const Centre& centre = centres_[edge.row];
-  Result& result = results[centre.frame];
+  Result& result = results_[centre.scene];
   const Vec3 gradient = edge.vector;
   const Vec3 offset = edge.offset;
   for (std::size_t a = 0; a < 3; ++a) {
@@ -102,7 +119,7 @@ void Group<T>::add_force(const Edge& edge, std::span<Result> results) const {
 template <typename T>
 Vec3 Group<T>::change_of(const Edge& edge, std::span<const Sensitivity> by_frame) const {
   const Centre& centre = centres_[edge.row];
-  const Sensitivity& by = by_frame[centre.frame];
+  const Sensitivity& by = by_frame[centre.scene];
   Vec3 change;
   for (std::size_t a = 0; a < 3; ++a) {
     change[a] =
@@ -113,37 +130,19 @@ Vec3 Group<T>::change_of(const Edge& edge, std::span<const Sensitivity> by_frame
 }
 
 template <typename T>
-void Group<T>::predict(const Batch& batch, std::span<const NeighborGrid> grids,
-                       std::span<const Centre> centres, std::span<Result> results) {
-  centres_ = centres;
-  type_ = centres[0].type;
-  gather(batch, grids, results);
-  net_.begin(loaded_.fittings[model_.energy().net_index[type_]],
-             (model_.energy().subtracts_vacuum[type_] ? 2 : 1) * centres.size());
-  for (std::size_t b = 0; b < blocks_.size(); ++b) blocks_[b]->forward(net_.input(), columns_[b]);
-  set_parameters(batch);
-  net_.forward();
-  finish_energies(grids, results);
-  net_.backward();
-  for (std::size_t b = 0; b < blocks_.size(); ++b) {
-    blocks_[b]->backward(net_.input(), columns_[b]);
-    for (const Edge& edge : blocks_[b]->edges) add_force(edge, results);
-  }
-}
-
-template <typename T>
 void Group<T>::add_gradient(std::span<const Sensitivity> by_frame, Gradient<T>& gradient) {
   for (std::size_t b = 0; b < blocks_.size(); ++b) {
     for (Edge& edge : blocks_[b]->edges) edge.vector = change_of(edge, by_frame);
     blocks_[b]->tangent(net_.input(), columns_[b]);
   }
   net_.tangent();
+  const double scale = readout_of(model_.energy(), type()).scale;
   for (std::size_t row = 0; row < centres_.size(); ++row) {
-    const Sensitivity& by = by_frame[centres_[row].frame];
+    const Sensitivity& by = by_frame[centres_[row].scene];
     double value = (by.energy + by.atomic_energy[centres_[row].atom]) * shares_[row].value;
     for (const Edge& edge : shares_[row].edges)
       value += dot(edge.vector, change_of(edge, by_frame));
-    seed(net_.output().by_tangent, row, value);
+    seed(net_.output().by_tangent, row, scale * value);
   }
   const bool types_train = loaded_.layout->trains(model_.type_input);
   net_.add_gradient(gradient.narrow.data(),
@@ -153,7 +152,7 @@ void Group<T>::add_gradient(std::span<const Sensitivity> by_frame, Gradient<T>& 
     blocks_[b]->add_gradient(net_.input(), columns_[b], gradient);
   if (!types_train) return;
   const std::size_t width = model_.type_input_size();
-  T* by_type = &gradient.narrow[loaded_.layout->offset(model_.type_input) + type_ * width];
+  T* by_type = &gradient.narrow[loaded_.layout->offset(model_.type_input) + type() * width];
   const Matrix<T>& by_input = net_.input().by_tangent;
   for (std::size_t row = 0; row < by_input.rows(); ++row)
     add_scaled<T>(by_type, by_input[row] + model_.descriptor_size(), 1, width);
@@ -164,11 +163,11 @@ void Group<T>::trace(const std::function<bool(Trace::Place, std::size_t)>& wante
                      const std::function<void(const Trace&)>& visit) const {
   const auto offer = [&](Trace::Place place, std::size_t index, const Parts<T>& parts) {
     if (!wanted(place, index)) return;
-    Trace trace{place, index, type_, parts[0]->columns()};
+    Trace trace{place, index, type(), parts[0]->columns()};
     const std::array copies = {&trace.value, &trace.by, &trace.tangent, &trace.by_tangent};
     for (std::size_t row = 0; row < parts[0]->rows(); ++row) {
       const Centre& centre = centres_[row % centres_.size()];
-      trace.rows.push_back({centre.frame, centre.atom});
+      trace.rows.push_back({centre.scene, centre.atom});
       for (std::size_t i = 0; i < parts.size(); ++i)
         copies[i]->insert(copies[i]->end(), (*parts[i])[row], (*parts[i])[row] + trace.columns);
     }
@@ -176,7 +175,7 @@ void Group<T>::trace(const std::function<bool(Trace::Place, std::size_t)>& wante
   };
   for (std::size_t b = 0; b < blocks_.size(); ++b)
     offer(Trace::Place::moments, b, parts_of(blocks_[b]->moments()));
-  for (std::size_t layer = 0; layer < model_.energy().net_of(type_).layers.size(); ++layer) {
+  for (std::size_t layer = 0; layer < model_.energy().net_of(type()).layers.size(); ++layer) {
     offer(Trace::Place::input, layer, net_.input_of(layer));
     offer(Trace::Place::sum, layer, net_.sum_of(layer));
   }

@@ -1,7 +1,8 @@
-// Centres of one type, from any frames of a batch, through the whole model.
+// A group is the trainer's batch pass. It takes centres of one type, from any frames of a batch,
+// through the whole model, and then gives the loss's gradient by the weights.
 #pragma once
 
-#include "engine/short_range.h"
+#include "engine/cpu/batch_pass.h"
 #include "train/cpu/block_pass.h"
 
 namespace dpsinter::train {
@@ -17,23 +18,20 @@ struct LoadedModel {
   bool traces = false;
 };
 
-struct Centre {
-  std::uint32_t frame;
-  std::uint32_t site;
-  std::uint32_t atom;
-  std::uint32_t type;
-};
+using cpu::Centre;
+using cpu::Scene;
 
 template <typename T>
-class Group {
+class Group final : public cpu::BatchPass<double> {
  public:
   // Enough to use each weight well, and few enough for their rows to stay in cache.
   static constexpr std::size_t max_rows = 192;
 
   explicit Group(const LoadedModel<T>& loaded);
 
-  // Adds to the atomic energies, forces and virials, which are by frame. Refers to `centres`.
-  void predict(const Batch& batch, std::span<const NeighborGrid> grids,
+  // Adds to the atomic energies, forces and virials, which are by frame. There is a scene for each
+  // frame, and `types` holds the types of all. The group refers to the scenes and the centres.
+  void predict(const Batch& batch, std::span<const Scene> scenes, std::span<const std::size_t> types,
                std::span<const Centre> centres, std::span<Result> results);
   void add_gradient(std::span<const Sensitivity> by_frame, Gradient<T>& gradient);
   // As Learner::trace().
@@ -47,23 +45,25 @@ class Group {
     std::vector<Edge> edges;
   };
 
-  void gather(const Batch& batch, std::span<const NeighborGrid> grids, std::span<Result> results);
-  void set_parameters(const Batch& batch);
-  void finish_energies(std::span<const NeighborGrid> grids, std::span<Result> results);
-  void add_force(const Edge& edge, std::span<Result> results) const;
+  void gather(std::size_t row) override;
+  void note_overflow(const Centre& centre, std::span<const Neighbor> found) override;
+  void encode() override;
+  void run_net(std::span<double> outputs, std::span<double> vacuum) override;
+  void add_energy(std::size_t row, double energy, double learnt) override;
+  void net_backward(std::span<const double> grad_outputs) override;
+  void decode() override;
+
+  void add_force(const Edge& edge) const;
   Vec3 change_of(const Edge& edge, std::span<const Sensitivity> by_frame) const;
   // With `atom_ener`, each centre has a second row, with no descriptor, that is subtracted.
   void seed(Matrix<T>& by_output, std::size_t row, double value) const;
 
   const LoadedModel<T>& loaded_;
-  const Model& model_;
   std::vector<std::unique_ptr<BlockPass<T>>> blocks_;
   std::vector<std::size_t> columns_;  // Where each block's start.
   NetPass<T> net_;
-  std::span<const Centre> centres_;
-  std::size_t type_ = 0;
-  std::vector<Neighbor> buffer_;
-  std::vector<ShortRangeTerm> tables_;
+  const Batch* batch_ = nullptr;
+  std::span<Result> results_;
   std::vector<Share> shares_;
 };
 

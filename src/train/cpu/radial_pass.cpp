@@ -21,15 +21,15 @@ class RadialPass final : public BlockPass<T> {
     double z_slope;
   };
 
-  void add_selection(std::span<const Site> sites, std::uint32_t centre) override {
+  void add_row(std::span<const Site> sites) override {
     const auto row = static_cast<std::uint32_t>(this->rows_);
     geometry_.resize(edges.size());
-    for (std::size_t type = 0; type < block_.ntypes; ++type) {
-      const std::span<const Neighbor> found = this->selection_.of_type(type);
-      CurveSum<T>* sum = found.empty() ? nullptr : this->sum_of(this->type_, type);
-      for (std::size_t j = 0; j < found.size() && sum != nullptr; ++j) {
-        const auto index = static_cast<std::uint32_t>(edges.size());
-        const Vec3 offset = this->add_edge(sites, centre, found[j]).offset;
+    for (const std::size_t type : this->batch_->types()) {
+      CurveSum<T>* sum = this->count_of(type) == 0 ? nullptr : this->sum_of(this->type_, type);
+      if (sum == nullptr) continue;
+      for (const Edge& edge : this->add_edges(sites, type)) {
+        const auto index = static_cast<std::uint32_t>(geometry_.size());
+        const Vec3 offset = edge.offset;
         const double r = norm(offset);
         const Dual z = table_variable(block_, r);
         geometry_.push_back({1 / r, 1 / (r + block_.protection), z.slope});

@@ -21,15 +21,15 @@ class ThreeBodyPass final : public BlockPass<T> {
     std::uint32_t end;
   };
 
-  void add_selection(std::span<const Site> sites, std::uint32_t centre) override {
+  void add_row(std::span<const Site> sites) override {
     if (edges.empty()) geometry_.clear();
     std::vector<Run> runs;
-    for (std::size_t type = 0; type < block_.ntypes; ++type) {
+    for (const std::size_t type : this->batch_->types()) {
       const TypePair& types = block_.pair(this->type_, type);
-      if (types.exclusion != Exclusion::none || this->selection_.of_type(type).empty()) continue;
+      if (types.exclusion != Exclusion::none || this->count_of(type) == 0) continue;
       const auto begin = static_cast<std::uint32_t>(edges.size());
-      for (const Neighbor& neighbor : this->selection_.of_type(type))
-        geometry_.emplace_back(block_, types, this->add_edge(sites, centre, neighbor).offset);
+      for (const Edge& edge : this->add_edges(sites, type))
+        geometry_.emplace_back(block_, types, edge.offset);
       runs.push_back({type, begin, static_cast<std::uint32_t>(edges.size())});
     }
     for (std::size_t a = 0; a < runs.size(); ++a) {

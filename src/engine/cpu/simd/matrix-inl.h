@@ -17,7 +17,7 @@ constexpr std::size_t fetch_step =
 template <Layout kLayout, typename T>
 HWY_INLINE Rows<T> from(Rows<T> a, std::size_t row, std::size_t k) {
   if constexpr (kLayout == Layout::transposed) return a.from_row(k).from_column(row);
-  return a.from_row(row).from_column(kLayout == Layout::interleaved ? 4 * k : k);
+  return a.from_row(row).from_column(k);
 }
 
 template <typename T>
@@ -154,8 +154,33 @@ void multiply_with(const Product<T>& p) {
 template <typename T>
 void multiply(const Product<T>& product) {
   if (product.layout == Layout::plain) return multiply_with<T, Layout::plain>(product);
-  if (product.layout == Layout::interleaved) return multiply_with<T, Layout::interleaved>(product);
   multiply_with<T, Layout::transposed>(product);
+}
+
+// A net's last layer adds terms of both signs to a small sum, so it works in float64.
+template <typename T>
+void wide_dots(Rows<T> x, std::size_t rows, const double* weights, std::size_t width, double* out,
+               std::size_t stride) {
+  const Tag<double> d;
+  const hn::Rebind<T, Tag<double>> narrow;
+  for (std::size_t row = 0; row < rows; ++row) {
+    Vec<double> sum[2] = {hn::Zero(d), hn::Zero(d)};
+    for (std::size_t first = 0; first < width; first += 2 * lanes<double>) {
+      DPSINTER_UNROLL
+      for (std::size_t half = 0; half < 2; ++half) {
+        const std::size_t i = first + half * lanes<double>;
+        Vec<double> value;
+        if constexpr (sizeof(T) == 4) {
+          value = hn::PromoteTo(d, hn::LoadU(narrow, x[row] + i));
+        } else {
+          value = hn::LoadU(narrow, x[row] + i);
+        }
+        if (i + lanes<double> > width) value = first_of<double>(width - std::min(i, width), value);
+        sum[half] = hn::MulAdd(value, hn::LoadU(d, weights + i), sum[half]);
+      }
+    }
+    out[row * stride] = sum_of<double>(hn::Add(sum[0], sum[1]));
+  }
 }
 
 // Of a square. Each round deals the even lanes of all rows into the first half of them.

@@ -1,4 +1,4 @@
-#include "engine/cpu/attention_layer.h"
+#include "engine/cpu/blocks/attention_layer.h"
 
 namespace dpsinter::cpu {
 namespace {

@@ -6,10 +6,9 @@
 // cheaper than keeping them.
 #include <cmath>
 
-#include "engine/cpu/families.h"
+#include "engine/cpu/blocks/families.h"
 #include "engine/cpu/packed_function.h"
 #include "engine/pair_geometry.h"
-#include "systems/neighbor_selection.h"
 
 namespace dpsinter::cpu {
 namespace {
@@ -43,29 +42,23 @@ struct TripletTable {
 };
 
 template <typename T>
-class ThreeBodyDescriptor final : public Descriptor<T> {
+class ThreeBodyEncoder final : public Encoder<T> {
  public:
-  ThreeBodyDescriptor(const Block& block, const DescriptorContext<T>& context)
-      : block_(block), kernels_(context.kernels), functions_(block, context) {}
-
-  std::vector<std::size_t> columns() const override {
-    std::vector<std::size_t> columns(block_.channels);
-    for (std::size_t m = 0; m < columns.size(); ++m) columns[m] = m;
-    return columns;
-  }
+  ThreeBodyEncoder(const Block& block, const EncoderContext<T>& context)
+      : block_(block), kernels_(context.kernels), functions_(block, context, TableUse::points) {}
 
   void prepare(const std::vector<std::size_t>& types, int threads) override {
     functions_.prepare(types, threads);
     tables_.clear();
-    for (const std::size_t a : functions_.types()) {
-      for (const std::size_t b : functions_.types()) {
+    for (const std::size_t a : types) {
+      for (const std::size_t b : types) {
         if (const auto* function = functions_.find(a, b))
           tables_.emplace_back(kernels_, *function, a, b, block_.channels);
       }
     }
   }
 
-  std::unique_ptr<DescriptorPass<T>> make_pass() const override {
+  std::unique_ptr<EncoderPass<T>> make_pass() const override {
     return std::make_unique<Pass>(*this);
   }
 
@@ -79,66 +72,61 @@ class ThreeBodyDescriptor final : public Descriptor<T> {
 };
 
 template <typename T>
-class ThreeBodyDescriptor<T>::Pass final : public DescriptorPass<T> {
+class ThreeBodyEncoder<T>::Pass final : public EncoderPass<T> {
  public:
-  explicit Pass(const ThreeBodyDescriptor& shared)
+  explicit Pass(const ThreeBodyEncoder& shared)
       : shared_(shared), block_(shared.block_), kernels_(shared.kernels_) {}
 
-  void begin(std::size_t type) override {
-    type_ = type;
-    centres_.clear();
-    sites_.clear();
-    pairs_.clear();
-    starts_.assign(1, 0);
-  }
-
-  bool add_centre(std::span<const Site> sites, std::uint32_t centre,
-                  std::span<const Neighbor> neighbors) override {
-    const bool dropped =
-        selection_.select(sites, centre, neighbors, block_.range(), block_.sel, block_.ntypes);
-    centres_.push_back(centre);
-    for (std::size_t type = 0; type < block_.ntypes; ++type) {
-      const TypePair& types = block_.pair(type_, type);
-      for (const Neighbor& neighbor : selection_.of_type(type)) {
-        if (types.exclusion != Exclusion::none) break;
-        sites_.push_back(neighbor.site);
-        pairs_.emplace_back(block_, types,
-                            add(sites[neighbor.site].position, sites[centre].position, -1));
-      }
-      starts_.push_back(pairs_.size());
-    }
-    return dropped;
-  }
-
-  void forward(Rows<T> descriptor) override {
-    const std::size_t rows = centres_.size();
+  void forward(std::size_t type, const EdgeBatch<T>& edges, Rows<T> features) override {
+    list_edges(type, edges);
     const Rows<T> vectors = rows_in(vectors_, 3, pairs_.size());
     for (std::size_t j = 0; j < pairs_.size(); ++j) {
       for (std::size_t k = 0; k < 3; ++k) vectors[k][j] = static_cast<T>(pairs_[j].row[k + 1]);
     }
-    const Rows<T> sums = rows_in(sums_, rows, block_.channels);
-    std::fill_n(sums.data, rows * sums.stride, T{0});
+    std::fill(features[0], features[4 * rows_], T{0});
     depths_.clear();
-    for (const TripletTable<T>& table : shared_.tables_) add_table(table, sums);
-    for (std::size_t row = 0; row < rows; ++row)
-      std::copy_n(sums[row], block_.channels, descriptor[row]);
+    for (const TripletTable<T>& table : shared_.tables_) add_table(table, scalar_parts(features));
   }
 
-  void backward(Rows<T> by_descriptor, std::span<const Site> sites, SiteSums& sums) override {
-    const Rows<T> by_vector = rows_in(by_vectors_, 3, pairs_.size());
-    std::fill_n(by_vector.data, 3 * by_vector.stride, T{0});
+  void backward(const EdgeBatch<T>& edges, Rows<T> grad_features, ForceSums& forces) override {
+    const Rows<T> grad_vector = rows_in(grad_vectors_, 3, pairs_.size());
+    std::fill_n(grad_vector.data, 3 * grad_vector.stride, T{0});
     for (std::size_t index = 0; index < depths_.size(); ++index)
-      read_table(shared_.tables_[index], depths_[index], by_descriptor, by_vector);
-    for (std::size_t row = 0, j = 0; row < centres_.size(); ++row) {
+      read_table(shared_.tables_[index], depths_[index], scalar_parts(grad_features), grad_vector);
+    for (std::size_t row = 0, j = 0; row < rows_; ++row) {
       for (; j < starts_[(row + 1) * block_.ntypes]; ++j) {
         const Vec3 gradient =
-            pairs_[j].backward({{0, by_vector[0][j], by_vector[1][j], by_vector[2][j]}});
-        sums.add_pair(sites, centres_[row], sites_[j], gradient);
+            pairs_[j].backward({{0, grad_vector[0][j], grad_vector[1][j], grad_vector[2][j]}});
+        forces.add_edge(edges.centres()[row], sites_[j], pairs_[j].offset, gradient);
       }
     }
   }
 
  private:
+  // The features of this family have no vector part.
+  static Rows<T> scalar_parts(Rows<T> features) { return {features.data, 4 * features.stride}; }
+
+  // Triplets need all the edges of a centre side by side, whatever their types.
+  void list_edges(std::size_t type, const EdgeBatch<T>& edges) {
+    rows_ = edges.rows();
+    sites_.clear();
+    pairs_.clear();
+    starts_.assign(1, 0);
+    for (std::size_t row = 0; row < rows_; ++row) {
+      for (std::size_t neighbor = 0; neighbor < block_.ntypes; ++neighbor) {
+        const TypePair& types = block_.pair(type, neighbor);
+        if (types.exclusion == Exclusion::none && std::ranges::binary_search(edges.types(), neighbor)) {
+          const EdgeList<T>& list = edges.of_type(neighbor);
+          for (std::size_t edge = list.starts[row]; edge < list.starts[row + 1]; ++edge) {
+            sites_.push_back(list.site[edge]);
+            pairs_.emplace_back(block_, types, list.offset(edge));
+          }
+        }
+        starts_.push_back(pairs_.size());
+      }
+    }
+  }
+
   // One centre's triplets of two types. With one type, each two neighbours come once and count
   // twice.
   Triplets<T> triplets_of(const TripletTable<T>& table, std::size_t row) {
@@ -168,8 +156,7 @@ class ThreeBodyDescriptor<T>::Pass final : public DescriptorPass<T> {
     std::size_t used = 0;
     beyond_.clear();
     for (std::size_t i = 0; i < triplets.count; ++i) {
-      TablePlace<T> place;
-      packed.locate(std::abs(triplets.x[i]), place);
+      const TablePlace<T> place = packed.locate(std::abs(triplets.x[i]));
       triplets.t[i] = place.t;
       triplets.set[i] = 2 * place.interval + (triplets.x[i] < 0 ? 1 : 0);
       if (place.interval < intervals) {
@@ -182,7 +169,7 @@ class ThreeBodyDescriptor<T>::Pass final : public DescriptorPass<T> {
   }
 
   void add_table(const TripletTable<T>& table, Rows<T> sums) {
-    const std::size_t rows = centres_.size();
+    const std::size_t rows = rows_;
     const std::size_t order = table.function->table().order();
     // Triplets beyond the table go to two more sets, which nothing reads.
     const Rows<T> moments = rows_in(moments_, rows, table.depth + 2 * order);
@@ -205,56 +192,54 @@ class ThreeBodyDescriptor<T>::Pass final : public DescriptorPass<T> {
     kernels_.multiply(product);
   }
 
-  void read_table(const TripletTable<T>& table, std::size_t depth, Rows<T> by_descriptor,
-                  Rows<T> by_vector) {
+  void read_table(const TripletTable<T>& table, std::size_t depth, Rows<T> grad_features,
+                  Rows<T> grad_vector) {
     const std::size_t order = table.function->table().order();
-    const Rows<T> polynomials = rows_in(moments_, centres_.size(), table.depth + 2 * order);
-    Product<T> product = table.slopes.product(by_descriptor, polynomials, centres_.size());
+    const Rows<T> polynomials = rows_in(moments_, rows_, table.depth + 2 * order);
+    Product<T> product = table.slopes.product(grad_features, polynomials, rows_);
     product.columns = depth;
     kernels_.multiply(product);
-    for (std::size_t row = 0; row < centres_.size(); ++row) {
+    for (std::size_t row = 0; row < rows_; ++row) {
       const Triplets<T> triplets = triplets_of(table, row);
       locate(table, triplets);
       kernels_.read_powers(triplets, order, polynomials[row]);
       table.function->from_embedding(
           beyond_.size(), [&](std::size_t i) { return triplets.x[beyond_[i]]; }, true, work_,
           [&](std::size_t i, Rows<T> part) {
-            T by_x = 0;
+            T grad_x = 0;
             for (std::size_t m = 0; m < block_.channels; ++m)
-              by_x += by_descriptor[row][m] * part[2][m];
-            triplets.t[beyond_[i]] = by_x * triplets.weight[beyond_[i]];
+              grad_x += grad_features[row][m] * part[2][m];
+            triplets.t[beyond_[i]] = grad_x * triplets.weight[beyond_[i]];
           });
-      kernels_.products_back(triplets, by_vector);
+      kernels_.products_back(triplets, grad_vector);
     }
   }
 
-  const ThreeBodyDescriptor& shared_;
+  const ThreeBodyEncoder& shared_;
   const Block& block_;
   const Kernels<T>& kernels_;
-  std::size_t type_ = 0;
-  NeighborSelection selection_;
-  std::vector<std::uint32_t> centres_;
+  std::size_t rows_ = 0;
   std::vector<std::size_t> starts_;  // Of the neighbours of [row][type], and then their number.
   std::vector<std::uint32_t> sites_;
   std::vector<PairGeometry> pairs_;
   std::vector<std::size_t> depths_;  // The rows of each table that the batch uses.
   std::vector<std::uint32_t> sets_;
   std::vector<std::size_t> beyond_;
-  Buffer<T> vectors_, by_vectors_, sums_, moments_, scratch_;
+  Buffer<T> vectors_, grad_vectors_, moments_, scratch_;
   typename PackedFunction<T>::Work work_;
 };
 
 }  // namespace
 
 template <typename T>
-std::unique_ptr<Descriptor<T>> make_three_body(const Block& block,
-                                               const DescriptorContext<T>& context) {
-  return std::make_unique<ThreeBodyDescriptor<T>>(block, context);
+std::unique_ptr<Encoder<T>> make_three_body(const Block& block,
+                                               const EncoderContext<T>& context) {
+  return std::make_unique<ThreeBodyEncoder<T>>(block, context);
 }
 
-template std::unique_ptr<Descriptor<float>> make_three_body(const Block&,
-                                                            const DescriptorContext<float>&);
-template std::unique_ptr<Descriptor<double>> make_three_body(const Block&,
-                                                             const DescriptorContext<double>&);
+template std::unique_ptr<Encoder<float>> make_three_body(const Block&,
+                                                            const EncoderContext<float>&);
+template std::unique_ptr<Encoder<double>> make_three_body(const Block&,
+                                                             const EncoderContext<double>&);
 
 }  // namespace dpsinter::cpu

@@ -1,0 +1,63 @@
+// An engine pass is the batch pass of one thread of the CPU engine.
+#pragma once
+
+#include "core/progress.h"
+#include "engine/cpu/batch_pass.h"
+#include "engine/cpu/packed_model.h"
+
+namespace dpsinter::cpu {
+
+template <typename T>
+class EnginePass final : public BatchPass<T> {
+ public:
+  // The pass refers to `packed`.
+  explicit EnginePass(const PackedModel<T>& packed);
+
+  // Starts a frame. The pass will write the energy and any descriptor of its centres to `result`.
+  void begin(const Scene& scene, Result& result);
+  // Runs a batch of centres of one type, and adds their forces to `forces`.
+  void compute(std::span<const Centre> centres, ForceSums& forces);
+
+  // These two are about the centres since begin() that had more neighbours than slots.
+  std::size_t overflowed = 0;
+  std::vector<std::size_t> needed_sel;
+  // The profile is the total over all frames.
+  Profile profile;
+
+ private:
+  using BatchPass<T>::model_;
+  using BatchPass<T>::centres_;
+  using BatchPass<T>::edges_;
+
+  struct BlockState {
+    std::unique_ptr<EncoderPass<T>> encoder;
+    Buffer<T> features;
+    Buffer<T> grad_features;
+  };
+
+  void note_overflow(const Centre& centre, std::span<const Neighbor> found) override;
+  void encode() override;
+  void run_net(std::span<double> outputs, std::span<double> vacuum) override;
+  void add_energy(std::size_t row, double energy, double learnt) override;
+  void net_backward(std::span<const double> grad_outputs) override;
+  void decode() override;
+  void end_stage(Stage stage) override;
+
+  Rows<T> features_in(Buffer<T>& buffer, std::size_t block) const;
+  Rows<T> input_in(Buffer<T>& buffer) const;
+  void set_parameters(Rows<T> input) const;
+  void copy_descriptors(Rows<T> input) const;
+
+  const PackedModel<T>& packed_;
+  Scene scene_{};
+  Result* result_ = nullptr;
+  ForceSums* forces_ = nullptr;
+  std::vector<BlockState> blocks_;
+  // The net's input is overwritten with the gradient by it. The vacuum's input has no descriptor.
+  Buffer<T> input_;
+  Buffer<T> vacuum_input_;
+  typename FittingNet<T>::Work net_work_;
+  Stopwatch clock_;
+};
+
+}  // namespace dpsinter::cpu

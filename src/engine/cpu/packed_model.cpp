@@ -1,0 +1,56 @@
+#include "engine/cpu/packed_model.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "core/threads.h"
+#include "engine/cpu/blocks/families.h"
+#include "model/readout.h"
+
+namespace dpsinter::cpu {
+
+template <typename T>
+PackedModel<T>::PackedModel(const EncoderContext<T>& context)
+    : model(context.model), kernels(context.kernels), nets_(model.ntypes), vacuum_(model.ntypes) {
+  for (const Block& block : model.blocks) {
+    blocks.push_back({make_encoder(block, context), {block, kernels}, descriptor_columns});
+    batch = std::min(batch, blocks.back().encoder->batch());
+    for (const std::size_t column : blocks.back().descriptor.columns()) {
+      column_of.push_back(blocks.back().first_column + column);
+      descriptor_columns = std::max(descriptor_columns, column_of.back() + 1);
+    }
+  }
+  columns = descriptor_columns;
+  while (column_of.size() < model.input_size()) column_of.push_back(columns++);
+}
+
+template <typename T>
+void PackedModel<T>::prepare(std::span<const std::size_t> types, int threads) {
+  std::vector<std::size_t> added;
+  std::ranges::set_difference(types, types_met_, std::back_inserter(added));
+  if (added.empty()) return;
+  std::vector<std::size_t> all;
+  std::ranges::merge(types_met_, added, std::back_inserter(all));
+  for (const PackedBlock& block : blocks) block.encoder->prepare(all, threads);
+
+  const Head& head = model.energy();
+  if (head.shares_net() && !nets_[0]) nets_[0].emplace(kernels, head.net_of(0), column_of);
+  parallel_for(added.size(), threads, [&](std::size_t index) {
+    const std::size_t type = added[index];
+    if (!head.shares_net()) nets_[type].emplace(kernels, head.net_of(type), column_of);
+    vacuum_[type] = constant_vacuum(model, head, type);
+  });
+  types_met_ = std::move(all);
+}
+
+template <typename T>
+std::size_t PackedModel<T>::net_bytes() const {
+  std::size_t bytes = 0;
+  for (const auto& net : nets_) bytes += net ? net->bytes() : 0;
+  return bytes;
+}
+
+template class PackedModel<float>;
+template class PackedModel<double>;
+
+}  // namespace dpsinter::cpu

@@ -1,0 +1,79 @@
+// A quad is four values that belong together, such as the weights (1, x, y, z) of one edge. These
+// helpers move quads in and out of vectors. kernels.cpp includes this file once for each
+// instruction set.
+//
+// A vector holds one, two or four quads. Where it is shorter than a quad, as with float64 on NEON,
+// a kernel loops over the parts of the quad, and the helpers treat each part as a whole quad.
+
+template <typename T>
+constexpr std::size_t quads = std::max<std::size_t>(lanes<T> / 4, 1);
+
+// Quad q of the result comes from `offset` in sources[q].
+template <typename D, typename T>
+HWY_INLINE hn::Vec<D> load_quads(D d, const T* const* sources, std::size_t offset) {
+  if constexpr (hn::MaxLanes(D()) <= 4) {
+    return hn::LoadU(d, sources[0] + offset);
+  } else {
+#if HWY_MAX_BYTES > 16
+    const hn::Half<D> half;
+    return hn::Combine(d, load_quads(half, sources + hn::MaxLanes(D()) / 8, offset),
+                       load_quads(half, sources, offset));
+#endif
+  }
+}
+
+// Every quad of the result is the one at `source`.
+template <typename T>
+HWY_INLINE Vec<T> repeat_quad(const T* source) {
+  if constexpr (quads<T> > 1 && sizeof(T) == 4) {
+    return hn::LoadDup128(Tag<T>(), source);
+  } else {
+    const std::array<const T*, 2> sources = {source, source};
+    return load_quads(Tag<T>(), sources.data(), 0);
+  }
+}
+
+// Each lane of the result holds the number of its quad.
+template <typename T>
+HWY_INLINE auto quad_numbers() {
+  return hn::ShiftRight<2>(hn::Iota(hn::RebindToSigned<Tag<T>>(), 0));
+}
+
+// Quad q of the result is the sum of the quads of v[q].
+template <typename T>
+HWY_INLINE Vec<T> sum_quads(const Vec<T>* v) {
+#if HWY_MAX_BYTES > 16
+  const Tag<T> d;
+  [[maybe_unused]] const auto fold = [d](Vec<T> upper, Vec<T> lower) HWY_ATTR {
+    return hn::Add(hn::ConcatLowerLower(d, upper, lower), hn::ConcatUpperUpper(d, upper, lower));
+  };
+  if constexpr (quads<T> == 2) return fold(v[1], v[0]);
+  if constexpr (quads<T> == 4) {
+    const Vec<T> even = fold(v[2], v[0]);
+    const Vec<T> odd = fold(v[3], v[1]);
+    return hn::Add(hn::OddEvenBlocks(odd, even),
+                   hn::SwapAdjacentBlocks(hn::OddEvenBlocks(even, odd)));
+  }
+#endif
+  return v[0];
+}
+
+// Adds the sum of the lanes of v[k] to out[k · stride], for each of four vectors.
+template <typename T>
+HWY_INLINE void add_four_sums(const Vec<T>* v, T* out, std::size_t stride) {
+  if constexpr (sizeof(T) == 4 && lanes<T> >= 4) {
+#if HWY_TARGET != HWY_SCALAR
+    const Tag<T> d;
+    const auto fold = [d](Vec<T> a, Vec<T> b) HWY_ATTR {
+      return hn::Add(hn::InterleaveLower(d, a, b), hn::InterleaveUpper(d, a, b));
+    };
+    const Vec<T> in_quads = fold(fold(v[0], v[2]), fold(v[1], v[3]));
+    const Vec<T> copies[4] = {in_quads, in_quads, in_quads, in_quads};
+    HWY_ALIGN T sums[lanes<T>];
+    hn::Store(sum_quads<T>(copies), d, sums);
+    for (std::size_t k = 0; k < 4; ++k) out[k * stride] += sums[k];
+#endif
+  } else {
+    for (std::size_t k = 0; k < 4; ++k) out[k * stride] += sum_of<T>(v[k]);
+  }
+}
