@@ -57,8 +57,8 @@ std::size_t BlockPass<T>::count_lone_terms() {
 
 template <typename T>
 void BlockPass<T>::list_lone_terms() {
-  std::vector<Index> starts = {0};
-  std::partial_sum(lone_counts_.begin(), lone_counts_.end(), std::back_inserter(starts));
+  std::vector<Index> starts(lone_counts_.size() + 1);
+  std::partial_sum(lone_counts_.begin(), lone_counts_.end(), starts.begin() + 1);
   if (starts.back() == 0) return;
   LoneTerm<T>* lone = pool_->next().room<LoneTerm<T>>(starts.back());
   const T inert_weight = block_->damping == Damping::none ? 1 : 0;

@@ -64,7 +64,7 @@ struct LowPowers {
 
 template <typename T>
 void add_powers(const Triplets<T>& triplets, std::size_t order, T* moments) {
-  const Quad<T> d;
+  const hn::CappedTag<T, 4> d;
   for (std::size_t first = 0, count = triplets.count; first < count; first += lanes<T>) {
     const LowPowers<T> powers(triplets, first);
     for (std::size_t i = 0; i < std::min(lanes<T>, count - first); ++i) {
@@ -83,7 +83,7 @@ void add_powers(const Triplets<T>& triplets, std::size_t order, T* moments) {
 
 template <typename T>
 void read_powers(const Triplets<T>& triplets, std::size_t order, const T* polynomials) {
-  const Quad<T> d;
+  const hn::CappedTag<T, 4> d;
   const Tag<T> full;
   for (std::size_t first = 0, count = triplets.count; first < count; first += lanes<T>) {
     LowPowers<T> powers(triplets, first);
