@@ -7,7 +7,8 @@
 
 namespace dpsinter {
 
-// These are the stages of a step, in their order. The net and the descriptor run in both directions.
+// These are the stages of a step, in their order. The net and the descriptor run in both
+// directions.
 enum class Stage { search, edges, encoder, descriptor, net, forces, totals };
 inline constexpr std::array<std::string_view, 7> stage_names = {
     "search", "edges", "encoder", "descriptor", "net", "forces", "totals"};

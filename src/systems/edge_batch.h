@@ -85,7 +85,7 @@ class EdgeBatch {
   std::vector<EdgeList<T>> lists_;
   // These two are scratch space for NeighborSearch::fill().
   EdgeList<T> unsorted_;
-  std::vector<std::uint32_t> translated_;
+  std::vector<std::uint32_t> proposed_;
 };
 
 }  // namespace dpsinter

@@ -2,6 +2,12 @@
 
 namespace dpsinter {
 
+namespace {
+
+constexpr std::uint32_t no_site = ~std::uint32_t{0};
+
+}  // namespace
+
 void HostList::build(const Frame& frame, double rcut) {
   rcut_ = rcut;
   sites_.resize(frame.size());
@@ -37,12 +43,19 @@ void HostList::build(const Frame& frame, double rcut) {
   }
 }
 
-void HostList::propose(std::uint32_t centre, Candidates& candidates) const {
+SiteList HostList::propose(std::uint32_t centre, std::vector<std::uint32_t>& buffer) const {
   const std::uint32_t atom = sites_[centre].atom;
-  const auto* entries = reinterpret_cast<const std::uint32_t*>(lists_.neighbors[atom]);
-  candidates.list = {{entries, static_cast<std::size_t>(lists_.counts[atom])},
-                     static_cast<std::uint32_t>(lists_.mask)};
-  candidates.site_of = site_of_;
+  const std::span<const int> entries(lists_.neighbors[atom], lists_.counts[atom]);
+  if (site_of_.empty()) {
+    return {{reinterpret_cast<const std::uint32_t*>(entries.data()), entries.size()},
+            static_cast<std::uint32_t>(lists_.mask)};
+  }
+  buffer.clear();
+  for (const int entry : entries) {
+    const std::uint32_t site = site_of_[lists_.atom_of(atom, entry, site_of_.size())];
+    if (site != no_site) buffer.push_back(site);
+  }
+  return {buffer};
 }
 
 }  // namespace dpsinter

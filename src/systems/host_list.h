@@ -32,7 +32,7 @@ class HostList final : public NeighborSearch {
   void build(const Frame& frame, double rcut) override;
 
  private:
-  void propose(std::uint32_t centre, Candidates& candidates) const override;
+  SiteList propose(std::uint32_t centre, std::vector<std::uint32_t>& buffer) const override;
   Lists lists_;
   // This gives each atom's site. It is empty if no atom is virtual, and atoms are then sites.
   std::vector<std::uint32_t> site_of_;

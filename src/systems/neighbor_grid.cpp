@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <utility>
 
 #include "systems/atom_error.h"
 
@@ -43,7 +42,7 @@ void NeighborGrid::build(const Frame& frame, double rcut) {
   place_images(frame);
   choose_bins();
   sort_into_bins(frame.real_atoms());
-  columns_.assign(sites_);
+  rough_.assign(sites_, origin_);
   list_types();
 }
 
@@ -65,7 +64,9 @@ void NeighborGrid::place_images(const Frame& frame) {
     Vec3 position = frame.positions[atom];
     for (int axis = 0; axis < 3; ++axis) {
       if (!periodic[axis]) continue;
-      position = add(position, basis[axis], -std::floor(dot(inverse[axis], position)));
+      const double fraction = dot(inverse[axis], position);
+      if (fraction < 0 || fraction >= 1)
+        position = add(position, basis[axis], -std::floor(fraction));
     }
     unsorted_.push_back({position, static_cast<std::uint32_t>(atom), frame.types[atom]});
   }
@@ -151,40 +152,45 @@ void NeighborGrid::sort_into_bins(std::size_t atoms) {
   centres_.resize(count);
 }
 
-void NeighborGrid::propose(std::uint32_t centre, Candidates& candidates) const {
+SiteList NeighborGrid::propose(std::uint32_t centre, std::vector<std::uint32_t>& buffer) const {
   const Vec3 at = sites_[centre].position;
   const double reach = rcut_ * cutoff_slack;
-  candidates.columns = &columns_;
-  std::size_t used = 0;
-  const auto add_run = [&](std::int64_t first_bin, std::int64_t last_bin) {
-    SiteRun run{bin_start_[first_bin], bin_start_[last_bin + 1]};
-    if (centre - run.begin < run.end - run.begin)
-      candidates.runs[used++] = {std::exchange(run.begin, centre + 1), centre};
-    candidates.runs[used++] = run;
+  // A slab is a layer of bins along x or y. The sphere meets at most five along each.
+  struct Slab {
+    std::int64_t first_bin;
+    double gap2;  // This is the squared distance from the centre.
   };
-  // The squared distance from the centre to a slab of bins.
-  const auto gap2 = [&](int axis, std::int64_t bin) {
-    const double middle = origin_[axis] + (static_cast<double>(bin) + 0.5) * bin_size_[axis];
-    const double gap = std::max(std::abs(at[axis] - middle) - bin_size_[axis] / 2, 0.0);
-    return gap * gap;
+  constexpr std::size_t most_slabs = 5;
+  const auto list_slabs = [&](int axis, std::int64_t stride, std::array<Slab, most_slabs>& slabs) {
+    std::size_t count = 0;
+    const std::int64_t last = bin_along(axis, at[axis] + reach);
+    for (std::int64_t bin = bin_along(axis, at[axis] - reach); bin <= last; ++bin) {
+      const double middle = origin_[axis] + (static_cast<double>(bin) + 0.5) * bin_size_[axis];
+      const double gap = std::max(std::abs(at[axis] - middle) - bin_size_[axis] / 2, 0.0);
+      slabs[count++] = {fold(bin, bins_[axis]) * stride, gap * gap};
+    }
+    return std::span(slabs).first(count);
   };
+  std::array<Slab, most_slabs> x_slabs;
+  std::array<Slab, most_slabs> y_slabs;
+  const std::span<const Slab> along_x = list_slabs(0, bins_[1] * bins_[2], x_slabs);
+  const std::span<const Slab> along_y = list_slabs(1, bins_[2], y_slabs);
 
-  const std::int64_t last_x = bin_along(0, at[0] + reach);
-  const std::int64_t first_y = bin_along(1, at[1] - reach);
-  const std::int64_t last_y = bin_along(1, at[1] + reach);
-  for (std::int64_t x = bin_along(0, at[0] - reach); x <= last_x; ++x) {
-    for (std::int64_t y = first_y; y <= last_y; ++y) {
-      const double left = reach * reach - gap2(0, x) - gap2(1, y);
-      if (left <= 0) continue;
-      const double half = std::sqrt(left);
-      const std::int64_t column = (fold(x, bins_[0]) * bins_[1] + fold(y, bins_[1])) * bins_[2];
+  // Two slabs share a column of bins, which gives one run of sites, or two if it wraps round. A
+  // column that the sphere misses gives a single bin, which costs less than a missed branch.
+  std::array<SiteRun, 2 * most_slabs * most_slabs> runs;
+  std::size_t used = 0;
+  for (const Slab& x : along_x) {
+    for (const Slab& y : along_y) {
+      const double half = std::sqrt(std::max(reach * reach - x.gap2 - y.gap2, 0.0));
+      const std::uint32_t* starts = &bin_start_[x.first_bin + y.first_bin];
       const std::int64_t low = fold(bin_along(2, at[2] - half), bins_[2]);
       const std::int64_t high = fold(bin_along(2, at[2] + half), bins_[2]);
-      if (high < low) add_run(column, column + high);
-      add_run(column + low, column + (high < low ? bins_[2] - 1 : high));
+      if (high < low) runs[used++] = {starts[0], starts[high + 1]};
+      runs[used++] = {starts[low], starts[high < low ? bins_[2] : high + 1]};
     }
   }
-  candidates.run_count = used;
+  return {sift_runs(rough_, std::span(runs).first(used), centre, reach, buffer)};
 }
 
 }  // namespace dpsinter

@@ -24,13 +24,13 @@ class NeighborGrid final : public NeighborSearch {
   void build(const Frame& frame, double rcut) override;
 
  private:
-  void propose(std::uint32_t centre, Candidates& candidates) const override;
+  SiteList propose(std::uint32_t centre, std::vector<std::uint32_t>& buffer) const override;
   void place_images(const Frame& frame);
   void choose_bins();
   void sort_into_bins(std::size_t atoms);
   std::int64_t bin_along(int axis, double coordinate) const;
 
-  SiteColumns columns_;
+  RoughSites rough_;
   std::vector<Site> unsorted_;  // The atoms first, and then their images.
 
   // Bins repeat with a period of `bins_`, so atoms spread thinly over a vast region need no vast

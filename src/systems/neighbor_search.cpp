@@ -13,12 +13,6 @@ void fail_unknown_neighbor(std::size_t atom, int neighbor, std::size_t atoms) {
   fail_at({atom}, "has the neighbour {}, but there are {} atoms", neighbor, atoms);
 }
 
-std::size_t NeighborSearch::Candidates::size() const {
-  std::size_t count = list.entries.size();
-  for (const SiteRun run : used_runs()) count += run.end - run.begin;
-  return count;
-}
-
 void NeighborSearch::list_types() {
   std::vector<std::uint8_t> present;
   for (const Site& site : sites_) {
@@ -32,28 +26,19 @@ void NeighborSearch::list_types() {
   }
 }
 
-std::uint32_t NeighborSearch::site_of_entry(std::uint32_t centre, const Candidates& candidates,
-                                            std::uint32_t entry) const {
-  const std::uint32_t index = entry & candidates.list.mask;
-  const std::size_t limit = candidates.site_of.empty() ? sites_.size() : candidates.site_of.size();
-  if (index >= limit) fail_unknown_neighbor(sites_[centre].atom, static_cast<int>(index), limit);
-  return candidates.site_of.empty() ? index : candidates.site_of[index];
-}
-
 std::span<Neighbor> NeighborSearch::find(std::uint32_t centre,
                                          std::vector<Neighbor>& buffer) const {
-  Candidates candidates;
-  propose(centre, candidates);
-  const std::size_t room = candidates.size() + SiteColumns::padding;
-  if (buffer.size() < room) buffer.resize(2 * room);
+  thread_local std::vector<std::uint32_t> proposed;
+  const SiteList candidates = propose(centre, proposed);
+  if (buffer.size() < candidates.entries.size()) buffer.resize(2 * candidates.entries.size());
   const Vec3 at = sites_[centre].position;
   const double rcut2 = rcut_ * rcut_;
   std::size_t count = 0;
-  if (candidates.columns != nullptr)
-    count = scan_sites(*candidates.columns, candidates.used_runs(), at, rcut2, buffer.data());
-  for (const std::uint32_t entry : candidates.list.entries) {
-    const std::uint32_t site = site_of_entry(centre, candidates, entry);
-    if (site == no_site || site == centre) continue;
+  for (const std::uint32_t entry : candidates.entries) {
+    const std::uint32_t site = entry & candidates.mask;
+    if (site >= sites_.size())
+      fail_unknown_neighbor(sites_[centre].atom, static_cast<int>(site), sites_.size());
+    if (site == centre) continue;
     const Vec3 offset = add(sites_[site].position, at, -1);
     // Every candidate is written and only a neighbour is counted, so there is no branch to miss.
     buffer[count] = {dot(offset, offset), site, sites_[site].type};
@@ -65,17 +50,7 @@ std::span<Neighbor> NeighborSearch::find(std::uint32_t centre,
 
 template <typename T>
 bool NeighborSearch::fill(std::uint32_t centre, double range, EdgeBatch<T>& edges) const {
-  Candidates candidates;
-  propose(centre, candidates);
-  if (!candidates.site_of.empty()) {
-    edges.translated_.clear();
-    for (const std::uint32_t entry : candidates.list.entries) {
-      const std::uint32_t site = site_of_entry(centre, candidates, entry);
-      if (site != no_site) edges.translated_.push_back(site);
-    }
-    candidates.list = {edges.translated_};
-  }
-
+  const SiteList candidates = propose(centre, edges.proposed_);
   edges.add_row(centre);
   EdgeScan<T> scan{.at = sites_[centre].position, .range2 = range * range};
   const bool scan_sorts = edges.types().size() <= scan.lists.size();
@@ -88,11 +63,9 @@ bool NeighborSearch::fill(std::uint32_t centre, double range, EdgeBatch<T>& edge
     edges.unsorted_.starts.assign(2, 0);
     scan.lists[scan.list_count++] = &edges.unsorted_;
   }
-  const std::size_t most = candidates.size();
+  const std::size_t most = candidates.entries.size();
   for (std::size_t i = 0; i < scan.list_count; ++i) scan.lists[i]->reserve_more(most);
-  const bool usual = candidates.columns != nullptr
-                         ? scan_edges(*candidates.columns, candidates.used_runs(), scan)
-                         : scan_edges(sites_, candidates.list, scan);
+  const bool usual = scan_edges(sites_, candidates, scan);
   if (!usual || scan_sorts) return usual;
 
   const EdgeList<T>& unsorted = edges.unsorted_;

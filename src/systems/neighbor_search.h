@@ -1,7 +1,6 @@
 // A neighbour search tells an engine which sites lie around each centre.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -38,28 +37,9 @@ class NeighborSearch {
   bool fill(std::uint32_t centre, double range, EdgeBatch<T>& edges) const;
 
  protected:
-  static constexpr std::uint32_t no_site = ~std::uint32_t{0};
-
-  // The candidates of a centre include all its neighbours. They are runs of sites if there are
-  // `columns`, and otherwise a list.
-  struct Candidates {
-    // A grid has five columns of bins along x and along y, each of which may wrap round, and it
-    // cuts one run in two to leave out the centre.
-    static constexpr std::size_t most_runs = 5 * 5 * 2 + 1;
-
-    const SiteColumns* columns = nullptr;
-    std::array<SiteRun, most_runs> runs;
-    std::size_t run_count = 0;
-    // The entries may come from a host program, so they are checked when they are read.
-    SiteList list;
-    // Unless this is empty, an entry names an atom, and this gives its site or `no_site`.
-    std::span<const std::uint32_t> site_of;
-
-    std::span<const SiteRun> used_runs() const { return {runs.data(), run_count}; }
-    std::size_t size() const;
-  };
-
-  virtual void propose(std::uint32_t centre, Candidates& candidates) const = 0;
+  // Returns candidates that include all the neighbours of `centre`. The list may lie in `buffer`.
+  // Its entries may come from a host program, so they are checked when they are read.
+  virtual SiteList propose(std::uint32_t centre, std::vector<std::uint32_t>& buffer) const = 0;
   // build() calls this whenever the sites may have other types than before.
   void list_types();
 
@@ -69,9 +49,6 @@ class NeighborSearch {
   std::vector<std::uint32_t> centres_;
 
  private:
-  std::uint32_t site_of_entry(std::uint32_t centre, const Candidates& candidates,
-                              std::uint32_t entry) const;
-
   std::vector<std::size_t> types_;
 };
 

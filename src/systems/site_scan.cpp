@@ -1,7 +1,7 @@
 #include "systems/site_scan.h"
 
+#include <algorithm>
 #include <cstddef>
-#include <cstring>
 
 #if defined(__x86_64__)
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_EMU128 | HWY_SCALAR))
@@ -21,14 +21,82 @@ namespace HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+// For each mask of eight lanes, this table lists the lanes that are set.
+constexpr auto set_lanes = [] {
+  std::array<std::array<std::uint8_t, RoughSites::padding>, 256> table{};
+  for (std::size_t mask = 0; mask < table.size(); ++mask) {
+    for (std::uint8_t lane = 0, place = 0; lane < RoughSites::padding; ++lane) {
+      if ((mask >> lane & 1) != 0) table[mask][place++] = lane;
+    }
+  }
+  return table;
+}();
+
+template <typename D>
+HWY_INLINE std::size_t bits_of(D d, hn::Mask<D> mask) {
+  std::array<std::uint8_t, 8> bytes{};
+  hn::StoreMaskBits(d, mask, bytes.data());
+  return bytes[0];
+}
+
+// The runs are short, and a loop over each would miss a branch at its end. So they are first cut
+// into vectors, whose first sites go to `firsts` and whose runs' ends go to `ends`, and one loop
+// does all.
+std::size_t sift(const RoughSites& sites, std::span<const SiteRun> runs, std::uint32_t centre,
+                 float reach2, std::uint32_t* firsts, std::uint32_t* ends, std::uint32_t* out) {
+  const hn::CappedTag<float, RoughSites::padding> d;
+  const hn::RebindToUnsigned<decltype(d)> whole;
+  const hn::RebindToSigned<decltype(d)> signs;
+  constexpr auto width = static_cast<std::uint32_t>(hn::MaxLanes(decltype(d)()));
+  const auto lane = hn::Iota(whole, 0);
+  const auto strides = hn::Mul(lane, hn::Set(whole, width));
+  std::size_t vectors = 0;
+  for (const SiteRun run : runs) {
+    std::size_t at = vectors;
+    std::uint32_t first = run.begin;
+    do {
+      hn::StoreU(hn::Add(strides, hn::Set(whole, first)), whole, firsts + at);
+      hn::StoreU(hn::Set(whole, run.end), whole, ends + at);
+      at += width;
+      first += width * width;
+    } while (first < run.end);
+    vectors += (run.end - run.begin + width - 1) / width;
+  }
+
+  const float* x = sites.position[0].data();
+  const float* y = sites.position[1].data();
+  const float* z = sites.position[2].data();
+  const auto at_x = hn::Set(d, x[centre]);
+  const auto at_y = hn::Set(d, y[centre]);
+  const auto at_z = hn::Set(d, z[centre]);
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < vectors; ++i) {
+    const auto dx = hn::Sub(hn::LoadU(d, x + firsts[i]), at_x);
+    const auto dy = hn::Sub(hn::LoadU(d, y + firsts[i]), at_y);
+    const auto dz = hn::Sub(hn::LoadU(d, z + firsts[i]), at_z);
+    const auto r2 = hn::MulAdd(dx, dx, hn::MulAdd(dy, dy, hn::Mul(dz, dz)));
+    const auto first = hn::Set(whole, firsts[i]);
+    const auto site = hn::Add(first, lane);
+    const auto in_run =
+        hn::Lt(hn::BitCast(signs, hn::Sub(site, hn::Set(whole, ends[i]))), hn::Zero(signs));
+    const auto is_centre = hn::RebindMask(d, hn::Eq(site, hn::Set(whole, centre)));
+    const auto near = hn::And(hn::Lt(r2, hn::Set(d, reach2)), hn::RebindMask(d, in_run));
+    const std::size_t kept = bits_of(d, hn::AndNot(is_centre, near));
+    const auto own = hn::LoadU(hn::Rebind<std::uint8_t, decltype(d)>(), set_lanes[kept].data());
+    hn::StoreU(hn::Add(first, hn::PromoteTo(whole, own)), whole, out + count);
+    count += hwy::PopCount(kept);
+  }
+  return count;
+}
+
 // A scan has one candidate in each lane, and measures distances in float64.
-using Wide = hn::CappedTag<double, SiteColumns::padding>;
+using Wide = hn::CappedTag<double, RoughSites::padding>;
 using Bits = hn::RebindToUnsigned<Wide>;
 using Index = hn::Rebind<std::uint32_t, Wide>;
 constexpr std::size_t lanes = hn::MaxLanes(Wide());
 
-// For each mask, this table has the permutation that brings the mask's lanes to the front. It stands
-// in for Highway 1.0's Compress, whose table GCC 12 copies on every call.
+// For each mask, this table has the permutation that brings the mask's lanes to the front. It
+// stands in for Highway 1.0's Compress, whose table GCC 12 copies on every call.
 template <typename Lane>
 alignas(64) constexpr auto front_order = [] {
   std::array<std::array<Lane, lanes>, 1 << lanes> table{};
@@ -39,12 +107,6 @@ alignas(64) constexpr auto front_order = [] {
   }
   return table;
 }();
-
-HWY_INLINE std::size_t bits_of(hn::Mask<Wide> mask) {
-  std::array<std::uint8_t, 8> bytes{};
-  hn::StoreMaskBits(Wide(), mask, bytes.data());
-  return bytes[0];
-}
 
 template <typename D>
 HWY_INLINE hn::Vec<D> to_front(D d, hn::Vec<D> v, std::size_t mask) {
@@ -63,29 +125,6 @@ struct Offsets {
 
   hn::Vec<Wide> x, y, z, r2;
 };
-
-std::size_t scan_neighbors(const SiteColumns& sites, std::span<const SiteRun> runs,
-                           const Vec3& point, double rcut2, Neighbor* out) {
-  const Wide d;
-  const Vec3 at = point;
-  const double* x = sites.position[0].data();
-  const double* y = sites.position[1].data();
-  const double* z = sites.position[2].data();
-  const std::uint64_t* tags = sites.tags.data();
-  std::size_t count = 0;
-  for (const SiteRun run : runs) {
-    for (std::size_t i = run.begin; i < run.end; i += lanes) {
-      const Offsets offsets(hn::LoadU(d, x + i), hn::LoadU(d, y + i), hn::LoadU(d, z + i), at);
-      const std::size_t near =
-          bits_of(hn::And(hn::Lt(offsets.r2, hn::Set(d, rcut2)), hn::FirstN(d, run.end - i)));
-      hn::StoreInterleaved2(to_front(Bits(), hn::BitCast(Bits(), offsets.r2), near),
-                            to_front(Bits(), hn::LoadU(Bits(), tags + i), near), Bits(),
-                            reinterpret_cast<std::uint64_t*>(out + count));
-      count += hwy::PopCount(near);
-    }
-  }
-  return count;
-}
 
 // An edge writer appends the near lanes of each vector of candidates to `kLists` lists. It always
 // stores whole vectors, and moves on by the number of edges, so it has no branch to miss.
@@ -114,13 +153,13 @@ class EdgeWriter {
     };
     const hn::Vec<Wide> r2 = hn::IfThenElse(valid, offsets.r2, range2_);
     least2_ = hn::Min(least2_, r2);
-    std::size_t left = bits_of(hn::Lt(r2, range2_));
+    std::size_t left = bits_of(Wide(), hn::Lt(r2, range2_));
     _Pragma("GCC unroll 3") for (std::size_t i = 0; i < kLists; ++i) {
       End& end = ends_[i];
       std::size_t taken = left;
       if (i + 1 < kLists) {
         const auto own = hn::Eq(hn::ShiftRight<32>(tag), hn::Set(Bits(), end.type));
-        taken &= bits_of(hn::RebindMask(Wide(), own));
+        taken &= bits_of(Wide(), hn::RebindMask(Wide(), own));
         left ^= taken;
       }
       hn::StoreU(to_front(Index(), site, taken), Index(), end.site + end.size);
@@ -152,28 +191,6 @@ class EdgeWriter {
   hn::Vec<Wide> least2_;
   std::array<End, kLists> ends_;
 };
-
-template <typename T, std::size_t kLists = EdgeScan<T>::most_lists>
-bool scan_runs(const SiteColumns& sites, std::span<const SiteRun> runs, const EdgeScan<T>& scan) {
-  if constexpr (kLists > 1) {
-    if (scan.list_count < kLists) return scan_runs<T, kLists - 1>(sites, runs, scan);
-  }
-  const Wide d;
-  const Vec3 at = scan.at;
-  const double* x = sites.position[0].data();
-  const double* y = sites.position[1].data();
-  const double* z = sites.position[2].data();
-  const std::uint64_t* tags = sites.tags.data();
-  EdgeWriter<T, kLists> writer(scan);
-  for (const SiteRun run : runs) {
-    for (std::uint32_t i = run.begin; i < run.end; i += lanes) {
-      writer.write({hn::LoadU(d, x + i), hn::LoadU(d, y + i), hn::LoadU(d, z + i), at},
-                   hn::Add(hn::Iota(Index(), 0), hn::Set(Index(), i)), hn::LoadU(Bits(), tags + i),
-                   hn::FirstN(d, run.end - i));
-    }
-  }
-  return writer.finish(scan);
-}
 
 #if HWY_TARGET != HWY_SCALAR
 // Returns the two float64 from `first` on of every second site, side by side.
@@ -207,8 +224,8 @@ bool scan_list([[maybe_unused]] std::span<const Site> sites, [[maybe_unused]] co
   const std::uint32_t mask = list.mask;
   if (entries.size() < lanes) return entries.empty();
   EdgeWriter<T, kLists> writer(scan);
-  const auto step = [&](const std::uint32_t* entry, hn::Mask<Wide> valid)
-                        HWY_ATTR __attribute__((always_inline)) {
+  const auto step = [&](const std::uint32_t* entry, hn::Mask<Wide> valid) HWY_ATTR
+      __attribute__((always_inline)) {
     std::array<const double*, lanes> site;
     _Pragma("GCC unroll 8") for (std::size_t lane = 0; lane < lanes; ++lane) {
       const std::size_t index = entry[lane] & mask;
@@ -235,17 +252,13 @@ bool scan_list([[maybe_unused]] std::span<const Site> sites, [[maybe_unused]] co
 }
 
 // Highway 1.0 cannot export a template.
-bool scan_runs_float(const SiteColumns& sites, std::span<const SiteRun> runs, const EdgeScan<float>& scan) {
- return scan_runs(sites, runs, scan);
+bool scan_list_float(std::span<const Site> sites, const SiteList& list,
+                     const EdgeScan<float>& scan) {
+  return scan_list(sites, list, scan);
 }
-bool scan_list_float(std::span<const Site> sites, const SiteList& list, const EdgeScan<float>& scan) {
- return scan_list(sites, list, scan);
-}
-bool scan_runs_double(const SiteColumns& sites, std::span<const SiteRun> runs, const EdgeScan<double>& scan) {
- return scan_runs(sites, runs, scan);
-}
-bool scan_list_double(std::span<const Site> sites, const SiteList& list, const EdgeScan<double>& scan) {
- return scan_list(sites, list, scan);
+bool scan_list_double(std::span<const Site> sites, const SiteList& list,
+                      const EdgeScan<double>& scan) {
+  return scan_list(sites, list, scan);
 }
 
 }  // namespace HWY_NAMESPACE
@@ -255,45 +268,45 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace dpsinter {
 
-static_assert(sizeof(Neighbor) == 16 && offsetof(Neighbor, site) == 8);
 static_assert(sizeof(Site) == 32 && offsetof(Site, type) == 28);
 
-void SiteColumns::assign(std::span<const Site> sites) {
-  for (std::vector<double>& column : position) column.resize(sites.size() + padding);
-  tags.resize(sites.size() + padding);
+void RoughSites::assign(std::span<const Site> sites, const Vec3& origin) {
+  for (std::vector<float>& column : position) column.resize(sites.size() + padding);
+  Vec3 extent{};
   for (std::size_t i = 0; i < sites.size(); ++i) {
-    for (int axis = 0; axis < 3; ++axis) position[axis][i] = sites[i].position[axis];
-    const std::array tag = {static_cast<std::uint32_t>(i),
-                            static_cast<std::uint32_t>(sites[i].type)};
-    std::memcpy(&tags[i], tag.data(), sizeof(tag));
+    for (int axis = 0; axis < 3; ++axis) {
+      const double offset = sites[i].position[axis] - origin[axis];
+      extent[axis] = std::max(extent[axis], std::abs(offset));
+      position[axis][i] = static_cast<float>(offset);
+    }
   }
+  // Each end of an edge moves by at most 2⁻²⁴ of its offset.
+  error = 0x1p-23 * norm(extent);
 }
 
-HWY_EXPORT(scan_neighbors);
-HWY_EXPORT(scan_runs_float);
-HWY_EXPORT(scan_runs_double);
+HWY_EXPORT(sift);
 HWY_EXPORT(scan_list_float);
 HWY_EXPORT(scan_list_double);
 
-std::size_t scan_sites(const SiteColumns& sites, std::span<const SiteRun> runs, const Vec3& at,
-                       double rcut2, Neighbor* out) {
-  return HWY_DYNAMIC_DISPATCH(scan_neighbors)(sites, runs, at, rcut2, out);
-}
-
-bool scan_edges(const SiteColumns& sites, std::span<const SiteRun> runs, const EdgeScan<float>& scan) {
- return HWY_DYNAMIC_DISPATCH(scan_runs_float)(sites, runs, scan);
+std::span<const std::uint32_t> sift_runs(const RoughSites& sites, std::span<const SiteRun> runs,
+                                         std::uint32_t centre, double reach,
+                                         std::vector<std::uint32_t>& buffer) {
+  std::size_t room = RoughSites::padding;
+  for (const SiteRun run : runs) room += run.end - run.begin;
+  if (buffer.size() < 3 * room) buffer.resize(6 * room);
+  // The factor covers the rounding of the squared distance itself.
+  const double wider = (reach + sites.error) * (1 + 0x1p-20);
+  std::uint32_t* out = buffer.data();
+  return {out, HWY_DYNAMIC_DISPATCH(sift)(sites, runs, centre, static_cast<float>(wider * wider),
+                                          out + room, out + 2 * room, out)};
 }
 
 bool scan_edges(std::span<const Site> sites, const SiteList& list, const EdgeScan<float>& scan) {
- return HWY_DYNAMIC_DISPATCH(scan_list_float)(sites, list, scan);
-}
-
-bool scan_edges(const SiteColumns& sites, std::span<const SiteRun> runs, const EdgeScan<double>& scan) {
- return HWY_DYNAMIC_DISPATCH(scan_runs_double)(sites, runs, scan);
+  return HWY_DYNAMIC_DISPATCH(scan_list_float)(sites, list, scan);
 }
 
 bool scan_edges(std::span<const Site> sites, const SiteList& list, const EdgeScan<double>& scan) {
- return HWY_DYNAMIC_DISPATCH(scan_list_double)(sites, list, scan);
+  return HWY_DYNAMIC_DISPATCH(scan_list_double)(sites, list, scan);
 }
 
 }  // namespace dpsinter

@@ -11,16 +11,16 @@
 
 namespace dpsinter {
 
-// Site columns hold the sites with one array for each quantity.
-struct SiteColumns {
+// Rough sites hold the sites' offsets from an origin in float32, with one array for each axis.
+struct RoughSites {
   // A scan reads and writes whole vectors, which have at most this many lanes.
   static constexpr std::size_t padding = 8;
 
-  void assign(std::span<const Site> sites);
+  void assign(std::span<const Site> sites, const Vec3& origin);
 
-  std::array<std::vector<double>, 3> position;
-  // A tag holds the site's index and its type, as the second half of a Neighbor does.
-  std::vector<std::uint64_t> tags;
+  std::array<std::vector<float>, 3> position;
+  // Rounding changes no distance by more than this.
+  double error = 0;
 };
 
 struct SiteRun {
@@ -34,10 +34,11 @@ struct SiteList {
   std::uint32_t mask = ~std::uint32_t{0};
 };
 
-// Writes the sites within the cutoff in their order, and returns their number. `out` needs room for
-// all the runs and the padding.
-std::size_t scan_sites(const SiteColumns& sites, std::span<const SiteRun> runs, const Vec3& at,
-                       double rcut2, Neighbor* out);
+// Returns the sites of the runs, other than `centre`, that may be within `reach` of it. They are in
+// their order, and lie in `buffer`.
+std::span<const std::uint32_t> sift_runs(const RoughSites& sites, std::span<const SiteRun> runs,
+                                         std::uint32_t centre, double reach,
+                                         std::vector<std::uint32_t>& buffer);
 
 // An edge scan adds the edges from `at` that are shorter than the range to the last row of some
 // lists. A single list takes every edge. Otherwise lists[i] takes the neighbours of types[i].
@@ -54,10 +55,8 @@ struct EdgeScan {
   std::array<std::size_t, most_lists> types{};
 };
 
-// These return false, and leave the row unfinished, if a candidate is at the point itself.
-bool scan_edges(const SiteColumns& sites, std::span<const SiteRun> runs, const EdgeScan<float>& scan);
-bool scan_edges(const SiteColumns& sites, std::span<const SiteRun> runs, const EdgeScan<double>& scan);
-// These also return false if an entry names no site, or if the list is shorter than a vector.
+// These return false, and leave the row unfinished, if a candidate is at the point itself, if an
+// entry names no site, or if the list is shorter than a vector.
 bool scan_edges(std::span<const Site> sites, const SiteList& list, const EdgeScan<float>& scan);
 bool scan_edges(std::span<const Site> sites, const SiteList& list, const EdgeScan<double>& scan);
 

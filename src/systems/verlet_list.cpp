@@ -71,8 +71,8 @@ bool VerletList::follow(const Frame& frame) {
   return true;
 }
 
-void VerletList::propose(std::uint32_t centre, Candidates& candidates) const {
-  candidates.list = {candidates_[sites_[centre].atom]};
+SiteList VerletList::propose(std::uint32_t centre, std::vector<std::uint32_t>& /*buffer*/) const {
+  return {candidates_[sites_[centre].atom]};
 }
 
 }  // namespace dpsinter

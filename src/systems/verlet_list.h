@@ -15,7 +15,7 @@ class VerletList final : public NeighborSearch {
   std::size_t searches() const { return searches_; }
 
  private:
-  void propose(std::uint32_t centre, Candidates& candidates) const override;
+  SiteList propose(std::uint32_t centre, std::vector<std::uint32_t>& buffer) const override;
   void search(const Frame& frame);
   bool follow(const Frame& frame);
 

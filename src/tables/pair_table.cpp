@@ -56,8 +56,8 @@ bool stores_tables(const Block& block) {
   return block.ntypes <= most_stored_types && !shares_table(block, block.ntypes);
 }
 
-std::optional<Spline> make_shared_table(const Model& model, const Block& block, std::size_t embedding,
-                                        const TableOptions& options) {
+std::optional<Spline> make_shared_table(const Model& model, const Block& block,
+                                        std::size_t embedding, const TableOptions& options) {
   const auto* network = std::get_if<Network>(&block.embeddings[embedding]);
   if (network == nullptr || !is_smooth(block.embeddings[embedding])) return std::nullopt;
   const double largest_s = switched_inverse(block, nearest_distance(model, block, options)).value;

@@ -21,15 +21,15 @@ struct TableOptions {
   double tolerance = 0;
 };
 
-// Where the types only scale one embedding, the pairs' own tables are faster to read, but their cost
-// grows with the square of the number of types. This returns whether that many `types` share one
-// table of the embedding instead.
+// Where the types only scale one embedding, the pairs' own tables are faster to read, but their
+// cost grows with the square of the number of types. This returns whether that many `types` share
+// one table of the embedding instead.
 bool shares_table(const Block& block, std::size_t types);
 
 // Returns a table of G(x) that serves every pair with this embedding. It is empty for an embedding
 // that is a spline already, or is not smooth.
-std::optional<Spline> make_shared_table(const Model& model, const Block& block, std::size_t embedding,
-                                        const TableOptions& options);
+std::optional<Spline> make_shared_table(const Model& model, const Block& block,
+                                        std::size_t embedding, const TableOptions& options);
 
 // Whether a file holds the block's tables. With more types, an engine builds those that it needs.
 bool stores_tables(const Block& block);

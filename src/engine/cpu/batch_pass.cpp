@@ -57,7 +57,8 @@ void BatchPass<Offset>::gather(std::size_t row) {
   if (!complete) {
     for (std::size_t b = 0; b < edges_.size(); ++b) {
       const Block& block = model_.blocks[b];
-      dropped |= selection_.select(sites, centre.site, nearest, block.range(), block.sel, block.ntypes);
+      dropped |=
+          selection_.select(sites, centre.site, nearest, block.range(), block.sel, block.ntypes);
       edges_[b].remove_last_row();
       selection_.add_row(sites, centre.site, edges_[b]);
     }

@@ -46,11 +46,12 @@ class CpuEngine final : public Evaluator {
     if (forces_.size() < plan_.chunks()) forces_.resize(plan_.chunks());
 
     for (EnginePass<T>& pass : passes_) pass.begin({&job.frame, &job.search}, result);
-    parallel_take(plan_.chunks(), static_cast<int>(threads), [&](std::size_t chunk, std::size_t thread) {
-      forces_[chunk].reset(job.search.sites().size(), job.request.atomic_virial);
-      for (const WorkPlan::Batch batch : plan_.chunk(chunk))
-        passes_[thread].compute(batch, forces_[chunk]);
-    });
+    parallel_take(plan_.chunks(), static_cast<int>(threads),
+                  [&](std::size_t chunk, std::size_t thread) {
+                    forces_[chunk].reset(job.search.sites().size(), job.request.atomic_virial);
+                    for (const WorkPlan::Batch batch : plan_.chunk(chunk))
+                      passes_[thread].compute(batch, forces_[chunk]);
+                  });
 
     const Stopwatch clock;
     merge_forces(threads);
@@ -68,7 +69,8 @@ class CpuEngine final : public Evaluator {
     const std::size_t pages = forces_[0].page_count();
     parallel_for(threads, static_cast<int>(threads), [&](std::size_t share) {
       for (std::size_t chunk = 1; chunk < plan_.chunks(); ++chunk)
-        forces_[chunk].merge_into(forces_[0], pages * share / threads, pages * (share + 1) / threads);
+        forces_[chunk].merge_into(forces_[0], pages * share / threads,
+                                  pages * (share + 1) / threads);
     });
   }
 

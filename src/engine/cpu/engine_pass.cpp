@@ -38,7 +38,8 @@ void EnginePass<T>::note_overflow(const Centre& /*centre*/, std::span<const Neig
 
 template <typename T>
 Rows<T> EnginePass<T>::features_in(Buffer<T>& buffer, std::size_t block) const {
-  return rows_in(buffer, 4 * round_up(centres_.size(), tile_centres), model_.blocks[block].channels);
+  return rows_in(buffer, 4 * round_up(centres_.size(), tile_centres),
+                 model_.blocks[block].channels);
 }
 
 template <typename T>

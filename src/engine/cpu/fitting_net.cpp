@@ -98,7 +98,8 @@ void FittingNet<T>::forward(Rows<T> input, std::span<double> outputs, Work& work
 }
 
 template <typename T>
-void FittingNet<T>::backward(std::span<const double> grad_outputs, Rows<T> grad_input, Work& work) const {
+void FittingNet<T>::backward(std::span<const double> grad_outputs, Rows<T> grad_input,
+                             Work& work) const {
   const std::size_t width = last_bias_.size();
   const std::size_t rows = grad_outputs.size() / width;
   // The gradient by each layer's output takes the place of that output.
@@ -129,7 +130,8 @@ void FittingNet<T>::backward(std::span<const double> grad_outputs, Rows<T> grad_
       kernels_->add_rows(grad_x, grad_y.from_column(first), rows, layer.inputs);
     }
     for (std::size_t out = 0; index == 0 && out < skip_columns_.size(); ++out) {
-      for (std::size_t row = 0; row < rows; ++row) grad_x[row][skip_columns_[out]] += grad_y[row][out];
+      for (std::size_t row = 0; row < rows; ++row)
+        grad_x[row][skip_columns_[out]] += grad_y[row][out];
     }
     grad_y = grad_x;
   }

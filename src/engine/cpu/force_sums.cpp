@@ -64,9 +64,11 @@ void ForceSums::add_to(std::span<const Site> sites, Result& result) const {
     const double* page = pages_[index];
     if (page == nullptr) continue;
     const std::size_t first = index * page_sites;
-    const std::span<const Site> own = sites.subspan(first, std::min(page_sites, sites.size() - first));
+    const std::span<const Site> own =
+        sites.subspan(first, std::min(page_sites, sites.size() - first));
     for (std::size_t i = 0; i < own.size(); ++i) {
-      const Vec3 force = {page[i * force_width], page[i * force_width + 1], page[i * force_width + 2]};
+      const Vec3 force = {page[i * force_width], page[i * force_width + 1],
+                          page[i * force_width + 2]};
       const Vec3 position = add(own[i].position, origin, -1);
       double* on_atom = &result.forces[std::size_t{3} * own[i].atom];
       for (int a = 0; a < 3; ++a) {

@@ -48,7 +48,7 @@ struct Rows {
 // Where element [row][k] of a product's `a` is.
 enum class Layout {
   plain,
-  transposed,   // At a[k][row].
+  transposed,  // At a[k][row].
 };
 
 // A product's `b` in a type narrower than float32, in the same layout. It is widened a slice at a
@@ -84,9 +84,9 @@ inline constexpr std::size_t tile_centres = 4;
 inline constexpr std::size_t most_powers = 16;
 
 // A cell holds the moments of one centre in one interval of a table, as [power][4]. Each is the sum
-// of weight · t^power over the centre's edges in that interval, where the four weights are 1 and the
-// edge's direction. Cell 4 · interval + row belongs to the centre in that row of the tile. A cell's
-// index is as wide as T, so that the two fill the same lanes.
+// of weight · t^power over the centre's edges in that interval, where the four weights are 1 and
+// the edge's direction. Cell 4 · interval + row belongs to the centre in that row of the tile. A
+// cell's index is as wide as T, so that the two fill the same lanes.
 template <typename T>
 using CellIndex = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
 
@@ -216,7 +216,8 @@ struct Kernels {
   T (*dot)(const T* a, const T* b, std::size_t width);
   // Sets out[row · stride] to the row's product with the weights, in float64. They are padded with
   // zeros.
-  void (*wide_dots)(Rows<T> x, std::size_t rows, const double* weights, std::size_t width, double* out, std::size_t stride);
+  void (*wide_dots)(Rows<T> x, std::size_t rows, const double* weights, std::size_t width,
+                    double* out, std::size_t stride);
 
   // y = activation(y + bias) · step, and slope = its derivative. `step` is zero past `width`.
   void (*activate)(const Activation& activation, const T* bias, const T* step, Rows<T> y,
@@ -227,16 +228,23 @@ struct Kernels {
   void (*round_rows)(const Rounding& rounding, Rows<T> y, std::size_t rows, std::size_t width);
 
   // Fills in the tile, and `weights` with four for each edge. Returns the last interval in use.
-  std::size_t (*place_edges)(const EdgeTile<T>& tile, const Switch& range, const MomentTable<T>& table, T* weights);
+  std::size_t (*place_edges)(const EdgeTile<T>& tile, const Switch& range,
+                             const MomentTable<T>& table, T* weights);
   void (*add_moments)(const EdgeTile<T>& tile, const T* weights, std::size_t order, T* moments);
   // The first adds to the features of a tile's centres, and the second sets the gradient by the
-  // moments. Both take only the listed pieces, and need 16 values for each channel as scratch space.
-  void (*moments_to_features)(const MomentTable<T>& table, std::span<const CellPiece> pieces, const T* moments, T* scratch, Rows<T> features);
-  void (*features_to_moments)(const MomentTable<T>& table, std::span<const CellPiece> pieces, Rows<T> grad_features, T* scratch, T* grad_moments);
-  // Sets the energy's gradient by each edge's offset, as (x, y, z, 0).
-  void (*read_moments)(const EdgeTile<T>& tile, const Switch& range, std::size_t order, const T* grad_moments, T* gradients);
+  // moments. Both take only the listed pieces, and need 16 values for each channel as scratch
+  // space.
+  void (*moments_to_features)(const MomentTable<T>& table, std::span<const CellPiece> pieces,
+                              const T* moments, T* scratch, Rows<T> features);
+  void (*features_to_moments)(const MomentTable<T>& table, std::span<const CellPiece> pieces,
+                              Rows<T> grad_features, T* scratch, T* grad_moments);
+  // Sets the energy's gradient by each edge's offset, as (x, y, z, 0). It needs room for eight
+  // values for each edge.
+  void (*read_moments)(const EdgeTile<T>& tile, const Switch& range, std::size_t order,
+                       const T* grad_moments, T* gradients);
   // Adds the forces that those gradients stand for. `centres` has the site of each row.
-  void (*scatter)(const EdgeTile<T>& tile, const std::uint32_t* centres, const T* gradients, ForceSums& forces);
+  void (*scatter)(const EdgeTile<T>& tile, const std::uint32_t* centres, const T* gradients,
+                  ForceSums& forces);
 
   // One polynomial of `width` channels, with coefficients [power][channel], and `scale` times its
   // slope unless `slope` is null.
@@ -244,15 +252,17 @@ struct Kernels {
                      T* value, T* slope);
   // out = p · a + q · b
   void (*blend)(T p, const T* a, T q, const T* b, std::size_t width, T* out);
-  // The first does T_k += weight[k] · (k = 0 ? f : g) for one edge, and the second gives the gradient
-  // by the four weights.
+  // The first does T_k += weight[k] · (k = 0 ? f : g) for one edge, and the second gives the
+  // gradient by the four weights.
   void (*add_edge)(const T* f, const T* g, const T* weight, std::size_t channels, Rows<T> features);
   void (*read_edge)(const T* f, const T* g, Rows<T> grad_features, std::size_t channels, T* out);
 
-  // These go from each centre's four rows of features, which are zero past `channels`, to its row of
-  // D, and back. describe() may write a vector's worth of zeros past the end of D.
-  void (*describe)(Rows<T> features, std::size_t rows, std::size_t channels, std::size_t axes, Rows<T> descriptor);
-  void (*describe_back)(Rows<T> features, Rows<T> grad_descriptor, std::size_t rows, std::size_t channels, std::size_t axes, Rows<T> grad_features);
+  // These go from each centre's four rows of features, which are zero past `channels`, to its row
+  // of D, and back. describe() may write a vector's worth of zeros past the end of D.
+  void (*describe)(Rows<T> features, std::size_t rows, std::size_t channels, std::size_t axes,
+                   Rows<T> descriptor);
+  void (*describe_back)(Rows<T> features, Rows<T> grad_descriptor, std::size_t rows,
+                        std::size_t channels, std::size_t axes, Rows<T> grad_features);
 
   // Sets x and the weights, and returns their number. The way back adds to `by_vector`.
   std::size_t (*products)(const Triplets<T>& triplets);

@@ -5,7 +5,8 @@
 namespace dpsinter::cpu {
 
 template <typename T>
-PackedEmbedding<T>::PackedEmbedding(const Kernels<T>& kernels, const Embedding& embedding, std::optional<Spline> table)
+PackedEmbedding<T>::PackedEmbedding(const Kernels<T>& kernels, const Embedding& embedding,
+                                    std::optional<Spline> table)
     : kernels_(&kernels), spline_(std::get_if<Spline>(&embedding)), table_(std::move(table)) {
   if (const Spline* spline = table_ ? &*table_ : spline_) {
     const std::size_t count = spline->intervals() * spline->order();
@@ -27,7 +28,9 @@ template <typename T>
 Rows<T> PackedEmbedding<T>::sample(std::span<const double> x, std::span<const double> rest,
                                    bool slopes, Work& work) const {
   if (spline_ != nullptr) return sample_spline(*spline_, x, work);
-  const auto in_table = [&](double one) { return one >= table_->knots[0] && one < table_->upper(); };
+  const auto in_table = [&](double one) {
+    return one >= table_->knots[0] && one < table_->upper();
+  };
   if (table_ && std::ranges::all_of(x, in_table)) return sample_spline(*table_, x, work);
 
   // Tangents go through the same products as values, in the rows below them.
@@ -52,7 +55,8 @@ Rows<T> PackedEmbedding<T>::sample(std::span<const double> x, std::span<const do
 }
 
 template <typename T>
-Rows<T> PackedEmbedding<T>::sample_spline(const Spline& spline, std::span<const double> x, Work& work) const {
+Rows<T> PackedEmbedding<T>::sample_spline(const Spline& spline, std::span<const double> x,
+                                          Work& work) const {
   const std::size_t channels = spline.channels();
   const std::size_t order = spline.order();
   const Rows<const T> coefficients{coefficients_.data(), row_stride(channels)};

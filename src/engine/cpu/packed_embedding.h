@@ -21,7 +21,8 @@ class PackedEmbedding {
   };
 
   // The object refers to `embedding`. A `table` of a network stands in for it as far as it reaches.
-  PackedEmbedding(const Kernels<T>& kernels, const Embedding& embedding, std::optional<Spline> table);
+  PackedEmbedding(const Kernels<T>& kernels, const Embedding& embedding,
+                  std::optional<Spline> table);
 
   // Row j is G(x[j]), and with `slopes`, row x.size() + j is its derivative. `rest` has the
   // network's other inputs. The rows lie in `work`.

@@ -10,7 +10,8 @@ namespace dpsinter::cpu {
 
 template <typename T>
 PackedFunction<T>::PackedFunction(const Kernels<T>& kernels, PairFunction function,
-                                  const PackedEmbedding<T>& embedding, const Spline* table, TableUse use)
+                                  const PackedEmbedding<T>& embedding, const Spline* table,
+                                  TableUse use)
     : kernels_(&kernels),
       function_(std::move(function)),
       channels_(function_.block->channels),
@@ -111,8 +112,10 @@ void PackedFunctions<T>::prepare(const std::vector<std::size_t>& types, int thre
       if (!function) continue;
       auto& embedding = embeddings_[function->embedding];
       if (!embedding) {
-        embedding.emplace(context_.kernels, block_.embeddings[function->embedding],
-                          shares_table_ ? make_shared_table(context_.model, block_, function->embedding, options) : std::nullopt);
+        embedding.emplace(
+            context_.kernels, block_.embeddings[function->embedding],
+            shares_table_ ? make_shared_table(context_.model, block_, function->embedding, options)
+                          : std::nullopt);
       }
       missing.emplace_back(centre * block_.ntypes + neighbor, *std::move(function));
     }
@@ -123,10 +126,12 @@ void PackedFunctions<T>::prepare(const std::vector<std::size_t>& types, int thre
     const auto& [index, function] = missing[i];
     const std::optional<Spline>& stored = block_.pairs[index].table;
     std::optional<Spline> built;
-    if (context_.tables && !stored && !shares_table_) built = make_table(context_.model, function, options);
+    if (context_.tables && !stored && !shares_table_)
+      built = make_table(context_.model, function, options);
     const std::optional<Spline>& table = context_.tables && stored ? stored : built;
-    functions_[index] = std::make_unique<PackedFunction<T>>(
-        context_.kernels, function, *embeddings_[function.embedding], table ? &*table : nullptr, use_);
+    functions_[index] = std::make_unique<PackedFunction<T>>(context_.kernels, function,
+                                                            *embeddings_[function.embedding],
+                                                            table ? &*table : nullptr, use_);
     progress.advance();
   });
 }

@@ -41,7 +41,8 @@ class PackedTable {
   }
 
   MomentTable<T> for_moments() const {
-    return {intervals_, order_, channels_, starts_.data(), middles_.data(), scales_.data(), pieces_.data()};
+    return {intervals_,      order_,         channels_,     starts_.data(),
+            middles_.data(), scales_.data(), pieces_.data()};
   }
   // An interval goes by moments if a tile has at least this many edges in it.
   T least_crowd() const { return least_crowd_; }
@@ -56,7 +57,8 @@ class PackedTable {
   static constexpr std::int32_t first_bucket = (127 - 20) << 6;
   static constexpr std::int32_t buckets = 32 << 6;
   static std::int32_t bucket_of(float z) {
-    return std::clamp((std::bit_cast<std::int32_t>(z) >> bucket_shift) - first_bucket, 0, buckets - 1);
+    return std::clamp((std::bit_cast<std::int32_t>(z) >> bucket_shift) - first_bucket, 0,
+                      buckets - 1);
   }
 
   std::size_t intervals_;

@@ -8,10 +8,10 @@
 
 namespace dpsinter::cpu {
 
-// A thread takes the next chunk whenever it is free, so costly atoms or a slow core hold up no other
-// thread. The chunks get smaller towards the end, so that the threads finish together. Each chunk
-// has its own force sums, and the plan depends only on the centres and the thread count. So the
-// result has the same bits whichever thread took which chunk.
+// A thread takes the next chunk whenever it is free, so costly atoms or a slow core hold up no
+// other thread. The chunks get smaller towards the end, so that the threads finish together. Each
+// chunk has its own force sums, and the plan depends only on the centres and the thread count. So
+// the result has the same bits whichever thread took which chunk.
 class WorkPlan {
  public:
   using Batch = std::span<const Centre>;

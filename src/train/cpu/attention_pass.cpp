@@ -49,9 +49,8 @@ class AttentionPass final : public BlockPass<T> {
       CurveSum<T>* sum = this->count_of(type) == 0 ? nullptr : this->sum_of(this->type_, type);
       if (sum == nullptr) continue;
       for (const Edge& edge : this->add_edges(sites, type)) {
-        const PairGeometry& pair = geometry_.emplace_back(
-            block_, block_.pair(this->type_, type), edge.offset,
-            family_.least_norm);
+        const PairGeometry& pair = geometry_.emplace_back(block_, block_.pair(this->type_, type),
+                                                          edge.offset, family_.least_norm);
         add_slot(*sum, pair.variable.value, pair.row, 1);
       }
     }

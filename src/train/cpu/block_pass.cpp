@@ -41,8 +41,7 @@ auto BlockPass<T>::inert_slots() -> const std::vector<Inert>& {
   for (std::size_t type = 0; type < block_.ntypes; ++type) {
     const TypePair& pair = block_.pair(type_, type);
     if (!pair.embedding) continue;
-    const std::size_t count =
-        pair.exclusion == Exclusion::hidden ? 0 : count_of(type);
+    const std::size_t count = pair.exclusion == Exclusion::hidden ? 0 : count_of(type);
     const double fill = pair.exclusion == Exclusion::filled ? pair.mean : 0;
     if (count > 0 && !pair.interacts()) inert_.push_back({type, {fill, fill, fill, fill}, count});
     taken += count;

@@ -17,8 +17,9 @@ Group<T>::Group(const LoadedModel<T>& loaded)
 }
 
 template <typename T>
-void Group<T>::predict(const Batch& batch, std::span<const Scene> scenes, std::span<const std::size_t> types,
-                       std::span<const Centre> centres, std::span<Result> results) {
+void Group<T>::predict(const Batch& batch, std::span<const Scene> scenes,
+                       std::span<const std::size_t> types, std::span<const Centre> centres,
+                       std::span<Result> results) {
   batch_ = &batch;
   results_ = results;
   shares_.assign(centres.size(), {});
@@ -43,10 +44,12 @@ void Group<T>::note_overflow(const Centre& centre, std::span<const Neighbor> /*f
 template <typename T>
 void Group<T>::encode() {
   const Head& head = model_.energy();
-  net_.begin(loaded_.fittings[head.net_index[type()]], (head.subtracts_vacuum[type()] ? 2 : 1) * centres_.size());
+  net_.begin(loaded_.fittings[head.net_index[type()]],
+             (head.subtracts_vacuum[type()] ? 2 : 1) * centres_.size());
   for (std::size_t b = 0; b < blocks_.size(); ++b) {
     blocks_[b]->begin(type(), edges_[b]);
-    for (const Centre& centre : centres_) blocks_[b]->add_centre(scenes_[centre.scene].search->sites());
+    for (const Centre& centre : centres_)
+      blocks_[b]->add_centre(scenes_[centre.scene].search->sites());
     blocks_[b]->forward(net_.input(), columns_[b]);
   }
   const Matrix<T>& input = net_.input().value;
@@ -75,7 +78,8 @@ void Group<T>::add_energy(std::size_t row, double energy, double learnt) {
   const auto raised = table.pairs(learnt + 1);
   const std::vector<Site>& sites = scenes_[centre.scene].search->sites();
   for (std::size_t j = 0; j < pairs.size(); ++j) {
-    Edge edge{static_cast<std::uint32_t>(row), sites[pairs[j].site].atom, pairs[j].offset, pairs[j].gradient};
+    Edge edge{static_cast<std::uint32_t>(row), sites[pairs[j].site].atom, pairs[j].offset,
+              pairs[j].gradient};
     add_force(edge);
     edge.vector = add(raised[j].gradient, pairs[j].gradient, -1);
     shares_[row].edges.push_back(edge);
@@ -90,7 +94,8 @@ void Group<T>::seed(Matrix<T>& by_output, std::size_t row, double value) const {
 
 template <typename T>
 void Group<T>::net_backward(std::span<const double> grad_outputs) {
-  for (std::size_t row = 0; row < centres_.size(); ++row) seed(net_.output().by, row, grad_outputs[row]);
+  for (std::size_t row = 0; row < centres_.size(); ++row)
+    seed(net_.output().by, row, grad_outputs[row]);
   net_.backward();
 }
 

@@ -31,8 +31,9 @@ class Group final : public cpu::BatchPass<double> {
 
   // Adds to the atomic energies, forces and virials, which are by frame. There is a scene for each
   // frame, and `types` holds the types of all. The group refers to the scenes and the centres.
-  void predict(const Batch& batch, std::span<const Scene> scenes, std::span<const std::size_t> types,
-               std::span<const Centre> centres, std::span<Result> results);
+  void predict(const Batch& batch, std::span<const Scene> scenes,
+               std::span<const std::size_t> types, std::span<const Centre> centres,
+               std::span<Result> results);
   void add_gradient(std::span<const Sensitivity> by_frame, Gradient<T>& gradient);
   // As Learner::trace().
   void trace(const std::function<bool(Trace::Place, std::size_t)>& wanted,

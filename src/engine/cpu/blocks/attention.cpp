@@ -22,8 +22,11 @@ template <typename T>
 class AttentionEncoder final : public Encoder<T> {
  public:
   AttentionEncoder(const Block& block, const SeAtten& family, const EncoderContext<T>& context)
-      : block_(block), family_(family), kernels_(context.kernels),
-        functions_(block, context, TableUse::points), fixed_(block, context.kernels, slot_change) {
+      : block_(block),
+        family_(family),
+        kernels_(context.kernels),
+        functions_(block, context, TableUse::points),
+        fixed_(block, context.kernels, slot_change) {
     for (const AttentionLayer& layer : family.layers)
       layers_.emplace_back(context.kernels, family, layer);
   }
@@ -107,7 +110,8 @@ class AttentionEncoder<T>::Pass final : public EncoderPass<T> {
     return row;
   }
 
-  void embed_edges(std::size_t type, std::size_t neighbor, const EdgeList<T>& edges, std::size_t row, Atom& atom) {
+  void embed_edges(std::size_t type, std::size_t neighbor, const EdgeList<T>& edges,
+                   std::size_t row, Atom& atom) {
     const PackedFunction<T>* function = shared_.functions_.find(type, neighbor);
     if (function == nullptr) return;
     const std::size_t count = atom.pairs.size() + edges.count(row);
@@ -121,8 +125,10 @@ class AttentionEncoder<T>::Pass final : public EncoderPass<T> {
     for (std::size_t edge = edges.starts[row]; edge < edges.starts[row + 1]; ++edge) {
       const std::size_t j = atom.pairs.size();
       atom.sites.push_back(edges.site[edge]);
-      atom.pairs.emplace_back(block_, block_.pair(type, neighbor), edges.offset(edge), shared_.family_.least_norm);
-      const TablePlace<T> place = function->table().locate(static_cast<T>(atom.pairs[j].variable.value));
+      atom.pairs.emplace_back(block_, block_.pair(type, neighbor), edges.offset(edge),
+                              shared_.family_.least_norm);
+      const TablePlace<T> place =
+          function->table().locate(static_cast<T>(atom.pairs[j].variable.value));
       if (place.interval < function->table().intervals()) {
         keep(j, function->from_table(place, true, function_work_));
       } else {
@@ -160,7 +166,8 @@ class AttentionEncoder<T>::Pass final : public EncoderPass<T> {
     const Rows<T> environment = rows_in(environment_, count, 4);
     for (std::size_t j = 0; j < count; ++j)
       std::ranges::copy(row_of(atom.pairs[j]), environment[j]);
-    for (std::size_t k = 0; k < 4; ++k) std::fill(grad_features[k] + block_.channels, grad_features[k + 1], T{0});
+    for (std::size_t k = 0; k < 4; ++k)
+      std::fill(grad_features[k] + block_.channels, grad_features[k + 1], T{0});
     const Rows<T> grad_x = channel_rows(grad_x_, count);
     work_.packed.repack(kernels_, grad_features, 4, block_.channels, false);
     kernels_.multiply(work_.packed.product(environment, grad_x, count));
@@ -178,7 +185,8 @@ class AttentionEncoder<T>::Pass final : public EncoderPass<T> {
       PairGeometry::Gradient by{.weight = shared_.family_.smooth ? grad_pairs[3][j] : 0,
                                 .variable = kernels_.dot(grad_x[j], slopes[j], block_.channels)};
       for (std::size_t k = 0; k < 4; ++k) by.row[k] = grad_row[k] / block_.normalization;
-      if (shared_.family_.angular) by.direction = {grad_pairs[0][j], grad_pairs[1][j], grad_pairs[2][j]};
+      if (shared_.family_.angular)
+        by.direction = {grad_pairs[0][j], grad_pairs[1][j], grad_pairs[2][j]};
       forces.add_edge(atom.centre, atom.sites[j], atom.pairs[j].offset, atom.pairs[j].backward(by));
     }
   }
@@ -197,13 +205,13 @@ class AttentionEncoder<T>::Pass final : public EncoderPass<T> {
 
 template <typename T>
 std::unique_ptr<Encoder<T>> make_attention(const Block& block, const SeAtten& family,
-                                              const EncoderContext<T>& context) {
+                                           const EncoderContext<T>& context) {
   return std::make_unique<AttentionEncoder<T>>(block, family, context);
 }
 
 template std::unique_ptr<Encoder<float>> make_attention(const Block&, const SeAtten&,
-                                                           const EncoderContext<float>&);
+                                                        const EncoderContext<float>&);
 template std::unique_ptr<Encoder<double>> make_attention(const Block&, const SeAtten&,
-                                                            const EncoderContext<double>&);
+                                                         const EncoderContext<double>&);
 
 }  // namespace dpsinter::cpu

@@ -18,8 +18,8 @@ class EncoderPass {
  public:
   virtual ~EncoderPass() = default;
 
-  // The centres all have `type`. `features` has room for a whole number of tiles of centres, and the
-  // pass leaves zeros in the lanes past the block's channels.
+  // The centres all have `type`. `features` has room for a whole number of tiles of centres, and
+  // the pass leaves zeros in the lanes past the block's channels.
   virtual void forward(std::size_t type, const EdgeBatch<T>& edges, Rows<T> features) = 0;
   // Takes the energy's gradient by the features of the last forward(), and adds the forces.
   virtual void backward(const EdgeBatch<T>& edges, Rows<T> grad_features, ForceSums& sums) = 0;

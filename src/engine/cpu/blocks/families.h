@@ -1,5 +1,5 @@
-// Each family of descriptors has an encoder. An encoder refers to its block, and to what the context
-// refers to.
+// Each family of descriptors has an encoder. An encoder refers to its block, and to what the
+// context refers to.
 #pragma once
 
 #include "engine/cpu/blocks/encoder.h"

@@ -93,7 +93,8 @@ void RadialSum<T>::list_lone_edges(Tile& tile, Work& work) {
       const auto cell = static_cast<std::uint32_t>(edges.cell[edge]);
       const std::uint32_t interval = cell / tile_centres;
       if ((interval == intervals) != beyond) continue;
-      lone_.push_back({edge, static_cast<std::uint32_t>(cell % tile_centres), {edges.t[edge], 1, interval}, 0});
+      lone_.push_back(
+          {edge, static_cast<std::uint32_t>(cell % tile_centres), {edges.t[edge], 1, interval}, 0});
     }
   };
   add_edges(false);
@@ -104,7 +105,8 @@ void RadialSum<T>::list_lone_edges(Tile& tile, Work& work) {
   for (std::size_t index = tile.first_lone; index < tile.end_lone; ++index) {
     const std::uint32_t edge = lone_[index].edge;
     edges.t[edge] = 0;
-    edges.cell[edge] = static_cast<CellIndex<T>>(tile_centres * intervals + index - tile.first_lone);
+    edges.cell[edge] =
+        static_cast<CellIndex<T>>(tile_centres * intervals + index - tile.first_lone);
     if (index < tile.first_beyond) continue;
     const Dual z = table_variable(*block_, norm({edges.x[edge], edges.y[edge], edges.z[edge]}));
     lone_[index].z = z.value;
@@ -138,7 +140,8 @@ void RadialSum<T>::forward(const PackedFunction<T>& function, const EdgeList<T>&
   }
   const MomentTable<T> table = function.table().for_moments();
   T* moments = cells_in(work.moments, tile_centres * (table.intervals + 1), table.order);
-  T* transposed = rows_in(work.transposed, round_up(table.channels, max_lanes), 4 * tile_centres).data;
+  T* transposed =
+      rows_in(work.transposed, round_up(table.channels, max_lanes), 4 * tile_centres).data;
 
   std::size_t kept = 0;
   std::size_t pieces = 0;
@@ -149,7 +152,7 @@ void RadialSum<T>::forward(const PackedFunction<T>& function, const EdgeList<T>&
     tile.first_lone = tile.first_beyond = tile.end_lone = lone_.size();
     const Rows<T> own = features.from_row(4 * row);
 
-    T* weights = rows_in(work.quads, 4, tile.edges.size()).data;
+    T* weights = rows_in(work.quads, 8, tile.edges.size()).data;
     const std::size_t last = kernels_->place_edges(tile.edges, switch_, table, weights);
     kernels_->add_moments(tile.edges, weights, table.order, moments);
     const bool any_lone = choose_crowded(tile, moments, last, work);
@@ -187,9 +190,11 @@ void RadialSum<T>::backward(std::span<const std::uint32_t> centres, Rows<T> grad
   const std::size_t table_cells = tile_centres * table.intervals;
   for (const Tile& tile : tiles_) {
     const Rows<T> own = grad_features.from_row(4 * tile.first_row);
-    T* cells = cells_in(work.grad_moments, table_cells + tile.end_lone - tile.first_lone, table.order);
+    T* cells =
+        cells_in(work.grad_moments, table_cells + tile.end_lone - tile.first_lone, table.order);
     if (tile.end_piece > tile.first_piece) {
-      kernels_->features_to_moments(table, {&pieces_[tile.first_piece], tile.end_piece - tile.first_piece},
+      kernels_->features_to_moments(table,
+                                    {&pieces_[tile.first_piece], tile.end_piece - tile.first_piece},
                                     own, work.transposed.data(), cells);
     }
     for_lone_edges(tile, true, work, [&](std::size_t index, Rows<T> radial) {

@@ -115,7 +115,8 @@ class ThreeBodyEncoder<T>::Pass final : public EncoderPass<T> {
     for (std::size_t row = 0; row < rows_; ++row) {
       for (std::size_t neighbor = 0; neighbor < block_.ntypes; ++neighbor) {
         const TypePair& types = block_.pair(type, neighbor);
-        if (types.exclusion == Exclusion::none && std::ranges::binary_search(edges.types(), neighbor)) {
+        if (types.exclusion == Exclusion::none &&
+            std::ranges::binary_search(edges.types(), neighbor)) {
           const EdgeList<T>& list = edges.of_type(neighbor);
           for (std::size_t edge = list.starts[row]; edge < list.starts[row + 1]; ++edge) {
             sites_.push_back(list.site[edge]);
@@ -232,14 +233,13 @@ class ThreeBodyEncoder<T>::Pass final : public EncoderPass<T> {
 }  // namespace
 
 template <typename T>
-std::unique_ptr<Encoder<T>> make_three_body(const Block& block,
-                                               const EncoderContext<T>& context) {
+std::unique_ptr<Encoder<T>> make_three_body(const Block& block, const EncoderContext<T>& context) {
   return std::make_unique<ThreeBodyEncoder<T>>(block, context);
 }
 
 template std::unique_ptr<Encoder<float>> make_three_body(const Block&,
-                                                            const EncoderContext<float>&);
+                                                         const EncoderContext<float>&);
 template std::unique_ptr<Encoder<double>> make_three_body(const Block&,
-                                                             const EncoderContext<double>&);
+                                                          const EncoderContext<double>&);
 
 }  // namespace dpsinter::cpu

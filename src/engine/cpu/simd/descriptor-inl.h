@@ -33,8 +33,8 @@ void read_edge(const T* f, const T* g, Rows<T> grad_features, std::size_t channe
   add_four_dots<T>(f, g, grad_features, channels, out, 1);
 }
 
-// D is symmetric where both indices are axes, so axis a starts at channel a. Its last vector runs on
-// into the next axis, which then overwrites it.
+// D is symmetric where both indices are axes, so axis a starts at channel a. Its last vector runs
+// on into the next axis, which then overwrites it.
 template <typename T>
 void describe(Rows<T> features, std::size_t rows, std::size_t channels, std::size_t axes,
               Rows<T> descriptor) {

@@ -1,5 +1,5 @@
-// These kernels do the work on each edge of a tile: its geometry, its place in the table, and on the
-// way back its force. kernels.cpp includes this file once for each instruction set.
+// These kernels do the work on each edge of a tile: its geometry, its place in the table, and on
+// the way back its force. kernels.cpp includes this file once for each instruction set.
 
 template <typename T>
 using IndexTag = hn::RebindToSigned<Tag<T>>;
@@ -7,7 +7,7 @@ using IndexTag = hn::RebindToSigned<Tag<T>>;
 // Leaves the table's variable in `t` and its slope in `t_slope`, and returns the largest variable.
 // The lanes past the last edge are put outside the cutoff.
 template <typename T>
-HWY_INLINE T geometry(const EdgeTile<T> tile, const Switch range, T* weights) {
+HWY_NOINLINE T geometry(const EdgeTile<T> tile, const Switch range, T* weights) {
   const Tag<T> d;
   const Vec<T> one = hn::Set(d, 1);
   const Vec<T> end = hn::Set(d, static_cast<T>(range.end));
@@ -21,7 +21,7 @@ HWY_INLINE T geometry(const EdgeTile<T> tile, const Switch range, T* weights) {
     const Vec<T> y = hn::LoadU(d, tile.y + j);
     const Vec<T> z = hn::LoadU(d, tile.z + j);
     Vec<T> r = hn::Sqrt(hn::MulAdd(x, x, hn::MulAdd(y, y, hn::Mul(z, z))));
-    if (j + lanes<T> > count) r = hn::IfThenElse(hn::FirstN(d, count - j), r, end);
+    if (j + lanes < T >> count) r = hn::IfThenElse(hn::FirstN(d, count - j), r, end);
     const Vec<T> inverse_r = hn::Div(one, hn::Add(r, protection));
     Vec<T> variable;
     Vec<T> slope;
@@ -143,7 +143,8 @@ HWY_NOINLINE void add_moments_of(const EdgeTile<T> tile, const T* weights, T* mo
         Vec<T> step = hn::Set(d, tile.t[j]);
         DPSINTER_UNROLL
         for (std::size_t bit = 1; bit < quads<T>; bit *= 2) {
-          const auto has_bit = hn::TestBit(quad_numbers<T>(), hn::Set(whole, static_cast<CellIndex<T>>(bit)));
+          const auto has_bit =
+              hn::TestBit(quad_numbers<T>(), hn::Set(whole, static_cast<CellIndex<T>>(bit)));
           term = hn::IfThenElse(hn::RebindMask(d, has_bit), hn::Mul(term, step), term);
           step = hn::Mul(step, step);
         }
@@ -163,46 +164,68 @@ void add_moments(const EdgeTile<T>& tile, const T* weights, std::size_t order, T
   with_order(order, [&](auto fixed) { add_moments_of<T, fixed.value>(tile, weights, moments); });
 }
 
-// Each edge's cell is a polynomial for each of its four weights. Horner's rule runs with one edge in
-// each quad. The results are then transposed to one edge in each lane, and become the gradient.
+// Each edge's cell is a polynomial for each of its four weights. Horner's rule runs with one edge
+// in each quad, and on four vectors in turn, because each step waits for the one before. For each
+// vector of edges, this writes the quads of the values, and then those of the slopes.
 template <typename T, std::size_t kOrder>
-HWY_NOINLINE void read_moments_of(const EdgeTile<T> tile, bool has_protection, const T* cells,
-                                  T* gradients) {
+HWY_NOINLINE void read_cells(const EdgeTile<T> tile, const T* cells, T* out) {
   const Tag<T> d;
-  const IndexTag<T> whole;
+  constexpr std::size_t vectors = lanes<T> / quads<T>;
   for (std::size_t j = 0, count = tile.size(); j < count; j += lanes<T>) {
-    HWY_ALIGN T values[4 * lanes<T>];
-    HWY_ALIGN T slopes[4 * lanes<T>];
-    const Vec<T> all_t = hn::Load(d, tile.t + j);
+    Vec<T> t[vectors];
+    const T* own[vectors][quads<T>];
     DPSINTER_UNROLL
-    for (std::size_t lane = 0; lane < lanes<T>; lane += quads<T>) {
-      const auto spread = hn::Add(quad_numbers<T>(), hn::Set(whole, static_cast<CellIndex<T>>(lane)));
-      const Vec<T> t = hn::TableLookupLanes(all_t, hn::IndicesFromVec(d, spread));
-      const T* own[quads<T>];
+    for (std::size_t i = 0; i < vectors; ++i) {
       DPSINTER_UNROLL
       for (std::size_t q = 0; q < quads<T>; ++q)
-        own[q] = cells + tile.cell[j + lane + q] * static_cast<std::ptrdiff_t>(4 * kOrder);
-      for (std::size_t k = 0; k < 4; k += lanes<T>) {
-        Vec<T> slope = load_quads(d, own, 4 * (kOrder - 1) + k);
-        Vec<T> value = hn::MulAdd(slope, t, load_quads(d, own, 4 * (kOrder - 2) + k));
+        own[i][q] =
+            cells + tile.cell[j + lane_of_quad<T>(i, q)] * static_cast<std::ptrdiff_t>(4 * kOrder);
+      t[i] = spread_to_quads<T>(tile.t + j, i);
+    }
+    for (std::size_t k = 0; k < 4; k += lanes<T>) {
+      Vec<T> value[vectors];
+      Vec<T> slope[vectors];
+      DPSINTER_UNROLL
+      for (std::size_t i = 0; i < vectors; ++i) {
+        slope[i] = load_quads(d, own[i], 4 * (kOrder - 1) + k);
+        value[i] = hn::MulAdd(slope[i], t[i], load_quads(d, own[i], 4 * (kOrder - 2) + k));
+      }
+      DPSINTER_UNROLL
+      for (std::size_t left = kOrder - 2; left > 0; --left) {
         DPSINTER_UNROLL
-        for (std::size_t left = kOrder - 2; left > 0; --left) {
-          slope = hn::MulAdd(slope, t, value);
-          value = hn::MulAdd(value, t, load_quads(d, own, 4 * (left - 1) + k));
+        for (std::size_t i = 0; i < vectors; ++i) {
+          slope[i] = hn::MulAdd(slope[i], t[i], value[i]);
+          value[i] = hn::MulAdd(value[i], t[i], load_quads(d, own[i], 4 * (left - 1) + k));
         }
-        hn::Store(value, d, values + 4 * lane + k);
-        hn::Store(slope, d, slopes + 4 * lane + k);
+      }
+      DPSINTER_UNROLL
+      for (std::size_t i = 0; i < vectors; ++i) {
+        T* first = out + 8 * j + 4 * quads<T> * i + k;
+        hn::Store(value[i], d, first);
+        hn::Store(slope[i], d, first + 4 * lanes<T>);
       }
     }
+  }
+}
 
+// The gradients overwrite the values and slopes, which take twice their room.
+template <typename T>
+void read_moments(const EdgeTile<T>& edges, const Switch& range, std::size_t order, const T* cells,
+                  T* gradients) {
+  const Tag<T> d;
+  const EdgeTile<T> tile = edges;
+  const bool has_protection = range.protection != 0;
+  with_order(order, [&](auto fixed) { read_cells<T, fixed.value>(tile, cells, gradients); });
+  for (std::size_t j = 0, count = tile.size(); j < count; j += lanes<T>) {
     const Vec<T> inverse_r = hn::Load(d, tile.inverse_r + j);
     const Vec<T> x = hn::Mul(hn::LoadU(d, tile.x + j), inverse_r);
     const Vec<T> y = hn::Mul(hn::LoadU(d, tile.y + j), inverse_r);
     const Vec<T> z = hn::Mul(hn::LoadU(d, tile.z + j), inverse_r);
     Vec<T> grad[4];
-    hn::LoadInterleaved4(d, slopes, grad[0], grad[1], grad[2], grad[3]);
-    const Vec<T> grad_t = hn::MulAdd(grad[1], x, hn::MulAdd(grad[2], y, hn::MulAdd(grad[3], z, grad[0])));
-    hn::LoadInterleaved4(d, values, grad[0], grad[1], grad[2], grad[3]);
+    unpack_quads(gradients + 8 * j + 4 * lanes<T>, grad);
+    const Vec<T> grad_t =
+        hn::MulAdd(grad[1], x, hn::MulAdd(grad[2], y, hn::MulAdd(grad[3], z, grad[0])));
+    unpack_quads(gradients + 8 * j, grad);
     const Vec<T> turn = hn::MulAdd(grad[1], x, hn::MulAdd(grad[2], y, hn::Mul(grad[3], z)));
     Vec<T> along = hn::NegMulAdd(turn, inverse_r, hn::Mul(grad_t, hn::Load(d, tile.t_slope + j)));
     // With a protection the direction is shorter than 1.
@@ -215,16 +238,8 @@ HWY_NOINLINE void read_moments_of(const EdgeTile<T> tile, bool has_protection, c
   }
 }
 
-template <typename T>
-void read_moments(const EdgeTile<T>& tile, const Switch& range, std::size_t order, const T* cells,
-                  T* gradients) {
-  with_order(order, [&](auto fixed) {
-    read_moments_of<T, fixed.value>(tile, range.protection != 0, cells, gradients);
-  });
-}
-
-// Forces are summed in float64, one edge at a time, because two edges of a vector may end at the same
-// site. The centre's own sum alternates between two registers, so that no addition waits.
+// Forces are summed in float64, one edge at a time, because two edges of a vector may end at the
+// same site. The centre's own sum alternates between two registers, so that no addition waits.
 template <typename T>
 void scatter(const EdgeTile<T>& edges, const std::uint32_t* centres, const T* gradients,
              ForceSums& forces) {

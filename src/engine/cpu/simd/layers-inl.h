@@ -22,6 +22,46 @@ HWY_INLINE Active<T> sigmoid(Vec<T> x) {
   return {hn::IfThenElse(hn::Lt(x, hn::Zero(d)), lower, upper), hn::Mul(lower, upper)};
 }
 
+// tanh(x) is m / (m + 2) with m = 2^y - 1 and y = 2x / ln 2. With y = n + r for a whole n, m is
+// 2^n · (2^r - 1) + (2^n - 1), which keeps its relative accuracy near zero. The error is below
+// 3 units in the last place. Highway's Tanh takes about twice as many instructions, to serve
+// arguments that this one clamps. Each step runs on all the vectors, because it waits for the last.
+template <std::size_t kCount>
+HWY_INLINE void tanh_in_place(Vec<float>* x) {
+  const Tag<float> d;
+  // Beyond this argument the result rounds to 1.
+  const Vec<float> limit = hn::Set(d, 9.1F);
+  const Vec<float> to_y = hn::Set(d, static_cast<float>(2 / std::numbers::ln2));
+  // Adding this rounds to a whole number, and leaves the exponent of 2^n in the lowest bits.
+  const Vec<float> rounder = hn::Set(d, 0x1.8p23F + 127);
+  // These are the minimax coefficients of (2^r - 1) / r for |r| ≤ 1/2, with an error of 1e-8.
+  constexpr std::array<float, 6> series = {1.54035123e-4F, 1.33907355e-3F, 9.6182375e-3F,
+                                           5.55035743e-2F, 0.240226498F,   0.693147188F};
+  Vec<float> power[kCount];
+  Vec<float> r[kCount];
+  DPSINTER_UNROLL
+  for (std::size_t i = 0; i < kCount; ++i) {
+    const Vec<float> y = hn::Mul(hn::Max(hn::Neg(limit), hn::Min(limit, x[i])), to_y);
+    const Vec<float> rounded = hn::Add(y, rounder);
+    r[i] = hn::Sub(y, hn::Sub(rounded, rounder));
+    power[i] =
+        hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Tag<float>>(), rounded)));
+    x[i] = hn::Set(d, series[0]);
+  }
+  DPSINTER_UNROLL
+  for (std::size_t term = 1; term < series.size(); ++term) {
+    DPSINTER_UNROLL
+    for (std::size_t i = 0; i < kCount; ++i)
+      x[i] = hn::MulAdd(x[i], r[i], hn::Set(d, series[term]));
+  }
+  DPSINTER_UNROLL
+  for (std::size_t i = 0; i < kCount; ++i) {
+    const Vec<float> m =
+        hn::MulAdd(x[i], hn::Mul(r[i], power[i]), hn::Sub(power[i], hn::Set(d, 1)));
+    x[i] = hn::Div(m, hn::Add(m, hn::Set(d, 2)));
+  }
+}
+
 template <typename T, Activation::Kind kKind>
 HWY_INLINE Active<T> apply(const Activation& activation, Vec<T> x) {
   using Kind = Activation::Kind;
@@ -29,8 +69,12 @@ HWY_INLINE Active<T> apply(const Activation& activation, Vec<T> x) {
   const Vec<T> zero = hn::Zero(d);
   const Vec<T> one = hn::Set(d, 1);
   if constexpr (kKind == Kind::tanh) {
-    const Vec<T> t = hn::Tanh(d, x);
-    return {t, hn::NegMulAdd(t, t, one)};
+    if constexpr (sizeof(T) == 4) {
+      tanh_in_place<1>(&x);
+    } else {
+      x = hn::Tanh(d, x);
+    }
+    return {x, hn::NegMulAdd(x, x, one)};
   } else if constexpr (kKind == Kind::sigmoid) {
     return sigmoid<T>(x);
   } else if constexpr (kKind == Kind::softplus) {
@@ -70,14 +114,32 @@ template <typename T, Activation::Kind kKind>
 void activate_with(const Activation& activation, const T* bias, const T* step, Rows<T> y,
                    Rows<T> slope, std::size_t rows, std::size_t width) {
   const Tag<T> d;
-  for (std::size_t row = 0; row < rows; ++row) {
-    for (std::size_t i = 0; i < width; i += lanes<T>) {
-      const Vec<T> sum = hn::Add(hn::LoadU(d, y[row] + i), hn::LoadU(d, bias + i));
-      const Active<T> active = apply<T, kKind>(activation, sum);
-      const Vec<T> factor = hn::LoadU(d, step + i);
-      hn::StoreU(hn::Mul(active.value, factor), d, y[row] + i);
-      hn::StoreU(hn::Mul(active.slope, factor), d, slope[row] + i);
+  const auto sum_at = [&](std::size_t row, std::size_t i) HWY_ATTR {
+    return hn::Add(hn::LoadU(d, y[row] + i), hn::LoadU(d, bias + i));
+  };
+  const auto store = [&](std::size_t row, std::size_t i, Active<T> active) HWY_ATTR {
+    const Vec<T> factor = hn::LoadU(d, step + i);
+    hn::StoreU(hn::Mul(active.value, factor), d, y[row] + i);
+    hn::StoreU(hn::Mul(active.slope, factor), d, slope[row] + i);
+  };
+  std::size_t row = 0;
+  if constexpr (kKind == Activation::Kind::tanh && sizeof(T) == 4) {
+    constexpr std::size_t together = 4;
+    for (; row + together <= rows; row += together) {
+      for (std::size_t i = 0; i < width; i += lanes<T>) {
+        Vec<T> x[together];
+        DPSINTER_UNROLL
+        for (std::size_t n = 0; n < together; ++n) x[n] = sum_at(row + n, i);
+        tanh_in_place<together>(x);
+        DPSINTER_UNROLL
+        for (std::size_t n = 0; n < together; ++n)
+          store(row + n, i, {x[n], hn::NegMulAdd(x[n], x[n], hn::Set(d, 1))});
+      }
     }
+  }
+  for (; row < rows; ++row) {
+    for (std::size_t i = 0; i < width; i += lanes<T>)
+      store(row, i, apply<T, kKind>(activation, sum_at(row, i)));
   }
 }
 

@@ -175,7 +175,8 @@ void wide_dots(Rows<T> x, std::size_t rows, const double* weights, std::size_t w
         } else {
           value = hn::LoadU(narrow, x[row] + i);
         }
-        if (i + lanes<double> > width) value = first_of<double>(width - std::min(i, width), value);
+        if (i + lanes < double >> width)
+          value = first_of<double>(width - std::min(i, width), value);
         sum[half] = hn::MulAdd(value, hn::LoadU(d, weights + i), sum[half]);
       }
     }

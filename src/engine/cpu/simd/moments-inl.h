@@ -1,8 +1,8 @@
 // These kernels multiply a tile's moments by the table, and go back. kernels.cpp includes this file
 // once for each instruction set.
 //
-// The table is stored in the moments' own layout, with f under the first weight and g under the other
-// three. So the product needs no broadcast and no padding of the channels, and a table of six
+// The table is stored in the moments' own layout, with f under the first weight and g under the
+// other three. So the product needs no broadcast and no padding of the channels, and a table of six
 // channels costs six multiply-adds for each vector of moments. The general matrix product was
 // rejected here: it fills its lanes with channels, and reduced models have too few.
 //
@@ -47,12 +47,14 @@ HWY_NOINLINE void sum_channels(const MomentTable<T>& table, std::span<const Cell
       for (std::size_t m = 0; m < kCount; ++m) {
         DPSINTER_UNROLL
         for (std::size_t row = 0; row < tile_centres; row += quads<T>)
-          hn::Store(sum_quads<T>(&sum[m][row]), d, transposed + (first + m) * tile_width + 4 * row + k);
+          hn::Store(sum_quads<T>(&sum[m][row]), d,
+                    transposed + (first + m) * tile_width + 4 * row + k);
       }
     }
   }
   if constexpr (kCount > 1) {
-    if (first < table.channels) sum_channels<T, kCount - 1>(table, pieces, moments, first, transposed);
+    if (first < table.channels)
+      sum_channels<T, kCount - 1>(table, pieces, moments, first, transposed);
   }
 }
 
@@ -76,10 +78,12 @@ void moments_to_features(const MomentTable<T>& table, std::span<const CellPiece>
   for (std::size_t m = 0; m < channels; m += lanes<T>) {
     const auto used = hn::FirstN(d, channels - m);
     for (std::size_t row = 0; row < tile_width; row += lanes<T>) {
-      for_each_column<T>({transposed + m * tile_width + row, tile_width}, [&](std::size_t i, Vec<T> column) HWY_ATTR {
-        T* sum = features[row + i] + m;
-        hn::Store(hn::Add(hn::Load(d, sum), hn::IfThenElseZero(used, column)), d, sum);
-      });
+      for_each_column<T>({transposed + m * tile_width + row, tile_width},
+                         [&](std::size_t i, Vec<T> column) HWY_ATTR {
+                           T* sum = features[row + i] + m;
+                           hn::Store(hn::Add(hn::Load(d, sum), hn::IfThenElseZero(used, column)), d,
+                                     sum);
+                         });
     }
   }
 }
@@ -133,9 +137,10 @@ void features_to_moments(const MomentTable<T>& table, std::span<const CellPiece>
                          Rows<T> grad_features, T* transposed, T* grad_moments) {
   for (std::size_t m = 0; m < table.channels; m += lanes<T>) {
     for (std::size_t row = 0; row < tile_width; row += lanes<T>) {
-      for_each_column<T>(grad_features.from_row(row).from_column(m), [&](std::size_t i, Vec<T> column) HWY_ATTR {
-        hn::Store(column, Tag<T>(), transposed + (m + i) * tile_width + row);
-      });
+      for_each_column<T>(grad_features.from_row(row).from_column(m),
+                         [&](std::size_t i, Vec<T> column) HWY_ATTR {
+                           hn::Store(column, Tag<T>(), transposed + (m + i) * tile_width + row);
+                         });
     }
   }
   sum_pieces<T, sums_per_centre>(table, pieces, transposed, grad_moments);

@@ -25,7 +25,7 @@ HWY_INLINE hn::Vec<D> load_quads(D d, const T* const* sources, std::size_t offse
 // Every quad of the result is the one at `source`.
 template <typename T>
 HWY_INLINE Vec<T> repeat_quad(const T* source) {
-  if constexpr (quads<T> > 1 && sizeof(T) == 4) {
+  if constexpr (quads < T >> 1 && sizeof(T) == 4) {
     return hn::LoadDup128(Tag<T>(), source);
   } else {
     const std::array<const T*, 2> sources = {source, source};
@@ -56,6 +56,53 @@ HWY_INLINE Vec<T> sum_quads(const Vec<T>* v) {
   }
 #endif
   return v[0];
+}
+
+// Four vectors of quads hold as many quads as a vector has lanes. This gives the lane in which
+// unpack_quads() leaves quad q of vector i. In float32 a quad is one 128-bit block, and that order
+// needs no shuffle across blocks.
+template <typename T>
+constexpr std::size_t lane_of_quad(std::size_t i, std::size_t q) {
+  return sizeof(T) == 4 && quads<T> > 1 ? 4 * q + i : i * quads<T> + q;
+}
+
+// Quad q of the result holds four copies of the value for lane_of_quad(i, q).
+template <typename T>
+HWY_INLINE Vec<T> spread_to_quads(const T* values, std::size_t i) {
+  const Tag<T> d;
+  if constexpr (quads<T> == 1) {
+    return hn::Set(d, values[i]);
+  } else if constexpr (sizeof(T) == 4) {
+#if HWY_MAX_BYTES > 16
+    const Vec<T> v = hn::Load(d, values);
+    if (i < 2) return i == 0 ? hn::Broadcast<0>(v) : hn::Broadcast<1>(v);
+    return i == 2 ? hn::Broadcast<2>(v) : hn::Broadcast<3>(v);
+#endif
+  } else {
+    return hn::IfThenElse(hn::FirstN(d, 4), hn::Set(d, values[2 * i]),
+                          hn::Set(d, values[2 * i + 1]));
+  }
+}
+
+// Sets parts[k] to element k of each of the quads at `source`.
+template <typename T>
+HWY_INLINE void unpack_quads(const T* source, Vec<T>* parts) {
+  const Tag<T> d;
+  if constexpr (sizeof(T) == 4 && quads < T >> 1) {
+#if HWY_MAX_BYTES > 16
+    Vec<T> v[4];
+    DPSINTER_UNROLL
+    for (std::size_t i = 0; i < 4; ++i) v[i] = hn::Load(d, source + i * lanes<T>);
+    const Vec<T> low[2] = {hn::InterleaveLower(d, v[0], v[2]), hn::InterleaveLower(d, v[1], v[3])};
+    const Vec<T> high[2] = {hn::InterleaveUpper(d, v[0], v[2]), hn::InterleaveUpper(d, v[1], v[3])};
+    parts[0] = hn::InterleaveLower(d, low[0], low[1]);
+    parts[1] = hn::InterleaveUpper(d, low[0], low[1]);
+    parts[2] = hn::InterleaveLower(d, high[0], high[1]);
+    parts[3] = hn::InterleaveUpper(d, high[0], high[1]);
+#endif
+  } else {
+    hn::LoadInterleaved4(d, source, parts[0], parts[1], parts[2], parts[3]);
+  }
 }
 
 // Adds the sum of the lanes of v[k] to out[k · stride], for each of four vectors.
