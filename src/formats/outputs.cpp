@@ -48,7 +48,7 @@ constexpr FileKind checkpoint = {"a checkpoint", ""};
 constexpr FileKind other_model = {"a model of another format", ""};
 constexpr FileKind frames = {"a file of frames", ""};
 constexpr FileKind other_json = {"a JSON file that is no training input", ""};
-constexpr FileKind other_table = {"a table of other numbers", ""};
+constexpr FileKind other_table = {"a table with other columns", ""};
 constexpr FileKind other_text = {"a text file of another kind", ""};
 constexpr FileKind other_bytes = {"a binary file of another kind", ""};
 

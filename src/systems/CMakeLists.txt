@@ -1,7 +1,8 @@
 dpsinter_layer(systems
   SOURCES cell.cpp frame.cpp host_list.cpp neighbor_grid.cpp neighbor_selection.cpp
           neighbor_stat.cpp read_system.cpp site_scan.cpp unknown_labels.cpp verlet_list.cpp
-          io/ase.cpp io/deepmd.cpp io/elements.cpp io/fields.cpp io/folder.cpp io/hdf5.cpp
+          io/ase.cpp io/cut_number.cpp
+          io/deepmd.cpp io/elements.cpp io/fields.cpp io/folder.cpp io/hdf5.cpp
           io/lammps_atoms.cpp io/lammps_data.cpp io/lammps_dump.cpp io/lammps_styles.cpp io/npy.cpp
           io/poscar.cpp io/python_process.cpp io/raw.cpp io/structure_file.cpp io/text_lines.cpp
           io/units.cpp io/vasp.cpp io/xdatcar.cpp io/xyz.cpp io/xyz_info.cpp io/xyz_pairs.cpp

@@ -7,6 +7,7 @@
 #include "core/log.h"
 #include "core/text.h"
 #include "systems/io/ase.h"
+#include "systems/io/cut_number.h"
 #include "systems/io/folder.h"
 #include "systems/io/hdf5.h"
 #include "systems/io/limits.h"
@@ -57,7 +58,11 @@ std::vector<std::string> systems_in(const Source& source, const std::string& nam
   std::vector<std::string> systems = source.kind == Source::folder
                                          ? find_folder_systems(source.path)
                                          : find_hdf5_systems(source.path, source.group);
-  if (systems.empty()) fail("{}: there is no system in it: nothing holds a type.raw", name);
+  if (systems.empty())
+    fail(
+        "{}: there is no system in it: nothing holds a type.raw; name any other file of frames "
+        "itself",
+        name);
   return systems;
 }
 
@@ -79,9 +84,10 @@ System read_structure_file(const std::string& path, Reading& reading) {
       }
     }
     Reading second_try = reading;
+    TextLines lines(stream.get());
+    System parsed;
     try {
-      TextLines lines(stream.get());
-      return parser(lines, reading);
+      parsed = parser(lines, reading);
     } catch (const Error& ours) {
       if (reading.seen() > 1) throw;
       try {
@@ -91,6 +97,8 @@ System read_structure_file(const std::string& path, Reading& reading) {
         fail("{}", ours.what());
       }
     }
+    if (lines.bytes_left() == 0) require_whole_last_number(stream.get());
+    return parsed;
   });
   system.name = path;
   return system;

@@ -56,6 +56,14 @@ class HandoverRules {
         fail("it has no element {} (it has {}); only --finetune can add one",
              quote(names[added[0]]), fmt::join(model.type_map, " "));
       }
+      // The optimiser's state belongs to the types in the order that they had.
+      const bool restarts = start_.way == Start::Way::restart;
+      if (restarts && !names.empty() && !model.type_map.empty() && names != model.type_map) {
+        fail(
+            "its type_map is {}, but the input's is {}; a restart needs the same one, and "
+            "--init-model can change it",
+            fmt::join(model.type_map, " "), fmt::join(names, " "));
+      }
       if (!added.empty() && model.short_range && !settings_.model.short_range) {
         fail("its short-range table has no element {}; give one that has in model.use_srtab",
              quote(names[added[0]]));

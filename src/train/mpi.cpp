@@ -8,10 +8,10 @@
 #include <filesystem>
 
 #include "core/error.h"
+#include "core/file.h"
 #include "core/log.h"
 #include "train/communicator.h"
 #include "train/launch.h"
-#include "core/file.h"
 
 namespace dpsinter::train {
 namespace {

@@ -224,6 +224,8 @@ RunFolder::Paths RunFolder::files_in_the_way_of_restart(std::size_t step) const 
     if (one.step.value_or(step) >= step && !is_source(one)) one.add_to(paths);
   }
   if (!paths.empty()) paths.insert(paths.end(), {folder_ / "checkpoint", job_.export_file});
+  // Only the usual name is sure to hold what the earlier run wrote, and not an input of the user's.
+  if (job_.resolved_file.filename() != "out.json") paths.push_back(job_.resolved_file);
   return paths;
 }
 

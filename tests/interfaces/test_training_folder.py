@@ -49,6 +49,21 @@ def test_a_restart_moves_only_the_checkpoints_that_it_leaves_behind(work):
     assert list(job.curve()["step"]) == [0, 10, 20, 30, 40, 50, 40]
 
 
+def test_a_restart_keeps_an_input_that_its_output_names(work):
+    job = Run(work / "a").train()
+    shutil.copy(job / "input.json", job / "mine.json")
+    mine = (job / "mine.json").read_bytes()
+    Run(job.folder, training__numb_steps=50).train("--restart", "model.ckpt", "-o", "mine.json")
+    assert contents(job / "earlier_run.1") == {"mine.json": mine}
+
+
+def test_a_restart_needs_the_checkpoints_type_map(work):
+    job = Run(work / "a", model__type_map=["Cu", "H"], model__descriptor__sel=[60, 4]).train()
+    other = Run(job.folder, model__type_map=["H", "Cu"], model__descriptor__sel=[4, 60])
+    message = other.refusal("--restart", "model.ckpt")
+    assert "its type_map is Cu H, but the input's is H Cu" in message
+
+
 def test_a_restart_with_other_columns_names_them(work):
     job = Run(work / "a").train()
     more = {"training__validation_data": {"systems": "../data"}, "training__numb_steps": 50}

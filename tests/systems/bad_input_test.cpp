@@ -27,6 +27,19 @@ void expect_text_refused(const std::string& text, const std::string& cause) {
   expect_refusal(path, path, cause);
 }
 
+TEST(BadInput, AFileThatEndsInsideItsLastNumberIsRefused) {
+  const std::string start =
+      "5\n\nH 0 0 1.25001\nH 0 0 2.50001\nH 0 0 13.75001\nH 0 0 5.00001\nH 0 0 ";
+  for (const char* cut : {"6", "6.", "6.25", "6.2500"})
+    expect_text_refused(start + cut, "cut short");
+  const TempFolder folder;
+  for (const char* whole : {"6.25001", "16.2500", "6.25\n"}) {
+    write_file(folder / "whole.xyz", start + whole);
+    EXPECT_EQ(read_system((folder / "whole.xyz").string()).frames[0].positions[4][2],
+              std::stod(whole));
+  }
+}
+
 struct Edit {
   const char* from;
   const char* to;

@@ -1,5 +1,6 @@
 #include "systems/io/raw.h"
 
+#include "systems/io/cut_number.h"
 #include "systems/io/fields.h"
 #include "systems/io/limits.h"
 
@@ -44,7 +45,9 @@ Array scan_raw_file(const std::string& path, std::span<const ValueRange> ranges)
   const Stream stream = open_stream(path);
   return with_context(path, [&] {
     TextLines lines(stream.get());
-    return scan_raw_table(lines, ranges);
+    Array table = scan_raw_table(lines, ranges);
+    if (ranges.empty()) require_whole_last_number(stream.get());
+    return table;
   });
 }
 

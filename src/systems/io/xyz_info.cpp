@@ -146,8 +146,10 @@ class FrameLabels {
             "{} is not read from a second line of free text; leave only key=value pairs there",
             quote(key)));
       } else if (std::ranges::find(known_, key) == known_.end()) {
-        reading_.warn(fmt::format(
-            "the key {} is not read; labels have the keys energy, virial and stress", quote(key)));
+        reading_.warn(
+            fmt::format("the key {} is not read; labels have the keys energy, virial and stress, "
+                        "so rename it if it is one",
+                        quote(key)));
       }
     }
   }
@@ -284,6 +286,11 @@ XyzColumns parse_xyz_info(std::string_view line, Frame& frame, Reading& reading)
   XyzColumns columns{.species = XyzColumn{0, 1}, .position = {1, 3}};
   if (const auto properties = pairs.find("properties")) {
     columns = columns_of(*properties, frame.cell, references_first, reading);
+  }
+  if (columns.force && pairs.find("timestep") && !pairs.find("force-unit")) {
+    reading.warn(
+        "LAMMPS records no units in this format, so its forces are read in eV/Å; for other units, "
+        "add a key such as force-unit=kcal/mol/angstrom");
   }
   columns.units = units;
   return columns;
