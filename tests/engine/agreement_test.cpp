@@ -4,6 +4,7 @@
 #include "engine/cpu/storage.h"
 #include "support/files.h"
 #include "support/models.h"
+#include "tables/pair_table.h"
 
 namespace dpsinter::test {
 namespace {
@@ -92,6 +93,46 @@ TEST(Agreement, ExcludedPairsAndTypesWithTooFewSlots) {
   Block& block = model.blocks[0];
   for (const std::size_t pair : {2, 6, 7, 8}) block.pairs[pair].embedding.reset();
   expect_agreement(model);
+}
+
+TEST(Agreement, TablesOfEveryOrderAndOfManyIntervals) {
+  for (const std::size_t order : {5, 8, 11, 16}) {
+    SCOPED_TRACE(order);
+    Model model = random_model({.sel = {40}, .embedding = {3, 6}});
+    Block& block = model.blocks[0];
+    block.pairs[0].table =
+        make_table(model, *function_of(block, 0, 0), {.order = order, .tolerance = 1e-6});
+    ASSERT_GT(block.pairs[0].table->intervals(), order == 5 ? 2 * cpu::max_lanes : 1);
+    const auto shared = share(model);
+    const Frame frame = random_frame(model, 30);
+    const Result expected = make_evaluator(shared, {.engine = Engine::reference})->compute(frame);
+    for (const EngineOptions& options : every_engine())
+      EXPECT_TRUE(agree(expected, make_evaluator(shared, options)->compute(frame), 5e-5))
+          << name_of(options);
+  }
+}
+
+TEST(Agreement, ManyTypesShareOneTable) {
+  for (const std::size_t layers : {0, 1}) {
+    Model model = random_model({.sel = std::vector<std::size_t>(8, 10),
+                                .embedding = {5, 10},
+                                .family = SeAtten{.smooth = true},
+                                .attention_layers = layers,
+                                .types = TypeMode::strip,
+                                .two_sided = true,
+                                .damping = Damping::quintic});
+    ASSERT_TRUE(shares_table(model.blocks[0], model.ntypes));
+    expect_agreement(model, 24);
+    // An engine that has met few types changes over when it meets many.
+    const auto engine = make_evaluator(share(model));
+    const Result few = engine->compute(random_frame(model, 3));
+    EXPECT_EQ(engine->compute(random_frame(model, 24)),
+              make_evaluator(share(model))->compute(random_frame(model, 24)));
+    EXPECT_TRUE(agree(few, engine->compute(random_frame(model, 3)), 1e-9));
+    // Now many pairs are closer than the table reaches.
+    model.min_neighbor_distance = 3;
+    expect_agreement(model, 16);
+  }
 }
 
 class Families : public testing::TestWithParam<ModelSpec> {};

@@ -1,7 +1,7 @@
 dpsinter_test(systems
-  SOURCES bad_input_test.cpp formats_test.cpp labels_test.cpp lammps_test.cpp neighbors_test.cpp
-          parts_test.cpp
-  LIBRARIES dpsinter_systems rapidcheck)
+  SOURCES bad_input_test.cpp edges_test.cpp formats_test.cpp labels_test.cpp lammps_test.cpp
+          neighbors_test.cpp parts_test.cpp
+  LIBRARIES dpsinter_systems hwy::hwy rapidcheck)
 
 function(system_fuzzer name)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/tests/fixtures/systems/ OUTPUT_VARIABLE seeds)
