@@ -1,5 +1,6 @@
 #include "systems/io/xyz_info.h"
 
+#include <algorithm>
 #include <array>
 
 #include "systems/io/xyz_pairs.h"
@@ -27,7 +28,7 @@ bool is_reference(std::string_view spelling) { return spelling.starts_with("ref_
 // MACE's data has its labels under REF_, and any plain key beside those is some model's prediction.
 std::vector<const char*> in_order(Spellings spellings, bool references_first) {
   std::vector<const char*> ordered(spellings.begin(), spellings.end());
-  if (references_first) std::ranges::stable_partition(ordered, is_reference);
+  if (references_first) std::stable_partition(ordered.begin(), ordered.end(), is_reference);
   return ordered;
 }
 
