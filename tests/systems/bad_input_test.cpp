@@ -84,7 +84,9 @@ TEST(BadSystem, WrongKindsOfFile) {
   EXPECT_EQ(error_of([&] { read_system_list(root + "/list"); }),
             root + "/list: it lists no systems");
   EXPECT_EQ(error_of([&] { find_systems(root); }),
-            root + ": there is no system in it: nothing holds a type.raw");
+            root +
+                ": there is no system in it: nothing holds a type.raw; name any other file of "
+                "frames itself");
 }
 
 TEST(BadSystem, TextCutAtAnyLineOfItsAtomsOrBefore) {
