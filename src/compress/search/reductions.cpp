@@ -12,6 +12,19 @@ constexpr int most_rounds = 4;
 
 using Sizes = std::vector<std::size_t>;
 
+// Each ladder runs from cheap to exact. A finer one costs a bisection only one more trial.
+const Sizes rank_ladder = {3,  4,  5,  6,  7,  8,  10, 12, 14, 16, 20,
+                           24, 28, 32, 36, 40, 48, 56, 64, 80, 96};
+const Sizes axes_ladder = {1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24};
+// A layer's cost rises in steps of a vector, and the shortest common vector has eight neurons.
+constexpr std::size_t neuron_step = 8;
+const Sizes width_ladder = {8,  16,  24,  32,  40,  48,  56,  64,  80,
+                            96, 112, 128, 144, 160, 192, 224, 256, 384};
+// Coarser tables than these gain nothing, and their roughness shows as drift.
+const std::vector<double> tolerance_ladder = {1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 2e-5};
+// A lower order is less work for each edge, but order 4 needs five times as many intervals as this.
+constexpr std::size_t table_order = 8;
+
 Sizes below(Sizes ladder, std::size_t limit) {
   std::erase_if(ladder, [&](std::size_t size) { return size >= limit; });
   return ladder;
@@ -38,7 +51,6 @@ class Reductions {
   struct Found {
     Setting setting;
     Model model;
-    double seconds;
   };
 
   // The first setting of the ladder, which runs from cheap to exact, that stays within the share.
@@ -51,7 +63,7 @@ class Reductions {
       Model model = make(ladder[middle]);
       const Candidate& candidate = trials_.judge(model);
       if (candidate.within(share * trials_.allowance())) {
-        found = {ladder[middle], std::move(model), candidate.seconds};
+        found = {ladder[middle], std::move(model)};
         high = middle;
       } else {
         low = middle + 1;
@@ -89,30 +101,24 @@ class Reductions {
       if (!can_reduce(base, b)) continue;
       const double allowed =
           share * std::sqrt(static_cast<double>(b + 1) / static_cast<double>(base.blocks.size()));
-      shrink(ranks[b], below({4, 6, 8, 12, 16, 24, 32, 48, 64, 96}, ranks[b]), 0.85 * allowed);
-      shrink(axes[b], below({1, 2, 3, 4, 6, 8, 12, 16, 24}, std::min(ranks[b], axes[b])), allowed);
+      shrink(ranks[b], below(rank_ladder, ranks[b]), 0.85 * allowed);
+      shrink(axes[b], below(axes_ladder, std::min(ranks[b], axes[b])), allowed);
     }
     return reduced();
   }
 
-  // A lower order is less work for each neighbour, but needs more intervals. Coarser
-  // tables than these gain nothing, and their roughness shows as drift.
   Model coarsest_tables(const Model& model, double share) {
-    std::optional<Found<double>> best;
-    for (const std::size_t order : {4, 8}) {
-      auto found = first_within(
-          std::vector{1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 2e-5}, share,
-          [&](double tolerance) { return trials_.tabulated(model, order, tolerance); });
-      if (found && (!best || found->seconds < best->seconds)) best = std::move(found);
-    }
-    return best ? best->model : trials_.tabulated(model);
+    const auto found = first_within(tolerance_ladder, share, [&](double tolerance) {
+      return trials_.tabulated(model, table_order, tolerance);
+    });
+    return found ? found->model : trials_.tabulated(model);
   }
 
   Model fewest_neurons(const Model& model, double share) {
-    const Sizes ladder =
-        below({16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 256, 384}, width_of(model));
+    const Sizes ladder = below(width_ladder, width_of(model));
     const auto found = first_within(ladder, share, [&](std::size_t width) {
-      return trials_.then(model, {{"name", "prune"}, {"neurons", width}});
+      return trials_.then(model,
+                          {{"name", "prune"}, {"neurons", width}, {"multiple", neuron_step}});
     });
     return found ? found->model : model;
   }

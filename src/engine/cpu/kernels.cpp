@@ -2,6 +2,7 @@
 #include "engine/cpu/kernels.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -92,6 +93,7 @@ constexpr Kernels<T> kernels = {
     .add_rows = add_rows<T>,
     .round_rows = round_rows<T>,
     .place_edges = place_edges<T>,
+    .pick_edges = pick_edges<T>,
     .add_moments = add_moments<T>,
     .moments_to_features = moments_to_features<T>,
     .features_to_moments = features_to_moments<T>,

@@ -230,6 +230,9 @@ struct Kernels {
   // Fills in the tile, and `weights` with four for each edge. Returns the last interval in use.
   std::size_t (*place_edges)(const EdgeTile<T>& tile, const Switch& range,
                              const MomentTable<T>& table, T* weights);
+  // Lists the edges that lie in `first_interval` or a later one, and returns their number.
+  std::size_t (*pick_edges)(const EdgeTile<T>& tile, std::size_t first_interval,
+                            std::uint32_t* picked);
   void (*add_moments)(const EdgeTile<T>& tile, const T* weights, std::size_t order, T* moments);
   // The first adds to the features of a tile's centres, and the second sets the gradient by the
   // moments. Both take only the listed pieces, and need 16 values for each channel as scratch

@@ -47,7 +47,8 @@ auto RadialSum<T>::add_tile(std::size_t first_row, std::size_t& kept) -> Tile& {
 }
 
 template <typename T>
-bool RadialSum<T>::choose_crowded(Tile& tile, const T* moments, std::size_t last, Work& work) {
+std::size_t RadialSum<T>::choose_crowded(Tile& tile, const T* moments, std::size_t last,
+                                         Work& work) {
   const PackedTable<T>& table = function_->table();
   const std::size_t cell_size = 4 * table.order();
   const std::size_t piece_size = kernels_->piece_size();
@@ -58,14 +59,14 @@ bool RadialSum<T>::choose_crowded(Tile& tile, const T* moments, std::size_t last
   if (work.crowded.size() <= last) work.crowded.resize(2 * last + 1);
   const T least = table.least_crowd();
   CellPiece* out = &pieces_[tile.first_piece];
-  bool any_lone = false;
+  std::size_t first_lone = last + 1;
   for (std::size_t interval = 0; interval <= last; ++interval) {
     // The first moment of a cell is its number of edges.
     const std::size_t first = interval * tile_centres * cell_size;
     T count = 0;
     for (std::size_t row = 0; row < tile_centres; ++row) count += moments[first + row * cell_size];
     const bool crowded = count >= least && interval < table.intervals();
-    any_lone |= !crowded && count > 0;
+    first_lone = std::min(first_lone, !crowded && count > 0 ? interval : first_lone);
     work.crowded[interval] = crowded ? 1 : 0;
     for (std::size_t piece = 0; piece < pieces; ++piece) {
       out[piece] = {static_cast<std::uint32_t>(first + piece * piece_size),
@@ -74,17 +75,18 @@ bool RadialSum<T>::choose_crowded(Tile& tile, const T* moments, std::size_t last
     out += crowded ? pieces : 0;
   }
   tile.end_piece = out - pieces_.data();
-  return any_lone;
+  return first_lone;
 }
 
 template <typename T>
-void RadialSum<T>::list_lone_edges(Tile& tile, Work& work) {
+void RadialSum<T>::list_lone_edges(Tile& tile, std::size_t first_interval, Work& work) {
   const EdgeTile<T>& edges = tile.edges;
   const std::size_t intervals = function_->table().intervals();
   if (work.picked.size() < edges.size()) work.picked.resize(2 * edges.size());
+  const std::size_t picked = kernels_->pick_edges(edges, first_interval, work.picked.data());
   // Lone edges come at random among the rest, so this loop has no branch.
   std::uint32_t* end = work.picked.data();
-  for (std::uint32_t edge = 0; edge < edges.size(); ++edge) {
+  for (const std::uint32_t edge : std::span(work.picked).first(picked)) {
     *end = edge;
     end += 1 - work.crowded[static_cast<std::size_t>(edges.cell[edge]) / tile_centres];
   }
@@ -155,15 +157,15 @@ void RadialSum<T>::forward(const PackedFunction<T>& function, const EdgeList<T>&
     T* weights = rows_in(work.quads, 8, tile.edges.size()).data;
     const std::size_t last = kernels_->place_edges(tile.edges, switch_, table, weights);
     kernels_->add_moments(tile.edges, weights, table.order, moments);
-    const bool any_lone = choose_crowded(tile, moments, last, work);
+    const std::size_t first_lone = choose_crowded(tile, moments, last, work);
     pieces = tile.end_piece;
     if (pieces > tile.first_piece) {
       kernels_->moments_to_features(table, {&pieces_[tile.first_piece], pieces - tile.first_piece},
                                     moments, transposed, own);
     }
     std::fill_n(moments, (last + 1) * tile_centres * 4 * table.order, T{0});
-    if (!any_lone) continue;
-    list_lone_edges(tile, work);
+    if (first_lone > last) continue;
+    list_lone_edges(tile, first_lone, work);
     for_lone_edges(tile, false, work, [&](std::size_t index, Rows<T> radial) {
       const Lone& lone = lone_[index];
       kernels_->add_edge(radial[0], radial[1], weights + std::size_t{4} * lone.edge, table.channels,

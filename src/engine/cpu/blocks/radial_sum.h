@@ -65,9 +65,9 @@ class RadialSum {
   };
 
   Tile& add_tile(std::size_t first_row, std::size_t& kept);
-  // Returns whether any of the intervals up to `last` has lone edges.
-  bool choose_crowded(Tile& tile, const T* moments, std::size_t last, Work& work);
-  void list_lone_edges(Tile& tile, Work& work);
+  // Returns the first of the intervals up to `last` that has lone edges, or one more if none has.
+  std::size_t choose_crowded(Tile& tile, const T* moments, std::size_t last, Work& work);
+  void list_lone_edges(Tile& tile, std::size_t first_interval, Work& work);
   // Calls use(index in lone_, rows). The rows are f and g, and with `slopes` then also theirs.
   template <typename Use>
   void for_lone_edges(const Tile& tile, bool slopes, Work& work, Use use) const;

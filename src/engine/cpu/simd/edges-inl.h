@@ -115,6 +115,27 @@ std::size_t place_edges(const EdgeTile<T>& edges, const Switch& range, const Mom
   return last;
 }
 
+// Few edges are picked, so the comparisons of 64 edges are gathered as bits before any branch.
+template <typename T>
+std::size_t pick_edges(const EdgeTile<T>& tile, std::size_t first_interval, std::uint32_t* picked) {
+  const IndexTag<T> whole;
+  const auto before = hn::Set(whole, static_cast<CellIndex<T>>(tile_centres * first_interval) - 1);
+  const std::size_t count = tile.size();
+  const CellIndex<T>* cells = tile.cell;
+  std::uint32_t* out = picked;
+  for (std::size_t first = 0; first < count; first += 64) {
+    std::uint64_t bits = 0;
+    for (std::size_t j = first; j < std::min(first + 64, count); j += lanes<T>) {
+      std::array<std::uint8_t, 8> bytes{};
+      hn::StoreMaskBits(whole, hn::Gt(hn::Load(whole, cells + j), before), bytes.data());
+      bits |= static_cast<std::uint64_t>(bytes[0] | bytes[1] << 8) << (j - first);
+    }
+    for (; bits != 0; bits &= bits - 1)
+      *out++ = static_cast<std::uint32_t>(first) + std::countr_zero(bits);
+  }
+  return out - picked;
+}
+
 // Calls `use` with the order as a constant.
 template <typename Use>
 HWY_INLINE void with_order(std::size_t order, Use use) {
