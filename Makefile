@@ -97,6 +97,7 @@ torch-test: all peer
 	  "tests/peer/test_training_against_peer.py::test_six_steps_from_the_same_weights[plain]"
 
 bench: all peer install-wheel
+	$(PEER)/bin/pip install --quiet nep-adapters==1.0.3
 	$(PEER)/bin/python bench/compare.py $(BENCH_FLAGS)
 
 bench-kernels: setup

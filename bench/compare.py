@@ -1,4 +1,4 @@
-"""Runs dpsinter and DeePMD-kit side by side and prints ratios. `make bench` starts it.
+"""Runs dpsinter and its peers side by side and prints ratios. `make bench` starts it.
 
 docs/performance.md explains each measure.
 """
@@ -12,7 +12,8 @@ import numpy as np
 from algorithms import tabulate_algorithms
 from dynamics import compare_ase, compare_lammps, compare_ranks, measure_drift
 from families import families
-from prepare import DPSINTER, Case, cases, run
+from headline import compare_headline
+from prepare import DPSINTER, WORK, Case, cases, run
 from search import compare_searches, compare_trained_water
 from timing import CPUS, PEER, on_cores, peer_environment, report, time_ours, time_theirs
 from training import compare_training
@@ -119,11 +120,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="the models to time (default: all)")
     parts = ["engine", "dynamics", "drift", "training", "search", "trained", "algorithms"]
-    parser.add_argument("--only", choices=parts, help="one part (default: all)")
+    parser.add_argument("--only", choices=parts, help="one part in place of the headline")
+    parser.add_argument("--all", action="store_true", help="every part after the headline")
+    parser.add_argument(
+        "--trained-water",
+        type=Path,
+        default=WORK / "water-200000/frozen_model.dps",
+        help="where the long-trained water is kept",
+    )
     parser.add_argument("--retraining", type=int, default=1200, help="its limit, in seconds")
     arguments = parser.parse_args()
     names, parts = arguments.names, [arguments.only] if arguments.only else parts
     known = cases()
+    trained_water = arguments.trained_water.resolve()
+    print(run(DPSINTER, "info"))
+    # Without the corpus there is only the example model, which has no headline.
+    if not (names or arguments.only) and len(known) > 1:
+        compare_headline(known, trained_water)
+        if not arguments.all:
+            return
     chosen = [case for case in known if not names or case.name in names]
     others = {name: forms for name, forms in families().items() if not names or name in names}
     if len(chosen) + len(others) < len(set(names)):
@@ -134,7 +149,6 @@ def main() -> None:
         for precision in ("float32", "float64") if "engine" in parts else ("float32",):
             case.theirs(precision)
 
-    print(run(DPSINTER, "info"))
     report("one core, against compressed DeePMD-kit", "ratio", "")
     for case in chosen:
         narrow = case.ours("float32")
@@ -148,7 +162,7 @@ def main() -> None:
         if case is not known[0]:
             continue
         if "trained" in parts and case.name == "water":
-            compare_trained_water(case, arguments.retraining)
+            compare_trained_water(case, trained_water, arguments.retraining)
         if "engine" in parts:
             compare_scaling(case, narrow)
             compare_start(case, narrow)

@@ -98,10 +98,10 @@ def compare_searches(case: Case, retraining: int) -> None:
         search(case, case.name, case.model, 10, retraining)
 
 
-def train_water() -> Path:
+def train_water(model: Path) -> Path:
     """The standard model after 200,000 steps. That takes most of an hour, so it is kept."""
     folder = WORK / "water-200000"
-    if not (folder / "frozen_model.dps").exists():
+    if not model.exists():
         print("training water for 200,000 steps", flush=True)
         folder.mkdir(parents=True, exist_ok=True)
         script = json.loads((SHARED / "corpus/benchmark/water/input.json").read_text())
@@ -110,13 +110,13 @@ def train_water() -> Path:
         script["training"]["training_data"]["systems"] = systems
         (folder / "input.json").write_text(json.dumps(script))
         run(DPSINTER, "train", "input.json", cwd=folder)
-        run(DPSINTER, "freeze", cwd=folder)
-    return folder / "frozen_model.dps"
+        run(DPSINTER, "freeze", "-o", model, cwd=folder)
+    return model
 
 
-def compare_trained_water(case: Case, retraining: int) -> None:
+def compare_trained_water(case: Case, path: Path, retraining: int) -> None:
     """It has the shapes of the benchmark's model, so DeePMD-kit's time for that stands for it."""
-    model = train_water()
+    model = train_water(path)
     search(case, "trained-water", model, 1)
     winner = search(case, "trained-water", model, 10, retraining)
     student, recipe = case.folder / "student.dps", case.folder / "student.json"

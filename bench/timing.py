@@ -9,6 +9,8 @@ from typing import Any
 from prepare import DPSINTER, Case, run
 
 CPUS = sorted(os.sched_getaffinity(0))
+# A shared host changes speed, so rivals take this many turns, and each is given its best.
+TURNS = 5
 PEER = Path(__file__).with_name("peer.py")
 
 
@@ -33,8 +35,10 @@ def peer_environment(onednn: bool) -> dict[str, str]:
     }
 
 
-def time_ours(model: Path, system: Path, *flags: object, threads: int = 1) -> dict[str, Any]:
-    command = [DPSINTER, "bench", "-m", model, "-s", system, "--threads", threads, "--json", *flags]
+def time_ours(
+    model: Path, system: Path, *flags: object, threads: int = 1, program: Path = DPSINTER
+) -> dict[str, Any]:
+    command = [program, "bench", "-m", model, "-s", system, "--threads", threads, "--json", *flags]
     return json.loads(run(*on_cores(threads), *command))
 
 
@@ -46,4 +50,4 @@ def time_theirs(case: Case, precision: str, onednn: bool) -> float:
 
 
 def report(measure: str, figure: str, detail: str) -> None:
-    print(f"{measure:<44}{figure:>10}   {detail}", flush=True)
+    print(f"{measure:<52}{figure:>10}   {detail}", flush=True)
