@@ -104,9 +104,10 @@ def compare_threads_on_slab(name: str, model: Path) -> None:
     """The slab fills half of its cell."""
     if len(CPUS) < 2:
         return
-    flags = [CONDITIONS / "al/surface.xyz", "--replicate", 6, 6, 1, "--seconds", 2]
+    slab = CONDITIONS / "al/surface.xyz"
+    flags = ["--replicate", 6, 6, 1, "--seconds", 2]
     turns = [
-        [time_ours(model, *flags, threads=count)["microseconds_per_atom"] for count in (2, 1)]
+        [time_ours(model, slab, *flags, threads=count)["microseconds_per_atom"] for count in (2, 1)]
         for _ in range(TURNS)
     ]
     two, one = np.min(turns, axis=0)
