@@ -58,10 +58,10 @@ def test_a_restart_keeps_an_input_that_its_output_names(work):
 
 
 def test_a_restart_needs_the_checkpoints_type_map(work):
-    job = Run(work / "a", model__type_map=["Cu", "H"], model__descriptor__sel=[60, 4]).train()
-    other = Run(job.folder, model__type_map=["H", "Cu"], model__descriptor__sel=[4, 60])
+    job = Run(work / "a").train()
+    other = Run(job.folder, model__type_map=["Ag", "Cu"])
     message = other.refusal("--restart", "model.ckpt")
-    assert "its type_map is Cu H, but the input's is H Cu" in message
+    assert "its type_map is Cu Ag, but the input's is Ag Cu" in message
 
 
 def test_a_restart_with_other_columns_names_them(work):
