@@ -16,8 +16,9 @@ constexpr std::size_t budget_bytes = std::size_t{64} << 20;
 constexpr std::size_t min_intervals = 8;
 constexpr std::size_t max_intervals = 256;
 constexpr std::size_t most_stored_types = 16;
-// Up to this many types, the pairs' tables take about a second and a hundred megabytes.
-constexpr std::size_t most_unshared_types = 6;
+// With more types than this, the pairs' tables take seconds to build, and each has so few edges in
+// an interval that they are hardly faster than the shared one.
+constexpr std::size_t most_unshared_types = 4;
 constexpr std::size_t likely_pairs_in_use = 64;
 
 bool is_smooth(const Embedding& embedding) {
