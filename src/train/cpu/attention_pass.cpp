@@ -33,7 +33,7 @@ class AttentionPass final : public BlockPass<T> {
 
   void add_slot(CurveSum<T>& sum, double z, EnvironmentRow row, std::size_t count) {
     const auto slot = static_cast<std::uint32_t>(environment_.size());
-    sum.terms.push_back({z, slot, {static_cast<std::uint32_t>(edges.size() - 1)}, {1}});
+    sum.terms.push_back({z, slot, {static_cast<std::uint32_t>(geometry_.size() - 1)}, {1}});
     for (double& value : row) value *= static_cast<double>(count) / block_.normalization;
     environment_.push_back(row);
   }
