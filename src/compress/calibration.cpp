@@ -8,7 +8,6 @@
 
 #include "compress/spreads.h"
 #include "core/error.h"
-#include "core/random.h"
 #include "measure/distances.h"
 
 namespace dpsinter {
@@ -56,28 +55,6 @@ System disturbed_copies(const System& sample) {
 }
 
 }  // namespace
-
-std::vector<const Frame*> shuffled_frames(const std::vector<System>& systems) {
-  std::vector<const Frame*> frames;
-  Random random({systems.size()});
-  for (const System& system : systems) {
-    for (const Frame& frame : system.frames) {
-      frames.push_back(&frame);
-      std::swap(frames.back(), frames[random.next() % frames.size()]);
-    }
-  }
-  return frames;
-}
-
-Frame disturbed(Frame frame, double rattle, double stretch, std::uint64_t seed) {
-  Random random({seed, frame.size()});
-  for (Vec3& vector : frame.cell.vectors) vector = scaled(vector, stretch);
-  for (Vec3& position : frame.positions) {
-    for (double& x : position) x = stretch * x + rattle * random.normal();
-  }
-  frame.labels = {};
-  return frame;
-}
 
 std::string element_name(const Model& model, std::size_t type) {
   return model.type_map.empty() ? fmt::format("type {}", type) : model.type_map[type];

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "measure/sampling.h"
 #include "train/hooks.h"
 
 namespace dpsinter {
@@ -51,12 +52,6 @@ class Calibration {
   Places places_;
   std::unique_ptr<Spreads> spreads_;
 };
-
-// All the frames, in a seeded random order.
-std::vector<const Frame*> shuffled_frames(const std::vector<System>& systems);
-
-// Each atom is moved by a normal deviate of `rattle` Å on each axis, and the whole is stretched.
-Frame disturbed(Frame frame, double rattle, double stretch, std::uint64_t seed);
 
 // Fails unless the systems have an atom of each of the model's types.
 void require_every_element(const Model& model, const std::vector<System>& systems);

@@ -47,8 +47,6 @@ void warn_of_rounded_weights(const CompressReport& report) {
   }
 }
 
-constexpr std::size_t most_extra_atoms = 300'000;
-
 // `systems` becomes the frames that the plan has not seen.
 Model follow_plan(const CompressOptions& options, const std::shared_ptr<const Model>& model,
                   std::vector<System>& systems) {
@@ -57,8 +55,8 @@ Model follow_plan(const CompressOptions& options, const std::shared_ptr<const Mo
   if (options.teacher && !plan.trains())
     log_warning("the recipe does not train, so the teacher only labels frames; add distil");
   if (systems.empty()) return run_plan(plan, *model, inputs);
-  const search::Explorer explorer(model, systems, options.temperature, inputs.threads);
-  search::FrameSets frames = search::divide(systems, options.structures, explorer.sampling);
+  const Sampling sampling = sampling_with(model, systems, options.temperature, inputs.threads);
+  search::FrameSets frames = search::divide(systems, options.structures, sampling);
   inputs.systems = std::move(frames.learning);
   systems = std::move(frames.held_out);
   if (!plan.trains()) return run_plan(plan, *model, inputs);
@@ -66,16 +64,15 @@ Model follow_plan(const CompressOptions& options, const std::shared_ptr<const Mo
   inputs.systems.insert(inputs.systems.end(), frames.tuning.begin(), frames.tuning.end());
   inputs.teacher = teacher_for(plan, *model, inputs);
   if (!inputs.teacher) {
-    std::erase_if(inputs.systems, search::is_sampled);
+    std::erase_if(inputs.systems, is_sampled);
     return run_plan(plan, *model, inputs);
   }
-  const std::size_t atoms =
-      std::min(3 * plan.schedule.value_or(Schedule()).steps, most_extra_atoms);
+  const std::size_t atoms = train::extra_atoms_for(plan.schedule.value_or(Schedule()).steps);
   if (frames.sampled) {
-    System more = explorer.sampling.sample(inputs.systems, atoms, 4);
+    System more = sampling.sample(inputs.systems, atoms, 4);
     inputs.systems.push_back(std::move(more));
   }
-  inputs.squeezed = explorer.sampling.squeeze(inputs.systems, atoms);
+  inputs.squeezed = sampling.squeeze(inputs.systems, atoms);
   return run_plan(plan, *model, inputs);
 }
 
@@ -83,11 +80,11 @@ Model follow_plan(const CompressOptions& options, const std::shared_ptr<const Mo
 Model follow_and_check(const CompressOptions& options, const std::shared_ptr<const Model>& model,
                        std::vector<System>& systems) {
   const PlanInputs inputs = inputs_of(options);
-  RuinCheck check{model, search::thinned(systems, ruin_check_atoms), false, inputs.threads};
+  RuinCheck check{model, thinned(systems, ruin_check_atoms), false, inputs.threads};
   Model result = follow_plan(options, model, systems);
   if (options.allow_large_error) return result;
-  for (const System& system : search::thinned(systems, ruin_check_atoms)) {
-    if (search::is_sampled(system)) check.systems.push_back(system);
+  for (const System& system : thinned(systems, ruin_check_atoms)) {
+    if (is_sampled(system)) check.systems.push_back(system);
   }
   const Plan& plan = options.plan.value();
   check.trained_on_labels = plan.trains();
@@ -106,14 +103,11 @@ Model plainly_compressed(Model model, const TableOptions& tables, int threads) {
 }
 
 PlanInputs inputs_of(const CompressOptions& options) {
-  const auto poll = [&options] {
-    if (options.should_stop && options.should_stop()) fail("interrupted");
-  };
   return {{},
           options.teacher,
           options.tables,
           options.threads > 0 ? options.threads : default_thread_count(),
-          poll};
+          {.should_stop = options.should_stop}};
 }
 
 Source open_source(const CompressOptions& options) {

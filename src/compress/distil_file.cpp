@@ -36,18 +36,14 @@ std::string distil_file(const CompressOptions& options) {
   }
   AtomicFile output(path);
 
-  const ForceField field = [&](const Frame& frame) {
-    System one{"a sampled frame", elements, {frame}};
-    options.teacher->label(one);
-    return one.frames[0].labels;
-  };
-  search::FrameSets frames = search::divide(
-      systems, options.structures,
-      {field, masses_of(elements, elements.size()),
-       options.temperature ? *options.temperature : search::implied_temperature(field, systems)});
+  const Sampling sampling =
+      train::sampling_with(*options.teacher, {.type_map = elements, .ntypes = elements.size()},
+                           systems, options.temperature);
+  search::FrameSets frames = search::divide(systems, options.structures, sampling);
   PlanInputs inputs = inputs_of(options);
   inputs.systems = frames.learning;
   inputs.systems.insert(inputs.systems.end(), frames.tuning.begin(), frames.tuning.end());
+  inputs.squeezed = sampling.squeeze(inputs.systems, 1000);
   // The teacher is not a model, so the plan starts from the elements alone and builds the student.
   const Model empty{.type_map = elements, .ntypes = elements.size()};
   const auto student = std::make_shared<const Model>(run_plan(options.plan.value(), empty, inputs));
@@ -64,7 +60,7 @@ std::string distil_file(const CompressOptions& options) {
   output.write(write_dps(*student));
   output.commit();
   const nlohmann::ordered_json json = {{"output", path.string()},
-                                       {"frames", search::count_frames(frames.held_out)},
+                                       {"frames", count_frames(frames.held_out)},
                                        {"errors", to_json(errors)}};
   return json.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
 }

@@ -7,22 +7,20 @@
 #include "compress/neurons.h"
 #include "compress/spreads.h"
 #include "core/error.h"
-#include "core/progress.h"
-#include "core/random.h"
-#include "measure/distances.h"
+#include "core/file.h"
+#include "core/log.h"
+#include "formats/model_paths.h"
 #include "train/bias.h"
 #include "train/energy_loss.h"
-#include "train/schedule.h"
+#include "train/loop.h"
 
 namespace dpsinter {
 namespace {
 
-constexpr std::size_t batch_atoms = 96;
-constexpr std::size_t batch_dimers = 2;
-constexpr double squeezed_share = 0.2;          // Of the frames in a batch,
-constexpr double share_of_one_squeezed = 0.01;  // unless there are only a few.
-constexpr std::size_t lesson_dimers = 96;
+// Whitening costs the square of the inputs in every step, so wider descriptors go without.
 constexpr std::size_t most_whitened_inputs = 600;
+// These take some seconds, against milliseconds for writing a checkpoint.
+constexpr std::size_t steps_between_checkpoints = 5000;
 
 class Penalized final : public train::Loss {
  public:
@@ -45,7 +43,7 @@ class Penalized final : public train::Loss {
 
 // A reduced descriptor's entries are correlated, and differ in size by orders of magnitude. Adam
 // gets far further with a fixed factor before the first layer that undoes that.
-bool whiten(Model& model, const Lessons& lessons, int threads) {
+bool whiten(Model& model, const Systems& systems, int threads) {
   if (model.input_size() > most_whitened_inputs ||
       !std::ranges::all_of(model.blocks, train::is_tabulated))
     return false;
@@ -53,7 +51,7 @@ bool whiten(Model& model, const Lessons& lessons, int threads) {
     const std::vector<Layer>& layers = model.energy().nets[net].layers;
     if (layers.size() < 2 || !layers[0].factor.empty()) return false;
   }
-  Calibration calibration(lessons.systems, nullptr, threads);
+  Calibration calibration(systems, nullptr, threads);
   const Spreads& spreads = calibration.spreads(model, {.descriptor = true});
   linear::Indices twins;
   for (const auto& twin : twin_rows(model)) twins.push_back(twin[0]);
@@ -74,70 +72,59 @@ bool whiten(Model& model, const Lessons& lessons, int threads) {
   return true;
 }
 
-double mean_square_force(const Frame& frame) {
-  double sum = 0;
-  for (const double force : frame.labels.forces) sum += force * force;
-  return sum / static_cast<double>(std::max<std::size_t>(frame.labels.forces.size(), 1));
+// All ranks start from the first rank's state, since unlike CPUs round differently.
+train::Checkpoint first_state(Model model, const RunControl& control, train::Communicator& ranks) {
+  train::Checkpoint state{.model = std::move(model), .recipe = control.job};
+  ranks.together([&] {
+    if (ranks.rank() > 0) return;
+    std::optional<train::Checkpoint> saved = saved_run(control);
+    if (!saved) return;
+    state = std::move(*saved);
+    log_info("going on from step {}, in {}", state.step, control.checkpoint.string());
+  });
+  if (ranks.size() == 1) return state;
+  std::string bytes = train::encode_checkpoint(state);
+  ranks.broadcast(bytes, 0);
+  return train::decode_checkpoint(bytes);
 }
 
-// Draws batches, in which each atom counts equally unless its frame has unusually large forces.
-class Batches {
- public:
-  Batches(const Lessons& lessons, std::uint64_t seed)
-      : squeezed_(&lessons.squeezed), dimers_(&lessons.dimers), random_({seed}) {
-    std::vector<double> squares;
-    for (const System& system : lessons.systems) {
-      for (std::size_t i = 0; i < system.frames.size(); ++i) {
-        frames_.push_back({&system, i});
-        squares.push_back(mean_square_force(system.frames[i]));
-      }
-    }
-    std::ranges::sort(squares);
-    usual_square_ = std::max(squares[squares.size() / 2], 0.01);
-  }
+train::RateSettings rate_of(const Schedule& schedule) {
+  return {.start = schedule.start_lr,
+          .stop = schedule.stop_lr,
+          .cosine = true,
+          .warmup_steps = std::min<std::size_t>(schedule.steps / 20, 500),
+          .warmup_factor = 0.01};
+}
 
-  train::Batch next() {
-    const double share = std::min(
-        squeezed_share, share_of_one_squeezed * static_cast<double>(squeezed_->frames.size()));
-    train::Batch batch;
-    for (std::size_t atoms = 0; atoms < batch_atoms; atoms += batch.back().frame().size() + 1) {
-      if (share > 0 && random_.uniform() < share) {
-        batch.push_back({squeezed_, random_.next() % squeezed_->frames.size()});
-      } else {
-        batch.push_back(frames_[random_.next() % frames_.size()]);
-      }
-    }
-    for (std::size_t i = 0; i < batch_dimers && !dimers_->frames.empty(); ++i)
-      batch.push_back({dimers_, random_.next() % dimers_->frames.size()});
-    return batch;
-  }
+// Runs the loop to its end, and keeps the checkpoint up to date if there is one.
+void run_to_end(train::Loop& loop, const RunControl& control, train::Communicator& ranks) {
+  const auto save = [&] {
+    if (control.checkpoint.empty()) return;
+    ranks.together([&] {
+      if (ranks.rank() == 0) write_file(control.checkpoint, encode_checkpoint(loop.snapshot()));
+    });
+  };
+  ranks.together([&] { loop.begin(); });
+  const bool finished = loop.run([&] {
+    if (loop.step() % steps_between_checkpoints == 0) save();
+  });
+  save();
+  ranks.together([&] {
+    if (finished) return;
+    if (control.checkpoint.empty()) fail("interrupted");
+    fail("interrupted at step {}; to go on from {}, give the same command again", loop.step(),
+         control.checkpoint.string());
+  });
+}
 
-  // The loss took a plain mean over the frames.
-  void weigh(const train::Batch& batch, std::vector<train::Sensitivity>& by_frame) const {
-    double atoms = 0;
-    for (const train::Example& example : batch)
-      atoms += static_cast<double>(example.frame().size());
-    for (std::size_t i = 0; i < batch.size(); ++i) {
-      const Frame& frame = batch[i].frame();
-      const double large = batch[i].system == dimers_ ? 0.1 : 10 * usual_square_;
-      const double weight = static_cast<double>(batch.size() * frame.size()) / atoms /
-                            (1 + mean_square_force(frame) / large);
-      train::Sensitivity& by = by_frame[i];
-      by.energy *= weight;
-      for (const std::span<double> values :
-           {std::span<double>(by.virial), std::span(by.forces), std::span(by.atomic_energy)}) {
-        for (double& value : values) value *= weight;
-      }
-    }
-  }
-
- private:
-  train::Batch frames_;
-  const System* squeezed_;
-  const System* dimers_;
-  Random random_;
-  double usual_square_;
-};
+Step retrain_step(const Schedule& schedule, const Objective& objective) {
+  const nlohmann::json config = {{"steps", schedule.steps},
+                                 {"start_lr", schedule.start_lr},
+                                 {"stop_lr", schedule.stop_lr},
+                                 {"seed", schedule.seed},
+                                 {"labels", objective.distils ? "teacher" : "data"}};
+  return {"retrain", config.dump()};
+}
 
 }  // namespace
 
@@ -160,77 +147,63 @@ std::shared_ptr<const train::Loss> loss_for(const Objective& objective) {
   return std::make_shared<Penalized>(objective);
 }
 
-Lessons prepare_lessons(std::vector<System> systems, const Model& student,
-                        train::LabelSource* teacher, System squeezed) {
-  Lessons lessons{std::move(systems), {}, {"dimers", student.type_map}};
-  require_every_element(student, lessons.systems);
-  for (System& system : lessons.systems) {
+std::optional<train::Checkpoint> saved_run(const RunControl& control) {
+  if (std::error_code unknown; !std::filesystem::exists(control.checkpoint, unknown))
+    return std::nullopt;
+  const auto refuse = [&](std::string_view reason) {
+    fail("{}: {}; remove it, or give --checkpoint another name", control.checkpoint.string(),
+         reason);
+  };
+  if (!is_dps_checkpoint(control.checkpoint)) refuse("it is not a checkpoint");
+  train::Checkpoint saved = train::read_checkpoint(control.checkpoint);
+  if (saved.recipe != control.job) refuse("it is from a run with another model, recipe or frames");
+  return saved;
+}
+
+void label_for_training(Systems& systems, const Model& student, train::LabelSource* teacher) {
+  require_every_element(student, systems);
+  for (System& system : systems) {
     if (teacher != nullptr) teacher->label(system);
     for (std::size_t i = 0; i < system.frames.size(); ++i) {
       if (!train::uses(distillation_terms(), system.frames[i].labels))
         fail("{}: it has no labels to train on", describe_frame(system, i));
     }
   }
-  if (teacher == nullptr) return lessons;
-  lessons.squeezed = std::move(squeezed);
-  if (!lessons.squeezed.frames.empty()) teacher->label(lessons.squeezed);
-  std::vector<Frame>& dimers = lessons.dimers.frames;
-  for (const DimerScan& scan :
-       scan_dimers(lessons.systems, student.ntypes, student.rcut(), lesson_dimers))
-    dimers.insert(dimers.end(), scan.frames.begin(), scan.frames.end());
-  teacher->label(lessons.dimers);
-  for (Frame& frame : dimers) frame.labels = {.forces = frame.labels.forces};
-  return lessons;
 }
 
-Retrained retrain(Model model, const Lessons& lessons, const Objective& objective,
+Retrained retrain(Model model, const train::Lessons& lessons, const Objective& objective,
                   const Callbacks& callbacks, const Schedule& schedule, int threads,
-                  const std::function<void()>& poll) {
+                  const RunControl& control) {
+  train::Communicator alone;
+  train::Communicator& ranks = control.ranks != nullptr ? *control.ranks : alone;
   train::widen_bias(model);
   // Callbacks and penalties expect the model's own arrays.
   const bool whitened =
-      callbacks.empty() && objective.penalties.empty() && whiten(model, lessons, threads);
-  const auto learner = train::make_cpu_learner(
-      std::move(model), {.threads = threads, .trains = [&](const std::string& name) {
-                           return !whitened || !name.ends_with(".layer.0.factor");
-                         }});
-  const train::RateSettings rate{.start = schedule.start_lr,
-                                 .stop = schedule.stop_lr,
-                                 .cosine = true,
-                                 .warmup_steps = std::min<std::size_t>(schedule.steps / 20, 500),
-                                 .warmup_factor = 0.01};
-  const auto stage = [&](std::size_t step) {
-    return train::Stage{step, schedule.steps,
-                        train::learning_rate(rate, schedule.steps, step) / rate.start};
+      callbacks.empty() && objective.penalties.empty() && whiten(model, lessons.data(), threads);
+  const auto trains = [&](const std::string& name) {
+    return !whitened || !name.ends_with(".layer.0.factor");
   };
-  const auto loss = loss_for(objective);
-  train::Communicator alone;
-  Batches batches(lessons, schedule.seed);
-  Progress progress("training", schedule.steps);
-  for (const auto& callback : callbacks) callback->on_start(*learner, stage(0));
-  for (std::size_t step = 0; step < schedule.steps; ++step) {
-    if (poll) poll();
-    const train::Batch batch = batches.next();
-    train::Loss::Value value = loss->evaluate(batch, learner->predict(batch), stage(step));
-    if (!std::isfinite(value.total))
-      fail("the loss is not finite at step {}; try a lower start_lr", step);
-    batches.weigh(batch, value.by_frame);
-    learner->backpropagate(value.by_frame);
-    loss->add_penalty(*learner, stage(step));
-    learner->update({rate.start * stage(step).decay, 0.9, 0.999, step + 1}, alone);
-    for (const auto& callback : callbacks) callback->on_step(*learner, stage(step + 1));
-    progress.advance();
-  }
+  const auto batches = [&](std::size_t step) {
+    return lessons.draw({schedule.seed, step, ranks.rank()});
+  };
+  const train::Loop::Setup setup{.steps = schedule.steps,
+                                 .rate = rate_of(schedule),
+                                 .learner = {.threads = threads, .trains = trains},
+                                 .gpu = control.gpu,
+                                 .batches = batches,
+                                 .loss = loss_for(objective),
+                                 .callbacks = callbacks,
+                                 .should_stop = control.should_stop};
+  train::Checkpoint state = first_state(std::move(model), control, ranks);
+  std::unique_ptr<train::Loop> loop;
+  ranks.together([&] { loop = std::make_unique<train::Loop>(setup, std::move(state), ranks); });
+  run_to_end(*loop, control, ranks);
 
-  Retrained done{learner->model(), {}};
-  for (std::size_t net = 0; whitened && net < done.model.energy().nets.size(); ++net)
-    multiply_out(done.model.energy().nets[net].layers[0]);
-  const nlohmann::json config = {{"steps", schedule.steps},
-                                 {"start_lr", schedule.start_lr},
-                                 {"stop_lr", schedule.stop_lr},
-                                 {"seed", schedule.seed},
-                                 {"labels", objective.distils ? "teacher" : "data"}};
-  done.model.history.push_back({"retrain", config.dump()});
+  Retrained done{loop->learner().model(), {}};
+  if (whitened) {
+    for (Network& net : done.model.energy().nets) multiply_out(net.layers[0]);
+  }
+  done.model.history.push_back(retrain_step(schedule, objective));
   for (const auto& callback : callbacks) callback->save(done.state);
   for (const auto& callback : callbacks) callback->on_end(done.model);
   return done;

@@ -1,7 +1,9 @@
-// A training run inside compression: in one process, with no input file and no checkpoints.
+// A training run inside compression, which has no input file and no learning curve.
 #pragma once
 
 #include "compress/algorithm.h"
+#include "train/checkpoint.h"
+#include "train/lessons.h"
 
 namespace dpsinter {
 
@@ -17,25 +19,31 @@ train::LossSettings distillation_terms();
 std::shared_ptr<train::LabelSource> teacher_from(Model model, int threads);
 std::shared_ptr<const train::Loss> loss_for(const Objective& objective);
 
-// Labelled frames. Dimers and squeezed frames keep atoms apart where the others have no examples.
-struct Lessons {
-  std::vector<System> systems;
-  System squeezed;
-  System dimers;
+// Where a run goes on, and how it is stopped and taken up again.
+struct RunControl {
+  std::optional<int> gpu;                // The number of the GPU, or empty for the CPU.
+  train::Communicator* ranks = nullptr;  // The ranks that train together, or null for one process.
+  // The run saves its state in this file, and goes on from it if it exists. It may be empty.
+  std::filesystem::path checkpoint;
+  std::string job;  // This JSON tells the run's checkpoint from that of another run.
+  // This is asked before each step, and may throw. A run that it stops saves its state and fails.
+  std::function<bool()> should_stop;
 };
 
-// A null teacher leaves the frames their own labels, and adds neither dimers nor squeezed frames.
-Lessons prepare_lessons(std::vector<System> systems, const Model& student,
-                        train::LabelSource* teacher, System squeezed = {});
+// Returns the state in the checkpoint, if that exists. Fails on any other file of that name.
+std::optional<train::Checkpoint> saved_run(const RunControl& control);
+
+// A null teacher leaves the frames their own labels. Fails unless every frame then has some, and
+// the frames have every element of the student.
+void label_for_training(Systems& systems, const Model& student, train::LabelSource* teacher);
 
 struct Retrained {
   Model model;
-  train::State state;  // Of the callbacks.
+  train::State state;  // This is what the callbacks saved.
 };
 
-// `poll` is called before each step, and may throw.
-Retrained retrain(Model model, const Lessons& lessons, const Objective& objective,
+Retrained retrain(Model model, const train::Lessons& lessons, const Objective& objective,
                   const Callbacks& callbacks, const Schedule& schedule, int threads,
-                  const std::function<void()>& poll = {});
+                  const RunControl& control = {});
 
 }  // namespace dpsinter

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
-#include "compress/calibration.h"
 #include "compress/comparison.h"
-#include "compress/search/frames.h"
 #include "core/error.h"
 #include "measure/probes.h"
+#include "measure/sampling.h"
 
 namespace dpsinter {
 namespace {
@@ -81,7 +80,7 @@ void require_unruined(const Model& result, const RuinCheck& check) {
   const EngineOptions engine{.threads = check.threads};
   const auto evaluator = quiet_evaluator(std::make_shared<const Model>(result), engine);
   const auto original = check.original ? quiet_evaluator(check.original, engine) : nullptr;
-  std::vector<System> systems = search::thinned(check.systems, ruin_check_atoms);
+  std::vector<System> systems = thinned(check.systems, ruin_check_atoms);
   if (original && check.trained_on_labels && fits_labels(*evaluator, *original, systems)) return;
   if (original && systems.empty()) systems = {make_probes(*original)};
 
@@ -90,8 +89,7 @@ void require_unruined(const Model& result, const RuinCheck& check) {
   if (original && gaps.all.size.rmse() < still_force) {
     std::uint64_t seed = 0;
     for (System& system : systems) {
-      for (Frame& frame : system.frames)
-        frame = disturbed(search::roomy(frame), showing_rattle, 1, ++seed);
+      for (Frame& frame : system.frames) frame = disturbed(roomy(frame), showing_rattle, 1, ++seed);
     }
     gaps = force_gaps(*evaluator, original.get(), systems);
   }

@@ -184,9 +184,10 @@ Model run_plan(const Plan& plan, Model model, const PlanInputs& inputs) {
 
   const Objective objective = objective_of(
       plan, {.terms = distillation_terms(), .distils = own.teacher != nullptr}, own.threads);
-  const Lessons lessons = prepare_lessons(own.systems, model, own.teacher.get(), own.squeezed);
+  label_for_training(own.systems, model, own.teacher.get());
+  const train::Lessons lessons(own.systems, model, own.teacher.get(), own.squeezed);
   Retrained trained = retrain(std::move(model), lessons, objective, callbacks_of(plan),
-                              plan.schedule.value_or(Schedule()), own.threads, own.poll);
+                              plan.schedule.value_or(Schedule()), own.threads, own.control);
   return deploy(plan, std::move(trained.model), &trained.state, own);
 }
 
@@ -217,9 +218,10 @@ void attach(const TrainingRecipe& recipe, bool allow_large_error, train::Job& jo
 
   const auto inputs = std::make_shared<ExportInputs>(
       ExportInputs{{.threads = threads}, allow_large_error, !recipe.first_model.empty()});
-  job.prepare = [plan, inputs, restarts, threads](Model model, const train::DataSet& data) {
+  job.prepare = [plan, inputs, restarts, threads](Model model, const train::DataSet& data,
+                                                  const System& squeezed) {
     if (!plan.export_path.empty()) const AtomicFile writable(plan.export_path);
-    Calibration calibration(data.systems, nullptr, threads);
+    Calibration calibration(data.systems, nullptr, threads, squeezed);
     inputs->plan.systems = {calibration.sample()};
     if (!restarts) {
       inputs->original = std::make_shared<const Model>(model);

@@ -13,8 +13,8 @@ struct PlanInputs {
   std::shared_ptr<train::LabelSource> teacher;
   TableOptions tables;  // For the blocks that end with none. Its precision is the result's.
   int threads = 1;
-  std::function<void()> poll;  // Called between training steps. It may throw.
-  System squeezed;             // More frames, for a plan that trains on a teacher's labels.
+  RunControl control;
+  System squeezed;  // More frames, for a plan that trains on a teacher's labels.
 };
 
 // Whose labels the plan trains on. Null for the data's own.

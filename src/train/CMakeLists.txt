@@ -1,6 +1,6 @@
 dpsinter_layer(train
   SOURCES adopt.cpp bias.cpp checkpoint.cpp communicator.cpp data_set.cpp energy_loss.cpp
-          launch.cpp run_folder.cpp same_job.cpp
+          launch.cpp lessons.cpp loop.cpp run_folder.cpp same_job.cpp
           learning_curve.cpp mpi.cpp new_model.cpp pair_file.cpp schedule.cpp start.cpp
           statistics.cpp summary.cpp teacher.cpp trainer.cpp
           cuda/choose_gpu.cpp cuda/cuda_learner.cpp

@@ -21,6 +21,7 @@ struct Example {
   const System* system;
   std::size_t index;
   const LossArrays* arrays = nullptr;
+  double weight = 1;  // The frame's part of the gradient is multiplied by this.
 
   const Frame& frame() const { return system->frames[index]; }
   std::span<const double> energy_factors() const {

@@ -21,9 +21,10 @@ struct Job {
   std::filesystem::path export_file;  // The model that a callback writes at the end, if any.
   std::shared_ptr<const Loss> loss;   // Null for the one that the settings describe.
   std::vector<std::shared_ptr<Callback>> callbacks;
-  std::shared_ptr<LabelSource> labels;  // Null for the data's own.
+  // A teacher, or null for the data's own labels. A teacher also adds squeezed frames and dimers.
+  std::shared_ptr<LabelSource> labels;
   // Changes the first model, on the first rank. The data has its types and labels.
-  std::function<Model(Model, const DataSet&)> prepare;
+  std::function<Model(Model, const DataSet&, const System& squeezed)> prepare;
   // Asked before each step. If it says so on any rank, the run saves a checkpoint and ends.
   std::function<bool()> should_stop;
 };

@@ -19,7 +19,7 @@ Frame marked_frame(double mark, int type = 0) {
   return frame;
 }
 
-std::set<double> marks_of(const search::Systems& systems) {
+std::set<double> marks_of(const Systems& systems) {
   std::set<double> marks;
   for (const System& system : systems) {
     for (const Frame& frame : system.frames) marks.insert(frame.fparam[0]);
@@ -27,7 +27,7 @@ std::set<double> marks_of(const search::Systems& systems) {
   return marks;
 }
 
-search::FrameSets divide_with_free_atoms(const search::Systems& systems, bool structures) {
+search::FrameSets divide_with_free_atoms(const Systems& systems, bool structures) {
   const auto field = [](const Frame& frame) {
     return Labels{0, std::vector<double>(3 * frame.size())};
   };
@@ -36,15 +36,15 @@ search::FrameSets divide_with_free_atoms(const search::Systems& systems, bool st
 
 TEST(SearchFrames, EachGoesToOneSetAndEachSetSpansTheInputInOneFileOrInMany) {
   for (const std::size_t count : {20, 37, 100, 263}) {
-    search::Systems one(1), many;
+    Systems one(1), many;
     for (std::size_t i = 0; i < count; ++i) {
       one[0].frames.push_back(marked_frame(static_cast<double>(i)));
       many.push_back({"frame", {}, {one[0].frames.back()}});
     }
-    for (const search::Systems& systems : {one, many}) {
+    for (const Systems& systems : {one, many}) {
       const search::FrameSets sets = divide_with_free_atoms(systems, false);
       std::set<double> dealt;
-      for (const search::Systems* set : {&sets.learning, &sets.tuning, &sets.held_out}) {
+      for (const Systems* set : {&sets.learning, &sets.tuning, &sets.held_out}) {
         const std::set<double> marks = marks_of(*set);
         EXPECT_LT(*marks.begin(), 0.35 * count);
         EXPECT_GT(*marks.rbegin(), 0.6 * count);
@@ -54,14 +54,14 @@ TEST(SearchFrames, EachGoesToOneSetAndEachSetSpansTheInputInOneFileOrInMany) {
       if (count <= 100) {
         EXPECT_EQ(dealt.size(), count);
       }
-      EXPECT_EQ(search::count_frames(search::frames_to_check(systems, sets)), count);
+      EXPECT_EQ(count_frames(search::frames_to_check(systems, sets)), count);
     }
   }
 }
 
 TEST(SearchFrames, AnUnusualOneIsLearntFromWhereverItLies) {
   for (const std::size_t place : {0, 7, 53, 76, 99, 399}) {
-    search::Systems systems(1);
+    Systems systems(1);
     systems[0].frames.assign(400, marked_frame(0));
     systems[0].frames[place] = disturbed(marked_frame(1), 0.3, 1, place);
     const search::FrameSets sets = divide_with_free_atoms(systems, false);
@@ -71,7 +71,7 @@ TEST(SearchFrames, AnUnusualOneIsLearntFromWhereverItLies) {
 }
 
 TEST(SearchFrames, TheWorstPartsShowWhatAMeanHides) {
-  const search::Systems systems = {{"long"}, {"small"}, {"dynamics from long"}};
+  const Systems systems = {{"long"}, {"small"}, {"dynamics from long"}};
   std::vector<std::vector<Errors>> errors = {std::vector<Errors>(1000), std::vector<Errors>(2),
                                              std::vector<Errors>(9)};
   for (std::size_t i = 0; i < 1000; ++i) errors[0][i].force.add(i == 520 ? 0.01 : 0);
@@ -87,13 +87,13 @@ TEST(SearchFrames, TheWorstPartsShowWhatAMeanHides) {
 }
 
 TEST(SearchFrames, AnElementOnlyAtTheStartOfAFileIsStillChecked) {
-  search::Systems systems(1);
+  Systems systems(1);
   for (int i = 0; i < 100; ++i) systems[0].frames.push_back(marked_frame(i < 20, i < 20));
   EXPECT_EQ(marks_of(divide_with_free_atoms(systems, false).held_out).size(), 2U);
 }
 
 TEST(SearchFrames, EveryStructureIsSampledForEachSet) {
-  search::Systems systems = {{"several", {}, {marked_frame(5), marked_frame(6), marked_frame(7)}}};
+  Systems systems = {{"several", {}, {marked_frame(5), marked_frame(6), marked_frame(7)}}};
   for (int i = 0; i < 5; ++i) systems.push_back({"one", {}, {marked_frame(i)}});
   const search::FrameSets sets = divide_with_free_atoms(systems, true);
   EXPECT_EQ(marks_of(sets.tuning).size(), 8U);
@@ -104,14 +104,14 @@ TEST(SearchFrames, EveryStructureIsSampledForEachSet) {
 TEST(SearchFrames, SqueezedOnesHavePairsThatFreeRunsDoNot) {
   const std::filesystem::path example = fixture("../../examples/copper");
   const auto model = share(load_model(example / "model.pb"));
-  search::Systems systems = read_systems_for(*model, {(example / "data").string()});
+  Systems systems = read_systems_for(*model, {(example / "data").string()});
   systems[0].frames.resize(1);
-  const search::Explorer explorer(model, systems, 300, 1);
+  const Sampling sampling = sampling_with(model, systems, 300, 1);
   const auto shortest = [&](const System& system) {
     return scan_dimers({system}, 1, model->rcut(), 2).at(0).frames.at(0).positions[1][0] / 0.7;
   };
-  const System squeezed = explorer.sampling.squeeze(systems, 1);
-  const double usual = shortest(explorer.sampling.sample(systems, 100, 1));
+  const System squeezed = sampling.squeeze(systems, 1);
+  const double usual = shortest(sampling.sample(systems, 100, 1));
   EXPECT_GT(squeezed.frames.size(), 5U);
   EXPECT_LT(shortest(squeezed), 0.95 * usual);
   EXPECT_GT(shortest(squeezed), 0.6 * usual);

@@ -1,5 +1,6 @@
 // The algorithms that work during training.
 #include "compress/calibration.h"
+#include "support/files.h"
 #include "workshop.h"
 
 namespace dpsinter::test {
@@ -13,7 +14,9 @@ Retrained train_with(const Workshop& shop, const Plan& plan) {
   Callbacks callbacks;
   for (const auto& algorithm : plan.recipe)
     std::ranges::copy(algorithm->callbacks(), std::back_inserter(callbacks));
-  return retrain(model, prepare_lessons(shop.inputs.systems, model, teacher.get()),
+  Systems systems = shop.inputs.systems;
+  label_for_training(systems, model, teacher.get());
+  return retrain(model, train::Lessons(systems, model, teacher.get(), {}),
                  {.terms = distillation_terms()}, callbacks, {.steps = 12}, 1);
 }
 
@@ -43,6 +46,30 @@ TEST(Trained, ConvertKeepsWhatWasTrainedWithOrWithoutACheckpoint) {
     // Pruning can take away the weights that show the grid.
     if (has("gradual") && has("quantize")) continue;
     EXPECT_LT(Workshop::difference(trained.model, deploy(plan, trained.model, nullptr, {})), 2e-4);
+  }
+}
+
+TEST(Trained, AStoppedRunGoesOnFromItsCheckpointBitForBit) {
+  // The first is whitened, and the second has callbacks with a state.
+  for (const std::string algorithms :
+       {"{name: radial_rank, rank: 8}, tabulate",
+        "{name: prune, neurons: 16, gradual: true}, quantize_aware"}) {
+    SCOPED_TRACE(algorithms);
+    const std::string recipe = "{algorithms: [" + algorithms + "], training: {steps: 20}}";
+    Workshop shop;
+    const Model whole = shop.run(recipe);
+
+    const TempFolder folder;
+    int asked = 0;
+    shop.inputs.control = {.checkpoint = folder / "run.dps",
+                           .job = R"({"run":1})",
+                           .should_stop = [&] { return ++asked == 8; }};
+    EXPECT_THAT(error_of([&] { shop.run(recipe); }), testing::HasSubstr("interrupted at step 7"));
+    EXPECT_TRUE(shop.run(recipe) == whole);
+    EXPECT_EQ(asked, 8 + 13);
+
+    shop.inputs.control.job = R"({"run":2})";
+    EXPECT_THAT(error_of([&] { shop.run(recipe); }), testing::HasSubstr("from a run with another"));
   }
 }
 

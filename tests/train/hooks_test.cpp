@@ -45,7 +45,7 @@ class Hooks : public testing::Test {
     return make_evaluator(share(model))->compute(system.frames[0]);
   }
 
-  const std::string data_ = fixture("models/plain/reference/small-cell");
+  std::string data_ = fixture("models/plain/reference/small-cell");
   const TempFolder folder_;
   Job job_;
 };
@@ -123,6 +123,40 @@ TEST_F(Hooks, ATeacherWithAnotherOrderOfElementsReplacesTheLabels) {
   EXPECT_NEAR(before.energy, wanted.energy, 1e-3);
   EXPECT_LT(largest_difference(after.forces, wanted.forces),
             largest_difference(before.forces, wanted.forces) / 3);
+}
+
+// Counts the frames of each system that it is given.
+class Census final : public Loss {
+ public:
+  std::vector<std::string> names() const override { return {"frames"}; }
+
+  Value evaluate(const Batch& batch, std::span<const Result> /*predicted*/,
+                 const Stage& /*stage*/) const override {
+    Value value{1, {static_cast<double>(batch.size())}};
+    for (const Example& example : batch) {
+      ++counts[example.system->name];
+      value.by_frame.emplace_back(example.frame().size());
+    }
+    return value;
+  }
+
+  mutable std::map<std::string, int> counts;
+};
+
+TEST_F(Hooks, ATeacherAddsSqueezedFramesAndDimersThatTheCurveLeavesOut) {
+  data_ = fixture("../../examples/copper/data");
+  job_.settings.training.systems = {data_};
+  job_.labels = make_teacher(make_evaluator(share(load_model(data_ + "/../model.pb"))));
+  const auto census = std::make_shared<Census>();
+  job_.loss = census;
+  job_.settings.model.type_map = {"Cu"};
+  job_.settings.steps = 200;
+  run();
+  EXPECT_EQ(census->counts.size(), 3U);
+  EXPECT_GE(census->counts["dimers"], 400);
+  EXPECT_NEAR(census->counts["dynamics from " + data_ + ", squeezed"], 40, 20);
+  EXPECT_THAT(read_file(folder_ / "curve", 1 << 20),
+              testing::ContainsRegex(" 200 +1.00e.00 +1.00e.00 "));
 }
 
 TEST_F(Hooks, AStoppedRunGoesOnBitForBit) {

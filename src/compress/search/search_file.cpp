@@ -104,12 +104,13 @@ Verdict search_file(const CompressOptions& files, const SearchOptions& options) 
   ReportFile report(options.checks.report, names_of({source.input, source.output}, source.systems));
   { const AtomicFile writable(source.output); }
 
-  const Explorer explorer(source.model, source.systems, files.temperature, source.threads);
-  const double temperature = explorer.sampling.temperature;
-  FrameSets frames = divide(source.systems, files.structures, explorer.sampling);
+  const Sampling sampling =
+      sampling_with(source.model, source.systems, files.temperature, source.threads);
+  const double temperature = sampling.temperature;
+  FrameSets frames = divide(source.systems, files.structures, sampling);
   if (options.retrain) {
     const double atoms = squeezed_atoms_per_second * std::min(limit, default_training_seconds);
-    frames.squeezed = explorer.sampling.squeeze(frames.learning, static_cast<std::size_t>(atoms));
+    frames.squeezed = sampling.squeeze(frames.learning, static_cast<std::size_t>(atoms));
   }
   Systems seen = frames.sampled ? frames.learning : Systems();
   seen.insert(seen.end(), source.systems.begin(), source.systems.end());
@@ -132,7 +133,7 @@ Verdict search_file(const CompressOptions& files, const SearchOptions& options) 
   bool interrupted = false;
   try {
     search_reductions(trials);
-    if (options.retrain) search_students(trials, frames.learning, explorer.sampling);
+    if (options.retrain) search_students(trials, frames.learning, sampling);
   } catch (const Halt& halt) {
     interrupted = halt.interrupted;
     log_info("{}; checking the best so far", interrupted ? "interrupted" : "the time is up");

@@ -33,6 +33,8 @@ constexpr auto student_shapes = std::to_array<Shape>({{4, 2, 16},
 constexpr double pilot_fraction = 0.03;  // Of the time.
 // A long run leaves about 0.7 of the error that a short one does.
 constexpr double promising_share = 1.45;
+// A run of this many steps shows how long one step takes.
+constexpr std::size_t pacing_steps = 200;
 constexpr std::size_t most_sampled_atoms = 1'500'000;
 
 // A wide descriptor starts close, and each step moves its many whitened inputs at once. The rate
@@ -44,7 +46,7 @@ double student_rate(const Model& student) {
 
 class Students {
  public:
-  Students(Trials& trials, Lessons lessons) : trials_(trials), lessons_(std::move(lessons)) {}
+  Students(Trials& trials, const train::Lessons& lessons) : trials_(trials), lessons_(lessons) {}
 
   void run() {
     make_students();
@@ -54,7 +56,7 @@ class Students {
     std::size_t next = 0;
     for (std::size_t high = students_.size(); next < high;) {
       const std::size_t middle = (next + high) / 2;
-      const Candidate* candidate = train(middle, pilot);
+      const Candidate* candidate = try_student(middle, pilot);
       if (fits(candidate)) known = middle;
       if (candidate != nullptr && candidate->share < promising_share) {
         high = middle;
@@ -64,7 +66,7 @@ class Students {
     }
     for (std::size_t least = 0; least < known && trials_.seconds_left() > 4 * pilot;) {
       next = std::clamp(next, least, known - 1);
-      if (fits(train(next, 0.45 * trials_.seconds_left()))) {
+      if (fits(try_student(next, 0.45 * trials_.seconds_left()))) {
         known = next;
       } else {
         least = next + 1;
@@ -91,25 +93,34 @@ class Students {
     }
   }
 
-  // Null if it diverged.
-  const Candidate* train(std::size_t student, double seconds) {
-    const Objective objective{.terms = distillation_terms(), .distils = true};
-    const int threads = trials_.setup().threads;
-    const double rate = student_rate(students_[student]);
-    Schedule schedule{.steps = 200, .start_lr = rate, .stop_lr = rate / 1000};
+  // `on_step` is called before each step.
+  Model trained(const Model& student, std::size_t steps,
+                const std::function<void()>& on_step = {}) {
+    const double rate = student_rate(student);
+    const auto poll = [&] {
+      trials_.poll();
+      if (on_step) on_step();
+      return false;
+    };
+    return retrain(student, lessons_, {.terms = distillation_terms(), .distils = true}, {},
+                   {.steps = steps, .start_lr = rate, .stop_lr = rate / 1000},
+                   trials_.setup().threads, {.gpu = trials_.setup().gpu, .should_stop = poll})
+        .model;
+  }
+
+  std::size_t steps_in(double seconds, const Model& student) {
+    std::optional<double> start;
+    trained(student, pacing_steps, [&] { start = start.value_or(trials_.seconds_left()); });
+    const double pace = (start.value() - trials_.seconds_left()) / pacing_steps;
+    return static_cast<std::size_t>(std::max(seconds / pace, 1.0));
+  }
+
+  // Trains the student for about this long. Returns null if it diverged.
+  const Candidate* try_student(std::size_t student, double seconds) {
     try {
-      std::optional<Stopwatch> clock;
-      retrain(students_[student], lessons_, objective, {}, schedule, threads, [&] {
-        trials_.poll();
-        if (!clock) clock.emplace();
-      });
-      schedule.steps =
-          static_cast<std::size_t>(std::max(200 * seconds / clock.value().seconds(), 1.0));
-      log_info("training a student for {} steps", schedule.steps);
-      return &trials_.judge(
-          retrain(students_[student], lessons_, objective, {}, schedule, threads, [&] {
-            trials_.poll();
-          }).model);
+      const std::size_t steps = steps_in(seconds, students_[student]);
+      log_info("training a student for {} steps", steps);
+      return &trials_.judge(trained(students_[student], steps));
     } catch (const Error& error) {
       log_info("that student is dropped: {}", error.what());
       return nullptr;
@@ -124,7 +135,7 @@ class Students {
   }
 
   Trials& trials_;
-  Lessons lessons_;
+  const train::Lessons& lessons_;
   std::vector<Model> students_;  // From the fastest up.
 };
 
@@ -149,9 +160,10 @@ void search_students(Trials& trials, const Systems& learning, const Sampling& sa
     log_warning("training has only the given frames: {}", error.what());
   }
   log_info("training on {} frames, with the original's labels", count_frames(systems));
-  Students(trials, prepare_lessons(std::move(systems), trials.base(),
-                                   trials.calibration().teacher(), std::move(squeezed)))
-      .run();
+  train::LabelSource* teacher = trials.calibration().teacher();
+  label_for_training(systems, trials.base(), teacher);
+  const train::Lessons lessons(systems, trials.base(), teacher, std::move(squeezed));
+  Students(trials, lessons).run();
 }
 
 }  // namespace dpsinter::search

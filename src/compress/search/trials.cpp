@@ -10,7 +10,6 @@
 #include "compress/plan.h"
 #include "core/error.h"
 #include "core/log.h"
-#include "measure/timing.h"
 
 namespace dpsinter::search {
 namespace {
@@ -47,6 +46,7 @@ std::string summary_of(const Model& model) {
 Trials::Trials(Setup setup, const FrameSets& frames, const Verifier& verifier)
     : setup_(std::move(setup)),
       verifier_(&verifier),
+      deadline_(setup_.clocks.now() + setup_.seconds),
       calibration_(frames.learning, teacher_from(*setup_.original, setup_.threads), setup_.threads,
                    frames.squeezed),
       tuning_(verifier.exact(), frames.tuning, setup_.budget),
@@ -78,7 +78,7 @@ Model Trials::tabulated(Model model, std::size_t order, double tolerance) {
 }
 
 double Trials::time(Evaluator& evaluator, double seconds) const {
-  return time_steps(evaluator, timing_frame_, seconds).best /
+  return setup_.clocks.step(evaluator, timing_frame_, seconds) /
          static_cast<double>(std::max<std::size_t>(timing_frame_.real_atoms(), 1));
 }
 

@@ -6,6 +6,7 @@
 #include "compress/calibration.h"
 #include "compress/search/checks.h"
 #include "core/progress.h"
+#include "measure/timing.h"
 #include "tables/pair_table.h"
 
 namespace dpsinter::search {
@@ -27,6 +28,17 @@ struct Candidate {
   bool within(double allowance) const { return keeps_apart && share <= allowance; }
 };
 
+// How a search tells the time. A test gives it clocks that do not depend on the machine.
+struct Clocks {
+  // Returns the seconds since some fixed moment.
+  std::function<double()> now = [watch = Stopwatch()] { return watch.seconds(); };
+  // Returns the CPU time of one step on the frame, from a measurement of about `seconds`.
+  std::function<double(Evaluator&, const Frame&, double seconds)> step =
+      [](Evaluator& evaluator, const Frame& frame, double seconds) {
+        return time_steps(evaluator, frame, seconds).best;
+      };
+};
+
 class Trials {
  public:
   struct Setup {
@@ -37,6 +49,8 @@ class Trials {
     double seconds = HUGE_VAL;  // Left for the search.
     std::function<bool()> should_stop;
     std::function<void(const Model&)> keep;  // Takes each new best model, once it is verified.
+    std::optional<int> gpu;                  // Students train on this GPU, or else on the CPU.
+    Clocks clocks;
   };
 
   // It refers to the frames and to the verifier.
@@ -44,7 +58,7 @@ class Trials {
 
   const Setup& setup() const { return setup_; }
   Calibration& calibration() { return calibration_; }
-  double seconds_left() const { return setup_.seconds - clock_.seconds(); }
+  double seconds_left() const { return deadline_ - setup_.clocks.now(); }
   // Throws Halt.
   void poll() const;
 
@@ -86,7 +100,7 @@ class Trials {
 
   Setup setup_;
   const Verifier* verifier_;
-  Stopwatch clock_;
+  double deadline_;
   Calibration calibration_;
   ErrorCheck tuning_;
   std::vector<ErrorCheck> failed_stretches_;

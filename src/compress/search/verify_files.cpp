@@ -77,12 +77,12 @@ Verdict verify_files(const CompressOptions& given, const CheckOptions& checks) {
     origin = "probe structures made for the purpose, since no --data is given";
     files.temperature = files.temperature.value_or(300);
   }
-  const Explorer explorer(original, systems, files.temperature, files.threads);
-  const double temperature = explorer.sampling.temperature;
+  const Sampling sampling = sampling_with(original, systems, files.temperature, files.threads);
+  const double temperature = sampling.temperature;
   Systems checked = systems;
   Systems seen = systems;
   if (repeats_search || files.structures) {
-    const FrameSets frames = divide(systems, files.structures, explorer.sampling);
+    const FrameSets frames = divide(systems, files.structures, sampling);
     checked = frames_to_check(systems, frames);
     if (frames.sampled) seen.insert(seen.end(), frames.learning.begin(), frames.learning.end());
     origin = origin_of(frames, temperature);

@@ -1,0 +1,22 @@
+// Counting the frames of several systems, and choosing some of them.
+#pragma once
+
+#include <vector>
+
+#include "systems/frame.h"
+
+namespace dpsinter {
+
+using Systems = std::vector<System>;
+
+std::size_t count_frames(const Systems& systems);
+// Virtual atoms do not count.
+std::size_t count_atoms(const Systems& systems);
+
+// Returns evenly spaced frames of about this many atoms, with at least one of each system.
+Systems thinned(const Systems& systems, std::size_t atoms);
+
+// Returns all the frames, in a seeded random order.
+std::vector<const Frame*> shuffled_frames(const Systems& systems);
+
+}  // namespace dpsinter

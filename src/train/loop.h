@@ -1,0 +1,65 @@
+// The training loop. The command `train`, a recipe and a search's students all run this one.
+#pragma once
+
+#include "train/checkpoint.h"
+#include "train/hooks.h"
+
+namespace dpsinter::train {
+
+// Returns this rank's frames for a step. Steps count from 0, and come in order.
+using BatchSource = std::function<Batch(std::size_t step)>;
+
+// It knows no files. Every rank makes one, with the same state.
+class Loop {
+ public:
+  struct Setup {
+    std::size_t steps = 0;
+    RateSettings rate;
+    double beta1 = 0.9;
+    double beta2 = 0.999;
+    double max_gradient_norm = 0;  // Zero means no limit.
+    LearnerOptions learner;
+    std::optional<int> gpu;  // The number of this rank's GPU, or empty for the CPU.
+    BatchSource batches;
+    std::shared_ptr<const Loss> loss;
+    std::vector<std::shared_ptr<Callback>> callbacks;
+    // This is asked before each step. If it says so on any rank, the run ends on all.
+    std::function<bool()> should_stop;
+    // If this is set, its sentence ends the message about a loss that is not finite.
+    std::function<std::string()> what_is_saved;
+  };
+
+  // This and begin() can fail on one rank alone, so they belong in Communicator::together().
+  Loop(Setup setup, Checkpoint state, Communicator& ranks);
+
+  // Starts the callbacks.
+  void begin();
+  // Trains to the last step, and calls `after_step` after each. Returns false if it was stopped.
+  bool run(const std::function<void()>& after_step);
+
+  std::size_t step() const { return state_.step; }
+  double rate() const;  // This is the learning rate of one rank.
+  Stage stage() const;
+  double last_loss() const { return last_loss_; }
+  Learner& learner() const { return *learner_; }
+
+  // Returns the state, with the learner's weights and moments and what the callbacks save. Fails if
+  // the last step made the loss infinite, since such weights must not replace good ones.
+  Checkpoint& snapshot();
+  // Goes on from the model in that state, after the caller has changed it.
+  void reload();
+
+ private:
+  bool should_stop();
+  Loss::Value finite_loss();
+  void take_step();
+
+  Setup setup_;
+  Checkpoint state_;  // Its model and moments are those of the last snapshot.
+  Communicator* ranks_;
+  std::unique_ptr<Learner> learner_;
+  Batch batch_;  // These are the frames of the last step.
+  double last_loss_ = 0;
+};
+
+}  // namespace dpsinter::train
