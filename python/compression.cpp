@@ -2,9 +2,9 @@
 // objects that are called here.
 #include "binding.h"
 #include "compress/calibration.h"
-#include "compress/report.h"
-#include "compress/search/search_file.h"
+#include "compress/driver.h"
 #include "core/error.h"
+#include "core/text.h"
 #include "engine/engines.h"
 
 namespace dpsinter {
@@ -188,9 +188,9 @@ class PythonTeacher final : public train::LabelSource {
 
 // Ctrl-C stops the work as a signal stops the command, and is raised once the work has ended.
 template <typename Work>
-void run_interruptibly(CompressOptions& files, Work work) {
+void run_interruptibly(CompressOptions& options, Work work) {
   std::exception_ptr interruption;
-  files.should_stop = [&] {
+  options.control.should_stop = [&] {
     const nb::gil_scoped_acquire held;
     if (!interruption && PyErr_CheckSignals() != 0)
       interruption = std::make_exception_ptr(nb::python_error());
@@ -210,51 +210,48 @@ nb::tuple compress(const nb::kwargs& given) {
     if (given.contains(key) && !given[key].is_none())
       target = nb::cast<std::decay_t<decltype(target)>>(given[key]);
   };
-  CompressOptions files;
-  search::SearchOptions options;
-  std::string precision, recipe, recipe_file;
-  read("input", files.input);
-  read("output", files.output);
+  CompressOptions options;
+  std::string precision, engine, checkpoint, recipe, recipe_file;
+  read("input", options.input);
+  read("output", options.output);
   read("precision", precision);
-  read("data", files.data);
-  read("structures", files.structures);
-  read("temperature", files.temperature);
-  read("step", files.tables.step);
-  read("extrapolate", files.tables.extrapolate);
-  read("names", files.names);
-  read("type_map", files.type_map);
-  read("threads", files.threads);
-  read("max_force_error", options.checks.max_force_error);
-  read("max_energy_error", options.checks.max_energy_error);
-  read("max_stress_error", options.checks.max_stress_error);
-  read("report", options.checks.report);
+  read("data", options.data);
+  read("structures", options.structures);
+  read("temperature", options.temperature);
+  read("step", options.tables.step);
+  read("extrapolate", options.tables.extrapolate);
+  read("names", options.names);
+  read("type_map", options.type_map);
+  read("threads", options.threads);
+  read("max_force_error", options.budget.max_force_error);
+  read("max_energy_error", options.budget.max_energy_error);
+  read("max_stress_error", options.budget.max_stress_error);
+  read("report", options.report);
   read("retrain", options.retrain);
   read("time_limit", options.time_limit);
-  read("allow_large_error", files.allow_large_error);
+  read("allow_large_error", options.allow_large_error);
+  read("engine", engine);
+  read("checkpoint", checkpoint);
   read("recipe", recipe);
   read("recipe_file", recipe_file);
-  files.tables.precision = engine_options("", precision).precision.value_or(DType::float32);
+  options.tables.precision = engine_options("", precision).precision.value_or(DType::float32);
+  if (!given.contains("input")) options.task = Task::distil;
+  if (engine != "cpu" && engine != "cuda")
+    fail("engine is {}, expected cpu or cuda", quote(engine));
+  options.on_gpu = engine == "cuda";
+  options.control.checkpoint = checkpoint;
   Recipe custom;
   for (const nb::handle bridge : given["algorithms"])
     custom.push_back(std::make_shared<PythonAlgorithm>(bridge));
-  if (!recipe_file.empty()) files.plan = read_plan(recipe_file);
+  if (!recipe_file.empty()) options.plan = read_plan(recipe_file);
   if (!recipe.empty())
-    files.plan = with_context("recipe", [&] { return parse_plan(recipe, false, custom); });
+    options.plan = with_context("recipe", [&] { return parse_plan(recipe, false, custom); });
   const nb::object teacher = given["teacher"];
-  if (!teacher.is_none()) files.teacher = std::make_shared<PythonTeacher>(teacher);
+  if (!teacher.is_none()) options.teacher = std::make_shared<PythonTeacher>(teacher);
 
-  search::Verdict verdict;
-  const bool has_input = given.contains("input");
-  run_interruptibly(files, [&] {
-    if (!has_input) {
-      verdict.json = distil_file(files);
-    } else if (search::wants_search(files, options)) {
-      verdict = search::search_file(files, options);
-    } else {
-      verdict.json = to_json_text(compress_file(files));
-    }
-  });
-  return nb::make_tuple(verdict.json, to_python_text(verdict.failure));
+  Report report;
+  run_interruptibly(options, [&] { report = run_task(options); });
+  return nb::make_tuple(to_json_text(report), to_python_text(report.failure));
 }
 
 }  // namespace

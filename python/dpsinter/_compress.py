@@ -36,6 +36,10 @@ def _paths(given: _Path | Sequence[_Path]) -> list[str]:
     return [os.fspath(p) for p in ([given] if isinstance(given, str | PathLike) else given)]
 
 
+def _path_or_none(given: _Path | None) -> str | None:
+    return None if given is None else os.fspath(given)
+
+
 def _run(
     recipe: _Recipe | None, teacher: "BaseCalculator | None", **options: object
 ) -> dict[str, Any]:
@@ -86,6 +90,8 @@ def compress(
     recipe: _Recipe | None = None,
     teacher: "BaseCalculator | None" = None,
     allow_large_error: bool = False,
+    engine: Literal["cpu", "cuda"] = "cpu",
+    checkpoint: _Path | None = None,
 ) -> dict[str, Any]:
     """Writes a fast `.dps` form of a model, and returns the measured sizes, times and errors.
 
@@ -114,8 +120,10 @@ def compress(
         max_stress_error=max_stress_error,
         retrain=bool(retrain),
         time_limit=time_limit,
-        report=None if report is None else os.fspath(report),
+        report=_path_or_none(report),
         allow_large_error=bool(allow_large_error),
+        engine=engine,
+        checkpoint=_path_or_none(checkpoint),
     )
 
 
@@ -129,12 +137,15 @@ def distil(
     temperature: float | None = None,
     threads: int | None = None,
     allow_large_error: bool = False,
+    engine: Literal["cpu", "cuda"] = "cpu",
+    checkpoint: _Path | None = None,
 ) -> dict[str, Any]:
     """Trains a new Deep Potential on the labels of an ASE calculator, and writes it as `.dps`.
 
     `data` is an `ase.Atoms`, a list of them, or the paths of systems. `student` is the `model`
     section of a training input. Returns the errors from the teacher on frames that were held out.
     A student whose error is over a quarter of the forces is refused, unless `allow_large_error`.
+    `engine` says where it trains. It saves its state in `checkpoint`, and goes on from that.
     """
     import ase.io
 
@@ -165,4 +176,6 @@ def distil(
             temperature=temperature,
             threads=threads,
             allow_large_error=bool(allow_large_error),
+            engine=engine,
+            checkpoint=_path_or_none(checkpoint),
         )

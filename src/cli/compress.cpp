@@ -1,7 +1,9 @@
 #include "cli/checking.h"
-#include "compress/report.h"
+#include "cli/ranks.h"
+#include "core/log.h"
 #include "formats/model_paths.h"
 #include "systems/read_system.h"
+#include "train/summary.h"
 
 namespace dpsinter::cli {
 namespace {
@@ -19,12 +21,16 @@ class Compress final : public Command {
                 {"float32", "float64"}},
                {"--recipe", &recipe_,
                 "Algorithms to apply: JSON, YAML, or a .dps file whose own to repeat"},
-               {"--retrain", &search_.retrain, "Let the search train, on the original's labels"},
+               {"--retrain", &options_.retrain, "Let the search train, on the original's labels"},
                {"--time-limit",
-                &search_.time_limit,
+                &options_.time_limit,
                 "Of the search, in seconds (default: 1200 with --retrain)",
                 {},
                 {{1, 1e9}}},
+               {"--engine", &engine_, "Train on the CPU, or on an NVIDIA GPU", {"cpu", "cuda"}},
+               {"--checkpoint", &checkpoint_,
+                "A file in which a recipe saves its training, and from which it goes on"},
+               {"--mpi", &mpi_, "Train a recipe on all the ranks of mpirun or srun"},
                {"--type-map", &options_.type_map,
                 "The elements to keep, in the order of the new types (default: all)"},
                {"-s,--step",
@@ -46,34 +52,46 @@ class Compress final : public Command {
                names_argument(options_.names),
                threads_argument(threads_),
                json_argument(json_)} +
-           check_arguments(options_, search_.checks, structures_);
+           check_arguments(options_, structures_);
   }
 
   void run() override {
+    if (mpi_) options_.control.ranks = join_or_report();
+    train::Communicator& ranks = *options_.control.ranks;
+    if (ranks.rank() > 0)
+      set_log_rank(fmt::format("rank {}: ", ranks.rank()), /*errors_only=*/true);
+    run_on(ranks, [&] {
+      options_.threads = threads_ > 0 ? static_cast<int>(threads_) : train::threads_of_rank(ranks);
+      ranks.together([&] { complete_options(); });
+      const Report report = run_task(options_);
+      if (ranks.rank() == 0) conclude(report, json_);
+    });
+  }
+
+ private:
+  void complete_options() {
     options_.tables.precision = precision_ == "float32" ? DType::float32 : DType::float64;
     const std::string input = model_name(options_.input, dialect);
     if (std::error_code unknown; std::filesystem::exists(input, unknown)) options_.input = input;
     options_.output = model_name(options_.output, dialect);
-    options_.threads = static_cast<int>(threads_);
     use_structures(options_, structures_);
     if (!recipe_.empty()) {
       options_.plan = read_plan(recipe_);
       protect(recipe_, dps_output(options_.output));
     }
-    if (search::wants_search(options_, search_)) {
-      options_.should_stop = should_stop;
-      return conclude(search::search_file(options_, search_), json_);
-    }
-    const CompressReport report = compress_file(options_);
-    print_text(json_ ? to_json_text(report) : to_text(report));
+    options_.on_gpu = engine_ == "cuda";
+    options_.control.checkpoint = checkpoint_;
+    // Only these have anything to save, so a signal ends any other run at once.
+    if (options_.searches() || !checkpoint_.empty()) options_.control.should_stop = should_stop;
   }
 
- private:
   CompressOptions options_ = {.input = "frozen_model", .output = "frozen_model_compressed"};
-  search::SearchOptions search_;
   std::vector<std::string> structures_;
   std::string recipe_;
   std::string precision_ = "float32";
+  std::string engine_ = "cpu";
+  std::string checkpoint_;
+  bool mpi_ = false;
   std::int64_t threads_ = 0;
   bool json_ = false;
   std::int64_t frequency_ = -1;

@@ -1,8 +1,6 @@
-#include <chrono>
-#include <thread>
-
 #include "cli/checking.h"
 #include "cli/common.h"
+#include "cli/ranks.h"
 #include "compress/run_plan.h"
 #include "core/error.h"
 #include "core/log.h"
@@ -11,17 +9,6 @@
 
 namespace dpsinter::cli {
 namespace {
-
-std::unique_ptr<train::Communicator> join() {
-  try {
-    return train::join_ranks();
-  } catch (const Error& error) {
-    log_message(LogLevel::error, error.what());
-    // A launcher can drop the output of a rank that ends at once.
-    std::this_thread::sleep_for(std::chrono::milliseconds(500));
-    throw Reported();
-  }
-}
 
 class Train final : public Command {
  public:
@@ -57,21 +44,11 @@ class Train final : public Command {
 
   void run() override {
     const std::unique_ptr<train::Communicator> ranks =
-        alone_ ? std::make_unique<train::Communicator>() : join();
+        alone_ ? std::make_unique<train::Communicator>() : join_or_report();
     const bool leads = ranks->rank() == 0;
     if (ranks->size() > 1 && (!leads || mpi_log_ != "master"))
       set_log_rank(fmt::format("rank {}: ", ranks->rank()), mpi_log_ == "master");
-    // The message must be out before any rank ends, since a launcher then kills the others.
-    try {
-      train_on(*ranks);
-      leave_soon_after_a_stop();
-    } catch (const std::exception& error) {
-      leave_soon_after_a_stop();
-      if (ranks->size() == 1) throw;
-      if (leads || !ranks->failed_together()) log_message(LogLevel::error, error.what());
-      if (!ranks->failed_together()) ranks->abandon();
-      throw Reported();
-    }
+    run_on(*ranks, [&] { train_on(*ranks); });
   }
 
  private:

@@ -7,28 +7,27 @@ class Verify final : public Command {
  public:
   Arguments arguments() override {
     return Arguments{{.names = "ORIGINAL",
-                      .target = &files_.input,
+                      .target = &options_.input,
                       .help = "The model to match",
                       .required = true},
                      {.names = "COMPRESSED",
-                      .target = &files_.output,
+                      .target = &options_.output,
                       .help = "If a search made it, that gives the default budget",
                       .required = true},
-                     names_argument(files_.names),
+                     names_argument(options_.names),
                      threads_argument(threads_),
                      json_argument(json_)} +
-           check_arguments(files_, checks_, structures_);
+           check_arguments(options_, structures_);
   }
 
   void run() override {
-    files_.threads = static_cast<int>(threads_);
-    use_structures(files_, structures_);
-    conclude(search::verify_files(files_, checks_), json_);
+    options_.threads = static_cast<int>(threads_);
+    use_structures(options_, structures_);
+    conclude(run_task(options_), json_);
   }
 
  private:
-  CompressOptions files_;
-  search::CheckOptions checks_;
+  CompressOptions options_ = {.task = Task::verify};
   std::vector<std::string> structures_;
   std::int64_t threads_ = 0;
   bool json_ = false;

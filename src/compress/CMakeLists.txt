@@ -1,16 +1,16 @@
 dpsinter_layer(compress
-  SOURCES algorithm.cpp calibration.cpp channels.cpp comparison.cpp compress_file.cpp
-          distil_file.cpp linear.cpp private_paths.cpp ruin.cpp
-          narrowing.cpp neurons.cpp plan.cpp report.cpp retrain.cpp run_plan.cpp spreads.cpp
-          training_recipe.cpp
+  SOURCES algorithm.cpp calibration.cpp channels.cpp comparison.cpp driver.cpp inputs.cpp
+          linear.cpp make_model.cpp narrowing.cpp neurons.cpp options.cpp outputs.cpp plan.cpp
+          private_paths.cpp retrain.cpp ruin.cpp run_plan.cpp spreads.cpp training_recipe.cpp
           algorithms/cast.cpp algorithms/distil.cpp algorithms/gradual_prune.cpp
           algorithms/half.cpp algorithms/keep_elements.cpp algorithms/low_rank.cpp
           algorithms/prune.cpp algorithms/quantize.cpp algorithms/quantize_aware.cpp
           algorithms/radial_rank.cpp algorithms/refit_bias.cpp algorithms/tabulate.cpp
           search/checks.cpp search/dimer_check.cpp search/drift_check.cpp search/error_check.cpp
-          search/frames.cpp search/html.cpp search/plot.cpp search/reductions.cpp
-          search/search_file.cpp search/students.cpp search/text.cpp search/trials.cpp
-          search/evidence.cpp search/parts.cpp search/unusual.cpp search/verify_files.cpp
+          search/evidence.cpp search/findings.cpp search/frames.cpp search/parts.cpp
+          search/reductions.cpp search/search.cpp search/students.cpp search/trials.cpp
+          search/unusual.cpp search/verify.cpp
+          report/html.cpp report/json.cpp report/plot.cpp report/sentences.cpp report/text.cpp
           export/mix_precision.cpp export/export_file.cpp export/export_model.cpp
           export/export_report.cpp export/mixing.cpp export/trial_frames.cpp
   USES core model tables systems formats engine program measure train

@@ -73,7 +73,8 @@ bool whiten(Model& model, const Systems& systems, int threads) {
 }
 
 // All ranks start from the first rank's state, since unlike CPUs round differently.
-train::Checkpoint first_state(Model model, const RunControl& control, train::Communicator& ranks) {
+train::Checkpoint first_state(Model model, const RunControl& control) {
+  train::Communicator& ranks = *control.ranks;
   train::Checkpoint state{.model = std::move(model), .recipe = control.job};
   ranks.together([&] {
     if (ranks.rank() > 0) return;
@@ -97,7 +98,8 @@ train::RateSettings rate_of(const Schedule& schedule) {
 }
 
 // Runs the loop to its end, and keeps the checkpoint up to date if there is one.
-void run_to_end(train::Loop& loop, const RunControl& control, train::Communicator& ranks) {
+void run_to_end(train::Loop& loop, const RunControl& control) {
+  train::Communicator& ranks = *control.ranks;
   const auto save = [&] {
     if (control.checkpoint.empty()) return;
     ranks.together([&] {
@@ -174,8 +176,7 @@ void label_for_training(Systems& systems, const Model& student, train::LabelSour
 Retrained retrain(Model model, const train::Lessons& lessons, const Objective& objective,
                   const Callbacks& callbacks, const Schedule& schedule, int threads,
                   const RunControl& control) {
-  train::Communicator alone;
-  train::Communicator& ranks = control.ranks != nullptr ? *control.ranks : alone;
+  train::Communicator& ranks = *control.ranks;
   train::widen_bias(model);
   // Callbacks and penalties expect the model's own arrays.
   const bool whitened =
@@ -194,10 +195,10 @@ Retrained retrain(Model model, const train::Lessons& lessons, const Objective& o
                                  .loss = loss_for(objective),
                                  .callbacks = callbacks,
                                  .should_stop = control.should_stop};
-  train::Checkpoint state = first_state(std::move(model), control, ranks);
+  train::Checkpoint state = first_state(std::move(model), control);
   std::unique_ptr<train::Loop> loop;
   ranks.together([&] { loop = std::make_unique<train::Loop>(setup, std::move(state), ranks); });
-  run_to_end(*loop, control, ranks);
+  run_to_end(*loop, control);
 
   Retrained done{loop->learner().model(), {}};
   if (whitened) {

@@ -21,8 +21,9 @@ std::shared_ptr<const train::Loss> loss_for(const Objective& objective);
 
 // Where a run goes on, and how it is stopped and taken up again.
 struct RunControl {
-  std::optional<int> gpu;                // The number of the GPU, or empty for the CPU.
-  train::Communicator* ranks = nullptr;  // The ranks that train together, or null for one process.
+  std::optional<int> gpu;  // The number of the GPU, or empty for the CPU.
+  // These ranks train together. By default this process is alone.
+  std::shared_ptr<train::Communicator> ranks = std::make_shared<train::Communicator>();
   // The run saves its state in this file, and goes on from it if it exists. It may be empty.
   std::filesystem::path checkpoint;
   std::string job;  // This JSON tells the run's checkpoint from that of another run.

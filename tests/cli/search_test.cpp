@@ -213,6 +213,34 @@ TEST_F(Search, AnInterruptedOneKeepsItsBestModel) {
   EXPECT_EQ(run("verify cu/model.pb a.dps --data cu/data").status, 0);
 }
 
+// How far it gets depends on the machine, so compress/students_test.cpp has the search's choices.
+TEST_F(Search, WithRetrainingItWritesAModelThatVerifies) {
+  const auto found = json(
+      "compress -i cu/model.pb --data cu/data --max-force-error 0.02 --retrain --time-limit 8 "
+      "-o a.dps");
+  EXPECT_EQ(found["passed"], true);
+  EXPECT_LE(found["errors"]["force"]["rmse"], 0.02);
+  EXPECT_EQ(found["recipe"].contains("training"),
+            found["summary"].get<std::string>().ends_with("retrained"));
+  EXPECT_EQ(json("verify cu/model.pb a.dps --data cu/data")["checks"], found["checks"]);
+}
+
+TEST_F(Search, ARecipeGoesOnOnlyFromItsOwnCheckpoint) {
+  write_file(folder_ / "r.yaml", "{algorithms: [half], training: {steps: 9, start_lr: 0.00001}}");
+  write_file(folder_ / "other.yaml", "{algorithms: [half], training: {steps: 10}}");
+  const std::string start = "compress -i cu/model.pb --data cu/data --checkpoint ";
+  text(start + "run.dps --recipe r.yaml -o a.dps");
+  EXPECT_THAT(run(start + "run.dps --recipe r.yaml -o b.dps").err,
+              HasSubstr("going on from step 9"));
+  EXPECT_EQ(contents(folder_ / "a.dps"), contents(folder_ / "b.dps"));
+  text("freeze -c run.dps --recipe r.yaml -o frozen.dps");
+
+  expect_refusal(start + "run.dps --recipe other.yaml -o c.dps", "from a run with another");
+  expect_refusal(start + "a.dps --recipe r.yaml -o c.dps", "is not a checkpoint");
+  expect_refusal(start + "c.dps --recipe r.yaml -o c.dps", "needs a name of its own");
+  expect_refusal(start + "missing/run.dps --recipe r.yaml -o c.dps", "missing/run.dps");
+}
+
 TEST_F(Search, EachCheckCanFail) {
   const auto failed = [&](const std::string& model, const std::string& budget, const char* name) {
     const Run result = run("verify cu/model.pb " + model + " --data cu/data --json " + budget);
@@ -243,6 +271,9 @@ TEST_F(Checks, FlagsThatDoNotGoTogetherAreRefused) {
                  "chooses its own recipe");
   expect_refusal(start + "--data data --max-force-error 1 --report graph.pb", "a name of its own");
   expect_refusal(start + "--data data --max-force-error 0", "expected a number");
+  expect_refusal(start + "--recipe r.yaml --engine cuda", "is for training");
+  expect_refusal(start + "--data data --max-force-error 1 --retrain --checkpoint c.dps",
+                 "need a recipe that trains");
   write_file(folder_ / "typo.yaml", "[{name: prune, nuerons: 3}]");
   expect_refusal(start + "--recipe typo.yaml", "\"nuerons\" is not known");
   expect_refusal(start + "--recipe bad.yaml",

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from ase.build import bulk
 from ase.calculators.emt import EMT
+from ase.neighborlist import neighbor_list
 from support import COPPER
 
 import dpsinter
@@ -119,6 +120,40 @@ def test_a_search_that_finds_nothing_raises(tmp_path):
         dpsinter.compress(
             COPPER, tmp_path / "a.dps", data=DATA, max_force_error=0.01, max_energy_error=1e-25
         )
+
+
+def test_a_checkpoint_is_refused_for_an_algorithm_of_ones_own(tmp_path):
+    with pytest.raises(dpsinter.Error, match="written in Python"):
+        dpsinter.compress(
+            COPPER, tmp_path / "a.dps", data=DATA, recipe=[Sparsify(0)], checkpoint=tmp_path / "run"
+        )
+
+
+class NotesDistances(DP):
+    """Notes the shortest distance in each periodic frame that it labels, and counts dimers."""
+
+    def __init__(self):
+        super().__init__(model=COPPER)
+        self.shortest, self.dimers = [], 0
+
+    def calculate(self, atoms, *args, **kwargs):
+        if len(atoms) == 2:
+            self.dimers += 1
+        else:
+            self.shortest.append(neighbor_list("d", atoms, 3.0).min())
+        super().calculate(atoms, *args, **kwargs)
+
+
+def test_a_calculator_labels_squeezed_frames_and_dimers(tmp_path):
+    frames = [bulk("Cu", cubic=True) * (2, 2, 2) for _ in range(20)]
+    for seed, atoms in enumerate(frames):
+        atoms.rattle(0.03, seed)
+    teacher = NotesDistances()
+    options = {"steps": 5, "threads": 1, "allow_large_error": True, "checkpoint": tmp_path / "run"}
+    dpsinter.distil(teacher, frames, tmp_path / "a.dps", **options)
+    assert teacher.dimers == 96
+    assert min(teacher.shortest) < 0.9 * min(neighbor_list("d", a, 3.0).min() for a in frames)
+    assert (tmp_path / "run").exists()
 
 
 def test_any_calculator_can_teach(tmp_path):

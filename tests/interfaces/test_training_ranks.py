@@ -1,5 +1,6 @@
 """Training under the real launchers of MPICH and Open MPI."""
 
+import json
 import re
 import shutil
 import signal
@@ -8,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from support import BIN, ROOT, close, run
-from training import DPSINTER, ENVIRONMENT, LAUNCHERS, Run, write_system
+from support import BIN, COPPER, ROOT, close, run
+from training import DPSINTER, ENVIRONMENT, LAUNCHERS, Run, changed, write_system
 
 WIDE = {"model__descriptor__precision": "float64", "learning_rate__scale_by_worker": "none"}
 WIDE |= {"model__data_stat_nbatch": 6}
@@ -133,6 +134,25 @@ def test_ranks_with_different_jobs_are_refused(work, mpi):
     assert "recipe is not" in refusal(first.folder, "input.json", "--recipe", "recipe.json")
     assert "data is not" in refusal(Run(work / "far/a").folder, "input.json")
     assert "it was started in" in refusal(Run(work / "c").folder, "input.json")
+
+
+@pytest.mark.parametrize("mpi", LAUNCHERS)
+def test_ranks_train_one_recipe_in_compress(work, mpi):
+    job = Run(work / "a")
+    recipe = {"algorithms": ["distil"], "training": {"steps": 10, "start_lr": 1e-5}}
+    (job / "recipe.json").write_text(json.dumps(recipe))
+    (job / "other.json").write_text('["distil"]')
+    words = ["compress", "-i", COPPER, "--data", COPPER.with_name("data"), "--mpi", "--recipe"]
+    job.call(*words, "recipe.json", "-o", "one.dps")
+    both = [*words, "recipe.json", "--checkpoint", "run.dps", "-o"]
+    assert job.call(*both, "two.dps", ranks=2, mpi=mpi).count("Wrote two.dps") == 1
+    assert "fitting.0.layer.1.weight" in changed(job.tensors("one.dps"), job.tensors("two.dps"))
+    assert "going on from step 10" in job.call(*both, "again.dps", ranks=2, mpi=mpi)
+    assert not changed(job.tensors("two.dps"), job.tensors("again.dps"))
+
+    first, second = (["-n", 1, DPSINTER, *words, name] for name in ("recipe.json", "other.json"))
+    done = run(*LAUNCHERS[mpi], *first, ":", *second, cwd=job.folder, env=ENVIRONMENT, check=False)
+    assert done.returncode != 0 and done.stdout.count("are not those of rank 0") == 1
 
 
 @pytest.mark.parametrize("size", ["WORLD_SIZE", "HOROVOD_SIZE", "PADDLE_TRAINERS_NUM"])

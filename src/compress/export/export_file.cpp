@@ -9,6 +9,7 @@
 #include "formats/model_paths.h"
 #include "formats/outputs.h"
 #include "measure/matching.h"
+#include "model/validate.h"
 #include "program/lower.h"
 #include "systems/neighbor_stat.h"
 #include "systems/read_system.h"

@@ -1,8 +1,5 @@
 #include "compress/search/checks.h"
 
-#include <algorithm>
-
-#include "compress/calibration.h"
 #include "compress/comparison.h"
 #include "core/error.h"
 
@@ -16,35 +13,6 @@ bool hides_tables(const Budget& budget) {
 }
 
 }  // namespace
-
-void record_check(Findings& findings, std::string_view id, std::string_view name, double value,
-                  double limit, std::string_view unit) {
-  findings["checks"].push_back({{"id", id},
-                                {"name", name},
-                                {"value", value},
-                                {"limit", limit},
-                                {"unit", unit},
-                                {"passed", value <= limit}});
-}
-
-bool passed(const Findings& findings) {
-  const Findings& checks = findings.at("checks");
-  return std::all_of(checks.begin(), checks.end(),
-                     [](const Findings& check) { return check["passed"] == true; });
-}
-
-double budget_share(const Findings& findings) {
-  double share = 0;
-  for (const Findings& check : findings.at("checks")) {
-    if (check["id"] != "repulsion" && check["id"] != "drift")
-      share = std::max(share, check["value"].get<double>() / check["limit"].get<double>());
-  }
-  return share;
-}
-
-Findings pair_names(const Model& model, std::size_t first, std::size_t second) {
-  return Findings::array({element_name(model, first), element_name(model, second)});
-}
 
 Verifier::Verifier(const std::shared_ptr<const Model>& original, const Systems& checked,
                    const Systems& seen, const Budget& budget, double temperature, int threads)
@@ -60,14 +28,12 @@ Verifier::Verifier(const std::shared_ptr<const Model>& original, const Systems& 
     fail("--max-stress-error needs frames with a periodic cell");
 }
 
-Findings Verifier::verify(const std::shared_ptr<const Model>& compressed, bool stop_early,
-                          WorstParts* worst) const {
+Findings Verifier::verify(const std::shared_ptr<const Model>& compressed, bool stop_early) const {
   const auto evaluator = quiet_evaluator(compressed, {.threads = threads_});
   Findings findings;
-  const WorstParts parts = errors_.run(*evaluator, findings);
-  if (worst != nullptr) *worst = parts;
+  errors_.run(*evaluator, findings);
   dimers_.run(*evaluator, findings);
-  if (passed(findings) || !stop_early) drift_.run(*evaluator, findings);
+  if (findings.passed() || !stop_early) drift_.run(*evaluator, findings);
   return findings;
 }
 

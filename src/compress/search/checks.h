@@ -1,47 +1,34 @@
 // The three checks of a compressed model against its original. Each does the original's part once.
-// docs/compression.md describes the JSON that they write.
 #pragma once
 
-#include <nlohmann/json.hpp>
-
-#include "compress/search/budget.h"
-#include "compress/search/frames.h"
-#include "compress/search/parts.h"
+#include "compress/search/findings.h"
 #include "measure/distances.h"
-#include "measure/errors.h"
 
 namespace dpsinter::search {
-
-using Findings = nlohmann::ordered_json;
-
-// Adds an entry to "checks". It passes if `value` is at most `limit`.
-void record_check(Findings& findings, std::string_view id, std::string_view name, double value,
-                  double limit, std::string_view unit);
-bool passed(const Findings& findings);
-// The largest fraction of its limit that an error takes.
-double budget_share(const Findings& findings);
-
-Findings pair_names(const Model& model, std::size_t first, std::size_t second);
 
 class ErrorCheck {
  public:
   ErrorCheck(Evaluator& original, Systems systems, const Budget& budget);
 
+  const Systems& systems() const { return systems_; }
   double rms_force() const { return forces_.rmse(); }  // The original's.
   bool has_stress() const { return has_stress_; }
   struct Measured {
     Errors errors;
     WorstParts worst;
   };
-  Measured measure(Evaluator& compressed) const;
+  Measured measure(Evaluator& compressed) const { return measure(compressed, {}); }
   // The frames of the worst stretch, or of one round the worst frame if that is further over its
   // limit. There are none if both are within their limits.
   System failing_stretch(const WorstParts& worst) const;
-  // Adds the checks on all the frames together, and on the worst parts, which it returns.
-  WorstParts run(Evaluator& compressed, Findings& findings) const;
+  // Adds the checks on all the frames together, and on the worst parts.
+  void run(Evaluator& compressed, Findings& findings) const;
 
  private:
-  void record_parts(const WorstParts& worst, Findings& findings) const;
+  // `visit` gets the indices of the system and the frame, and the compressed model's result.
+  using Visit = std::function<void(std::size_t, std::size_t, const Result&)>;
+  Measured measure(Evaluator& compressed, const Visit& visit) const;
+  void add_checks(Findings& findings) const;
 
   Systems systems_;
   std::vector<std::vector<Labels>> expected_;  // [system][frame]
@@ -96,7 +83,7 @@ class DriftCheck {
   std::string obstacle_;
 };
 
-// All three, with an original that must outlive it.
+// All three checks.
 class Verifier {
  public:
   // `seen` are the frames whose shortest distances count.
@@ -108,8 +95,7 @@ class Verifier {
   const DimerCheck& dimers() const { return dimers_; }
   const DriftCheck& drift() const { return drift_; }
   // With `stop_early`, the dynamics are left out once another check has failed.
-  Findings verify(const std::shared_ptr<const Model>& compressed, bool stop_early,
-                  WorstParts* worst = nullptr) const;
+  Findings verify(const std::shared_ptr<const Model>& compressed, bool stop_early) const;
 
  private:
   int threads_;

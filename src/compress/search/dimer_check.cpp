@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "compress/calibration.h"
 #include "compress/search/checks.h"
 
 namespace dpsinter::search {
@@ -35,23 +36,18 @@ std::size_t DimerCheck::count_failures(Evaluator& compressed) const {
 }
 
 void DimerCheck::run(Evaluator& compressed, Findings& findings) const {
-  std::size_t total = 0;
+  const Model& model = compressed.model();
+  std::size_t failures = 0;
   for (std::size_t s = 0; s < scans_.size(); ++s) {
     const DimerScan& scan = scans_[s];
-    const std::vector<double> found = pushes(compressed, scan);
-    Findings distances;
-    for (const Frame& frame : scan.frames) distances.push_back(frame.positions[1][0]);
-    total += count_failures(s, found);
-    findings["dimers"].push_back({{"pair", pair_names(compressed.model(), scan.first, scan.second)},
-                                  {"seen", scan.seen},
-                                  {"failures", count_failures(s, found)},
-                                  {"distance", distances},
-                                  {"original", expected_[s]},
-                                  {"compressed", found}});
+    PairCurves push{.pair = {element_name(model, scan.first), element_name(model, scan.second)},
+                    .values = {expected_[s], pushes(compressed, scan)}};
+    for (const Frame& frame : scan.frames) push.distance.push_back(frame.positions[1][0]);
+    findings.dimers.push_back({push, scan.seen, count_failures(s, push.values.compressed)});
+    failures += findings.dimers.back().failures;
   }
-  findings["least_push"] = least_push_;
-  record_check(findings, "repulsion", "pairs not pushed apart", static_cast<double>(total), 0,
-               "distances");
+  findings.least_push = least_push_;
+  findings.checks.push_back({Check::Kind::repulsion, static_cast<double>(failures), 0});
 }
 
 }  // namespace dpsinter::search

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compress/calibration.h"
 #include "compress/search/checks.h"
 #include "core/error.h"
 
@@ -9,6 +10,7 @@ namespace {
 
 constexpr double allowed_drift = 0.01;  // In meV per atom per ps.
 constexpr std::size_t distribution_bins = 100;
+constexpr std::size_t plotted_energies = 200;
 
 // The one with the most elements, and of those the nearest to 200 atoms.
 const Frame& typical_frame(const Systems& systems) {
@@ -24,6 +26,22 @@ const Frame& typical_frame(const Systems& systems) {
     }
   }
   return *best;
+}
+
+std::vector<PairCurves> distributions_of(const Model& model, const RadialDistribution& original,
+                                         const RadialDistribution& compressed) {
+  std::vector<double> distances(distribution_bins);
+  for (std::size_t bin = 0; bin < distribution_bins; ++bin) distances[bin] = original.distance(bin);
+  std::vector<PairCurves> all;
+  for (std::size_t a = 0; a < model.ntypes; ++a) {
+    for (std::size_t b = a; b < model.ntypes; ++b) {
+      if (original.of(a, b).empty()) continue;
+      all.push_back({{element_name(model, a), element_name(model, b)},
+                     distances,
+                     {original.of(a, b), compressed.of(a, b)}});
+    }
+  }
+  return all;
 }
 
 }  // namespace
@@ -101,33 +119,21 @@ void DriftCheck::run(Evaluator& compressed, Findings& findings) const {
   const Run& expected = expected_.value();
   const Run found = run_with(compressed);
   const double original_rate = std::max(rate(expected), wander(expected));
-  record_check(findings, "drift", "energy drift", rate(found),
-               std::max(allowed_drift, 2 * original_rate), "meV/atom/ps");
-  const double timestep = start_.value().timestep();
-  Findings& drift = findings["drift"] = {{"temperature", temperature_},
-                                         {"timestep", timestep},
-                                         {"steps", steps_},
-                                         {"atoms", start_.value().frame().real_atoms()},
-                                         {"original_rate", original_rate},
-                                         {"compressed", Findings::array()}};
-  for (std::size_t i = 0; i < steps_; i += steps_ / 200) {
-    drift["time"].push_back(1e-3 * timestep * static_cast<double>(i));
-    drift["original"].push_back(expected.energies[i]);
-    if (i < found.energies.size()) drift["compressed"].push_back(found.energies[i]);
+  findings.checks.push_back(
+      {Check::Kind::drift, rate(found), std::max(allowed_drift, 2 * original_rate)});
+  Drift drift{.temperature = temperature_,
+              .timestep = start_.value().timestep(),
+              .steps = steps_,
+              .atoms = start_.value().frame().real_atoms(),
+              .original_rate = original_rate,
+              .radial_distributions =
+                  distributions_of(compressed.model(), expected.distribution, found.distribution)};
+  for (std::size_t i = 0; i < steps_; i += steps_ / plotted_energies) {
+    drift.time.push_back(1e-3 * drift.timestep * static_cast<double>(i));
+    drift.energy.original.push_back(expected.energies[i]);
+    if (i < found.energies.size()) drift.energy.compressed.push_back(found.energies[i]);
   }
-  const Model& model = compressed.model();
-  Findings distances;
-  for (std::size_t bin = 0; bin < distribution_bins; ++bin)
-    distances.push_back(expected.distribution.distance(bin));
-  for (std::size_t a = 0; a < model.ntypes; ++a) {
-    for (std::size_t b = a; b < model.ntypes; ++b) {
-      if (expected.distribution.of(a, b).empty()) continue;
-      findings["radial_distributions"].push_back({{"pair", pair_names(model, a, b)},
-                                                  {"distance", distances},
-                                                  {"original", expected.distribution.of(a, b)},
-                                                  {"compressed", found.distribution.of(a, b)}});
-    }
-  }
+  findings.drift = std::move(drift);
 }
 
 }  // namespace dpsinter::search

@@ -4,7 +4,6 @@
 #include "compress/search/checks.h"
 #include "core/error.h"
 #include "core/progress.h"
-#include "measure/errors_json.h"
 
 namespace dpsinter::search {
 namespace {
@@ -18,11 +17,11 @@ class Parity {
 
   void add(double original, double compressed) {
     if (seen_++ % stride_ != 0) return;
-    points["original"].push_back(original);
-    points["compressed"].push_back(compressed);
+    points.original.push_back(original);
+    points.compressed.push_back(compressed);
   }
 
-  Findings points;
+  Curves points;
 
  private:
   std::size_t stride_;
@@ -50,7 +49,7 @@ ErrorCheck::ErrorCheck(Evaluator& original, Systems systems, const Budget& budge
   }
 }
 
-ErrorCheck::Measured ErrorCheck::measure(Evaluator& compressed) const {
+ErrorCheck::Measured ErrorCheck::measure(Evaluator& compressed, const Visit& visit) const {
   Errors errors;
   std::vector<std::vector<Errors>> by_frame(systems_.size());
   Result result;
@@ -59,6 +58,7 @@ ErrorCheck::Measured ErrorCheck::measure(Evaluator& compressed) const {
       compute_frame(compressed, systems_[s], i, result);
       errors.add(systems_[s].frames[i], expected_[s][i], result);
       by_frame[s].emplace_back().add(systems_[s].frames[i], expected_[s][i], result);
+      if (visit) visit(s, i, result);
     }
   }
   return {errors, worst_parts(systems_, by_frame, budget_)};
@@ -74,86 +74,65 @@ System ErrorCheck::failing_stretch(const WorstParts& worst) const {
   return {system.name, system.type_map, {first, first + length}};
 }
 
-void ErrorCheck::record_parts(const WorstParts& worst, Findings& findings) const {
-  for (const auto& [id, part, limit] :
-       {std::tuple("system", &worst.system, 1.0), std::tuple("stretch", &worst.stretch, 1.0),
-        std::tuple("frame", &worst.frame, frame_allowance)}) {
-    if (part->frames == 0) continue;
-    record_check(findings, id, fmt::format("worst {}", id), part->share, limit, "budgets");
-    findings["worst"][id] = {{"system", systems_[part->system].name},
-                             {"first_frame", part->first},
-                             {"frames", part->frames},
-                             {"force", part->force},
-                             {"energy", part->energy},
-                             {"stress", part->stress}};
-  }
+void ErrorCheck::add_checks(Findings& findings) const {
+  using enum Check::Kind;
+  std::vector<Check>& checks = findings.checks;
+  checks.push_back({force, findings.errors.force.rmse(), budget_.force});
+  checks.push_back({energy, findings.errors.energy_per_atom.rmse(), budget_.energy});
+  if (budget_.stress) checks.push_back({stress, findings.errors.stress.rmse(), *budget_.stress});
+  const WorstParts& worst = findings.worst;
+  if (worst.system.frames > 0) checks.push_back({system, worst.system.share, 1});
+  if (worst.stretch.frames > 0) checks.push_back({stretch, worst.stretch.share, 1});
+  if (worst.frame.frames > 0) checks.push_back({frame, worst.frame.share, frame_allowance});
 }
 
-WorstParts ErrorCheck::run(Evaluator& compressed, Findings& findings) const {
+void ErrorCheck::run(Evaluator& compressed, Findings& findings) const {
   const Model& model = compressed.model();
-  Errors errors, from_labels;
-  std::vector<std::vector<Errors>> by_frame(systems_.size());
-  std::vector<ErrorSum> by_type(model.ntypes);
-  std::vector<Findings> worst(model.ntypes);
-  Parity forces(3 * count_atoms(systems_)), energies(count_frames(systems_));
-  Result result;
-  Progress progress("checking", count_frames(systems_));
-  for (std::size_t s = 0; s < systems_.size(); ++s) {
-    for (std::size_t i = 0; i < expected_[s].size(); ++i) {
-      const Frame& frame = systems_[s].frames[i];
-      const Labels& expected = expected_[s][i];
-      compute_frame(compressed, systems_[s], i, result);
-      errors.add(frame, expected, result);
-      by_frame[s].emplace_back().add(frame, expected, result);
-      from_labels.add(frame, frame.labels, result);
-      progress.advance();
-      const auto atoms = static_cast<double>(std::max<std::size_t>(frame.real_atoms(), 1));
-      energies.add(expected.energy.value_or(0) / atoms, result.energy / atoms);
-      for (std::size_t k = 0; k < result.forces.size(); ++k) {
-        const int type = frame.types[k / 3];
-        if (type == virtual_type) continue;
-        const double error = result.forces[k] - expected.forces[k];
-        if (worst[type].is_null() || std::abs(error) > by_type[type].max()) {
-          worst[type] = {{"system", systems_[s].name},
-                         {"frame", i},
-                         {"atom", k / 3},
-                         {"original", expected.forces[k]},
-                         {"compressed", result.forces[k]}};
-        }
-        by_type[type].add(error);
-        forces.add(expected.forces[k], result.forces[k]);
-      }
+  for (const System& system : systems_) findings.systems.push_back(system.name);
+  findings.frames = count_frames(systems_);
+  findings.atoms = count_atoms(systems_);
+  findings.rms_force = rms_force();
+
+  Errors from_labels;
+  std::vector<ElementErrors> by_type(model.ntypes);
+  Parity forces(3 * findings.atoms), energies(findings.frames);
+  Progress progress("checking", findings.frames);
+  const auto visit = [&](std::size_t system, std::size_t index, const Result& result) {
+    const Frame& frame = systems_[system].frames[index];
+    const Labels& expected = expected_[system][index];
+    from_labels.add(frame, frame.labels, result);
+    const auto atoms = static_cast<double>(std::max<std::size_t>(frame.real_atoms(), 1));
+    energies.add(expected.energy.value_or(0) / atoms, result.energy / atoms);
+    for (std::size_t k = 0; k < result.forces.size(); ++k) {
+      if (frame.types[k / 3] == virtual_type) continue;
+      ElementErrors& element = by_type[frame.types[k / 3]];
+      const double error = result.forces[k] - expected.forces[k];
+      if (element.errors.count() == 0 || std::abs(error) > element.errors.max())
+        element.worst = {system, index, k / 3, {expected.forces[k], result.forces[k]}};
+      element.errors.add(error);
+      forces.add(expected.forces[k], result.forces[k]);
     }
-  }
-  record_check(findings, "force", "force error", errors.force.rmse(), budget_.force, "eV/Å");
-  record_check(findings, "energy", "energy error", errors.energy_per_atom.rmse(), budget_.energy,
-               "eV/atom");
-  if (budget_.stress)
-    record_check(findings, "stress", "stress error", errors.stress.rmse(), *budget_.stress,
-                 "eV/Å³");
-  const WorstParts parts = worst_parts(systems_, by_frame, budget_);
-  record_parts(parts, findings);
-  findings["frames"] = count_frames(systems_);
-  findings["atoms"] = count_atoms(systems_);
-  findings["rms_force"] = rms_force();
-  findings["errors"] = to_json(errors);
+    progress.advance();
+  };
+  const Measured measured = measure(compressed, visit);
+
+  findings.errors = measured.errors;
+  findings.worst = measured.worst;
+  findings.force_parity = forces.points;
+  findings.energy_parity = energies.points;
   if (from_labels.force.count() > 0) {
-    findings["force_error_from_labels"] = {{"original", original_from_labels_.force.rmse()},
-                                           {"compressed", from_labels.force.rmse()}};
+    findings.force_error_from_labels =
+        Both<double>{original_from_labels_.force.rmse(), from_labels.force.rmse()};
   }
   for (std::size_t type = 0; type < by_type.size(); ++type) {
-    if (by_type[type].count() == 0) {
-      findings["unchecked_elements"].push_back(element_name(model, type));
-      continue;
+    by_type[type].element = element_name(model, type);
+    if (by_type[type].atoms() > 0) {
+      findings.elements.push_back(by_type[type]);
+    } else {
+      findings.unchecked_elements.push_back(by_type[type].element);
     }
-    findings["elements"].push_back({{"element", element_name(model, type)},
-                                    {"atoms", by_type[type].count() / 3},
-                                    {"rmse", by_type[type].rmse()},
-                                    {"max", by_type[type].max()},
-                                    {"worst", worst[type]}});
   }
-  findings["parity"] = {{"force", forces.points}, {"energy", energies.points}};
-  return parts;
+  add_checks(findings);
 }
 
 }  // namespace dpsinter::search

@@ -1,22 +1,18 @@
 #include "compress/search/evidence.h"
 
+#include <algorithm>
+
 #include "compress/private_paths.h"
-#include "compress/search/presentation.h"
-#include "core/error.h"
-#include "formats/outputs.h"
-#include "systems/read_system.h"
+#include "formats/json.h"
 
 namespace dpsinter::search {
 
-Budget budget_of(const CheckOptions& options) {
-  const double force = options.max_force_error.value_or(1e-3);
-  const Budget budget{force, options.max_energy_error.value_or(force / 10),
-                      options.max_stress_error};
-  for (const double limit : {budget.force, budget.energy, budget.stress.value_or(1)}) {
-    if (!(limit > 0 && std::isfinite(limit)))
-      fail("an error budget is {}, expected above 0", limit);
-  }
-  return budget;
+Verifier verifier_for(const Inputs& inputs, const FrameSets& frames, const Budget& budget,
+                      double temperature) {
+  Systems seen = frames.sampled ? frames.learning : Systems();
+  seen.insert(seen.end(), inputs.systems.begin(), inputs.systems.end());
+  return {inputs.model,  frames_to_check(inputs.systems, frames), seen, budget, temperature,
+          inputs.threads};
 }
 
 std::string why_frames_are_idle(const Verifier& verifier, const Budget& budget) {
@@ -28,38 +24,7 @@ std::string why_frames_are_idle(const Verifier& verifier, const Budget& budget) 
       force, budget.force);
 }
 
-ReportFile::ReportFile(const std::string& path, const std::vector<std::string>& precious) {
-  if (path.empty()) return;
-  const auto place = [](const std::string& name) {
-    std::error_code unknown;
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(name), unknown);
-  };
-  for (const std::string& name : precious) {
-    if (place(name) == place(path)) fail("{}: the report needs a name of its own", path);
-    protect(name, path);
-  }
-  require_output(path, Output::report);
-  file_.emplace(path);
-}
-
-Verdict ReportFile::finish(Findings findings, std::string failure) {
-  findings["passed"] = failure.empty();
-  if (!failure.empty()) findings["failure"] = failure;
-  if (file_) {
-    file_->write(to_html(findings));
-    file_->commit();
-  }
-  return {to_text(findings),
-          findings.dump(1, ' ', false, Findings::error_handler_t::replace) + "\n",
-          std::move(failure)};
-}
-
-std::vector<std::string> names_of(std::vector<std::string> files, const Systems& systems) {
-  for (const System& system : systems) files.push_back(system.name);
-  return files;
-}
-
-std::string origin_of(const FrameSets& frames, double temperature) {
+Verification verification_on(const Inputs& inputs, const FrameSets& frames, double temperature) {
   std::string origin = "every frame that was given";
   if (frames.sampled) {
     origin += fmt::format(
@@ -68,12 +33,14 @@ std::string origin_of(const FrameSets& frames, double temperature) {
   }
   if (frames.collapses > 0)
     origin += fmt::format(", of which {} collapsed and are cut short", frames.collapses);
-  return origin;
+  Verification verification{.checked_on = origin};
+  for (const System& system : inputs.systems) verification.systems.push_back(system.name);
+  return verification;
 }
 
-Findings measure_speed(const std::shared_ptr<const Model>& original,
-                       const std::shared_ptr<const Model>& plain,
-                       const std::shared_ptr<const Model>& compressed, const Systems& frames) {
+Speed measure_speed(const std::shared_ptr<const Model>& original,
+                    const std::shared_ptr<const Model>& plain,
+                    const std::shared_ptr<const Model>& compressed, const Systems& frames) {
   const Frame frame = timing_frame(frames);
   std::vector<std::unique_ptr<Evaluator>> timed;
   timed.push_back(quiet_evaluator(original, {.threads = 1}));
@@ -81,42 +48,42 @@ Findings measure_speed(const std::shared_ptr<const Model>& original,
   if (compressed && compressed != plain)
     timed.push_back(quiet_evaluator(compressed, {.threads = 1}));
   const std::vector<double> seconds = seconds_per_atom(timed, frame);
-  Findings speed = {{"atoms", frame.real_atoms()},
-                    {"instruction_set", timed[0]->info().instruction_set},
-                    {"original_precision", name_of(timed[0]->info().precision)},
-                    {"original", 1e6 * seconds[0]}};
-  if (!compressed) return speed;
-  speed["plain_precision"] = name_of(timed[1]->info().precision);
-  speed["plain"] = 1e6 * seconds[1];
-  speed["compressed"] = 1e6 * seconds.back();
-  speed["gain_over_plain"] = seconds[1] / seconds.back();
+  Speed speed{frame.real_atoms(), timed[0]->info().instruction_set, timed[0]->info().precision,
+              1e6 * seconds[0]};
+  if (compressed)
+    speed.gain = Speed::Gain{timed[1]->info().precision, 1e6 * seconds[1], 1e6 * seconds.back()};
   return speed;
 }
 
-Findings recipe_between(const Model& original, const Model& compressed) {
+std::string recipe_between(const Model& original, const Model& compressed) {
   const bool continues = compressed.history.size() >= original.history.size();
-  return Findings::parse(
-      recorded_plan(without_paths(compressed), continues ? original.history.size() : 0));
+  return recorded_plan(without_paths(compressed), continues ? original.history.size() : 0);
 }
 
-std::int64_t fingerprint(const Systems& systems) {
-  std::int64_t sum = 0;
-  for (const System& system : systems) {
-    for (const Frame& frame : system.frames) {
-      for (const Vec3& position : frame.positions)
-        sum = (31 * sum + std::llround(1e4 * position[0])) % 1'000'000'007;
-    }
-  }
-  return sum;
+Step SearchStep::to_step() const {
+  const Budget limits = budget_of(budget);
+  nlohmann::ordered_json config = {{"max_force_error", limits.force},
+                                   {"max_energy_error", limits.energy},
+                                   {"temperature", temperature},
+                                   {"fingerprint", fingerprint}};
+  if (limits.stress) config["max_stress_error"] = *limits.stress;
+  return {"search", config.dump()};
 }
 
-Step search_step(const Budget& budget, const Systems& systems, double temperature) {
-  Findings config = {{"max_force_error", budget.force},
-                     {"max_energy_error", budget.energy},
-                     {"temperature", temperature},
-                     {"fingerprint", fingerprint(systems)}};
-  if (budget.stress) config["max_stress_error"] = *budget.stress;
-  return {"search", config.dump(-1, ' ', false, Findings::error_handler_t::replace)};
+std::optional<SearchStep> SearchStep::of(const Model& model) {
+  const auto step = std::find_if(model.history.rbegin(), model.history.rend(),
+                                 [](const Step& one) { return one.algorithm == "search"; });
+  if (step == model.history.rend()) return std::nullopt;
+  return formats::with_json_errors("its search", [&] {
+    const formats::Json config = formats::parse_json(step->config);
+    const auto limit = [&](const char* key) {
+      return config.contains(key) ? std::optional(config[key].get<double>()) : std::nullopt;
+    };
+    return SearchStep{
+        {limit("max_force_error"), limit("max_energy_error"), limit("max_stress_error")},
+        config.at("temperature").get<double>(),
+        config.at("fingerprint").get<std::int64_t>()};
+  });
 }
 
 }  // namespace dpsinter::search

@@ -1,44 +1,40 @@
-// What the search and `verify` share on the way from their options to a verdict.
+// What the search and `verify` share on the way from their inputs to a Verification.
 #pragma once
 
+#include "compress/inputs.h"
+#include "compress/report/report.h"
 #include "compress/search/checks.h"
-#include "compress/search/search_file.h"
-#include "core/file.h"
 
 namespace dpsinter::search {
 
-Budget budget_of(const CheckOptions& options);
-// Empty if their forces are large enough to show an error beyond the budget.
+// It checks on every frame that was given, and on the runs that `frames` holds out.
+Verifier verifier_for(const Inputs& inputs, const FrameSets& frames, const Budget& budget,
+                      double temperature);
+
+// Returns an empty text if their forces are large enough to show an error beyond the budget.
 std::string why_frames_are_idle(const Verifier& verifier, const Budget& budget);
 
-// Opened before the work, so that a name that cannot be written costs none.
-class ReportFile {
- public:
-  // An empty path is for no report. It must not replace any of `precious`.
-  ReportFile(const std::string& path, const std::vector<std::string>& precious);
+// Returns a Verification that says only which frames are checked.
+Verification verification_on(const Inputs& inputs, const FrameSets& frames, double temperature);
 
-  Verdict finish(Findings findings, std::string failure);
+// Times the models on one of `frames`. `plain` is the original after plain `compress`. It and
+// `compressed` may both be null.
+Speed measure_speed(const std::shared_ptr<const Model>& original,
+                    const std::shared_ptr<const Model>& plain,
+                    const std::shared_ptr<const Model>& compressed, const Systems& frames);
 
- private:
-  std::optional<AtomicFile> file_;
+// Returns the steps that made `compressed` of `original`, as JSON.
+std::string recipe_between(const Model& original, const Model& compressed);
+
+// A model's history keeps this of the search that made it, so that `verify` can repeat the checks.
+struct SearchStep {
+  BudgetOptions budget;
+  double temperature;
+  std::int64_t fingerprint;  // This is of the frames.
+
+  Step to_step() const;
+  // Returns the last one in the model's history, if there is any.
+  static std::optional<SearchStep> of(const Model& model);
 };
-
-// The files, and then the systems.
-std::vector<std::string> names_of(std::vector<std::string> files, const Systems& systems);
-// Of the frames that are checked, in words.
-std::string origin_of(const FrameSets& frames, double temperature);
-
-// The times on one of `frames`. `plain` is the original after plain `compress`. It and `compressed`
-// may both be null.
-Findings measure_speed(const std::shared_ptr<const Model>& original,
-                       const std::shared_ptr<const Model>& plain,
-                       const std::shared_ptr<const Model>& compressed, const Systems& frames);
-// The steps that made `compressed` of `original`.
-Findings recipe_between(const Model& original, const Model& compressed);
-
-// Tells one data set from another, and gives away nothing of either.
-std::int64_t fingerprint(const Systems& systems);
-// The budget and the temperature, for `verify`.
-Step search_step(const Budget& budget, const Systems& systems, double temperature);
 
 }  // namespace dpsinter::search

@@ -64,7 +64,7 @@ void Trials::poll() const {
   if (seconds_left() < 0 && (best_ != nullptr || candidates_.size() > 1)) throw Halt{false};
 }
 
-Model Trials::then(Model model, const Findings& algorithm) {
+Model Trials::then(Model model, const nlohmann::ordered_json& algorithm) {
   poll();
   const Plan plan = parse_plan("[" + algorithm.dump() + "]", false);
   return apply_recipe(plan.recipe, std::move(model), {setup_.threads, &calibration_});
@@ -154,23 +154,22 @@ void Trials::steer_by(System stretch) {
 }
 
 bool Trials::verify(Candidate& candidate) {
-  WorstParts worst;
-  Findings findings = verifier_->verify(candidate.model, /*stop_early=*/true, &worst);
+  Findings findings = verifier_->verify(candidate.model, /*stop_early=*/true);
   candidate.verdict = "passed";
-  for (const Findings& check : findings["checks"]) {
-    if (check["passed"] == false) candidate.verdict = check["name"];
+  for (const Check& check : findings.checks) {
+    if (!check.passed()) candidate.verdict = check.name();
   }
-  const double share = budget_share(findings);
-  if (System stretch = verifier_->errors().failing_stretch(worst); !stretch.frames.empty()) {
+  const double share = findings.budget_share();
+  if (System stretch = verifier_->errors().failing_stretch(findings.worst);
+      !stretch.frames.empty()) {
     if (share > surprising_factor * candidate.share) ++surprises_;
     steer_by(std::move(stretch));
   }
   if (share > 1) allowance_ = std::min(allowance_, 0.95 * candidate.share / share);
-  const bool good = passed(findings);
+  const bool good = findings.passed();
   log_info("{} {:.2f} µs per atom with {:.2e} eV/Å: {}",
            good ? "best so far:" : fmt::format("refused for its {}:", candidate.verdict),
-           1e6 * candidate.seconds, findings["checks"][0]["value"].get<double>(),
-           candidate.summary);
+           1e6 * candidate.seconds, findings.errors.force.rmse(), candidate.summary);
   if (good || best_ == nullptr) findings_ = std::move(findings);
   if (!good) return false;
   best_ = &candidate;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <nlohmann/json.hpp>
 
 #include "compress/calibration.h"
 #include "compress/search/checks.h"
@@ -66,7 +67,7 @@ class Trials {
   const Model& base() const { return base_; }
   void use_float64();
   // After one more algorithm, which is written as in a recipe.
-  Model then(Model model, const Findings& algorithm);
+  Model then(Model model, const nlohmann::ordered_json& algorithm);
   // Zeros stand for what suits the precision.
   Model tabulated(Model model, std::size_t order = 0, double tolerance = 0);
 
@@ -86,8 +87,8 @@ class Trials {
   const Candidate* unreduced() const { return unreduced_; }
   // Makes that one the best again, and keeps it.
   void return_to_unreduced();
-  // Of the best, or else of the last that was verified. Null if none was.
-  const Findings& findings() const { return findings_; }
+  // These are of the best, or else of the last that was verified, if any was.
+  const std::optional<Findings>& findings() const { return findings_; }
 
  private:
   // One whose results are not finite has an infinite share.
@@ -110,9 +111,9 @@ class Trials {
   double allowance_ = 0.9;
   std::deque<Candidate> candidates_;
   Candidate* best_ = nullptr;
-  Findings findings_;
+  std::optional<Findings> findings_;
   Candidate* unreduced_ = nullptr;
-  Findings unreduced_findings_;
+  std::optional<Findings> unreduced_findings_;
 };
 
 // Tries the reductions that need no training.

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace dpsinter::search {
+namespace dpsinter::html {
 
 // For the text of an element or of an attribute.
 std::string escaped(std::string_view text);
@@ -37,4 +37,4 @@ struct Plot {
 
 std::string to_svg(const Plot& plot);
 
-}  // namespace dpsinter::search
+}  // namespace dpsinter::html

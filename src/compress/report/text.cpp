@@ -1,18 +1,13 @@
-#include "compress/report.h"
+#include <fmt/ranges.h>
 
-#include <fmt/format.h>
-
+#include "compress/report/sentences.h"
 #include "core/text.h"
-#include "measure/errors_json.h"
 
 namespace dpsinter {
-
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 // One line of the table.
-struct Figure {
+struct ErrorRow {
   const char* label;
   Errors Comparison::Side::*errors;
   ErrorSum Errors::*quantity;
@@ -24,7 +19,7 @@ struct Figure {
 
 constexpr auto from_original = &Comparison::Side::from_original;
 constexpr auto from_labels = &Comparison::Side::from_labels;
-constexpr std::array<Figure, 7> figures = {{
+constexpr std::array<ErrorRow, 7> error_rows = {{
     {"energy error, RMS (eV/atom)", from_original, &Errors::energy_per_atom, &ErrorSum::rmse},
     {"energy error, mean shift (eV/atom)", from_original, &Errors::energy_per_atom,
      &ErrorSum::mean},
@@ -35,14 +30,6 @@ constexpr std::array<Figure, 7> figures = {{
      &ErrorSum::rmse},
     {"force against labels, RMS (eV/Å)", from_labels, &Errors::force, &ErrorSum::rmse},
 }};
-
-Json side_to_json(const Comparison::Side& side, std::size_t bytes) {
-  return {{"bytes", bytes},
-          {"precision", name_of(side.precision)},
-          {"microseconds_per_atom", 1e6 * side.seconds_per_atom},
-          {"errors", to_json(side.from_original)},
-          {"label_errors", to_json(side.from_labels)}};
-}
 
 std::string comparison_table(const Comparison& comparison, std::size_t bytes_before,
                              std::size_t bytes_after) {
@@ -57,12 +44,12 @@ std::string comparison_table(const Comparison& comparison, std::size_t bytes_bef
   row("size", describe_bytes(bytes_before), describe_bytes(bytes_after));
   row("time per atom, one thread (µs)", fmt::format("{:.1f}", 1e6 * before.seconds_per_atom),
       fmt::format("{:.1f}", 1e6 * after.seconds_per_atom));
-  for (const Figure& figure : figures) {
-    if (figure.sum(after).count() == 0) continue;
+  for (const ErrorRow& line : error_rows) {
+    if (line.sum(after).count() == 0) continue;
     const auto number = [&](double value) {
-      return value == 0 ? "0" : fmt::format("{:.{}e}", value, figure.errors == from_labels ? 4 : 1);
+      return value == 0 ? "0" : fmt::format("{:.{}e}", value, line.errors == from_labels ? 4 : 1);
     };
-    row(figure.label, number(figure.of(before)), number(figure.of(after)));
+    row(line.label, number(line.of(before)), number(line.of(after)));
   }
   text += fmt::format(
       "\nMeasured on {} {}: {} atoms, with an RMS force of {:.3g} eV/Å.\n"
@@ -80,33 +67,57 @@ std::string comparison_table(const Comparison& comparison, std::size_t bytes_bef
                               : text;
 }
 
-}  // namespace
-
-std::string to_text(const CompressReport& report) {
-  std::string text = comparison_table(report.comparison, report.bytes_before, report.bytes_after);
-  if (report.held_out)
-    text += "The frames were held out or sampled apart, so the recipe never saw them.\n";
-  if (!report.changed) {
-    text += fmt::format("{} is already compressed in this way, so nothing changed.\n",
-                        report.input.string());
+std::string table_of_checks(const search::Findings& findings) {
+  std::string text = fmt::format("{:<24}{:>11}{:>11}\n", "", "found", "limit");
+  for (const search::Check& check : findings.checks) {
+    text += fmt::format("{:<24}{:>11}{:>11}  {:<13}{}\n", check.name(), figure(check.value),
+                        figure(check.limit), check.unit(), check.passed() ? "ok" : "FAILED");
   }
-  return report.written ? text + fmt::format("Wrote {}\n", report.output.string()) : text;
+  return text;
 }
 
-std::string to_json_text(const CompressReport& report) {
-  const Comparison& comparison = report.comparison;
-  Json json = {{"input", report.input.string()},
-               {"output", report.output.string()},
-               {"changed", report.changed},
-               {"measured_on", comparison.on_probes ? "probes" : "data"},
-               {"frames", comparison.frames},
-               {"atoms", comparison.atoms},
-               {"rms_force", comparison.rms_force},
-               {"before", side_to_json(comparison.before, report.bytes_before)},
-               {"after", side_to_json(comparison.after, report.bytes_after)}};
-  if (const auto& plain = comparison.plain_seconds_per_atom)
-    json["plain_microseconds_per_atom"] = 1e6 * *plain;
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+std::string paragraph(const std::vector<std::string>& lines) {
+  return lines.empty() ? "" : fmt::format("\n{}\n", fmt::join(lines, "\n"));
+}
+
+std::string text_of(const Report& report, const Compression& compression) {
+  std::string text =
+      comparison_table(compression.comparison, compression.bytes_before, compression.bytes_after);
+  if (compression.held_out)
+    text += "The frames were held out or sampled apart, so the recipe never saw them.\n";
+  if (!compression.changed)
+    text += report.input + " is already compressed in this way, so nothing changed.\n";
+  return report.written ? text + fmt::format("Wrote {}\n", report.output) : text;
+}
+
+std::string text_of(const Report& report, const Distillation& distillation) {
+  return fmt::format("Wrote {}, whose RMS force error from the teacher is {} eV/Å on {} frames.\n",
+                     report.output, figure(distillation.errors.force.rmse()), distillation.frames);
+}
+
+std::string text_of(const Report& report, const Verification& verification) {
+  if (!verification.findings) return "";
+  const search::Findings& findings = *verification.findings;
+  std::string text = table_of_checks(findings) + paragraph(worst_places(findings)) +
+                     paragraph(gains(verification));
+  if (const auto& errors = findings.force_error_from_labels) {
+    text += fmt::format("Force error against the data's labels: {} eV/Å, from {}.\n",
+                        figure(errors->compressed), figure(errors->original));
+  }
+  text += paragraph(conditions(verification));
+  if (const auto& record = verification.search; record && report.written) {
+    text +=
+        fmt::format("\nWrote {}: {}. The search tried {} models in {}.\n", report.output,
+                    record->summary, record->candidates.size(), describe_duration(record->seconds));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string to_text(const Report& report) {
+  return std::visit([&](const auto& evidence) { return text_of(report, evidence); },
+                    report.evidence);
 }
 
 }  // namespace dpsinter

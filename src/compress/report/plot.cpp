@@ -1,11 +1,11 @@
-#include "compress/search/plot.h"
+#include "compress/report/plot.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
-namespace dpsinter::search {
+namespace dpsinter::html {
 namespace {
 
 constexpr double plot_height = 330;
@@ -164,4 +164,4 @@ std::string to_svg(const Plot& plot) {
   return svg + "</svg>\n";
 }
 
-}  // namespace dpsinter::search
+}  // namespace dpsinter::html

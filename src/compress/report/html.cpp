@@ -1,0 +1,212 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "compress/report/plot.h"
+#include "compress/report/sentences.h"
+
+namespace dpsinter::html {
+namespace {
+
+using enum Series::Style;
+using Row = std::vector<std::string>;
+
+constexpr const char* grey = "#777";
+constexpr const char* blue = "#1f6fb2";
+constexpr const char* orange = "#d95f02";
+
+constexpr std::string_view page_start = R"(<!doctype html>
+<html lang="en"><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>dpsinter report</title>
+<style>
+body { font: 15px/1.5 sans-serif; color: #222; background: white; max-width: 920px;
+       margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
+svg { max-width: 100%; height: auto }
+table { border-collapse: collapse }
+th, td { text-align: left; padding: .25em 1.2em .25em 0; border-bottom: 1px solid #ddd }
+pre { background: #f4f4f4; padding: 1em; overflow-x: auto }
+.passed, .failed { padding: .7em 1em; background: #e6f4e6; border-left: 4px solid #2a7d2a }
+.failed { background: #fbe9e7; border-color: #c62828 }
+</style>
+)";
+
+std::string element(std::string_view tag, std::string_view text) {
+  return fmt::format("<{0}>{1}</{0}>\n", tag, escaped(text));
+}
+
+std::string table_of(const std::vector<Row>& rows) {
+  std::string html = "<table>";
+  for (const Row& row : rows) {
+    html += "<tr>";
+    for (const std::string& cell : row) html += element(&row == rows.data() ? "th" : "td", cell);
+    html += "</tr>";
+  }
+  return html + "</table>\n";
+}
+
+std::string verdict_section(const Report& report, const Verification& verification) {
+  const bool passed = report.failure.empty();
+  std::string html = element("h1", report.output) + element("p", "Checked against " + report.input);
+  html += fmt::format("<p class=\"{}\">{}</p>\n", passed ? "passed" : "failed",
+                      escaped(passed ? "Every check passed." : report.failure));
+  if (!verification.findings) return html;
+  const search::Findings& findings = *verification.findings;
+  std::vector<Row> rows = {{"check", "found", "limit", "unit", ""}};
+  for (const search::Check& check : findings.checks) {
+    rows.push_back({std::string(check.name()), figure(check.value), figure(check.limit),
+                    std::string(check.unit()), check.passed() ? "passed" : "FAILED"});
+  }
+  html += table_of(rows);
+  for (const std::string& sentence : worst_places(findings)) html += element("p", sentence);
+  for (const std::string& sentence : gains(verification)) html += element("p", sentence);
+  return html;
+}
+
+std::string candidates_section(const SearchRecord& record, const Speed& speed) {
+  Series refused{"refused", rings, grey}, admissible{"within budget", dots, blue};
+  Series chosen{"chosen", star, orange};
+  double slowest = HUGE_VAL;
+  double fastest = 0;
+  for (const SearchRecord::Candidate& candidate : record.candidates) {
+    Series& series = candidate.chosen ? chosen : candidate.admissible ? admissible : refused;
+    series.x.push_back(1e3 * candidate.force_error);
+    series.y.push_back(speed.original / candidate.microseconds_per_atom);
+    series.notes.push_back(candidate.summary);
+    slowest = std::min(slowest, series.y.back());
+    fastest = std::max(fastest, series.y.back());
+  }
+  const double budget = 1e3 * record.max_force_error;
+  const Series limit{"budget", dashes, orange, {budget, budget}, {slowest, fastest}};
+  return element("h2", "Candidates") +
+         to_svg({"Speed against error",
+                 {"RMS force error (meV/Å)", Axis::Scale::logarithmic},
+                 {"times as fast as the original in dpsinter"},
+                 {refused, admissible, limit, chosen},
+                 720}) +
+         element("p",
+                 "These errors are on the frames that steered the search. A candidate left of the "
+                 "line is refused if it fails another check. Point at one to see its sizes.");
+}
+
+std::string parity_plot(const std::string& title, const std::string& unit,
+                        const search::Curves& points) {
+  const auto [low, high] = std::ranges::minmax(points.original);
+  return to_svg({title,
+                 {"original (" + unit + ")"},
+                 {"compressed (" + unit + ")"},
+                 {{"", dashes, grey, {low, high}, {low, high}},
+                  {"", dots, blue, points.original, points.compressed}}});
+}
+
+std::string errors_section(const search::Findings& findings) {
+  std::vector<Row> rows = {{"element", "atoms", "RMS error", "largest", "worst case"}};
+  for (const search::ElementErrors& entry : findings.elements) {
+    const search::ElementErrors::Worst& worst = entry.worst;
+    rows.push_back({entry.element, std::to_string(entry.atoms()), figure(entry.errors.rmse()),
+                    figure(entry.errors.max()),
+                    fmt::format("{:.5g} for {:.5g}, atom {} of frame {} in {}",
+                                worst.force.compressed, worst.force.original, worst.atom,
+                                worst.frame, findings.systems[worst.system])});
+  }
+  std::string html = element("h2", "Errors") +
+                     parity_plot("Force components", "eV/Å", findings.force_parity) +
+                     parity_plot("Energies", "eV/atom", findings.energy_parity) +
+                     element("p", "Force components by element, in eV/Å:") + table_of(rows);
+  if (const auto& errors = findings.force_error_from_labels) {
+    html += element("p", fmt::format("Against the data's own labels the force error is {} eV/Å, "
+                                     "and the original's is {}.",
+                                     figure(errors->compressed), figure(errors->original)));
+  }
+  return html;
+}
+
+std::string both_curves(const std::string& title, const std::vector<double>& across,
+                        const search::Curves& curves, const Axis& x, const Axis& y) {
+  return to_svg({title,
+                 x,
+                 y,
+                 {{"original", line, blue, across, curves.original},
+                  {"compressed", dashes, orange, across, curves.compressed}}});
+}
+
+std::string curves_section(const search::Findings& findings) {
+  const Axis distance{"distance (Å)"};
+  std::string html = element("h2", "Dimers");
+  for (const search::Dimer& dimer : findings.dimers) {
+    html += both_curves(pair_label(dimer.push) + (dimer.failures == 0 ? "" : ": FAILED"),
+                        dimer.push.distance, dimer.push.values, distance,
+                        {"force apart (eV/Å)", Axis::Scale::signed_log});
+  }
+  if (!findings.drift) return html;
+  const search::Drift& drift = *findings.drift;
+  html += element("h2", "Dynamics") + both_curves("Energy drift", drift.time, drift.energy,
+                                                  {"time (ps)"}, {"conserved energy (meV/atom)"});
+  for (const search::PairCurves& pair : drift.radial_distributions) {
+    html += both_curves("Radial distribution of " + pair_label(pair), pair.distance, pair.values,
+                        distance, {"g(r)"});
+  }
+  return html + element("p", "The runs are short, so the distributions differ by their noise.");
+}
+
+// Gives each algorithm a line of its own.
+std::string recipe_text(const std::string& json) {
+  const nlohmann::json recipe = nlohmann::json::parse(json);
+  std::string text = "{\"algorithms\": [";
+  for (const nlohmann::json& algorithm : recipe["algorithms"])
+    text += (text.back() == '[' ? "\n  " : ",\n  ") + algorithm.dump();
+  text += "\n]";
+  if (recipe.contains("training")) text += ", \"training\": " + recipe["training"].dump();
+  return text + "}";
+}
+
+std::string last_part(const std::string& path) {
+  const std::filesystem::path normal = std::filesystem::path(path).lexically_normal();
+  return (normal.has_filename() ? normal : normal.parent_path()).filename().string();
+}
+
+// Systems are numbered, since those of different folders often share a name.
+void remove_folders(Report& report, Verification& verification) {
+  std::map<std::string, std::string> labels;
+  const bool several = verification.systems.size() > 1;
+  std::size_t number = 0;
+  for (std::string& name : verification.systems) {
+    const std::string label =
+        several ? fmt::format("system {} ({})", ++number, last_part(name)) : last_part(name);
+    labels[name] = label;
+    labels[sampled_prefix + name] = sampled_prefix + label;
+    name = label;
+  }
+  if (auto& findings = verification.findings) {
+    for (std::string& name : findings->systems) name = labels[name];
+  }
+  if (const std::size_t at = report.failure.find(report.output); at != std::string::npos)
+    report.failure.replace(at, report.output.size(), last_part(report.output));
+  report.input = last_part(report.input);
+  report.output = last_part(report.output);
+}
+
+std::string page_of(Report& report) {
+  auto& verification = std::get<Verification>(report.evidence);
+  remove_folders(report, verification);
+  std::string html = std::string(page_start) + verdict_section(report, verification);
+  if (const auto& record = verification.search)
+    html += candidates_section(*record, verification.speed);
+  if (const auto& findings = verification.findings)
+    html += errors_section(*findings) + curves_section(*findings);
+  if (!verification.recipe.empty())
+    html += element("h2", "Recipe") + element("pre", recipe_text(verification.recipe));
+  html += element("h2", "Conditions") + "<ul>";
+  for (const std::string& condition : conditions(verification)) html += element("li", condition);
+  for (const std::string& name : verification.systems) html += element("li", "Frames: " + name);
+  return html + "</ul></html>\n";
+}
+
+}  // namespace
+}  // namespace dpsinter::html
+
+std::string dpsinter::to_html(Report report) { return html::page_of(report); }

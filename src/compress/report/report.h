@@ -1,0 +1,86 @@
+// What a task did, as plain data. The text, the JSON and the HTML page only print it.
+#pragma once
+
+#include <string>
+#include <variant>
+
+#include "compress/comparison.h"
+#include "compress/search/findings.h"
+
+namespace dpsinter {
+
+// The evidence for a model that had no budget.
+struct Compression {
+  std::size_t bytes_before = 0;
+  std::size_t bytes_after = 0;
+  bool changed = false;
+  bool held_out = false;  // Whether the comparison is on frames that a plan did not see.
+  Comparison comparison;
+};
+
+// The evidence for a student of a teacher that is not a model.
+struct Distillation {
+  std::size_t frames = 0;  // The student was not trained on these.
+  Errors errors;           // These are differences from the teacher.
+};
+
+// CPU times on one thread, in µs per atom.
+struct Speed {
+  struct Gain {
+    DType plain_precision = DType::float32;
+    double plain = 0;  // The time of the original after plain `compress`.
+    double compressed = 0;
+
+    double over_plain() const { return plain / compressed; }
+  };
+
+  std::size_t atoms = 0;
+  std::string instruction_set;
+  DType original_precision = DType::float64;
+  double original = 0;
+  std::optional<Gain> gain;  // Empty if a search found nothing.
+};
+
+struct SearchRecord {
+  struct Candidate {
+    std::string summary;
+    double microseconds_per_atom;
+    double force_error;  // This is on the frames that steered the search.
+    bool admissible;
+    bool chosen;
+  };
+
+  double max_force_error = 0;
+  std::vector<Candidate> candidates;
+  std::string summary;            // This describes the chosen model, if there is one.
+  std::string unreduced_because;  // This is empty unless the chosen model is the unreduced one.
+  double seconds = 0;
+};
+
+// The evidence for a model that is held to a budget, by a search or by `verify`.
+struct Verification {
+  // These are of the chosen model, or else of the last that a search checked, if it checked any.
+  std::optional<search::Findings> findings;
+  std::string checked_on;            // This says in words which frames were checked.
+  std::vector<std::string> systems;  // The names of the systems that were given.
+  Speed speed;
+  std::string recipe;  // The steps that made the model, as JSON. Empty if there is no model.
+  std::optional<SearchRecord> search;
+};
+
+struct Report {
+  std::string input;
+  std::string output;
+  bool written = false;
+  std::string failure;  // This says why a model missed its budget. It is empty if all is well.
+  std::variant<Compression, Distillation, Verification> evidence;
+};
+
+std::string to_text(const Report& report);
+// docs/commands.md and docs/compression.md describe the keys.
+std::string to_json_text(const Report& report);
+// The report must hold a Verification. The page has no scripts and loads nothing. It is meant to be
+// passed on, so it names files without their folders.
+std::string to_html(Report report);
+
+}  // namespace dpsinter
