@@ -10,7 +10,6 @@
 #include "compress/plan.h"
 #include "core/error.h"
 #include "core/log.h"
-#include "measure/timing.h"
 
 namespace dpsinter::search {
 namespace {
@@ -47,6 +46,7 @@ std::string summary_of(const Model& model) {
 Trials::Trials(Setup setup, const FrameSets& frames, const Verifier& verifier)
     : setup_(std::move(setup)),
       verifier_(&verifier),
+      deadline_(setup_.clocks.now() + setup_.seconds),
       calibration_(frames.learning, teacher_from(*setup_.original, setup_.threads), setup_.threads,
                    frames.squeezed),
       tuning_(verifier.exact(), frames.tuning, setup_.budget),
@@ -64,7 +64,7 @@ void Trials::poll() const {
   if (seconds_left() < 0 && (best_ != nullptr || candidates_.size() > 1)) throw Halt{false};
 }
 
-Model Trials::then(Model model, const Findings& algorithm) {
+Model Trials::then(Model model, const nlohmann::ordered_json& algorithm) {
   poll();
   const Plan plan = parse_plan("[" + algorithm.dump() + "]", false);
   return apply_recipe(plan.recipe, std::move(model), {setup_.threads, &calibration_});
@@ -78,7 +78,7 @@ Model Trials::tabulated(Model model, std::size_t order, double tolerance) {
 }
 
 double Trials::time(Evaluator& evaluator, double seconds) const {
-  return time_steps(evaluator, timing_frame_, seconds).best /
+  return setup_.clocks.step(evaluator, timing_frame_, seconds) /
          static_cast<double>(std::max<std::size_t>(timing_frame_.real_atoms(), 1));
 }
 
@@ -154,23 +154,22 @@ void Trials::steer_by(System stretch) {
 }
 
 bool Trials::verify(Candidate& candidate) {
-  WorstParts worst;
-  Findings findings = verifier_->verify(candidate.model, /*stop_early=*/true, &worst);
+  Findings findings = verifier_->verify(candidate.model, /*stop_early=*/true);
   candidate.verdict = "passed";
-  for (const Findings& check : findings["checks"]) {
-    if (check["passed"] == false) candidate.verdict = check["name"];
+  for (const Check& check : findings.checks) {
+    if (!check.passed()) candidate.verdict = check.name();
   }
-  const double share = budget_share(findings);
-  if (System stretch = verifier_->errors().failing_stretch(worst); !stretch.frames.empty()) {
+  const double share = findings.budget_share();
+  if (System stretch = verifier_->errors().failing_stretch(findings.worst);
+      !stretch.frames.empty()) {
     if (share > surprising_factor * candidate.share) ++surprises_;
     steer_by(std::move(stretch));
   }
   if (share > 1) allowance_ = std::min(allowance_, 0.95 * candidate.share / share);
-  const bool good = passed(findings);
+  const bool good = findings.passed();
   log_info("{} {:.2f} µs per atom with {:.2e} eV/Å: {}",
            good ? "best so far:" : fmt::format("refused for its {}:", candidate.verdict),
-           1e6 * candidate.seconds, findings["checks"][0]["value"].get<double>(),
-           candidate.summary);
+           1e6 * candidate.seconds, findings.errors.force.rmse(), candidate.summary);
   if (good || best_ == nullptr) findings_ = std::move(findings);
   if (!good) return false;
   best_ = &candidate;

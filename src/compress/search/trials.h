@@ -2,10 +2,12 @@
 #pragma once
 
 #include <deque>
+#include <nlohmann/json.hpp>
 
 #include "compress/calibration.h"
 #include "compress/search/checks.h"
 #include "core/progress.h"
+#include "measure/timing.h"
 #include "tables/pair_table.h"
 
 namespace dpsinter::search {
@@ -27,6 +29,17 @@ struct Candidate {
   bool within(double allowance) const { return keeps_apart && share <= allowance; }
 };
 
+// How a search tells the time. A test gives it clocks that do not depend on the machine.
+struct Clocks {
+  // Returns the seconds since some fixed moment.
+  std::function<double()> now = [watch = Stopwatch()] { return watch.seconds(); };
+  // Returns the CPU time of one step on the frame, from a measurement of about `seconds`.
+  std::function<double(Evaluator&, const Frame&, double seconds)> step =
+      [](Evaluator& evaluator, const Frame& frame, double seconds) {
+        return time_steps(evaluator, frame, seconds).best;
+      };
+};
+
 class Trials {
  public:
   struct Setup {
@@ -37,6 +50,8 @@ class Trials {
     double seconds = HUGE_VAL;  // Left for the search.
     std::function<bool()> should_stop;
     std::function<void(const Model&)> keep;  // Takes each new best model, once it is verified.
+    std::optional<int> gpu;                  // Students train on this GPU, or else on the CPU.
+    Clocks clocks;
   };
 
   // It refers to the frames and to the verifier.
@@ -44,7 +59,7 @@ class Trials {
 
   const Setup& setup() const { return setup_; }
   Calibration& calibration() { return calibration_; }
-  double seconds_left() const { return setup_.seconds - clock_.seconds(); }
+  double seconds_left() const { return deadline_ - setup_.clocks.now(); }
   // Throws Halt.
   void poll() const;
 
@@ -52,7 +67,7 @@ class Trials {
   const Model& base() const { return base_; }
   void use_float64();
   // After one more algorithm, which is written as in a recipe.
-  Model then(Model model, const Findings& algorithm);
+  Model then(Model model, const nlohmann::ordered_json& algorithm);
   // Zeros stand for what suits the precision.
   Model tabulated(Model model, std::size_t order = 0, double tolerance = 0);
 
@@ -72,8 +87,8 @@ class Trials {
   const Candidate* unreduced() const { return unreduced_; }
   // Makes that one the best again, and keeps it.
   void return_to_unreduced();
-  // Of the best, or else of the last that was verified. Null if none was.
-  const Findings& findings() const { return findings_; }
+  // These are of the best, or else of the last that was verified, if any was.
+  const std::optional<Findings>& findings() const { return findings_; }
 
  private:
   // One whose results are not finite has an infinite share.
@@ -86,7 +101,7 @@ class Trials {
 
   Setup setup_;
   const Verifier* verifier_;
-  Stopwatch clock_;
+  double deadline_;
   Calibration calibration_;
   ErrorCheck tuning_;
   std::vector<ErrorCheck> failed_stretches_;
@@ -96,9 +111,9 @@ class Trials {
   double allowance_ = 0.9;
   std::deque<Candidate> candidates_;
   Candidate* best_ = nullptr;
-  Findings findings_;
+  std::optional<Findings> findings_;
   Candidate* unreduced_ = nullptr;
-  Findings unreduced_findings_;
+  std::optional<Findings> unreduced_findings_;
 };
 
 // Tries the reductions that need no training.
