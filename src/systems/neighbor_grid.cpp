@@ -126,20 +126,20 @@ std::int64_t NeighborGrid::bin_along(int axis, double coordinate) const {
 void NeighborGrid::sort_into_bins(std::size_t atoms) {
   // A counting sort. Counts start two places up, so that placing the sites leaves each bin's start.
   bin_start_.assign(bins_[0] * bins_[1] * bins_[2] + 2, 0);
-  slot_of_.resize(unsorted_.size());
+  bin_of_.resize(unsorted_.size());
   for (std::size_t index = 0; index < unsorted_.size(); ++index) {
     std::int64_t bin = 0;
     for (int axis = 0; axis < 3; ++axis) {
       bin = bin * bins_[axis] + fold(bin_along(axis, unsorted_[index].position[axis]), bins_[axis]);
     }
-    slot_of_[index] = static_cast<std::uint32_t>(bin);
+    bin_of_[index] = static_cast<std::uint32_t>(bin);
     ++bin_start_[bin + 2];
   }
   std::partial_sum(bin_start_.begin(), bin_start_.end(), bin_start_.begin());
   sites_.resize(unsorted_.size());
   centres_.assign(unsorted_.size(), 0);
   for (std::size_t index = 0; index < unsorted_.size(); ++index) {
-    const std::uint32_t slot = bin_start_[slot_of_[index] + 1]++;
+    const std::uint32_t slot = bin_start_[bin_of_[index] + 1]++;
     sites_[slot] = unsorted_[index];
     centres_[slot] = index < atoms ? 1 : 0;
   }

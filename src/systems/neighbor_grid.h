@@ -41,7 +41,7 @@ class NeighborGrid final : public NeighborSearch {
   std::array<std::int64_t, 3> extent_{};  // The number of bins before folding.
   std::array<std::int64_t, 3> bins_{};
   std::vector<std::uint32_t> bin_start_;  // With z fastest, so a run of bins is a run of sites.
-  std::vector<std::uint32_t> slot_of_;    // Of each unsorted site: its bin, and then its place.
+  std::vector<std::uint32_t> bin_of_;     // This is each unsorted site's bin.
 };
 
 }  // namespace dpsinter

@@ -19,6 +19,8 @@ class NeighborSearch {
   // `frame` must be valid. Building again reuses the memory.
   virtual void build(const Frame& frame, double rcut) = 0;
 
+  // Returns the cutoff of the last build().
+  double rcut() const { return rcut_; }
   const std::vector<Site>& sites() const { return sites_; }
   // Returns the sites whose energy is wanted. There is at most one for each atom.
   const std::vector<std::uint32_t>& centres() const { return centres_; }
@@ -43,7 +45,6 @@ class NeighborSearch {
   // build() calls this whenever the sites may have other types than before.
   void list_types();
 
-  // This is the cutoff of the last build().
   double rcut_ = 0;
   std::vector<Site> sites_;
   std::vector<std::uint32_t> centres_;

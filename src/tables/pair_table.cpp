@@ -53,9 +53,7 @@ bool shares_table(const Block& block, std::size_t types) {
          types > most_unshared_types;
 }
 
-bool stores_tables(const Block& block) {
-  return block.ntypes <= most_stored_types && !shares_table(block, block.ntypes);
-}
+bool stores_tables(const Block& block) { return block.ntypes <= most_stored_types; }
 
 std::optional<Spline> make_shared_table(const Model& model, const Block& block,
                                         std::size_t embedding, const TableOptions& options) {

@@ -31,7 +31,8 @@ bool shares_table(const Block& block, std::size_t types);
 std::optional<Spline> make_shared_table(const Model& model, const Block& block,
                                         std::size_t embedding, const TableOptions& options);
 
-// Whether a file holds the block's tables. With more types, an engine builds those that it needs.
+// Returns whether a file can hold the block's tables. With more types, an engine builds those that
+// it needs.
 bool stores_tables(const Block& block);
 
 // Empty for an embedding that is not smooth. The coefficients are rounded to the precision.

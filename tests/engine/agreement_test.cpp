@@ -123,12 +123,12 @@ TEST(Agreement, ManyTypesShareOneTable) {
                                 .damping = Damping::quintic});
     ASSERT_TRUE(shares_table(model.blocks[0], model.ntypes));
     expect_agreement(model, 24);
-    // An engine that has met few types changes over when it meets many.
+    // A frame of few types gets the pairs' own tables, whatever came before it.
     const auto engine = make_evaluator(share(model));
     const Result few = engine->compute(random_frame(model, 3));
     EXPECT_EQ(engine->compute(random_frame(model, 24)),
               make_evaluator(share(model))->compute(random_frame(model, 24)));
-    EXPECT_TRUE(agree(few, engine->compute(random_frame(model, 3)), 1e-9));
+    EXPECT_EQ(few, engine->compute(random_frame(model, 3)));
     // Now many pairs are closer than the table reaches.
     model.min_neighbor_distance = 3;
     expect_agreement(model, 16);

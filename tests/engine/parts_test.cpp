@@ -1,10 +1,12 @@
 // These tests check parts of the CPU engine that whole models do not pin down.
 #include <cmath>
 #include <numeric>
+#include <random>
 
 #include "engine/cpu/fitting_net.h"
 #include "engine/cpu/work_plan.h"
 #include "support/models.h"
+#include "systems/host_list.h"
 
 namespace dpsinter::test {
 namespace {
@@ -89,6 +91,28 @@ TEST(WorkPlan, HoldsEachCentreOnceInChunksThatShrink) {
       EXPECT_LT(4 * plan.chunk(plan.chunks() - 1).size(), plan.chunk(0).size());
     }
   }
+}
+
+TEST(WorkPlan, HasOneChunkForEachThreadIfTheAtomsAreInNoOrder) {
+  constexpr int atoms = 2000;
+  Frame line;
+  for (int atom = 0; atom < atoms; ++atom) line.positions.push_back({2.0 * atom, 0, 0});
+  line.types.resize(atoms);
+  std::vector<int> centres(atoms);
+  std::iota(centres.begin(), centres.end(), 0);
+  const std::vector<int> counts(atoms);
+  const std::vector<const int*> lists(atoms);
+  HostList list;
+  list.use({centres, counts.data(), lists.data()});
+  const auto chunks = [&] {
+    list.build(line, 4);
+    cpu::WorkPlan plan;
+    plan.make(list, 20, 3);
+    return plan.chunks();
+  };
+  EXPECT_GT(chunks(), 9);
+  std::ranges::shuffle(line.positions, std::mt19937(1));
+  EXPECT_EQ(chunks(), 3);
 }
 
 }  // namespace

@@ -39,6 +39,9 @@ class Tabulate final : public Algorithm {
                                    [](const Step& step) { return step.algorithm == "tabulate"; });
     const bool repeated = last != model.history.rend() && *last == step();
     for (Block& block : model.blocks) {
+      // An engine makes a shared table with the default options, so only others need to be stored.
+      if (shares_table(block, block.ntypes) && has_default_options() && !has_tables(block))
+        continue;
       if (stores_tables(block) && !(repeated && has_tables(block)))
         tabulate(model, block, context.threads);
     }
@@ -46,6 +49,11 @@ class Tabulate final : public Algorithm {
   }
 
  private:
+  bool has_default_options() const {
+    return options_.extrapolate == TableOptions().extrapolate && options_.step == 0 &&
+           options_.order == 0 && options_.tolerance == 0;
+  }
+
   void tabulate(const Model& model, Block& block, int threads) const {
     Progress progress("building tables", block.pairs.size());
     parallel_for(block.pairs.size(), threads, [&](std::size_t index) {

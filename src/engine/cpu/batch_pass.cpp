@@ -27,7 +27,7 @@ void BatchPass<Offset>::run(std::span<const Scene> scenes, std::span<const std::
 // Returns whether every edge of the last row has a slot.
 template <typename Offset>
 bool BatchPass<Offset>::fits(const Block& block, const EdgeBatch<Offset>& edges) const {
-  const bool pooled = block.sel.size() < block.ntypes;
+  const bool pooled = block.pooled();
   std::size_t total = 0;
   for (const std::size_t type : edges.types()) {
     const std::size_t count = edges.of_type(type).count(edges.rows() - 1);

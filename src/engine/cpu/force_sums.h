@@ -14,8 +14,8 @@ struct Result;
 
 namespace dpsinter::cpu {
 
-// The sums are kept in pages that appear on first use. Each set of sums serves one region of space,
-// so all the sets together hold little more than one copy, however many threads there are.
+// The sums are kept in pages that appear on first use. Where each set of sums serves one region of
+// space, all the sets together hold little more than one copy, however many threads there are.
 class ForceSums {
  public:
   static constexpr std::size_t page_sites = 128;

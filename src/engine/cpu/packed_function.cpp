@@ -7,6 +7,13 @@
 #include "tables/pair_table.h"
 
 namespace dpsinter::cpu {
+namespace {
+
+// A model of many elements can meet hundreds of pairs, a few in each frame. This many of their
+// tables take about 200 MB.
+constexpr std::ptrdiff_t most_kept_tables = 64;
+
+}  // namespace
 
 template <typename T>
 PackedFunction<T>::PackedFunction(const Kernels<T>& kernels, PairFunction function,
@@ -27,8 +34,9 @@ PackedFunction<T>::PackedFunction(const Kernels<T>& kernels, PairFunction functi
 template <typename T>
 Rows<T> PackedFunction<T>::blank_rows(Work& work) const {
   const Rows<T> rows = rows_in(work.parts, 4, channels_);
-  for (std::size_t row = 1; row < 4 && parts() == 1; row += 2)
-    std::fill_n(rows[row], rows.stride, T{0});
+  if (parts() == 1) {
+    for (const std::size_t row : {1, 3}) std::fill_n(rows[row], rows.stride, T{0});
+  }
   return rows;
 }
 
@@ -97,25 +105,33 @@ Rows<T> PackedFunction<T>::shape(const PairFunction::Point& point, T* value, T* 
 }
 
 template <typename T>
+void PackedFunctions<T>::limit_own_tables() {
+  const auto is_built = [](const auto& function) { return function != nullptr; };
+  if (std::ranges::count_if(own_.functions, is_built) <= most_kept_tables) return;
+  for (auto& function : own_.functions) function.reset();
+}
+
+template <typename T>
 void PackedFunctions<T>::prepare(const std::vector<std::size_t>& types, int threads) {
   const TableOptions options{.precision = sizeof(T) == 4 ? DType::float32 : DType::float64};
-  if (!shares_table_ && context_.tables && shares_table(block_, types.size())) {
-    shares_table_ = true;
-    for (auto& function : functions_) function.reset();
-    for (auto& embedding : embeddings_) embedding.reset();
-  }
+  const auto has_table = [](const TypePair& pair) { return pair.table.has_value(); };
+  const bool can_share = context_.tables && shares_table(block_, block_.ntypes) &&
+                         std::ranges::none_of(block_.pairs, has_table);
+  shares_ = can_share && shares_table(block_, types.size());
+  if (can_share && !shares_) limit_own_tables();
+  Set& set = shares_ ? sharing_ : own_;
   std::vector<std::pair<std::size_t, PairFunction>> missing;
   for (const std::size_t centre : types) {
     for (const std::size_t neighbor : types) {
       if (find(centre, neighbor) != nullptr) continue;
       auto function = function_of(block_, centre, neighbor);
       if (!function) continue;
-      auto& embedding = embeddings_[function->embedding];
+      auto& embedding = set.embeddings[function->embedding];
       if (!embedding) {
         embedding.emplace(
             context_.kernels, block_.embeddings[function->embedding],
-            shares_table_ ? make_shared_table(context_.model, block_, function->embedding, options)
-                          : std::nullopt);
+            shares_ ? make_shared_table(context_.model, block_, function->embedding, options)
+                    : std::nullopt);
       }
       missing.emplace_back(centre * block_.ntypes + neighbor, *std::move(function));
     }
@@ -126,12 +142,12 @@ void PackedFunctions<T>::prepare(const std::vector<std::size_t>& types, int thre
     const auto& [index, function] = missing[i];
     const std::optional<Spline>& stored = block_.pairs[index].table;
     std::optional<Spline> built;
-    if (context_.tables && !stored && !shares_table_)
+    if (context_.tables && !stored && !shares_)
       built = make_table(context_.model, function, options);
     const std::optional<Spline>& table = context_.tables && stored ? stored : built;
-    functions_[index] = std::make_unique<PackedFunction<T>>(context_.kernels, function,
-                                                            *embeddings_[function.embedding],
-                                                            table ? &*table : nullptr, use_);
+    set.functions[index] = std::make_unique<PackedFunction<T>>(context_.kernels, function,
+                                                               *set.embeddings[function.embedding],
+                                                               table ? &*table : nullptr, use_);
     progress.advance();
   });
 }

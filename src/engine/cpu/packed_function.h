@@ -73,28 +73,34 @@ template <typename T>
 class PackedFunctions {
  public:
   PackedFunctions(const Block& block, const EncoderContext<T>& context, TableUse use)
-      : block_(block),
-        context_(context),
-        use_(use),
-        embeddings_(block.embeddings.size()),
-        functions_(block.pairs.size()) {}
+      : block_(block), context_(context), use_(use), own_(block), sharing_(block) {}
 
-  // `types` holds every type that has been met so far.
+  // Takes the types of a frame. They alone decide which tables it gets, whatever came before.
   void prepare(const std::vector<std::size_t>& types, int threads);
 
-  // Null for a pair that has none, or has not been met.
+  // Returns null for a pair that has no function. Both types must be among the prepared ones.
   const PackedFunction<T>* find(std::size_t centre, std::size_t neighbor) const {
-    return functions_[centre * block_.ntypes + neighbor].get();
+    return (shares_ ? sharing_ : own_).functions[centre * block_.ntypes + neighbor].get();
   }
 
  private:
+  struct Set {
+    explicit Set(const Block& block)
+        : embeddings(block.embeddings.size()), functions(block.pairs.size()) {}
+
+    std::vector<std::optional<PackedEmbedding<T>>> embeddings;
+    std::vector<std::unique_ptr<PackedFunction<T>>> functions;
+  };
+
+  void limit_own_tables();
+
   const Block& block_;
   EncoderContext<T> context_;
   TableUse use_;
-  // This is set once so many types have been met that the pairs have no tables of their own.
-  bool shares_table_ = false;
-  std::vector<std::optional<PackedEmbedding<T>>> embeddings_;
-  std::vector<std::unique_ptr<PackedFunction<T>>> functions_;
+  // In the first set each pair has a table of its own. In the second the embedding has one for all.
+  Set own_;
+  Set sharing_;
+  bool shares_ = false;
 };
 
 }  // namespace dpsinter::cpu

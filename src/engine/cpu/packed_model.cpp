@@ -1,7 +1,6 @@
 #include "engine/cpu/packed_model.h"
 
 #include <algorithm>
-#include <iterator>
 
 #include "core/threads.h"
 #include "engine/cpu/blocks/families.h"
@@ -11,7 +10,11 @@ namespace dpsinter::cpu {
 
 template <typename T>
 PackedModel<T>::PackedModel(const EncoderContext<T>& context)
-    : model(context.model), kernels(context.kernels), nets_(model.ntypes), vacuum_(model.ntypes) {
+    : model(context.model),
+      kernels(context.kernels),
+      packed_(model.ntypes),
+      nets_(model.ntypes),
+      vacuum_(model.ntypes) {
   for (const Block& block : model.blocks) {
     blocks.push_back({make_encoder(block, context), {block, kernels}, descriptor_columns});
     batch = std::min(batch, blocks.back().encoder->batch());
@@ -25,22 +28,21 @@ PackedModel<T>::PackedModel(const EncoderContext<T>& context)
 }
 
 template <typename T>
-void PackedModel<T>::prepare(std::span<const std::size_t> types, int threads) {
-  std::vector<std::size_t> added;
-  std::ranges::set_difference(types, types_met_, std::back_inserter(added));
-  if (added.empty()) return;
-  std::vector<std::size_t> all;
-  std::ranges::merge(types_met_, added, std::back_inserter(all));
-  for (const PackedBlock& block : blocks) block.encoder->prepare(all, threads);
+void PackedModel<T>::prepare(const std::vector<std::size_t>& types, int threads) {
+  if (types == prepared_ || types.empty()) return;
+  prepared_.clear();
+  for (const PackedBlock& block : blocks) block.encoder->prepare(types, threads);
 
   const Head& head = model.energy();
   if (head.shares_net() && !nets_[0]) nets_[0].emplace(kernels, head.net_of(0), column_of);
-  parallel_for(added.size(), threads, [&](std::size_t index) {
-    const std::size_t type = added[index];
+  parallel_for(types.size(), threads, [&](std::size_t index) {
+    const std::size_t type = types[index];
+    if (packed_[type] != 0) return;
     if (!head.shares_net()) nets_[type].emplace(kernels, head.net_of(type), column_of);
     vacuum_[type] = constant_vacuum(model, head, type);
+    packed_[type] = 1;
   });
-  types_met_ = std::move(all);
+  prepared_ = types;
 }
 
 template <typename T>

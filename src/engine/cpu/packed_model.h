@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "engine/cpu/blocks/encoder.h"
@@ -25,8 +24,9 @@ class PackedModel {
   // The packed model refers to what the context refers to.
   explicit PackedModel(const EncoderContext<T>& context);
 
-  // Packs what these types need and is not yet packed, so unused elements cost nothing.
-  void prepare(std::span<const std::size_t> types, int threads);
+  // Takes the types of a frame. It packs what they need and is not yet packed, so unused elements
+  // cost nothing.
+  void prepare(const std::vector<std::size_t>& types, int threads);
 
   const FittingNet<T>& net_of(std::size_t type) const {
     return *nets_[model.energy().net_index[type]];
@@ -47,7 +47,10 @@ class PackedModel {
   std::size_t columns = 0;
 
  private:
-  std::vector<std::size_t> types_met_;
+  // These are the types of the last prepare(), unless that failed.
+  std::vector<std::size_t> prepared_;
+  // Each element is set once its type has its net and its vacuum term.
+  std::vector<std::uint8_t> packed_;
   std::vector<std::optional<FittingNet<T>>> nets_;
   std::vector<std::optional<double>> vacuum_;
 };

@@ -16,6 +16,9 @@ constexpr std::size_t least_rows = 12;
 // rounds would balance the threads better, but each chunk's force sums must be cleared and merged.
 constexpr std::array round_ends = {0.55, 0.8, 0.92, 0.975, 1.0};
 
+// Successive centres in spatial order are rarely more than this many cutoffs apart.
+constexpr double near_cutoffs = 4;
+
 std::size_t divide_up(std::size_t count, std::size_t divisor) {
   return (count + divisor - 1) / divisor;
 }
@@ -24,7 +27,7 @@ std::size_t divide_up(std::size_t count, std::size_t divisor) {
 
 void WorkPlan::make(const NeighborSearch& search, std::size_t most_rows, int threads) {
   make_batches(search, most_rows, threads);
-  make_chunks(threads);
+  make_chunks(threads, threads == 1 || is_scattered(search));
 }
 
 void WorkPlan::make_batches(const NeighborSearch& search, std::size_t most_rows,
@@ -53,13 +56,24 @@ void WorkPlan::make_batches(const NeighborSearch& search, std::size_t most_rows,
     std::ranges::sort(batches_, {}, [](const Batch& batch) { return batch.front().site; });
 }
 
-void WorkPlan::make_chunks(std::size_t threads) {
+// A host may list its atoms in no spatial order. Every chunk's force sums then cover all the sites,
+// so there should be as few chunks as possible. Each chunk is also a fair sample of the work.
+bool WorkPlan::is_scattered(const NeighborSearch& search) const {
+  const auto starts_apart = [&](const Batch& batch) {
+    const Vec3& first = search.sites()[batch[0].site].position;
+    const Vec3& second = search.sites()[batch[1 % batch.size()].site].position;
+    return norm(add(first, second, -1)) > near_cutoffs * search.rcut();
+  };
+  return 2 * std::ranges::count_if(batches_, starts_apart) > std::ssize(batches_);
+}
+
+void WorkPlan::make_chunks(std::size_t threads, bool one_round) {
   chunk_starts_.assign(1, 0);
   const std::size_t total = batches_.size();
   for (const double end : round_ends) {
     const auto goal = static_cast<std::size_t>(std::ceil(end * static_cast<double>(total)));
     const std::size_t left = goal - std::min(goal, chunk_starts_.back());
-    const std::size_t size = threads == 1 ? total : divide_up(left, threads);
+    const std::size_t size = divide_up(one_round ? total : left, threads);
     for (std::size_t thread = 0; thread < threads; ++thread) {
       const std::size_t next = std::min(chunk_starts_.back() + size, total);
       if (next > chunk_starts_.back()) chunk_starts_.push_back(next);

@@ -8,10 +8,10 @@
 
 namespace dpsinter::cpu {
 
-// A thread takes the next chunk whenever it is free, so costly atoms or a slow core hold up no
-// other thread. The chunks get smaller towards the end, so that the threads finish together. Each
-// chunk has its own force sums, and the plan depends only on the centres and the thread count. So
-// the result has the same bits whichever thread took which chunk.
+// A thread takes the next chunk whenever it is free, which makes up for atoms or a core that are up
+// to about twice as slow as the rest. The chunks get smaller towards the end, so that the threads
+// finish together. Each chunk has its own force sums, and the plan depends only on the centres and
+// the thread count. So the result has the same bits whichever thread took which chunk.
 class WorkPlan {
  public:
   using Batch = std::span<const Centre>;
@@ -27,7 +27,8 @@ class WorkPlan {
 
  private:
   void make_batches(const NeighborSearch& search, std::size_t most_rows, std::size_t threads);
-  void make_chunks(std::size_t threads);
+  bool is_scattered(const NeighborSearch& search) const;
+  void make_chunks(std::size_t threads, bool one_round);
 
   std::vector<std::vector<Centre>> of_type_;
   std::vector<Batch> batches_;

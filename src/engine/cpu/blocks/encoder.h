@@ -31,7 +31,8 @@ class Encoder {
  public:
   virtual ~Encoder() = default;
 
-  // Builds whatever these types need and is not yet built, so unused elements cost nothing.
+  // Takes the types of the next frames, in rising order. It builds whatever they need and is not
+  // yet built, so unused elements cost nothing.
   virtual void prepare(const std::vector<std::size_t>& types, int threads) = 0;
   virtual std::unique_ptr<EncoderPass<T>> make_pass() const = 0;
   // Returns the most centres that a pass takes at once.

@@ -21,7 +21,7 @@ HWY_NOINLINE T geometry(const EdgeTile<T> tile, const Switch range, T* weights) 
     const Vec<T> y = hn::LoadU(d, tile.y + j);
     const Vec<T> z = hn::LoadU(d, tile.z + j);
     Vec<T> r = hn::Sqrt(hn::MulAdd(x, x, hn::MulAdd(y, y, hn::Mul(z, z))));
-    if (j + lanes < T >> count) r = hn::IfThenElse(hn::FirstN(d, count - j), r, end);
+    if (count < j + lanes<T>) r = hn::IfThenElse(hn::FirstN(d, count - j), r, end);
     const Vec<T> inverse_r = hn::Div(one, hn::Add(r, protection));
     Vec<T> variable;
     Vec<T> slope;
@@ -47,17 +47,18 @@ HWY_NOINLINE T geometry(const EdgeTile<T> tile, const Switch range, T* weights) 
   return hn::GetLane(hn::MaxOfLanes(d, largest));
 }
 
-// A page is one vector's worth of a table's intervals. A permutation looks up any of them in one
+// A stretch is one vector's worth of a table's intervals. A permutation looks up any of them in one
 // instruction, where a gather would take a load for each lane.
 template <typename T>
-struct PagePlace {
+struct StretchPlace {
   hn::Vec<IndexTag<T>> interval;
   Vec<T> middle;
   Vec<T> scale;
 };
 
 template <typename T>
-HWY_INLINE PagePlace<T> search_page(const MomentTable<T>& table, std::size_t first, Vec<T> z) {
+HWY_INLINE StretchPlace<T> search_stretch(const MomentTable<T>& table, std::size_t first,
+                                          Vec<T> z) {
   const Tag<T> d;
   const IndexTag<T> whole;
   const auto look_up = [&](const T* values, hn::Vec<IndexTag<T>> index) HWY_ATTR {
@@ -76,7 +77,7 @@ HWY_INLINE PagePlace<T> search_page(const MomentTable<T>& table, std::size_t fir
 }
 
 // The search is in a loop of its own, because each of its steps waits for the one before, and only
-// short loops overlap well. It visits no page beyond the tile's largest variable.
+// short loops overlap well. It visits no stretch beyond the tile's largest variable.
 template <typename T>
 std::size_t place_edges(const EdgeTile<T>& edges, const Switch& range, const MomentTable<T>& knots,
                         T* weights) {
@@ -92,9 +93,9 @@ std::size_t place_edges(const EdgeTile<T>& edges, const Switch& range, const Mom
   auto edge = hn::Iota(whole, 0);
   for (std::size_t j = 0; j < count; j += lanes<T>) {
     const Vec<T> z = hn::Load(d, tile.t + j);
-    PagePlace<T> place = search_page<T>(table, 0, z);
+    StretchPlace<T> place = search_stretch<T>(table, 0, z);
     for (std::size_t first = lanes<T>; first <= last; first += lanes<T>) {
-      const PagePlace<T> further = search_page<T>(table, first, z);
+      const StretchPlace<T> further = search_stretch<T>(table, first, z);
       const auto reaches = hn::Ge(z, hn::Set(d, table.starts[first]));
       place = {hn::IfThenElse(hn::RebindMask(whole, reaches), further.interval, place.interval),
                hn::IfThenElse(reaches, further.middle, place.middle),

@@ -25,7 +25,7 @@ HWY_INLINE hn::Vec<D> load_quads(D d, const T* const* sources, std::size_t offse
 // Every quad of the result is the one at `source`.
 template <typename T>
 HWY_INLINE Vec<T> repeat_quad(const T* source) {
-  if constexpr (quads < T >> 1 && sizeof(T) == 4) {
+  if constexpr (1 < quads<T> && sizeof(T) == 4) {
     return hn::LoadDup128(Tag<T>(), source);
   } else {
     const std::array<const T*, 2> sources = {source, source};
@@ -63,7 +63,7 @@ HWY_INLINE Vec<T> sum_quads(const Vec<T>* v) {
 // needs no shuffle across blocks.
 template <typename T>
 constexpr std::size_t lane_of_quad(std::size_t i, std::size_t q) {
-  return sizeof(T) == 4 && quads<T> > 1 ? 4 * q + i : i * quads<T> + q;
+  return sizeof(T) == 4 && 1 < quads<T> ? 4 * q + i : i * quads<T> + q;
 }
 
 // Quad q of the result holds four copies of the value for lane_of_quad(i, q).
@@ -88,7 +88,7 @@ HWY_INLINE Vec<T> spread_to_quads(const T* values, std::size_t i) {
 template <typename T>
 HWY_INLINE void unpack_quads(const T* source, Vec<T>* parts) {
   const Tag<T> d;
-  if constexpr (sizeof(T) == 4 && quads < T >> 1) {
+  if constexpr (sizeof(T) == 4 && 1 < quads<T>) {
 #if HWY_MAX_BYTES > 16
     Vec<T> v[4];
     DPSINTER_UNROLL
