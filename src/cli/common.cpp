@@ -11,6 +11,7 @@
 #include "core/progress.h"
 #include "core/threads.h"
 #include "systems/read_system.h"
+#include "train/communicator.h"
 
 namespace dpsinter::cli {
 namespace {
@@ -22,13 +23,28 @@ std::atomic<bool> work_is_done = false;
 // A launcher that is alive answers its ranks' farewell well within this time.
 constexpr unsigned seconds_to_leave = 3;
 
-extern "C" void leave_now(int /*signal*/) { ::_exit(1); }
+// A rank whose shell has ended gives up on the other ranks after this many of those waits.
+constexpr int most_waits = 3;
+
+const pid_t first_parent = ::getppid();
+
+// After a stop this runs every few seconds. A launcher that sees the ranks' shells end may kill
+// some ranks and miss others, which would then wait for their peers for ever.
+extern "C" void leave_if_forsaken(int /*signal*/) {
+  static std::atomic<std::uint64_t> last_call = 0;
+  static std::atomic<int> waits = 0;
+  const std::uint64_t call = train::current_mpi_call();
+  waits = last_call.exchange(call) == call && call != 0 ? waits + 1 : 1;
+  if (work_is_done || (waits >= most_waits && ::getppid() != first_parent)) ::_exit(1);
+  ::alarm(seconds_to_leave);
+}
 
 extern "C" void ask_to_stop(int /*signal*/) {
   stop_asked = true;
   // Whatever read the messages may have had the same signal, and the work is still to be saved.
   std::signal(SIGPIPE, SIG_IGN);
-  if (work_is_done) ::alarm(seconds_to_leave);
+  std::signal(SIGALRM, leave_if_forsaken);
+  ::alarm(seconds_to_leave);
 }
 
 }  // namespace
@@ -45,7 +61,6 @@ bool should_stop() {
 }
 
 void leave_soon_after_a_stop() {
-  std::signal(SIGALRM, leave_now);
   work_is_done = true;
   if (stop_asked) ::alarm(seconds_to_leave);
 }

@@ -1,6 +1,7 @@
 // The ranks that train together.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -37,5 +38,9 @@ class Communicator {
 
 // Loads MPI under a launcher, and fails if it cannot join that launcher's other ranks.
 std::unique_ptr<Communicator> join_ranks();
+
+// Returns a number for the call of MPI that this rank is in, or zero if it is in none. It is safe
+// in a signal handler.
+std::uint64_t current_mpi_call();
 
 }  // namespace dpsinter::train

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fmt/ranges.h>
 
+#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <filesystem>
@@ -20,6 +21,9 @@ namespace fs = std::filesystem;
 
 // An int or a pointer. Either is passed in one register.
 using Handle = std::uintptr_t;
+
+// This counts the entries into MPI and the returns from it, so it is odd during a call.
+std::atomic<std::uint64_t> mpi_crossings = 0;
 
 struct Constants {
   Handle world;
@@ -107,8 +111,10 @@ class Mpi final : public Communicator {
   void call(const char* name, Args... args) const {
     void* function = ::dlsym(library_, name);
     if (function == nullptr) fail("{} has no {}", name_, name);
-    if (const int code = reinterpret_cast<int (*)(Args...)>(function)(args...))
-      fail("{} failed with code {}", name, code);
+    ++mpi_crossings;
+    const int code = reinterpret_cast<int (*)(Args...)>(function)(args...);
+    ++mpi_crossings;
+    if (code != 0) fail("{} failed with code {}", name, code);
   }
 
   void find_constants() {
@@ -137,6 +143,11 @@ class Mpi final : public Communicator {
 };
 
 }  // namespace
+
+std::uint64_t current_mpi_call() {
+  const std::uint64_t crossings = mpi_crossings;
+  return crossings % 2 == 1 ? crossings : 0;
+}
 
 std::unique_ptr<Communicator> join_ranks() {
   const std::optional<Launch> launch = find_launch();

@@ -1,6 +1,7 @@
 """Training under the real launchers of MPICH and Open MPI."""
 
 import json
+import os
 import re
 import shutil
 import signal
@@ -112,6 +113,31 @@ def test_a_signal_to_the_launcher_saves_and_leaves_no_rank(work, mpi, shell):
     # A launcher may kill the ranks as soon as their shell has ended.
     if not shell:
         assert output.count("stopped by a signal") == 1 and (job / "model.ckpt.dps").exists()
+
+
+def test_a_stopped_rank_whose_shell_is_gone_does_not_wait_for_a_lost_peer(work):
+    job = Run(work / "a", training__numb_steps=10**8, training__save_freq=10**8)
+    with job.running(ranks=2, shell=True):
+        names = {
+            int(pid): Path(f"/proc/{pid}/comm").read_text().strip()
+            for pid in processes_in(job.folder)
+        }
+        rank = min(pid for pid, name in names.items() if name == "dpsinter")
+        shell = int(Path(f"/proc/{rank}/stat").read_text().split()[3])
+        frozen = set(names) - {rank, shell}
+        try:
+            for pid in frozen:
+                os.kill(pid, signal.SIGSTOP)
+            for pid in (rank, shell):
+                os.kill(pid, signal.SIGTERM)
+            deadline = time.monotonic() + 60
+            while str(rank) in processes_in(job.folder):
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+        finally:
+            for pid in names:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
 
 
 def test_ranks_with_different_jobs_are_refused(work, mpi):
