@@ -144,7 +144,7 @@ class EdgeWriter {
   HWY_INLINE void write(const Offsets& offsets, hn::Vec<Index> site, hn::Vec<Bits> tag,
                         hn::Mask<Wide> valid) {
     const hn::Rebind<T, Wide> d;
-    const auto narrow = [d](hn::Vec<Wide> v) HWY_ATTR {
+    const auto narrow = [&](hn::Vec<Wide> v) HWY_ATTR {
       if constexpr (sizeof(T) == 4) {
         return hn::DemoteTo(d, v);
       } else {

@@ -44,7 +44,7 @@ template <typename T>
 HWY_INLINE Vec<T> sum_quads(const Vec<T>* v) {
 #if HWY_MAX_BYTES > 16
   const Tag<T> d;
-  [[maybe_unused]] const auto fold = [d](Vec<T> upper, Vec<T> lower) HWY_ATTR {
+  [[maybe_unused]] const auto fold = [&](Vec<T> upper, Vec<T> lower) HWY_ATTR {
     return hn::Add(hn::ConcatLowerLower(d, upper, lower), hn::ConcatUpperUpper(d, upper, lower));
   };
   if constexpr (quads<T> == 2) return fold(v[1], v[0]);
@@ -111,7 +111,7 @@ HWY_INLINE void add_four_sums(const Vec<T>* v, T* out, std::size_t stride) {
   if constexpr (sizeof(T) == 4 && lanes<T> >= 4) {
 #if HWY_TARGET != HWY_SCALAR
     const Tag<T> d;
-    const auto fold = [d](Vec<T> a, Vec<T> b) HWY_ATTR {
+    const auto fold = [&](Vec<T> a, Vec<T> b) HWY_ATTR {
       return hn::Add(hn::InterleaveLower(d, a, b), hn::InterleaveUpper(d, a, b));
     };
     const Vec<T> in_quads = fold(fold(v[0], v[2]), fold(v[1], v[3]));
