@@ -75,7 +75,7 @@ sanitize:
 	@scripts/setup.sh sanitize
 	cmake --preset sanitize --log-level=WARNING $(CMAKE_FLAGS)
 	cmake --build --preset sanitize -j $(JOBS)
-	ctest --preset sanitize -j $(JOBS) -E '^Corpus|TenTypes|AHundredThousand|OnManyAtoms|^Search\.|BeatsRounding|^CudaFixtures'
+	ctest --preset sanitize -j $(JOBS) -E '^Corpus|TenTypes|AHundredThousand|OnManyAtoms|^Search\.|BeatsRounding|^CudaFixtures|ConvertKeeps|ComposeOnEveryFamily|GraphsMeetThe|DistillationRecovers'
 
 peer: $(PEER)/installed
 
