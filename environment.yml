@@ -21,6 +21,7 @@ dependencies:
   - libprotobuf
   - libzip
   - nlohmann_json
+  - openssl
   - pkg-config
   - python=3.11
   - rapidcheck

@@ -1,6 +1,7 @@
 #include "member.h"
 
 #include <algorithm>
+#include <iomanip>
 #include <span>
 
 #include "atom.h"
@@ -84,10 +85,34 @@ void Member::compute(dpsinter_atoms atoms, const dpsinter_neighbors& neighbors, 
       .virial = outputs.virial.data(),
       .atomic_energy = room(outputs.atomic_energy, atomic_energy ? 1 : 0),
       .atomic_virial = room(outputs.atomic_virial, atomic_virial ? 9 : 0),
-      .overflowed_atoms = &outputs.overflowed_atoms};
+      .overflowed_atoms = &outputs.overflowed_atoms,
+      .guard_weights = room(outputs.guard_weights, about_.guarded),
+      .atoms_on_original = &outputs.atoms_on_original};
   if (dpsinter_compute_listed(model_.get(), &atoms, &neighbors, &wanted) != DPSINTER_OK) {
     fail(path_, ", step ", lmp_->update->ntimestep, ": ", dpsinter_message());
   }
+  if (about_.guarded == 0) return;
+  guard_counts_[0] = std::count_if(atom_types_.begin(), atom_types_.begin() + lmp_->atom->nlocal,
+                                   [](int type) { return type != null_type; });
+  guard_counts_[1] = static_cast<LAMMPS_NS::bigint>(outputs.atoms_on_original);
+  guard_counts_[2] += guard_counts_[0];
+  guard_counts_[3] += guard_counts_[1];
+}
+
+std::array<double, 2> Member::guard_shares() const {
+  if (about_.guarded == 0) return {};
+  std::array<LAMMPS_NS::bigint, 4> all{};
+  MPI_Allreduce(guard_counts_.data(), all.data(), all.size(), MPI_LMP_BIGINT, MPI_SUM, lmp_->world);
+  const auto share = [](double part, double whole) { return whole > 0 ? part / whole : 0; };
+  return {share(static_cast<double>(all[1]), static_cast<double>(all[0])),
+          share(static_cast<double>(all[3]), static_cast<double>(all[2]))};
+}
+
+void Member::report_guard() {
+  if (about_.guarded == 0) return;
+  inform(lmp_, text("dpsinter: ", path_, ": ", std::setprecision(3), 100 * guard_shares()[1],
+                    "% of the atom-steps in this run needed the original"));
+  guard_counts_ = {};
 }
 
 void Member::warn_of_overflow() {

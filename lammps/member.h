@@ -20,10 +20,12 @@ inline constexpr int unknown_type = -2;  // An error as soon as there is such an
 struct Outputs {
   double energy = 0;
   std::array<double, 9> virial{};
-  std::vector<double> forces;  // Of own atoms and then ghosts, like the next two.
+  std::vector<double> forces;  // Of own atoms and then ghosts, like the next three.
   std::vector<double> atomic_energy;
   std::vector<double> atomic_virial;
+  std::vector<double> guard_weights;
   std::size_t overflowed_atoms = 0;
+  std::size_t atoms_on_original = 0;
 };
 
 class Member {
@@ -46,6 +48,12 @@ class Member {
   // Collective. Gives the total of such atoms since the last call, and the sel that would do.
   void report_overflow();
 
+  // Collective. These are the shares of the model's atoms that needed a guard's original: in the
+  // last step, and since the run began.
+  std::array<double, 2> guard_shares() const;
+  // Collective. Logs the second of those, and starts the count again.
+  void report_guard();
+
   std::vector<int> types;  // By LAMMPS type, less one.
   Outputs outputs;
 
@@ -55,6 +63,8 @@ class Member {
   std::unique_ptr<dpsinter_model, void (*)(dpsinter_model*)> model_{nullptr, dpsinter_free};
   dpsinter_description about_{.size = sizeof about_};
   std::vector<int> atom_types_;
+  // These count this rank's atoms and then those on the original, in the last step and in the run.
+  std::array<LAMMPS_NS::bigint, 4> guard_counts_{};
   bool warned_of_overflow_ = false;
 };
 

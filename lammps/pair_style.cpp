@@ -25,6 +25,8 @@ PairStyle::PairStyle(LAMMPS_NS::LAMMPS* host) : Pair(host) {
   no_virial_fdotr_compute = 1;
   centroidstressflag = LAMMPS_NS::CENTROID_AVAIL;
   pppmflag = ewaldflag = 1;
+  nextra = static_cast<int>(guard_shares_.size());
+  pvector = guard_shares_.data();
 }
 
 PairStyle::~PairStyle() {
@@ -56,7 +58,8 @@ void PairStyle::settings(int count, char** words) {
     const dpsinter_description& about = member.about();
     inform(lmp, text("dpsinter ", dpsinter_version(), " runs ", member.path(), ": cutoff ",
                      about.rcut, " Angstrom, ", about.engine, ", ", about.precision, ", ",
-                     about.threads, about.threads == 1 ? " thread" : " threads"));
+                     about.threads, about.threads == 1 ? " thread" : " threads",
+                     about.guarded != 0 ? ", with a guard" : ""));
   }
   if (given.engine != "cuda") return;
   constexpr int most_listed = 16;
@@ -164,13 +167,21 @@ void PairStyle::compute(int eflag, int vflag) {
     tally(scale);
   });
   for (std::size_t i = 0; i < members; ++i) committee_[i].warn_of_overflow();
+  if (eflag_global != 0) {
+    // `compute pair` adds up the ranks' values.
+    guard_shares_ = committee_.front().guard_shares();
+    if (comm->me > 0) guard_shares_ = {};
+  }
   if (!deviates) return;
   comm->reverse_comm(this);
   on_every_rank(lmp, [&] { deviation_->write_step(committee_, units_); });
 }
 
 void PairStyle::finish() {
-  for (Member& member : committee_) member.report_overflow();
+  for (Member& member : committee_) {
+    member.report_overflow();
+    member.report_guard();
+  }
 }
 
 void PairStyle::run_members(std::size_t members) {
@@ -252,6 +263,16 @@ void* PairStyle::extract(const char* name, int& dimension) {
   asking_others = false;
   dimension = 0;
   return other != nullptr ? nullptr : &cutoff_;
+}
+
+// `fix pair` asks once as it is made, to see whether the name is known, and then after each step.
+void* PairStyle::extract_peratom(const char* name, int& columns) {
+  if (std::string_view(name) != "guard_weight") return nullptr;
+  columns = 0;
+  guard_weights_.clear();
+  if (!committee_.empty()) guard_weights_ = committee_.front().outputs.guard_weights;
+  guard_weights_.resize(atom->nlocal + 1);
+  return guard_weights_.data();
 }
 
 int PairStyle::pack_reverse_comm(int count, int first, double* buffer) {

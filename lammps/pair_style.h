@@ -23,6 +23,7 @@ class PairStyle final : public LAMMPS_NS::Pair {
   void compute(int eflag, int vflag) override;
   void finish() override;
   void* extract(const char* name, int& dimension) override;
+  void* extract_peratom(const char* name, int& columns) override;
 
   // A restart file holds only the style's name, as with DeePMD-kit, so each reads the other's.
   void write_restart(FILE* /*file*/) override {}
@@ -51,6 +52,9 @@ class PairStyle final : public LAMMPS_NS::Pair {
   Units units_;
   double cutoff_ = 0;
   double** scale_ = nullptr;  // [type][type], for `fix adapt`.
+
+  std::array<double, 2> guard_shares_{};  // For `compute pair`.
+  std::vector<double> guard_weights_;     // For `fix pair`.
 
   std::vector<double> positions_;
   std::vector<std::int64_t> ids_;

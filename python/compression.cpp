@@ -217,7 +217,10 @@ nb::tuple compress(const nb::kwargs& given) {
   read("precision", precision);
   read("data", options.data);
   read("structures", options.structures);
-  read("temperature", options.temperature);
+  read("temperatures", options.temperatures);
+  read("part", options.part);
+  read("properties", options.properties);
+  read("command", options.command);
   read("step", options.tables.step);
   read("extrapolate", options.tables.extrapolate);
   read("names", options.names);

@@ -122,6 +122,23 @@ class Potential {
     return overflow.overflowed_atoms > 0 ? describe_overflow(overflow, *model_) : "";
   }
 
+  // Returns the number of atom-steps so far, and of those that needed a guard's original.
+  std::tuple<std::size_t, std::size_t> guard_use() {
+    GuardUse use;
+    run_between_forks([&] {
+      const std::lock_guard lock(mutex_);
+      use = evaluator_->guard_use();
+    });
+    return {use.atoms, use.on_original};
+  }
+
+  // Returns a sentence on that, or "" if there is no guard or no frame since the last call.
+  std::string take_guard_report() {
+    const auto [atoms, on_original] = guard_use();
+    const bool is_new = std::exchange(reported_atoms_, atoms) != atoms;
+    return model_->guard && is_new ? GuardUse{atoms, on_original}.describe() : "";
+  }
+
   const Model& model() const { return *model_; }
   std::size_t searches() const { return list_->searches(); }
 
@@ -137,11 +154,12 @@ class Potential {
       if (keep_list) return evaluator_->compute(frame, *list_, result, request);
       evaluator_->compute(frame, result, request);
     });
-    return nb::make_tuple(result.energy, to_array(std::move(result.forces)),
-                          to_array({result.virial.begin(), result.virial.end()}),
-                          to_array(std::move(result.atomic_energy)),
-                          to_array(std::move(result.atomic_virial)),
-                          to_array(std::move(result.descriptor)));
+    result.guard_weights.resize(frame.size());
+    return nb::make_tuple(
+        result.energy, to_array(std::move(result.forces)),
+        to_array({result.virial.begin(), result.virial.end()}),
+        to_array(std::move(result.atomic_energy)), to_array(std::move(result.atomic_virial)),
+        to_array(std::move(result.descriptor)), to_array(std::move(result.guard_weights)));
   }
 
  private:
@@ -161,6 +179,7 @@ class Potential {
   std::shared_ptr<const Model> model_;
   std::unique_ptr<Evaluator> evaluator_;
   std::unique_ptr<VerletList> list_;
+  std::size_t reported_atoms_ = 0;
   std::mutex mutex_;
 };
 
@@ -283,6 +302,9 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
       .def_prop_ro("dim_descriptor", [](const Potential& p) { return p.model().descriptor_size(); })
       .def_prop_ro("searches", &Potential::searches)
       .def("take_overflow", &Potential::take_overflow)
+      .def_prop_ro("guarded", [](const Potential& p) { return p.model().guard.has_value(); })
+      .def("guard_use", &Potential::guard_use)
+      .def("take_guard_report", &Potential::take_guard_report)
       .def("compute", &Potential::compute);
   module.def("deviation", deviation);
   module.def("check_table", check_table);

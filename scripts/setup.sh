@@ -5,7 +5,7 @@ set -euo pipefail
 
 packages=(
   g++ ccache cmake ninja-build libboost-context-dev libcli11-dev libeigen3-dev libfmt-dev libgmock-dev libgtest-dev
-  libhdf5-dev libhwy-dev libprotobuf-dev librapidcheck-dev libspdlog-dev nlohmann-json3-dev
+  libhdf5-dev libhwy-dev libprotobuf-dev librapidcheck-dev libspdlog-dev libssl-dev nlohmann-json3-dev
   protobuf-compiler python3-dev python3-venv pkgconf make libyaml-cpp-dev libzip-dev zlib1g-dev
 )
 case "${1:-}" in

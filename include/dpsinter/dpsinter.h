@@ -53,6 +53,7 @@ typedef struct dpsinter_description {
   size_t threads;
   const char* device;            // The GPU, in words, or "" on the CPU.
   const double* default_fparam;  // [dim_fparam], or NULL if the model has no default.
+  size_t guarded;  // 1 if the model has a guard, which gives unfamiliar atoms to its original.
 } dpsinter_description;
 
 typedef struct dpsinter_atoms {
@@ -90,6 +91,10 @@ typedef struct dpsinter_outputs {
   // The centres with more neighbours than the model's `sel`, of which the nearest are kept. If this
   // is NULL there is a warning, once, instead.
   size_t* overflowed_atoms;
+  // [count]: the share of each centre's energy that came from a guard's original, from 0 to 1. It
+  // is zero for ghosts, and for a model with no guard.
+  double* guard_weights;
+  size_t* atoms_on_original;  // The centres whose guard weight is above zero.
 } dpsinter_outputs;
 
 // A tally of the centres that had more neighbours than the model's `sel`. Its arrays and its string

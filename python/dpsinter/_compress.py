@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
+
 from dpsinter import _native
 from dpsinter._bridge import AlgorithmBridge, CalculatorBridge
 from dpsinter.algorithms import Algorithm
@@ -38,6 +40,20 @@ def _paths(given: _Path | Sequence[_Path]) -> list[str]:
 
 def _path_or_none(given: _Path | None) -> str | None:
     return None if given is None else os.fspath(given)
+
+
+def _temperatures(given: float | Sequence[float] | None) -> list[float]:
+    return [] if given is None else [float(value) for value in np.atleast_1d(given)]
+
+
+def _as_command(arguments: Mapping[str, object]) -> list[str]:
+    """The command that does the same as a call of `compress`, for its report."""
+    words = ["dpsinter", "compress"]
+    for name, value in arguments.items():
+        values = [value] if isinstance(value, str | PathLike) else np.atleast_1d(value).tolist()
+        if value is not None and value is not False and values:
+            words += ["--" + name.replace("_", "-"), *([] if value is True else map(str, values))]
+    return words
 
 
 def _run(
@@ -80,13 +96,15 @@ def compress(
     type_map: Sequence[str] = (),
     threads: int | None = None,
     structure: _Path | Sequence[_Path] = (),
-    temperature: float | None = None,
+    temperature: float | Sequence[float] | None = None,
     max_force_error: float | None = None,
     max_energy_error: float | None = None,
     max_stress_error: float | None = None,
     retrain: bool = False,
     time_limit: float | None = None,
     report: _Path | None = None,
+    properties: bool = False,
+    part: Literal["reduced", "original"] | None = None,
     recipe: _Recipe | None = None,
     teacher: "BaseCalculator | None" = None,
     allow_large_error: bool = False,
@@ -99,6 +117,11 @@ def compress(
     `recipe` is a file, or what one holds, and may have instances of `Algorithm` among its entries.
     `teacher` is an ASE calculator for it to train on.
     """
+    command = (
+        _as_command(locals())
+        if max_force_error is not None and teacher is None and recipe is None
+        else []
+    )
     if _paths(data) and _paths(structure):
         raise _native.Error("give only one of data and structure")
     return _run(
@@ -109,7 +132,7 @@ def compress(
         precision=precision,
         data=_paths(data) + _paths(structure),
         structures=bool(_paths(structure)),
-        temperature=temperature,
+        temperatures=_temperatures(temperature),
         step=step,
         extrapolate=extrapolate,
         names=name_types,
@@ -121,6 +144,9 @@ def compress(
         retrain=bool(retrain),
         time_limit=time_limit,
         report=_path_or_none(report),
+        properties=bool(properties),
+        part=part,
+        command=command,
         allow_large_error=bool(allow_large_error),
         engine=engine,
         checkpoint=_path_or_none(checkpoint),
@@ -134,7 +160,7 @@ def distil(
     *,
     student: Mapping[str, Any] | None = None,
     steps: int = 20000,
-    temperature: float | None = None,
+    temperature: float | Sequence[float] | None = None,
     threads: int | None = None,
     allow_large_error: bool = False,
     engine: Literal["cpu", "cuda"] = "cpu",
@@ -173,7 +199,7 @@ def distil(
             output=os.fspath(output),
             data=paths,
             type_map=model.get("type_map"),
-            temperature=temperature,
+            temperatures=_temperatures(temperature),
             threads=threads,
             allow_large_error=bool(allow_large_error),
             engine=engine,

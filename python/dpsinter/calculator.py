@@ -53,7 +53,8 @@ class DP(Calculator):
         **kwargs: `precision`, `engine` and `threads` as for `DeepPot`, and ASE's `atoms` and
             `directory`. Any other would have no effect, and is an error.
 
-    A model's fparam and aparam come from `atoms.info`.
+    A model's fparam and aparam come from `atoms.info`. With a guarded model, `results` also has each
+    atom's `guard_weights`, and the `share_on_original` of the atoms in all calculations so far.
     """
 
     name = "DP"
@@ -118,7 +119,7 @@ class DP(Calculator):
             given.get("aparam"),
         )
         frames.periodic = atoms.pbc.tolist()
-        energy, forces, virial, energies = self.dp._compute(frames, 0, keep_list=True)[:4]
+        energy, forces, virial, energies, *_, weights = self.dp._compute(frames, 0, keep_list=True)
 
         virial = virial.reshape(3, 3)
         self.results = {
@@ -128,6 +129,9 @@ class DP(Calculator):
             "forces": forces.reshape(-1, 3),
             "virial": virial,
         }
+        if self.dp.has_guard():
+            self.results["guard_weights"] = weights
+            self.results["share_on_original"] = self.dp.get_share_on_original()
         if atoms.pbc.any() and (volume := atoms.cell.volume) > 0:
             stress = -(virial + virial.T) / (2 * volume)
             self.results["stress"] = stress.flat[[0, 4, 8, 5, 2, 1]]

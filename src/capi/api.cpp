@@ -169,6 +169,9 @@ void compute(dpsinter_model& model, const dpsinter_atoms& atoms, NeighborSearch*
   copy_out(result.atomic_energy, outputs.atomic_energy);
   copy_out(result.atomic_virial, outputs.atomic_virial);
   if (outputs.overflowed_atoms != nullptr) *outputs.overflowed_atoms = result.overflowed_atoms;
+  if (outputs.guard_weights != nullptr) std::fill_n(outputs.guard_weights, atoms.count, 0);
+  copy_out(result.guard_weights, outputs.guard_weights);
+  if (outputs.atoms_on_original != nullptr) *outputs.atoms_on_original = result.atoms_on_original;
 }
 
 }  // namespace
@@ -216,7 +219,8 @@ dpsinter_status dpsinter_describe(const dpsinter_model* model, dpsinter_descript
         .precision = model->precision.c_str(),
         .threads = static_cast<std::size_t>(model->info.threads),
         .device = model->info.device.c_str(),
-        .default_fparam = data.fparam.defaults.empty() ? nullptr : data.fparam.defaults.data()};
+        .default_fparam = data.fparam.defaults.empty() ? nullptr : data.fparam.defaults.data(),
+        .guarded = data.guard ? 1U : 0U};
     std::memcpy(description, &known, known.size);
   });
 }

@@ -107,6 +107,7 @@ int dispatch(const std::vector<Subcommand>& subcommands, const std::string& vers
   if (tensorflow || pytorch) backend = pytorch ? "pt" : "tf";
   for (const Subcommand& subcommand : subcommands) {
     if (!app.got_subcommand(subcommand.name)) continue;
+    subcommand.command->words = {argv, argv + argc};
     subcommand.command->dialect = dialect_of(argv[0], backend);
     if (subcommand.command->dialect != Dialect::dpsinter) accept_any_suffix();
     subcommand.command->for_pytorch =

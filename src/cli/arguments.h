@@ -12,8 +12,9 @@
 namespace dpsinter::cli {
 
 struct Argument {
-  using Target = std::variant<bool*, std::int64_t*, double*, std::string*, std::optional<double>*,
-                              std::vector<std::int64_t>*, std::vector<std::string>*>;
+  using Target =
+      std::variant<bool*, std::int64_t*, double*, std::string*, std::optional<double>*,
+                   std::vector<std::int64_t>*, std::vector<double>*, std::vector<std::string>*>;
 
   std::string names;  // "-m,--model", or "NAME" for a positional one. A bool makes a flag.
   Target target;      // Its value at the start is the default.
@@ -41,6 +42,7 @@ class Command {
   virtual void open_log(const std::string& path);
   virtual void run() = 0;
 
+  std::vector<std::string> words;       // The command line. It is set before run().
   Dialect dialect = Dialect::dpsinter;  // Set before run().
   bool for_pytorch = false;             // Whether --pt was given, under any name of the program.
 };

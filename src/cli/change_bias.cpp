@@ -49,7 +49,7 @@ class ChangeBias final : public Command {
     const bool resumable = file.format == dps_checkpoint_format;
     train::Checkpoint state =
         resumable ? train::read_checkpoint(input) : train::Checkpoint{file.model};
-    Model& model = state.model;
+    Model model = state.model.guard ? *state.model.guard->original : state.model;
     const std::vector<double> before = train::energy_bias(model);
     if (values_.empty()) {
       fit(model, output);
@@ -59,7 +59,13 @@ class ChangeBias final : public Command {
     const std::vector<double> after = train::energy_bias(model);
     state.before_refit.clear();
     model.history.push_back({"change_bias", Json{{"bias", after}}.dump()});
-    writer.write(resumable ? train::encode_checkpoint(state) : write_dps(without_paths(model)));
+    if (state.model.guard) {
+      set_original(state.model, model, before);
+    } else {
+      state.model = model;
+    }
+    writer.write(resumable ? train::encode_checkpoint(state)
+                           : write_dps(without_paths(state.model)));
     writer.commit();
     std::string text = fmt::format("{:<8}{:>18}{:>18}\n", "type", "old bias (eV)", "new bias (eV)");
     for (std::size_t type = 0; type < model.ntypes; ++type) {
@@ -71,6 +77,15 @@ class ChangeBias final : public Command {
   }
 
  private:
+  // The bias of a guarded model is that of its original, and the reduced part moves with it.
+  static void set_original(Model& guarded, Model original, const std::vector<double>& before) {
+    const std::vector<double> after = train::energy_bias(original);
+    std::vector<double> bias = train::energy_bias(guarded);
+    for (std::size_t type = 0; type < bias.size(); ++type) bias[type] += after[type] - before[type];
+    train::set_energy_bias(guarded, bias);
+    guarded.guard.value().original = std::make_shared<const Model>(std::move(original));
+  }
+
   std::vector<double> given(const Model& model) const {
     if (systems_.given()) fail("give either systems or --bias-value, not both");
     if (values_.size() != model.ntypes)

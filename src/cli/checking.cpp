@@ -10,8 +10,8 @@ Arguments check_arguments(CompressOptions& options, std::vector<std::string>& st
       {"--data", &options.data, "Systems like those that the model will meet. They need no labels"},
       {"--structure", &structures, "In place of --data: structures to start short dynamics from"},
       {"--temperature",
-       &options.temperature,
-       "Of the dynamics, in K (default: from the size of the frames' forces)",
+       &options.temperatures,
+       "One or more for the dynamics, in K (default: from the size of the frames' forces)",
        {},
        {{1, 1e6}}},
       {"--max-force-error",
@@ -26,9 +26,11 @@ Arguments check_arguments(CompressOptions& options, std::vector<std::string>& st
        budgets},
       {"--max-stress-error",
        &options.budget.max_stress_error,
-       "In eV/Å³ (default: none)",
+       "In eV/Å³ (default: a tenth of the force's figure)",
        {},
        budgets},
+      {"--properties", &options.properties,
+       "Compare the cell, elastic constants, vacancies and phonons of the first frame, a crystal"},
       {"--report", &options.report, "An HTML file to write the evidence to"}};
 }
 

@@ -128,6 +128,11 @@ Argument names_argument(std::vector<std::string>& names) {
   return {"--name-types", &names, "The elements of a model that has no type map, in its order"};
 }
 
+Argument part_argument(std::string& part) {
+  return {
+      "--part", &part, "Take only this part of a model that has a guard", {"reduced", "original"}};
+}
+
 std::string model_name(const std::string& name, Dialect dialect) {
   const fs::path path = name;
   if (dialect == Dialect::dpsinter || path.has_extension() || !path.has_filename()) return name;

@@ -49,6 +49,7 @@ class SystemArguments {
 };
 
 Argument names_argument(std::vector<std::string>& names);
+Argument part_argument(std::string& part);
 
 // For `dp`: adds .pb or .pth to a name that has no suffix.
 std::string model_name(const std::string& name, Dialect dialect);

@@ -50,6 +50,7 @@ class Compress final : public Command {
                {"-m,--mpi-log", &mpi_log_, unneeded, {"master", "collect", "workers"}},
                large_error_argument(options_.allow_large_error),
                names_argument(options_.names),
+               part_argument(options_.part),
                threads_argument(threads_),
                json_argument(json_)} +
            check_arguments(options_, structures_);
@@ -79,6 +80,7 @@ class Compress final : public Command {
       options_.plan = read_plan(recipe_);
       protect(recipe_, dps_output(options_.output));
     }
+    options_.command = words;
     options_.on_gpu = engine_ == "cuda";
     options_.control.checkpoint = checkpoint_;
     // Only these have anything to save, so a signal ends any other run at once.

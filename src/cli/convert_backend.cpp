@@ -20,6 +20,7 @@ class ConvertBackend final : public Command {
              .help = "The file to write: .dps, or .dp for DeePMD-kit",
              .required = true},
             names_argument(names_),
+            part_argument(part_),
             allow_changes_argument(allow_changes_)};
   }
 
@@ -35,7 +36,11 @@ class ConvertBackend final : public Command {
     protect(input, output_);
     require_output(output_, suffix == ".dp" ? Output::dp : Output::dps);
     const Model model = load_model(input);
-    const Model named = with_context(input.string(), [&] { return with_names(model, names_); });
+    const Model named = with_context(input.string(), [&] {
+      Model whole = with_names(model, names_);
+      return suffix == ".dps" && part_.empty() ? whole
+                                               : take_part(std::move(whole), part_, "a .dp file");
+    });
     if (suffix == ".dps") {
       write_file(output_,
                  with_context(input.string(), [&] { return write_dps(without_paths(named)); }));
@@ -50,6 +55,7 @@ class ConvertBackend final : public Command {
  private:
   std::string input_;
   std::string output_;
+  std::string part_;
   std::vector<std::string> names_;
   bool allow_changes_ = false;
 };

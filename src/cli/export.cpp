@@ -16,6 +16,7 @@ class Exporting : public Command {
             {"--data", &options_.data, "Systems on which to check the ranges and the error"},
             large_error_argument(options_.settings.allow_large_error),
             names_argument(options_.names),
+            part_argument(options_.part),
             threads_argument(threads_),
             json_argument(json_)};
   }

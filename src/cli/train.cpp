@@ -19,6 +19,7 @@ class Train final : public Command {
         {"-i,--init-model", &init_, "Start at step 0 from the weights of a checkpoint or model"},
         {"-f,--init-frz-model", &frozen_, "The same. A compressed model's tables stay fixed"},
         {"-t,--finetune", &finetune_, "The same, after refitting the energy bias"},
+        part_argument(job_.start.part),
         {"--use-pretrain-script", &job_.start.use_pretrain_script,
          "Take the architecture from that model, whatever the input says"},
         {"--skip-neighbor-stat", &job_.start.skip_neighbor_stat,

@@ -22,6 +22,7 @@ class Verify final : public Command {
 
   void run() override {
     options_.threads = static_cast<int>(threads_);
+    options_.command = words;
     use_structures(options_, structures_);
     conclude(run_task(options_), json_);
   }

@@ -86,10 +86,11 @@ void require_every_element(const Model& model, const std::vector<System>& system
 
 Calibration::Calibration(const std::vector<System>& systems,
                          std::shared_ptr<train::LabelSource> teacher, int threads,
-                         const System& squeezed)
+                         const System& squeezed, Dimers dimers)
     : systems_(&systems),
       teacher_(std::move(teacher)),
       threads_(threads),
+      dimers_(dimers),
       sample_(draw_sample(systems)) {
   const std::vector<System> all = {squeezed};
   std::size_t atoms = 0;
@@ -113,8 +114,8 @@ const Spreads& Calibration::spreads(const Model& model, const Places& places) {
     require_every_element(model, {sample_});
     unusual_ = {disturbed_copies(sample_), {"dimers", sample_.type_map}};
     unusual_[0].frames.insert(unusual_[0].frames.end(), squeezed_.begin(), squeezed_.end());
-    for (const DimerScan& scan :
-         scan_dimers(*systems_, model.ntypes, model.rcut(), calibration_dimers))
+    const std::size_t points = dimers_ == Dimers::learnt ? calibration_dimers : 0;
+    for (const DimerScan& scan : scan_dimers(*systems_, model.ntypes, model.rcut(), points))
       unusual_[1].frames.insert(unusual_[1].frames.end(), scan.frames.begin(), scan.frames.end());
   }
   spreads_ = std::make_unique<Spreads>(model, places, sample_, unusual_[0], unusual_[1], threads_);

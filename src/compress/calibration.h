@@ -23,10 +23,13 @@ struct Places {
 
 class Calibration {
  public:
+  // A guard takes dimers, so a model that will have one need not spend channels on them.
+  enum class Dimers { learnt, left_out };
+
   // It refers to `systems`, which have the types of the models to come. A null teacher leaves them
   // their own labels.
   Calibration(const std::vector<System>& systems, std::shared_ptr<train::LabelSource> teacher,
-              int threads, const System& squeezed = {});
+              int threads, const System& squeezed = {}, Dimers dimers = Dimers::learnt);
   Calibration(const Calibration&) = delete;
   Calibration& operator=(const Calibration&) = delete;
   ~Calibration();
@@ -44,6 +47,7 @@ class Calibration {
   const std::vector<System>* systems_;
   std::shared_ptr<train::LabelSource> teacher_;
   int threads_;
+  Dimers dimers_;
   System sample_;
   std::vector<Frame> squeezed_;
   bool labelled_ = false;

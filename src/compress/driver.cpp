@@ -42,6 +42,11 @@ Report run_task(const CompressOptions& options) {
       if (outputs) deliver(made, options, inputs, *outputs, report);
     });
   }
+  if (auto* verification = std::get_if<Verification>(&report.evidence)) {
+    const bool exists = report.written || options.task == Task::verify;
+    verification->provenance =
+        provenance_of(options.command, report.input, exists ? report.output : "");
+  }
   if (outputs) outputs->write_report(report);
   return report;
 }

@@ -3,12 +3,17 @@
 #include <algorithm>
 
 #include "compress/algorithms/keep_elements.h"
+#include "compress/make_model.h"
+#include "compress/private_paths.h"
 #include "core/error.h"
+#include "core/log.h"
 #include "core/threads.h"
+#include "formats/dps/dps.h"
 #include "formats/json.h"
 #include "formats/model_paths.h"
 #include "formats/outputs.h"
 #include "measure/matching.h"
+#include "model/select_types.h"
 #include "model/validate.h"
 #include "systems/read_system.h"
 #include "train/same_job.h"
@@ -27,16 +32,42 @@ Model matched(Model original, const Model& compressed) {
   return apply_recipe({make_keep_elements(compressed.type_map)}, std::move(original), {});
 }
 
+// Plain `compress` and `verify` keep a guard, and a search starts again from the original.
+Model part_to_use(const CompressOptions& options, const Model& model) {
+  if (options.searches() && model.guard && options.part.empty()) return *model.guard->original;
+  if (!options.plan && options.part.empty()) return model;
+  return take_part(model, options.part, "a recipe");
+}
+
+// A reduction works on the types that it can learn about, and its guard takes the others.
+void keep_present_types(Inputs& inputs) {
+  std::set<int> present;
+  for (const Frame* frame : shuffled_frames(inputs.systems)) present.merge(types_in(*frame));
+  if (present.empty() || present.size() == inputs.model->ntypes) return;
+  inputs.present.assign(present.begin(), present.end());
+  inputs.whole = inputs.model;
+  inputs.model = std::make_shared<const Model>(select_types(*inputs.whole, inputs.present));
+  const auto renumber = [&](int& type) {
+    if (type != virtual_type)
+      type = static_cast<int>(std::distance(present.begin(), present.find(type)));
+  };
+  for (System& system : inputs.systems) {
+    system.type_map = inputs.model->type_map;
+    for (Frame& frame : system.frames) std::ranges::for_each(frame.types, renumber);
+  }
+}
+
 void read_original(const CompressOptions& options, Inputs& inputs) {
   Recipe cut;
   if (!options.type_map.empty()) cut.push_back(make_keep_elements(options.type_map));
   inputs.file = open_model(inputs.input);
   inputs.model = std::make_shared<const Model>(with_context(inputs.input, [&] {
-    Model named = with_names(inputs.file.model, options.names);
+    Model named = part_to_use(options, with_names(inputs.file.model, options.names));
     return inputs.compressed ? matched(std::move(named), *inputs.compressed)
                              : apply_recipe(cut, std::move(named), {inputs.threads});
   }));
   inputs.systems = read_systems_for(*inputs.model, options.data);
+  if (options.makes_guard()) keep_present_types(inputs);
 }
 
 // With no original, the elements are those of the data, in the order that it first names them.
@@ -95,8 +126,24 @@ Inputs read_inputs(const CompressOptions& options) {
 Sampling sampling_of(const CompressOptions& options, const Inputs& inputs) {
   if (options.task == Task::distil)
     return train::sampling_with(*options.teacher, *inputs.model, inputs.systems,
-                                options.temperature);
-  return sampling_with(inputs.model, inputs.systems, options.temperature, inputs.threads);
+                                options.temperatures);
+  return sampling_with(inputs.model, inputs.systems, options.temperatures, inputs.threads);
+}
+
+std::string encode_result(Model model, const Inputs& inputs, const TableOptions& tables) {
+  if (inputs.whole) {
+    TableOptions own = tables;
+    own.precision = std::max(model.precision(), DType::float32);
+    Model whole = plainly_compressed(*inputs.whole, own, inputs.threads);
+    if (model.guard) {
+      model = restore_types(std::move(model), inputs.present,
+                            std::make_shared<const Model>(std::move(whole)));
+    } else {
+      whole.history = model.history;
+      model = std::move(whole);
+    }
+  }
+  return write_dps(without_paths(std::move(model)));
 }
 
 std::int64_t fingerprint(const Systems& systems) {

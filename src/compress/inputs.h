@@ -14,6 +14,10 @@ struct Inputs {
   ModelFile file;      // This is the original as it is stored.
   // The original, with the names and elements of the result. For Task::distil it has only those.
   std::shared_ptr<const Model> model;
+  // Where a guard is to be made, `model` has only the types that the frames have. If that is not
+  // all of them, this is the original with all, and `present` has their numbers in it.
+  std::shared_ptr<const Model> whole;
+  std::vector<std::size_t> present;
   std::shared_ptr<const Model> compressed;  // Only Task::verify has one.
   Systems systems;                          // These have the model's types.
   int threads = 1;
@@ -25,6 +29,9 @@ Inputs read_inputs(const CompressOptions& options);
 
 // The original drives the dynamics, or the teacher where there is no original.
 Sampling sampling_of(const CompressOptions& options, const Inputs& inputs);
+
+// Takes a result with the types of `inputs.model`, and returns the bytes of its file.
+std::string encode_result(Model model, const Inputs& inputs, const TableOptions& tables);
 
 // Tells one data set from another, and gives away nothing of either.
 std::int64_t fingerprint(const Systems& systems);

@@ -2,7 +2,7 @@
 
 #include "compress/algorithms/cast.h"
 #include "compress/algorithms/tabulate.h"
-#include "compress/private_paths.h"
+#include "compress/guard_fitter.h"
 #include "compress/ruin.h"
 #include "compress/run_plan.h"
 #include "compress/search/frames.h"
@@ -48,6 +48,15 @@ void prepare_training(const CompressOptions& options, const Model& model, const 
   inputs.squeezed = sampling.squeeze(inputs.systems, atoms);
 }
 
+Model guarded(Model reduced, const Model& original, const PlanInputs& inputs) {
+  TableOptions tables = inputs.tables;
+  tables.precision = std::max(reduced.precision(), DType::float32);
+  Calibration calibration(inputs.systems, nullptr, inputs.threads);
+  const auto plain =
+      std::make_shared<const Model>(plainly_compressed(original, tables, inputs.threads));
+  return GuardFitter(calibration, plain, inputs.threads).guard(std::move(reduced));
+}
+
 MadeModel follow_plan(const CompressOptions& options, const Inputs& inputs) {
   const Plan& plan = options.plan.value();
   if (options.teacher && !plan.trains())
@@ -64,7 +73,10 @@ MadeModel follow_plan(const CompressOptions& options, const Inputs& inputs) {
     made.unseen = std::move(frames.held_out);
     if (plan.trains()) prepare_training(options, *inputs.model, sampling, frames, given);
   }
-  made.model = std::make_shared<const Model>(run_plan(plan, *inputs.model, given));
+  Model model = run_plan(plan, *inputs.model, given);
+  if (plan.guard_reach)
+    model = with_reach(guarded(std::move(model), *inputs.model, given), *plan.guard_reach);
+  made.model = std::make_shared<const Model>(std::move(model));
   if (plan.trains()) made.teacher = given.teacher;
   return made;
 }
@@ -117,7 +129,7 @@ void deliver_compressed(const MadeModel& made, const CompressOptions& options, c
                         Outputs& outputs, Report& report) {
   const std::string bytes = with_context(inputs.input, [&] {
     if (options.plan && !options.allow_large_error) require_unruined_by_plan(made, options, inputs);
-    return write_dps(without_paths(*made.model));
+    return encode_result(*made.model, inputs, options.tables);
   });
   const bool changed = *made.model != inputs.file.model || inputs.file.format != "dps";
   if (changed) protect(inputs.input, inputs.output);
@@ -151,8 +163,10 @@ void deliver_student(const MadeModel& made, const CompressOptions& options, cons
 }  // namespace
 
 Model plainly_compressed(Model model, const TableOptions& tables, int threads) {
-  return apply_recipe({make_tabulate(tables), make_cast(tables.precision)}, std::move(model),
-                      {threads});
+  return with_original_changed(std::move(model), [&](Model part) {
+    return apply_recipe({make_tabulate(tables), make_cast(tables.precision)}, std::move(part),
+                        {threads});
+  });
 }
 
 MadeModel make_model(const CompressOptions& options, const Inputs& inputs) {

@@ -25,10 +25,12 @@ void refuse_search_options(const CompressOptions& options) {
   if (!options.report.empty())
     fail("--report needs --max-force-error; for any other model, use dpsinter verify --report");
   if (options.budget.max_energy_error || options.budget.max_stress_error || options.retrain ||
-      options.time_limit)
+      options.time_limit || options.properties)
     fail("the search's options need its budget, --max-force-error");
-  if (!options.plan && (options.structures || options.temperature || options.teacher))
+  if (!options.plan && (options.structures || !options.temperatures.empty() || options.teacher))
     fail("--structure, --temperature and a teacher need --max-force-error or --recipe");
+  if (options.makes_guard() && options.data.empty())
+    fail("a guard needs frames; give --data, or --structure");
 }
 
 void require_training_options(const CompressOptions& options) {
@@ -60,8 +62,8 @@ void require_consistent(const CompressOptions& options) {
 search::Budget budget_of(const BudgetOptions& options) {
   const double force = options.max_force_error.value_or(1e-3);
   const search::Budget budget{force, options.max_energy_error.value_or(force / 10),
-                              options.max_stress_error};
-  for (const double limit : {budget.force, budget.energy, budget.stress.value_or(1)}) {
+                              options.max_stress_error.value_or(force / 10)};
+  for (const double limit : {budget.force, budget.energy, budget.stress}) {
     if (!(limit > 0 && std::isfinite(limit)))
       fail("an error budget is {}, expected above 0", limit);
   }

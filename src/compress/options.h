@@ -20,7 +20,7 @@ enum class Task {
 struct BudgetOptions {
   std::optional<double> max_force_error;
   std::optional<double> max_energy_error;  // The default is a tenth of the force's figure.
-  std::optional<double> max_stress_error;
+  std::optional<double> max_stress_error;  // So is this.
 };
 
 struct CompressOptions {
@@ -30,25 +30,29 @@ struct CompressOptions {
   std::string report;                 // An HTML file to write, or empty.
   std::vector<std::string> names;     // These name the types of a model that has no names.
   std::vector<std::string> type_map;  // The elements to keep, or empty for all.
+  std::string part;                   // The part of a guarded input to start from, or empty.
   TableOptions tables;                // Its precision is also that of the output.
 
-  std::vector<std::string> data;      // The systems to learn from and to measure errors on.
-  bool structures = false;            // Whether `data` is only where dynamics start.
-  std::optional<double> temperature;  // The temperature of those dynamics, in K.
+  std::vector<std::string> data;     // The systems to learn from and to measure errors on.
+  bool structures = false;           // Whether `data` is only where dynamics start.
+  std::vector<double> temperatures;  // The temperatures of those dynamics, in K.
 
   std::optional<Plan> plan;                     // Empty for tables alone, or for a search.
   std::shared_ptr<train::LabelSource> teacher;  // Null for the plan's, or else the input.
   bool allow_large_error = false;  // Whether a result with no budget is written however bad it is.
 
   BudgetOptions budget;
-  bool retrain = false;              // Whether a search also trains students.
+  bool properties = false;  // Whether the evidence has the properties of the first frame's crystal.
+  bool retrain = false;     // Whether a search also trains students.
   std::optional<double> time_limit;  // The time for a search, in seconds.
 
-  int threads = 0;      // Zero means default_thread_count().
-  bool on_gpu = false;  // Whether training runs on a GPU.
-  RunControl control;   // The driver fills in its `gpu` and its `job`.
+  std::vector<std::string> command;  // The words that asked for the task, for its report.
+  int threads = 0;                   // Zero means default_thread_count().
+  bool on_gpu = false;               // Whether training runs on a GPU.
+  RunControl control;                // The driver fills in its `gpu` and its `job`.
 
   bool searches() const { return task == Task::compress && budget.max_force_error; }
+  bool makes_guard() const { return searches() || (plan && plan->guard_reach); }
   bool recipe_trains() const { return plan && plan->trains(); }
 };
 

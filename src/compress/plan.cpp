@@ -27,7 +27,7 @@ const std::map<std::string, std::unique_ptr<Configured> (*)(Section&)>& makers()
 }
 
 std::vector<std::string> algorithm_names() {
-  std::vector<std::string> names = {"cast", "tabulate"};
+  std::vector<std::string> names = {"cast", "guard", "tabulate"};
   for (const auto& entry : makers()) names.push_back(entry.first);
   return names;
 }
@@ -48,16 +48,21 @@ std::unique_ptr<Algorithm> read_tabulate(Section& config) {
   return make_tabulate(options);
 }
 
-std::shared_ptr<const Algorithm> read_algorithm(const train::Json& entry, const std::string& path,
-                                                const Recipe& custom) {
+// The guard is no Algorithm, since it needs the original and has to come after all the others.
+void read_algorithm(const train::Json& entry, const std::string& path, const Recipe& custom,
+                    Plan& plan) {
   const train::Json given = entry.is_string() ? train::Json{{"name", entry}} : entry;
   train::Json resolved;
   Section config(given, resolved, path);
-  if (!custom.empty() && config.text({"name"}) == "custom")
-    return custom.at(config.count({"index"}, {0, static_cast<double>(custom.size() - 1)}));
+  if (!custom.empty() && config.text({"name"}) == "custom") {
+    const std::size_t index = config.count({"index"}, {0, static_cast<double>(custom.size() - 1)});
+    return plan.recipe.push_back(custom.at(index));
+  }
   const std::string name = config.choice({"name"}, algorithm_names());
   std::unique_ptr<Algorithm> algorithm;
-  if (name == "cast") {
+  if (name == "guard") {
+    plan.guard_reach = config.number({"reach"}, {0.1, 10}, 1.0);
+  } else if (name == "cast") {
     algorithm = make_cast(read_precision(config));
   } else if (name == "tabulate") {
     algorithm = read_tabulate(config);
@@ -69,7 +74,7 @@ std::shared_ptr<const Algorithm> read_algorithm(const train::Json& entry, const 
     algorithm = std::move(configured);
   }
   config.finish();
-  return algorithm;
+  if (algorithm) plan.recipe.push_back(std::move(algorithm));
 }
 
 void read_schedule(Section section, Plan& plan) {
@@ -99,7 +104,7 @@ Plan parse_plan(std::string_view text, bool yaml, const Recipe& custom) {
   if (entries.size() > max_algorithms)
     fail("its {} algorithms are past the limit of {}", entries.size(), max_algorithms);
   for (std::size_t i = 0; i < entries.size(); ++i)
-    plan.recipe.push_back(read_algorithm(entries[i], fmt::format("algorithms[{}]", i), custom));
+    read_algorithm(entries[i], fmt::format("algorithms[{}]", i), custom, plan);
   if (top.has({"training"})) read_schedule(top.section({"training"}), plan);
   const std::string target =
       top.choice({"target"}, {target_names.begin(), target_names.end()}, "native");

@@ -13,6 +13,8 @@ struct Plan {
   Recipe recipe;
   std::optional<Schedule> schedule;  // Empty where the recipe has no "training".
   bool own_labels = false;           // Whether `compress` trains on the data's labels.
+  // The reach of the guard that `compress` gives the result. It is empty for no guard.
+  std::optional<double> guard_reach;
   Target target = Target::native;
   std::filesystem::path export_path;  // For `train`. Empty for no export.
   std::optional<std::size_t> export_max_atoms;

@@ -32,9 +32,7 @@ std::string script_without_paths(const std::string& text) {
   }
 }
 
-}  // namespace
-
-Model without_paths(Model model) {
+Model own_part_without_paths(Model model) {
   model.training_script = script_without_paths(model.training_script);
   for (Step& step : model.history) {
     if (step.algorithm != "search" && step.algorithm != "distil") continue;
@@ -46,6 +44,12 @@ Model without_paths(Model model) {
     if (changed) step.config = formats::to_text(config);
   }
   return model;
+}
+
+}  // namespace
+
+Model without_paths(Model model) {
+  return with_original_changed(std::move(model), own_part_without_paths);
 }
 
 }  // namespace dpsinter

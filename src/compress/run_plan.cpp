@@ -35,10 +35,11 @@ Callbacks callbacks_of(const Plan& plan) {
   return all;
 }
 
-std::unique_ptr<Calibration> calibration_of(const PlanInputs& inputs) {
+std::unique_ptr<Calibration> calibration_of(const Plan& plan, const PlanInputs& inputs) {
   if (inputs.systems.empty()) return nullptr;
-  return std::make_unique<Calibration>(inputs.systems, inputs.teacher, inputs.threads,
-                                       inputs.squeezed);
+  return std::make_unique<Calibration>(
+      inputs.systems, inputs.teacher, inputs.threads, inputs.squeezed,
+      plan.guard_reach ? Calibration::Dimers::left_out : Calibration::Dimers::learnt);
 }
 
 Model apply_and_warn(const Plan& plan, Model model, const AlgorithmContext& context) {
@@ -69,7 +70,7 @@ Model finished(const Plan& plan, Model model, const PlanInputs& inputs) {
 
 Model converted(const Plan& plan, Model model, const train::State* checkpoint,
                 const PlanInputs& inputs) {
-  const auto calibration = calibration_of(inputs);
+  const auto calibration = calibration_of(plan, inputs);
   const AlgorithmContext context{inputs.threads, calibration.get(), plan.target};
   return convert_recipe(plan.recipe, std::move(model), checkpoint, context);
 }
@@ -175,7 +176,7 @@ std::shared_ptr<train::LabelSource> teacher_for(const Plan& plan, const Model& m
 Model run_plan(const Plan& plan, Model model, const PlanInputs& inputs) {
   PlanInputs own = inputs;
   own.teacher = teacher_for(plan, model, inputs);
-  const auto calibration = calibration_of(own);
+  const auto calibration = calibration_of(plan, own);
   const AlgorithmContext context{own.threads, calibration.get(), plan.target};
   if (plan.trains() && !calibration) fail("the recipe trains, so it needs frames; add --data");
   model = apply_and_warn(plan, std::move(model), context);
@@ -193,6 +194,7 @@ Model run_plan(const Plan& plan, Model model, const PlanInputs& inputs) {
 
 Model deploy(const Plan& plan, Model model, const train::State* checkpoint,
              const PlanInputs& inputs) {
+  refuse_guard(model, "a recipe");
   model = converted(plan, std::move(model), checkpoint, inputs);
   if (plan.target == Target::ascend) {
     Exported mixed = try_export(std::move(model), inputs.systems,
@@ -210,6 +212,7 @@ void attach(const TrainingRecipe& recipe, bool allow_large_error, train::Job& jo
   const bool restarts = job.start.way == train::Start::Way::restart;
   if (plan.schedule)
     log_warning("the recipe's \"training\" is for compress; {} sets this run", job.settings.file);
+  if (plan.guard_reach) log_warning("only compress makes a guard, so this run's result has none");
   const Objective objective = objective_of(plan, {.terms = job.settings.loss}, threads);
   if (objective.distils || !objective.penalties.empty()) job.loss = loss_for(objective);
   job.labels = objective.teacher;

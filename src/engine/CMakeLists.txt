@@ -3,10 +3,11 @@ set(cuda_sources
   cuda/frames.cpp cuda/loaded_model.cpp cuda/lone_pass.cpp cuda/net.cpp cuda/self_check.cpp)
 dpsinter_layer(engine
   SOURCES
-    engines.cpp evaluator.cpp overflow.cpp pair_geometry.cpp short_range.cpp
+    engines.cpp evaluator.cpp guard_sweeps.cpp overflow.cpp pair_geometry.cpp short_range.cpp
     cpu/batch_pass.cpp cpu/cpu_engine.cpp cpu/descriptor.cpp cpu/engine_pass.cpp cpu/fitting_net.cpp
     cpu/force_sums.cpp cpu/kernels.cpp cpu/packed_embedding.cpp cpu/packed_function.cpp
     cpu/packed_model.cpp cpu/packed_table.cpp cpu/packed_weights.cpp cpu/work_plan.cpp
+    cpu/novelty_score.cpp cpu/sweeper.cpp
     cpu/blocks/attention.cpp cpu/blocks/attention_layer.cpp cpu/blocks/fixed_features.cpp
     cpu/blocks/radial.cpp cpu/blocks/radial_sum.cpp cpu/blocks/three_body.cpp
     ${cuda_sources} cuda/load.cpp

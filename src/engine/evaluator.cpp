@@ -34,7 +34,14 @@ void require_finite(std::string_view what, const std::vector<double>& values,
 
 }  // namespace
 
+std::string GuardUse::describe() const {
+  return fmt::format("{:.3g}% of the atom-steps needed the original ({} of {})", 100 * share(),
+                     on_original, atoms);
+}
+
 Evaluator::~Evaluator() {
+  if (!prefix_.empty() && model_->guard && guard_use_.atoms > 0)
+    log_info("{}{}", prefix_, guard_use_.describe());
   if (!reports_overflow_ || overflow_.overflowed_atoms == 0) return;
   log_warning("{}{}", prefix_, describe_overflow(overflow_, *model_));
 }
@@ -94,6 +101,7 @@ void Evaluator::compute(const Frame& frame, NeighborSearch& search, Result& resu
   result.atomic_energy.assign(atoms, 0);
   result.atomic_virial.assign(request.atomic_virial ? 9 * atoms : 0, 0);
   result.descriptor.assign(request.descriptor ? model_->descriptor_size() * atoms : 0, 0);
+  result.guard_weights.assign(model_->guard ? atoms : 0, 0);
   result.overflowed_atoms = 0;
   profile_[Stage::totals] += clock.lap();
   run({frame, search, fparam_, aparam_, request, overflow_.needed_sel}, result);
@@ -102,7 +110,11 @@ void Evaluator::compute(const Frame& frame, NeighborSearch& search, Result& resu
   require_finite("an energy", result.atomic_energy, 1);
   require_finite("a force", result.forces, 3);
   result.energy = accurate_sum(result.atomic_energy);
-  count_overflow(result.overflowed_atoms, builds ? search.centres().size() : frame.real_atoms());
+  const std::size_t centres = builds ? search.centres().size() : frame.real_atoms();
+  count_overflow(result.overflowed_atoms, centres);
+  result.atoms_on_original =
+      std::ranges::count_if(result.guard_weights, [](double weight) { return weight > 0; });
+  guard_use_ += {centres, result.atoms_on_original};
   profile_[Stage::totals] += clock.lap();
 }
 

@@ -30,9 +30,30 @@ struct Result {
   std::vector<double> atomic_energy;  // [atom]
   std::vector<double> atomic_virial;  // [atom][3][3], on request
   std::vector<double> descriptor;     // [atom][descriptor_size], on request
+  // Each atom's weight is the share of its energy that came from a guard's original. The list is
+  // empty for a model with no guard.
+  std::vector<double> guard_weights;
+  std::size_t atoms_on_original = 0;  // Those whose weight is above zero.
   std::size_t overflowed_atoms = 0;   // Those with more neighbours of a type than `sel`.
 
   bool operator==(const Result&) const = default;
+};
+
+// An atom counts once for each frame.
+struct GuardUse {
+  std::size_t atoms = 0;
+  std::size_t on_original = 0;
+
+  double share() const {
+    return atoms == 0 ? 0 : static_cast<double>(on_original) / static_cast<double>(atoms);
+  }
+  GuardUse& operator+=(const GuardUse& other) {
+    atoms += other.atoms;
+    on_original += other.on_original;
+    return *this;
+  }
+  // Returns a sentence with the share and the counts.
+  std::string describe() const;
 };
 
 // How an evaluator computes, for reports.
@@ -70,7 +91,10 @@ class Evaluator {
   void silence_overflow_warning() { reports_overflow_ = false; }
   // The tally of the frames since the last call, or since the start. A new one then begins.
   Overflow take_overflow();
-  // The warnings start with this, such as the model's path.
+  // This is the tally of all frames so far.
+  const GuardUse& guard_use() const { return guard_use_; }
+  // The warnings start with this, such as the model's path. An evaluator with a name and a guard
+  // also logs its guard_use() at its end.
   void set_name(const std::string& name) { prefix_ = name + ": "; }
 
  protected:
@@ -104,6 +128,7 @@ class Evaluator {
   std::vector<double> aparam_;
   std::string prefix_;
   Overflow overflow_;
+  GuardUse guard_use_;
   Profile profile_;
   bool reports_overflow_ = true;
   bool warned_of_overflow_ = false;

@@ -9,9 +9,9 @@ namespace dpsinter {
 
 // These are the stages of a step, in their order. The net and the descriptor run in both
 // directions.
-enum class Stage { search, edges, encoder, descriptor, net, forces, totals };
-inline constexpr std::array<std::string_view, 7> stage_names = {
-    "search", "edges", "encoder", "descriptor", "net", "forces", "totals"};
+enum class Stage { search, edges, encoder, descriptor, guard, net, forces, totals };
+inline constexpr std::array<std::string_view, 8> stage_names = {
+    "search", "edges", "encoder", "descriptor", "guard", "net", "forces", "totals"};
 
 // The figures are totals over every call and every thread so far. An engine leaves those that it
 // does not measure at zero.
@@ -27,6 +27,7 @@ struct Profile {
   Profile& operator+=(const Profile& other) {
     for (std::size_t i = 0; i < seconds.size(); ++i) seconds[i] += other.seconds[i];
     net_operations += other.net_operations;
+    net_bytes += other.net_bytes;
     return *this;
   }
 };

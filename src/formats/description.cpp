@@ -90,7 +90,9 @@ Fields describe_block(const Block& block) {
 }
 
 Fields describe_fitting(const Model& model) {
-  const Network& network = model.energy().nets.front();
+  // A guarded model has a net of one layer for each element that it leaves to its original.
+  const Network& network = *std::ranges::max_element(
+      model.energy().nets, {}, [](const Network& net) { return net.layers.size(); });
   Fields json = describe_network(network, network.layers.size() - 1);
   const Layer& first = network.layers.front();
   if (first.weight.dtype < model.precision()) json["weights"] = name_of(first.weight.dtype);
@@ -104,6 +106,19 @@ Fields describe_fitting(const Model& model) {
                {"numb_aparam", model.aparam.size()},
                {"atom_ener", std::ranges::count(model.energy().subtracts_vacuum, true) > 0}});
   if (!model.fparam.defaults.empty()) json["default_fparam"] = model.fparam.defaults;
+  return json;
+}
+
+Fields describe_guard(const Guard& guard) {
+  const Model& original = *guard.original;
+  Fields json = {{"reduced_types", Fields::array()}};
+  for (std::size_t type = 0; type < original.ntypes; ++type) {
+    if (!guard.regions[type].known()) continue;
+    json["reduced_types"].push_back(original.type_map.empty() ? Fields(type)
+                                                              : Fields(original.type_map[type]));
+  }
+  for (const Block& block : original.blocks) json["original_channels"].push_back(block.channels);
+  json["original_neuron"] = describe_fitting(original)["neuron"];
   return json;
 }
 
@@ -143,6 +158,7 @@ std::string description_of(const ModelFile& file) {
                           {"table_start", table->start},
                           {"table_intervals", table->intervals()}};
   }
+  if (model.guard) all["guard"] = describe_guard(*model.guard);
   for (const Step& step : model.history) {
     all["history"].push_back(
         {{"algorithm", step.algorithm}, {"config", Fields::parse(step.config)}});

@@ -62,6 +62,8 @@ Conversion transfer_file(const std::filesystem::path& old, const std::filesystem
                          std::filesystem::path output) {
   const ModelFile from = open_model(old);
   const ModelFile into = open_model(raw);
+  with_context(old.string(), [&] { refuse_guard(from.model, "a transfer"); });
+  with_context(raw.string(), [&] { refuse_guard(into.model, "a transfer"); });
   const std::string raw_bytes =
       into.format == "tensorflow" ? read_file(raw, model_limits::file_bytes) : "";
   const bool graph =

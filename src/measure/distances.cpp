@@ -31,15 +31,25 @@ Frame dimer(const Frame& first, const Frame& second, double distance) {
 
 }  // namespace
 
+std::vector<double> least_distances(const std::vector<System>& systems, std::size_t ntypes,
+                                    double range) {
+  std::vector<double> least(ntypes * ntypes, HUGE_VAL);
+  for (const System& system : systems) {
+    for (const Frame& frame : system.frames) {
+      for_each_pair(frame, range, ntypes,
+                    [&](std::size_t pair, double r2) { least[pair] = std::min(least[pair], r2); });
+    }
+  }
+  for (double& value : least) value = std::min(std::sqrt(value), range);
+  return least;
+}
+
 std::vector<DimerScan> scan_dimers(const std::vector<System>& systems, std::size_t ntypes,
                                    double rcut, std::size_t points) {
-  const double unseen = rcut * rcut;
-  std::vector<double> least(ntypes * ntypes, unseen);
+  const std::vector<double> least = least_distances(systems, ntypes, rcut);
   std::vector<Frame> alone(ntypes);  // The first atom of each type, with its parameters.
   for (const System& system : systems) {
     for (const Frame& frame : system.frames) {
-      for_each_pair(frame, rcut, ntypes,
-                    [&](std::size_t pair, double r2) { least[pair] = std::min(least[pair], r2); });
       for (std::size_t atom = 0; atom < frame.size(); ++atom) {
         const int type = frame.types[atom];
         if (type == virtual_type || alone[type].size() > 0) continue;
@@ -56,9 +66,9 @@ std::vector<DimerScan> scan_dimers(const std::vector<System>& systems, std::size
   for (std::size_t a = 0; a < ntypes; ++a) {
     for (std::size_t b = a; b < ntypes; ++b) {
       if (alone[a].size() == 0 || alone[b].size() == 0) continue;
-      DimerScan scan{a, b, least[a * ntypes + b] < unseen, {}};
+      DimerScan scan{a, b, least[a * ntypes + b] < rcut, {}};
       const double start =
-          0.7 * std::sqrt(scan.seen ? least[a * ntypes + b] : std::max(nearest(a), nearest(b)));
+          0.7 * (scan.seen ? least[a * ntypes + b] : std::max(nearest(a), nearest(b)));
       for (std::size_t i = 0; i < points; ++i) {
         const double along = static_cast<double>(i) / static_cast<double>(points);
         scan.frames.push_back(dimer(alone[a], alone[b], start * std::pow(rcut / start, along)));

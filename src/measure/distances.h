@@ -7,6 +7,11 @@
 
 namespace dpsinter {
 
+// Returns the shortest distance between each two types, as [type][type], or `range` if that is
+// less.
+std::vector<double> least_distances(const std::vector<System>& systems, std::size_t ntypes,
+                                    double range);
+
 // Two atoms alone, at distances from 0.7 of the shortest that was seen up to the cutoff.
 struct DimerScan {
   std::size_t first;

@@ -45,6 +45,9 @@ struct Errors {
 
 Labels as_labels(const Result& result);
 
+// This is one eV/Å³.
+inline constexpr double gigapascals = 160.21766;
+
 // -virial / volume, in eV/Å³. Empty unless the cell is periodic and has a volume.
 std::vector<double> stress_of(const Cell& cell, std::span<const double> virial);
 

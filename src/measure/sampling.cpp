@@ -14,6 +14,7 @@ namespace dpsinter {
 namespace {
 
 constexpr std::size_t most_starts = 32;
+constexpr std::size_t most_temperatures = 16;
 constexpr std::size_t least_moving_atoms = 32;
 constexpr std::size_t warming_steps = 100;
 constexpr std::size_t steps_between_frames = 25;
@@ -81,23 +82,28 @@ System Sampling::sample(const Systems& from, std::size_t atoms, std::uint64_t se
   constexpr std::array<std::array<double, 2>, 4> heat_and_stretch = {
       {{1, 1}, {1.3, 1}, {1, 1.02}, {1.3, 0.98}}};
   const std::vector<const Frame*> starts = shuffled_frames(from);
-  const std::size_t least_runs = std::max<std::size_t>(std::min(starts.size(), most_starts), 4);
+  const std::size_t least_runs =
+      std::max<std::size_t>(std::min(starts.size(), most_starts), 4) * temperatures.size();
   System system{is_sampled(from[0]) ? from[0].name : sampled_prefix + from[0].name,
                 from[0].type_map};
   Random random({seed});
   Progress progress("sampling", atoms);
-  for (std::size_t run = 0, found = 0, failures = 0; found < atoms || run < least_runs; ++run) {
+  std::vector<std::size_t> failures(temperatures.size());
+  for (std::size_t run = 0, found = 0; found < atoms || run < least_runs; ++run) {
     if (poll) poll();
-    const Frame start = roomy(*starts[run % starts.size()]);
-    const auto [heat, stretch] = heat_and_stretch[(run + run / std::lcm(starts.size(), 4U)) % 4];
+    const double temperature = temperatures[run % temperatures.size()];
+    const std::size_t turn = run / temperatures.size();
+    const Frame start = roomy(*starts[turn % starts.size()]);
+    const auto [heat, stretch] = heat_and_stretch[(turn + turn / std::lcm(starts.size(), 4U)) % 4];
     const std::size_t size = std::max<std::size_t>(start.real_atoms(), 1);
     const std::size_t share = std::min(atoms / least_runs, std::max<std::size_t>(atoms / 200, 900));
     const std::size_t count = std::clamp<std::size_t>((share + size - 1) / size, 1, 40);
     const std::vector<Frame> frames = run_from(
         {field, disturbed(start, 0, stretch, 0), masses, heat * temperature, random.next()}, count);
     if (collapses != nullptr && frames.size() < count) ++*collapses;
-    failures = frames.empty() ? failures + 1 : 0;
-    if (failures == 8) {
+    std::size_t& in_a_row = failures[run % temperatures.size()];
+    in_a_row = frames.empty() ? in_a_row + 1 : 0;
+    if (in_a_row == 8) {
       fail("{}: the model's own dynamics collapse at {:g} K; give a lower --temperature, or frames",
            from[0].name, temperature);
     }
@@ -119,7 +125,7 @@ System Sampling::squeeze(const Systems& from, std::size_t atoms) const {
   for (std::size_t run = 0, found = 0; found < atoms; ++run) {
     const Frame start = roomy(*starts[run % starts.size()]);
     const std::vector<Frame> frames =
-        squeezed_frames(polled, start, masses, rcut, temperature, run);
+        squeezed_frames(polled, start, masses, rcut, temperature(), run);
     system.frames.insert(system.frames.end(), frames.begin(), frames.end());
     const std::size_t size =
         std::max<std::size_t>(frames.size(), 1) * std::max<std::size_t>(start.real_atoms(), 1);
@@ -133,22 +139,27 @@ System Sampling::squeeze(const Systems& from, std::size_t atoms) const {
   return system;
 }
 
-double sampling_temperature(std::optional<double> given, const ForceField& field,
-                            const Systems& systems) {
-  if (!given) return implied_temperature(field, systems);
-  if (!(*given >= 1 && *given <= 1e6)) fail("the temperature is {} K, expected 1 to 1e6", *given);
-  return *given;
+std::vector<double> sampling_temperatures(std::vector<double> given, const ForceField& field,
+                                          const Systems& systems) {
+  if (given.empty()) return {implied_temperature(field, systems)};
+  if (given.size() > most_temperatures)
+    fail("{} temperatures are past the limit of {}", given.size(), most_temperatures);
+  for (const double value : given) {
+    if (!(value >= 1 && value <= 1e6)) fail("the temperature is {} K, expected 1 to 1e6", value);
+  }
+  std::ranges::sort(given);
+  return given;
 }
 
 Sampling sampling_with(const std::shared_ptr<const Model>& model, const Systems& systems,
-                       std::optional<double> temperature, int threads) {
+                       const std::vector<double>& temperatures, int threads) {
   const std::shared_ptr<Evaluator> evaluator =
       make_evaluator(model, {.precision = DType::float32, .threads = threads});
   const ForceField field = [evaluator](const Frame& frame) {
     return as_labels(evaluator->compute(frame));
   };
   return {field, masses_of(model->type_map, model->ntypes),
-          sampling_temperature(temperature, field, systems), model->rcut()};
+          sampling_temperatures(temperatures, field, systems), model->rcut()};
 }
 
 }  // namespace dpsinter

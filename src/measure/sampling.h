@@ -1,8 +1,6 @@
 // Making new frames from given ones, by short runs of dynamics.
 #pragma once
 
-#include <optional>
-
 #include "engine/evaluator.h"
 #include "measure/dynamics.h"
 #include "measure/subsets.h"
@@ -26,26 +24,28 @@ bool is_sampled(const System& system);
 struct Sampling {
   ForceField field;
   std::vector<double> masses;
-  double temperature;  // In K.
-  double rcut;         // Only atoms within this distance, in Å, are squeezed together.
+  std::vector<double> temperatures;  // In K, and in rising order.
+  double rcut;  // Only atoms within this distance, in Å, are squeezed together.
   // This is called now and then, and may throw.
   std::function<void()> poll;
 
+  // Returns the highest, at which atoms come closest and a model is hardest to follow.
+  double temperature() const { return temperatures.back(); }
   // Returns frames of about this many atoms, from independent runs that start at the given frames
-  // in turn: at the temperature and 30% above it, and in the cell as it is and strained by 2%.
+  // in turn: at each temperature and 30% above it, and in the cell as it is and strained by 2%.
   System sample(const Systems& from, std::size_t atoms, std::uint64_t seed,
                 std::size_t* collapses = nullptr) const;
   // Returns frames of up to about this many atoms, in which pairs of atoms are drawn together.
   System squeeze(const Systems& from, std::size_t atoms) const;
 };
 
-// Returns the temperature that is given, or else the one that the size of the systems' forces
+// Returns the temperatures that are given, or else the one that the size of the systems' forces
 // implies. That is at least 300 K, since a relaxed structure implies none.
-double sampling_temperature(std::optional<double> given, const ForceField& field,
-                            const Systems& systems);
+std::vector<double> sampling_temperatures(std::vector<double> given, const ForceField& field,
+                                          const Systems& systems);
 
 // The model drives the dynamics, in float32.
 Sampling sampling_with(const std::shared_ptr<const Model>& model, const Systems& systems,
-                       std::optional<double> temperature, int threads);
+                       const std::vector<double>& temperatures, int threads);
 
 }  // namespace dpsinter

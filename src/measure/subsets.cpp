@@ -20,6 +20,26 @@ std::size_t count_atoms(const Systems& systems) {
   return count;
 }
 
+std::set<int> types_in(const Frame& frame) {
+  std::set<int> types(frame.types.begin(), frame.types.end());
+  types.erase(virtual_type);
+  return types;
+}
+
+const Frame& typical_frame(const Systems& systems) {
+  const auto merit = [](const Frame& frame) {
+    return std::pair(types_in(frame).size(),
+                     -std::abs(std::log(static_cast<double>(frame.size()) / 200)));
+  };
+  const Frame* best = &systems[0].frames[0];
+  for (const System& system : systems) {
+    for (const Frame& frame : system.frames) {
+      if (merit(frame) > merit(*best)) best = &frame;
+    }
+  }
+  return *best;
+}
+
 Systems thinned(const Systems& systems, std::size_t atoms) {
   const std::size_t all = std::max(count_atoms(systems), atoms);
   Systems kept;

@@ -10,6 +10,7 @@
 
 #include "core/array.h"
 #include "model/block.h"
+#include "model/guard.h"
 #include "model/head.h"
 
 namespace dpsinter {
@@ -78,6 +79,8 @@ struct Model {
   // each block applies its `sel`. PyTorch's models do so.
   std::optional<std::size_t> max_neighbors;
 
+  std::optional<Guard> guard;
+
   // Hints, which no result depends on.
   std::optional<double> min_neighbor_distance;  // In the training data.
   std::string training_script;
@@ -116,7 +119,8 @@ enum class Role {
 };
 
 // Visits every array under its stable name, such as "fitting.0.layer.1.weight". A name depends only
-// on the array's place in the model. Empty arrays are left out unless `with_empty` is set.
+// on the array's place in the model. Empty arrays are left out unless `with_empty` is set. Those of
+// a guard and its original are always left out.
 void for_each_array(Model& model,
                     const std::function<void(const std::string&, Role, Array&)>& visit,
                     bool with_empty = false);

@@ -75,6 +75,32 @@ Head select_head(const Head& old, Types kept) {
   return head;
 }
 
+Guard select_guard(const Guard& old, Types kept) {
+  Guard guard{.closest = take(take(old.closest, kept), kept, 1),
+              .original = std::make_shared<const Model>(select_types(*old.original, kept))};
+  for (const std::size_t type : kept) guard.regions.push_back(old.regions[type]);
+  return guard;
+}
+
+// Neighbours of the types that are not `known` come to add nothing, or to count as empty slots
+// where all types share the slots.
+void ignore_other_neighbors(const Block& whole, const std::vector<bool>& known, Block& block) {
+  block.sel = whole.sel;
+  for (std::size_t index = 0; index < block.pairs.size(); ++index) {
+    if (known[index / block.ntypes] && known[index % block.ntypes]) continue;
+    TypePair& pair = block.pairs[index];
+    if (block.pooled()) {
+      pair.exclusion = Exclusion::hidden;
+    } else {
+      pair.embedding.reset();
+    }
+  }
+}
+
+Network net_of_zeros(std::size_t inputs, DType dtype) {
+  return {{{.weight = {{inputs, 1}, std::vector<double>(inputs), dtype}, .bias = {{1}, {0}}}}};
+}
+
 }  // namespace
 
 Model select_types(const Model& model, Types kept) {
@@ -92,7 +118,53 @@ Model select_types(const Model& model, Types kept) {
     table->coefficients = take(take(table->coefficients, kept), kept, 1);
     table->bias = take(table->bias, kept);
   }
+  if (model.guard) result.guard = select_guard(*model.guard, kept);
   return result;
+}
+
+void copy_tables(const Model& model, Types kept, Model& selected) {
+  for (std::size_t b = 0; b < model.blocks.size(); ++b) {
+    for (std::size_t index = 0; index < selected.blocks[b].pairs.size(); ++index) {
+      selected.blocks[b].pairs[index].table =
+          model.blocks[b].pair(kept[index / kept.size()], kept[index % kept.size()]).table;
+    }
+  }
+}
+
+Model restore_types(Model guarded, Types kept, std::shared_ptr<const Model> whole) {
+  const Guard narrow = std::exchange(guarded.guard, std::nullopt).value();
+  const std::size_t ntypes = whole->ntypes;
+  // Each new type starts as a copy of the first, which gives it arrays of the right shapes.
+  std::vector<std::size_t> source(ntypes);
+  std::vector<bool> known(ntypes);
+  for (std::size_t i = 0; i < kept.size(); ++i) {
+    source[kept[i]] = i;
+    known[kept[i]] = true;
+  }
+  Model model = select_types(guarded, source);
+  model.type_map = whole->type_map;
+  for (std::size_t b = 0; b < model.blocks.size(); ++b)
+    ignore_other_neighbors(whole->blocks[b], known, model.blocks[b]);
+
+  Guard guard{.regions = std::vector<Guard::Region>(ntypes),
+              .closest = {{ntypes, ntypes}, std::vector<double>(ntypes * ntypes, model.rcut())},
+              .original = std::move(whole)};
+  for (std::size_t i = 0; i < kept.size() * kept.size(); ++i) {
+    const std::size_t pair = kept[i / kept.size()] * ntypes + kept[i % kept.size()];
+    guard.closest.values[pair] = narrow.closest[i];
+    for (std::size_t b = 0; b < model.blocks.size(); ++b)
+      model.blocks[b].pairs[pair].table = guarded.blocks[b].pairs[i].table;
+  }
+  Head& head = model.energy();
+  for (std::size_t type = 0; type < ntypes; ++type) {
+    if (known[type]) {
+      guard.regions[type] = narrow.regions[source[type]];
+    } else if (!head.shares_net()) {
+      head.nets[type] = net_of_zeros(model.input_size(), guarded.precision());
+    }
+  }
+  model.guard = std::move(guard);
+  return model;
 }
 
 std::vector<std::size_t> types_named(const Model& model, const std::vector<std::string>& names) {

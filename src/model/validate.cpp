@@ -143,6 +143,7 @@ void validate(const Model& model) {
     fail("the model's {} values are past the limit of {}", total, model_limits::values);
   }
   for (const Block& block : model.blocks) validate_tables(block);
+  if (model.guard) with_context("its guard", [&] { validate_guard(model); });
 }
 
 Model with_names(Model model, const std::vector<std::string>& names) {
@@ -150,7 +151,10 @@ Model with_names(Model model, const std::vector<std::string>& names) {
   if (!model.type_map.empty() && model.type_map != names) {
     fail("its types already have the names {}", fmt::join(model.type_map, " "));
   }
-  model.type_map = names;
+  model = with_original_changed(std::move(model), [&](Model part) {
+    part.type_map = names;
+    return part;
+  });
   validate(model);
   return model;
 }

@@ -61,14 +61,14 @@ std::size_t extra_atoms_for(std::size_t steps) {
 }
 
 Sampling sampling_with(LabelSource& teacher, const Model& student, const Systems& systems,
-                       std::optional<double> temperature) {
+                       const std::vector<double>& temperatures) {
   const ForceField field = [&teacher, names = student.type_map](const Frame& frame) {
     System one{"a sampled frame", names, {frame}};
     teacher.label(one);
     return one.frames[0].labels;
   };
   return {field, masses_of(student.type_map, student.ntypes),
-          sampling_temperature(temperature, field, systems), squeezing_reach};
+          sampling_temperatures(temperatures, field, systems), squeezing_reach};
 }
 
 Lessons::Lessons(const Systems& data, const Model& student, LabelSource* teacher, System squeezed)

@@ -15,7 +15,7 @@ std::size_t extra_atoms_for(std::size_t steps);
 
 // The teacher drives the dynamics, and the result refers to it. Only the student's types are used.
 Sampling sampling_with(LabelSource& teacher, const Model& student, const Systems& systems,
-                       std::optional<double> temperature);
+                       const std::vector<double>& temperatures);
 
 // A batch depends only on these numbers, so a restart draws the same ones with no saved state.
 struct BatchKey {

@@ -221,7 +221,8 @@ class Starter {
     }
     const fs::path path = find_model(start_.file);
     const ModelFile file = open_model(path);
-    checkpoint.model = file.model;
+    checkpoint.model =
+        with_context(path.string(), [&] { return take_part(file.model, start_.part, "training"); });
     if (start_.way != Start::Way::restart) return;
     if (file.format == dps_checkpoint_format) {
       checkpoint = read_checkpoint(path);

@@ -62,7 +62,7 @@ class Trainer {
   System squeezed_for(const Checkpoint& state) const {
     if (!job_.labels || state.step >= settings_.steps) return {};
     const Systems& systems = data_.training.systems;
-    return sampling_with(*job_.labels, state.model, systems, std::nullopt)
+    return sampling_with(*job_.labels, state.model, systems, {})
         .squeeze(systems, extra_atoms_for(settings_.steps));
   }
 

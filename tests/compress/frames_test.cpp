@@ -106,7 +106,7 @@ TEST(SearchFrames, SqueezedOnesHavePairsThatFreeRunsDoNot) {
   const auto model = share(load_model(example / "model.pb"));
   Systems systems = read_systems_for(*model, {(example / "data").string()});
   systems[0].frames.resize(1);
-  const Sampling sampling = sampling_with(model, systems, 300, 1);
+  const Sampling sampling = sampling_with(model, systems, {300}, 1);
   const auto shortest = [&](const System& system) {
     return scan_dimers({system}, 1, model->rcut(), 2).at(0).frames.at(0).positions[1][0] / 0.7;
   };

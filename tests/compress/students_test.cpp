@@ -33,8 +33,8 @@ class StudentSearch {
   static constexpr double poll_seconds = 1e-3;
 
   StudentSearch(double force_budget, double seconds)
-      : budget_{force_budget, force_budget / 10},
-        verifier_(original_, frames_.held_out, systems_, budget_, 300, 1),
+      : budget_{force_budget, force_budget / 10, force_budget / 10},
+        verifier_(original_, frames_.held_out, systems_, budget_, sampling_, 1),
         trials(setup(seconds), frames_, verifier_) {
     trials.judge(trials.tabulated(trials.base()));
     trials.settle();
@@ -69,7 +69,7 @@ class StudentSearch {
 
   const std::shared_ptr<const Model> original_ = small_copper();
   const Systems systems_ = copper_frames(*original_);
-  const Sampling sampling_ = sampling_with(original_, systems_, 300, 1);
+  const Sampling sampling_ = sampling_with(original_, systems_, {300}, 1);
   const FrameSets frames_ = divide(systems_, false, sampling_);
   const Budget budget_;
   const Verifier verifier_;

@@ -74,7 +74,7 @@ TEST(WorkPlan, HoldsEachCentreOnceInChunksThatShrink) {
     grid.build(random_frame(model, atoms), 4);
     for (const int threads : {1, 2, 7}) {
       cpu::WorkPlan plan;
-      plan.make(grid, 20, threads);
+      plan.make(grid, grid.centres(), 20, threads);
       std::vector<int> visits(atoms);
       for (std::size_t chunk = 0; chunk < plan.chunks(); ++chunk) {
         for (const cpu::WorkPlan::Batch batch : plan.chunk(chunk)) {
@@ -107,7 +107,7 @@ TEST(WorkPlan, HasOneChunkForEachThreadIfTheAtomsAreInNoOrder) {
   const auto chunks = [&] {
     list.build(line, 4);
     cpu::WorkPlan plan;
-    plan.make(list, 20, 3);
+    plan.make(list, list.centres(), 20, 3);
     return plan.chunks();
   };
   EXPECT_GT(chunks(), 9);

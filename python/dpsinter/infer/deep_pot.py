@@ -1,6 +1,7 @@
 """A model's energies, forces and virials on NumPy arrays."""
 
 import copy
+import sys
 import weakref
 from collections.abc import Mapping
 from os import PathLike
@@ -27,9 +28,11 @@ def _refuse(absent: Mapping[str, object]) -> None:
             raise Error(f"{name} is given, but models that take it are not supported")
 
 
-def _report_overflow(native: Potential, model_file: str | PathLike[str]) -> None:
+def _report(native: Potential, model_file: str | PathLike[str]) -> None:
     if total := native.take_overflow():
         warn(f"{model_file}: {total}")
+    if use := native.take_guard_report():
+        print(f"dpsinter: {model_file}: {use}", file=sys.stderr)
 
 
 class DeepPot:
@@ -73,7 +76,7 @@ class DeepPot:
     def _adopt(self, native: Potential, model_file: str | PathLike[str]) -> None:
         self.model_file = model_file
         self._native = native
-        weakref.finalize(self, _report_overflow, native, model_file)
+        weakref.finalize(self, _report, native, model_file)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -90,8 +93,8 @@ class DeepPot:
         self.close()
 
     def close(self) -> None:
-        """Warns with the total of any overflow of `sel`, as the end of the object's life does."""
-        _report_overflow(self._native, self.model_file)
+        """Reports any overflow of `sel` and use of a guard, as the end of the object's life does."""
+        _report(self._native, self.model_file)
 
     def get_type_map(self) -> list[str]:
         """The element of each type. Empty if the model names none."""
@@ -112,6 +115,15 @@ class DeepPot:
 
     def get_dim_aparam(self) -> int:
         return self._native.dim_aparam
+
+    def has_guard(self) -> bool:
+        """Whether the model gives atoms in unfamiliar surroundings to its original."""
+        return self._native.guarded
+
+    def get_share_on_original(self) -> float:
+        """The share of the atoms in all frames so far that needed a guard's original."""
+        atoms, on_original = self._native.guard_use()
+        return on_original / max(atoms, 1)
 
     @overload
     def eval(
@@ -207,6 +219,22 @@ class DeepPot:
             output[index].reshape(-1)[:] = self._compute(frames, index, descriptor=True)[5]
         return output
 
+    def eval_guard_weights(
+        self,
+        coords: ArrayLike,
+        cells: ArrayLike | None,
+        atom_types: ArrayLike,
+        fparam: ArrayLike | None = None,
+        aparam: ArrayLike | None = None,
+        mixed_type: bool = False,
+    ) -> Floats:
+        """The original's share of each atom's energy, (nframes, natoms). It is 0 with no guard."""
+        frames = self._frames(coords, cells, atom_types, fparam, aparam, mixed_type)
+        output = np.empty(frames.types.shape)
+        for index in range(len(output)):
+            output[index] = self._compute(frames, index)[6]
+        return output
+
     def _frames(
         self,
         coords: ArrayLike,
@@ -231,7 +259,7 @@ class DeepPot:
         descriptor: bool = False,
         keep_list: bool = False,
     ) -> tuple[Any, ...]:
-        """Flat arrays: the five outputs of `eval`, and the descriptor."""
+        """Flat arrays: the five outputs of `eval`, the descriptor and the guard weights."""
         try:
             return self._native.compute(
                 np.ascontiguousarray(frames.positions[index]),

@@ -53,9 +53,9 @@ std::pair<Exported, std::filesystem::path> export_file(const ExportOptions& opti
   const std::string input = find_model(options.input);
   Model model = load_model(input);
   with_context(input, [&] {
+    model = take_part(with_names(std::move(model), options.names), options.part, "an export");
     if (options.transfers) require_untransferred(model);
     program::require_covered(model);
-    model = with_names(std::move(model), options.names);
   });
   const std::filesystem::path path =
       own_format ? dps_output(options.output) : std::filesystem::path(options.output);

@@ -8,6 +8,7 @@ namespace dpsinter {
 struct ExportOptions {
   std::string input;
   std::string output;
+  std::string part;  // This names the part of a guarded model to take.
   std::vector<std::string> data;
   std::string training_script;     // Its training systems are used where there is no `data`.
   std::vector<std::string> names;  // For the types of a model that has none.

@@ -4,15 +4,19 @@
 #include <filesystem>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "compress/report/plot.h"
 #include "compress/report/sentences.h"
+#include "compress/report/tables.h"
 
 namespace dpsinter::html {
 namespace {
 
 using enum Series::Style;
-using Row = std::vector<std::string>;
+
+// The page plots the errors along this many systems at most, those with the most frames.
+constexpr std::size_t most_plotted_systems = 8;
 
 constexpr const char* grey = "#777";
 constexpr const char* blue = "#1f6fb2";
@@ -27,11 +31,15 @@ constexpr std::string_view page_start = R"(<!doctype html>
 body { font: 15px/1.5 sans-serif; color: #222; background: white; max-width: 920px;
        margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
 svg { max-width: 100%; height: auto }
-table { border-collapse: collapse }
+table { border-collapse: collapse; margin: 1em 0; display: block; overflow-x: auto;
+        overflow-wrap: normal }
+.words { overflow-wrap: anywhere }
+.words td:first-child { white-space: nowrap }
 th, td { text-align: left; padding: .25em 1.2em .25em 0; border-bottom: 1px solid #ddd }
-pre { background: #f4f4f4; padding: 1em; overflow-x: auto }
-.passed, .failed { padding: .7em 1em; background: #e6f4e6; border-left: 4px solid #2a7d2a }
+pre { background: #f4f4f4; padding: 1em; white-space: pre-wrap }
+.passed, .failed, .warning { padding: .7em 1em; background: #e6f4e6; border-left: 4px solid #2a7d2a }
 .failed { background: #fbe9e7; border-color: #c62828 }
+.warning { background: #fff4d6; border-color: #b7791f }
 </style>
 )";
 
@@ -39,11 +47,12 @@ std::string element(std::string_view tag, std::string_view text) {
   return fmt::format("<{0}>{1}</{0}>\n", tag, escaped(text));
 }
 
-std::string table_of(const std::vector<Row>& rows) {
-  std::string html = "<table>";
-  for (const Row& row : rows) {
+// The first `headings` rows are headings. A table with none holds long words, which may break.
+std::string table_of(const Table& rows, std::size_t headings = 1) {
+  std::string html = headings > 0 ? "<table>" : "<table class=\"words\">";
+  for (std::size_t row = 0; row < rows.size(); ++row) {
     html += "<tr>";
-    for (const std::string& cell : row) html += element(&row == rows.data() ? "th" : "td", cell);
+    for (const std::string& cell : rows[row]) html += element(row < headings ? "th" : "td", cell);
     html += "</tr>";
   }
   return html + "</table>\n";
@@ -56,7 +65,9 @@ std::string verdict_section(const Report& report, const Verification& verificati
                       escaped(passed ? "Every check passed." : report.failure));
   if (!verification.findings) return html;
   const search::Findings& findings = *verification.findings;
-  std::vector<Row> rows = {{"check", "found", "limit", "unit", ""}};
+  for (const std::string& warning : findings.warnings)
+    html += fmt::format("<p class=\"warning\">{}</p>\n", escaped(warning));
+  Table rows = {{"check", "found", "limit", "unit", ""}};
   for (const search::Check& check : findings.checks) {
     rows.push_back({std::string(check.name()), figure(check.value), figure(check.limit),
                     std::string(check.unit()), check.passed() ? "passed" : "FAILED"});
@@ -104,7 +115,7 @@ std::string parity_plot(const std::string& title, const std::string& unit,
 }
 
 std::string errors_section(const search::Findings& findings) {
-  std::vector<Row> rows = {{"element", "atoms", "RMS error", "largest", "worst case"}};
+  Table rows = {{"element", "atoms", "RMS error", "largest", "worst case"}};
   for (const search::ElementErrors& entry : findings.elements) {
     const search::ElementErrors::Worst& worst = entry.worst;
     rows.push_back({entry.element, std::to_string(entry.atoms()), figure(entry.errors.rmse()),
@@ -123,6 +134,47 @@ std::string errors_section(const search::Findings& findings) {
                                      figure(errors->compressed), figure(errors->original)));
   }
   return html;
+}
+
+std::string trajectory_plots(const search::SystemErrors& system, bool guarded) {
+  const auto plot = [&](const std::string& label, const std::vector<double>& values, double factor,
+                        const char* colour) {
+    Series series{"", values.size() > 50 ? line : dots, colour, std::vector<double>(values.size())};
+    std::iota(series.x.begin(), series.x.end(), 0);
+    for (const double value : values) series.y.push_back(factor * value);
+    const Series zero{"", line, grey, {0, series.x.back()}, {0, 0}};
+    return to_svg({system.name, {"frame"}, {label}, {zero, series}});
+  };
+  return "<div>" + plot("RMS force error (meV/Å)", system.force_by_frame, 1e3, blue) +
+         (guarded ? plot("atoms on the original (%)", system.share_by_frame, 100, orange) : "") +
+         "</div>";
+}
+
+std::string systems_section(const search::Findings& findings) {
+  std::vector<search::SystemErrors> longest = findings.by_system;
+  const auto frames = [](const search::SystemErrors& system) {
+    return system.force_by_frame.size();
+  };
+  std::ranges::stable_sort(longest, std::greater(), frames);
+  longest.resize(std::min(longest.size(), most_plotted_systems));
+  std::string html = element("h2", "Systems") +
+                     table_of(errors_table("system", findings.by_system), 2) +
+                     table_of(makeup_table("system", findings.by_system));
+  for (const search::SystemErrors& system : longest) {
+    if (frames(system) > 1) html += trajectory_plots(system, findings.guarded);
+  }
+  if (findings.conditions.empty()) return html;
+  return html + element("h2", "Other conditions") + element("p", about_other_conditions(findings)) +
+         table_of(errors_table("condition", findings.conditions), 2) +
+         table_of(makeup_table("condition", findings.conditions));
+}
+
+std::string properties_section(const Properties& properties) {
+  const search::Curves frequencies = {properties.values.original.frequencies,
+                                      properties.values.compressed.frequencies};
+  return element("h2", "Crystal properties") + table_of(properties_table(properties)) +
+         (frequencies.original.empty() ? ""
+                                       : parity_plot("Phonon frequencies", "THz", frequencies));
 }
 
 std::string both_curves(const std::string& title, const std::vector<double>& across,
@@ -183,6 +235,12 @@ void remove_folders(Report& report, Verification& verification) {
   }
   if (auto& findings = verification.findings) {
     for (std::string& name : findings->systems) name = labels[name];
+    for (search::SystemErrors& system : findings->by_system) system.name = labels[system.name];
+  }
+  for (std::string& word : verification.provenance.command) {
+    const std::size_t value = word.find('=') + 1;
+    if (word.find('/') != std::string::npos)
+      word = word.substr(0, word.find('/') < value ? 0 : value) + last_part(word);
   }
   if (const std::size_t at = report.failure.find(report.output); at != std::string::npos)
     report.failure.replace(at, report.output.size(), last_part(report.output));
@@ -194,16 +252,17 @@ std::string page_of(Report& report) {
   auto& verification = std::get<Verification>(report.evidence);
   remove_folders(report, verification);
   std::string html = std::string(page_start) + verdict_section(report, verification);
+  if (const auto& findings = verification.findings) html += systems_section(*findings);
+  if (const auto& properties = verification.properties) html += properties_section(*properties);
   if (const auto& record = verification.search)
     html += candidates_section(*record, verification.speed);
   if (const auto& findings = verification.findings)
     html += errors_section(*findings) + curves_section(*findings);
   if (!verification.recipe.empty())
     html += element("h2", "Recipe") + element("pre", recipe_text(verification.recipe));
-  html += element("h2", "Conditions") + "<ul>";
+  html += element("h2", "Method") + "<ul>";
   for (const std::string& condition : conditions(verification)) html += element("li", condition);
-  for (const std::string& name : verification.systems) html += element("li", "Frames: " + name);
-  return html + "</ul></html>\n";
+  return html + "</ul>" + table_of(provenance_table(verification.provenance), 0) + "</html>\n";
 }
 
 }  // namespace

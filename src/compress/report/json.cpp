@@ -39,6 +39,47 @@ OrderedJson json_of(const Speed& speed) {
   return json;
 }
 
+OrderedJson json_of(const std::optional<search::Range>& range) {
+  return range ? OrderedJson{range->least, range->most} : OrderedJson();
+}
+
+OrderedJson json_of(const std::vector<search::SystemErrors>& systems) {
+  OrderedJson list = OrderedJson::array();
+  for (const search::SystemErrors& system : systems) {
+    OrderedJson composition;
+    for (const auto& [element, count] : system.makeup.atoms) composition[element] = json_of(count);
+    list.push_back({{"name", system.name},
+                    {"composition", composition},
+                    {"density", json_of(system.makeup.density)},
+                    {"pressure", json_of(system.makeup.pressure)},
+                    {"errors", to_json(system.errors)},
+                    {"share_on_original", system.guard_use.share()},
+                    {"force_error_by_frame", system.force_by_frame},
+                    {"share_on_original_by_frame", system.share_by_frame}});
+  }
+  return list;
+}
+
+OrderedJson json_of(const CrystalProperties& crystal, const std::vector<std::string>& elements) {
+  OrderedJson vacancies;
+  for (const auto& [type, energy] : crystal.vacancy_energies) vacancies[elements[type]] = energy;
+  return {{"cell_lengths", crystal.lengths},
+          {"cell_angles", crystal.angles},
+          {"energy_per_atom", crystal.energy_per_atom},
+          {"elastic_constants", crystal.elastic},
+          {"supercell_atoms", crystal.supercell_atoms},
+          {"vacancy_energies", vacancies},
+          {"phonon_frequencies", crystal.frequencies}};
+}
+
+OrderedJson json_of(const Provenance& provenance) {
+  return {{"version", provenance.version},
+          {"command", provenance.command},
+          {"cpu", provenance.cpu},
+          {"original_sha256", provenance.original_sha256},
+          {"compressed_sha256", provenance.compressed_sha256}};
+}
+
 void add_checks(const search::Findings& findings, OrderedJson& json) {
   for (const search::Check& check : findings.checks) {
     json["checks"].push_back({{"id", check.id()},
@@ -63,6 +104,10 @@ void add_errors(const search::Findings& findings, OrderedJson& json) {
   json["atoms"] = findings.atoms;
   json["rms_force"] = findings.rms_force;
   json["errors"] = to_json(findings.errors);
+  json["guarded"] = findings.guarded;
+  json["by_system"] = json_of(findings.by_system);
+  json["conditions"] = json_of(findings.conditions);
+  json["warnings"] = findings.warnings;
   if (const auto& errors = findings.force_error_from_labels)
     json["force_error_from_labels"] = with_both({}, *errors);
   for (const search::ElementErrors& element : findings.elements) {
@@ -96,6 +141,7 @@ void add_curves(const search::Findings& findings, OrderedJson& json) {
                              {"steps", drift.steps},
                              {"atoms", drift.atoms},
                              {"original_rate", drift.original_rate},
+                             {"noise", drift.noise},
                              {"time", drift.time}},
                             drift.energy);
   for (const search::PairCurves& curves : drift.radial_distributions)
@@ -146,6 +192,12 @@ OrderedJson json_of(const Report& report, const Verification& verification) {
     add_errors(*findings, json);
     add_curves(*findings, json);
   }
+  if (const auto& properties = verification.properties) {
+    json["properties"] = {
+        {"original", json_of(properties->values.original, properties->elements)},
+        {"compressed", json_of(properties->values.compressed, properties->elements)}};
+  }
+  json["provenance"] = json_of(verification.provenance);
   json["checked_on"] = verification.checked_on;
   json["speed"] = json_of(verification.speed);
   json["systems"] = verification.systems;

@@ -5,7 +5,9 @@
 #include <variant>
 
 #include "compress/comparison.h"
+#include "compress/report/provenance.h"
 #include "compress/search/findings.h"
+#include "measure/crystal.h"
 
 namespace dpsinter {
 
@@ -57,6 +59,11 @@ struct SearchRecord {
   double seconds = 0;
 };
 
+struct Properties {
+  std::vector<std::string> elements;  // These name the types.
+  search::Both<CrystalProperties> values;
+};
+
 // The evidence for a model that is held to a budget, by a search or by `verify`.
 struct Verification {
   // These are of the chosen model, or else of the last that a search checked, if it checked any.
@@ -66,6 +73,8 @@ struct Verification {
   Speed speed;
   std::string recipe;  // The steps that made the model, as JSON. Empty if there is no model.
   std::optional<SearchRecord> search;
+  std::optional<Properties> properties;
+  Provenance provenance;
 };
 
 struct Report {

@@ -17,8 +17,11 @@ std::vector<std::string> conditions_of_checks(const search::Findings& findings,
                   "eV/Å, from 0.7 of their shortest distance.",
                   figure(findings.least_push))};
   if (!findings.unchecked_elements.empty()) {
-    lines.push_back(fmt::format("No frame has {}, so nothing about that is checked.",
-                                fmt::join(findings.unchecked_elements, ", ")));
+    lines.push_back(fmt::format(
+        "No frame has {}, so {}.", fmt::join(findings.unchecked_elements, ", "),
+        findings.guarded
+            ? "no check covers that. The original takes any element that the search was not shown"
+            : "nothing about that is checked"));
   }
   for (const search::Dimer& dimer : findings.dimers) {
     if (dimer.seen) continue;
@@ -99,9 +102,22 @@ std::vector<std::string> conditions(const Verification& verification) {
       "Times are dpsinter's CPU time, on one thread ({}) with {} atoms. The original has "
       "tables in its own {}.",
       speed.instruction_set, speed.atoms, name_of(speed.original_precision)));
-  lines.emplace_back(
-      "The errors hold for conditions like these. Check others with dpsinter verify.");
+  if (const auto& properties = verification.properties) {
+    lines.push_back(fmt::format(
+        "The properties are those of the first frame, relaxed at 0 K. Vacancies and phonons are in "
+        "a "
+        "supercell of {} atoms, and a removed atom counts with the crystal's mean energy.",
+        properties->values.original.supercell_atoms));
+  }
   return lines;
+}
+
+std::string about_other_conditions(const search::Findings& findings) {
+  return std::string(
+             "These frames were made for the test, and the model never learnt from them. ") +
+         (findings.guarded
+              ? "Its guard gives every atom in unfamiliar surroundings to the original."
+              : "It has no guard, so these errors are reported and not checked.");
 }
 
 }  // namespace dpsinter

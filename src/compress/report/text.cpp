@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include "compress/report/sentences.h"
+#include "compress/report/tables.h"
 #include "core/text.h"
 
 namespace dpsinter {
@@ -68,12 +69,48 @@ std::string comparison_table(const Comparison& comparison, std::size_t bytes_bef
 }
 
 std::string table_of_checks(const search::Findings& findings) {
-  std::string text = fmt::format("{:<24}{:>11}{:>11}\n", "", "found", "limit");
+  std::string text = fmt::format("{:<26}{:>11}{:>11}\n", "", "found", "limit");
   for (const search::Check& check : findings.checks) {
-    text += fmt::format("{:<24}{:>11}{:>11}  {:<13}{}\n", check.name(), figure(check.value),
+    text += fmt::format("{:<26}{:>11}{:>11}  {:<13}{}\n", check.name(), figure(check.value),
                         figure(check.limit), check.unit(), check.passed() ? "ok" : "FAILED");
   }
   return text;
+}
+
+// Each column is as wide as its widest cell. After the first `left` columns, cells are set right.
+std::string aligned(const Table& table, std::size_t left = 1) {
+  const auto width_of = [](const std::string& cell) {
+    return static_cast<std::size_t>(
+        std::ranges::count_if(cell, [](char c) { return (c & 0xc0) != 0x80; }));
+  };
+  std::vector<std::size_t> widths(table[0].size());
+  for (const auto& row : table) {
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
+  }
+  std::string text = "\n";
+  for (const auto& row : table) {
+    std::string line;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - width_of(row[i]), ' ');
+      line += (i < left ? row[i] + padding : padding + row[i]) + "  ";
+    }
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return text;
+}
+
+// The JSON and the page have all systems, however many there are.
+std::string tables_of_systems(std::vector<search::SystemErrors> systems) {
+  constexpr std::size_t most_shown = 12;
+  std::string more;
+  if (systems.size() > most_shown) {
+    more = fmt::format("These are the {} systems with the largest force errors, of {}.\n",
+                       most_shown, systems.size());
+    std::ranges::stable_sort(systems, std::greater(),
+                             [](const auto& one) { return one.errors.force.rmse(); });
+    systems.resize(most_shown);
+  }
+  return aligned(errors_table("system", systems)) + aligned(makeup_table("system", systems)) + more;
 }
 
 std::string paragraph(const std::vector<std::string>& lines) {
@@ -98,13 +135,21 @@ std::string text_of(const Report& report, const Distillation& distillation) {
 std::string text_of(const Report& report, const Verification& verification) {
   if (!verification.findings) return "";
   const search::Findings& findings = *verification.findings;
-  std::string text = table_of_checks(findings) + paragraph(worst_places(findings)) +
-                     paragraph(gains(verification));
+  std::string text = table_of_checks(findings);
+  for (const std::string& warning : findings.warnings) text += "\nWarning: " + warning + "\n";
+  text += paragraph(gains(verification));
   if (const auto& errors = findings.force_error_from_labels) {
     text += fmt::format("Force error against the data's labels: {} eV/Å, from {}.\n",
                         figure(errors->compressed), figure(errors->original));
   }
-  text += paragraph(conditions(verification));
+  text += tables_of_systems(findings.by_system) + paragraph(worst_places(findings));
+  if (!findings.conditions.empty())
+    text += aligned(errors_table("condition", findings.conditions)) +
+            about_other_conditions(findings) + "\n";
+  if (const auto& properties = verification.properties)
+    text += aligned(properties_table(*properties));
+  text +=
+      paragraph(conditions(verification)) + aligned(provenance_table(verification.provenance), 2);
   if (const auto& record = verification.search; record && report.written) {
     text +=
         fmt::format("\nWrote {}: {}. The search tried {} models in {}.\n", report.output,

@@ -1,7 +1,8 @@
-// The three checks of a compressed model against its original. Each does the original's part once.
+// The checks of a compressed model against its original. Each does the original's part once.
 #pragma once
 
 #include "compress/search/findings.h"
+#include "measure/conditions.h"
 #include "measure/distances.h"
 
 namespace dpsinter::search {
@@ -16,6 +17,7 @@ class ErrorCheck {
   struct Measured {
     Errors errors;
     WorstParts worst;
+    std::vector<SystemErrors> systems;
   };
   Measured measure(Evaluator& compressed) const { return measure(compressed, {}); }
   // The frames of the worst stretch, or of one round the worst frame if that is further over its
@@ -32,9 +34,28 @@ class ErrorCheck {
 
   Systems systems_;
   std::vector<std::vector<Labels>> expected_;  // [system][frame]
+  std::vector<Makeup> makeups_;
+  // This says how often the original had more neighbours than its `sel`. It is empty for never.
+  std::string overflow_;
   Errors original_from_labels_;
   ErrorSum forces_;
   bool has_stress_ = false;
+  Budget budget_;
+};
+
+// A guarded model must keep to its budget in conditions that it was not shown. For any other model
+// the errors there are only reported.
+class ConditionCheck {
+ public:
+  ConditionCheck(Evaluator& original, const Conditions& conditions, const Budget& budget);
+
+  // Returns the largest fraction of its limit that an error on the steering frames takes.
+  double steering_share(Evaluator& guarded) const;
+  void run(Evaluator& compressed, Findings& findings) const;
+
+ private:
+  ErrorCheck steering_;
+  ErrorCheck checked_;
   Budget budget_;
 };
 
@@ -69,6 +90,7 @@ class DriftCheck {
   struct Run {
     std::vector<double> energies;  // In meV per atom, from the first, at each step.
     RadialDistribution distribution;
+    bool overflowed = false;
   };
 
   Run run_with(Evaluator& evaluator) const;
@@ -80,18 +102,21 @@ class DriftCheck {
   std::size_t steps_ = 0;
   double range_;
   std::optional<Run> expected_;
+  bool has_caveats_;
   std::string obstacle_;
 };
 
-// All three checks.
+// All the checks.
 class Verifier {
  public:
-  // `seen` are the frames whose shortest distances count.
+  // `seen` are the frames whose shortest distances count. The other conditions start from
+  // `checked`, and the dynamics are at the sampling's temperature.
   Verifier(const std::shared_ptr<const Model>& original, const Systems& checked,
-           const Systems& seen, const Budget& budget, double temperature, int threads);
+           const Systems& seen, const Budget& budget, const Sampling& sampling, int threads);
 
   Evaluator& exact() const { return *exact_; }  // The original in float64.
   const ErrorCheck& errors() const { return errors_; }
+  const ConditionCheck& conditions() const { return conditions_; }
   const DimerCheck& dimers() const { return dimers_; }
   const DriftCheck& drift() const { return drift_; }
   // With `stop_early`, the dynamics are left out once another check has failed.
@@ -102,6 +127,7 @@ class Verifier {
   std::unique_ptr<Evaluator> exact_;
   std::unique_ptr<Evaluator> fast_;
   ErrorCheck errors_;
+  ConditionCheck conditions_;
   DimerCheck dimers_;
   DriftCheck drift_;
 };

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <set>
 
 #include "compress/calibration.h"
 #include "compress/search/checks.h"
@@ -9,24 +8,10 @@ namespace dpsinter::search {
 namespace {
 
 constexpr double allowed_drift = 0.01;  // In meV per atom per ps.
+// A slope that is this many times its usual size by chance comes once in some hundred runs.
+constexpr double allowed_noise = 4;
 constexpr std::size_t distribution_bins = 100;
 constexpr std::size_t plotted_energies = 200;
-
-// The one with the most elements, and of those the nearest to 200 atoms.
-const Frame& typical_frame(const Systems& systems) {
-  const auto merit = [](const Frame& frame) {
-    std::set<int> types(frame.types.begin(), frame.types.end());
-    types.erase(virtual_type);
-    return std::pair(types.size(), -std::abs(std::log(static_cast<double>(frame.size()) / 200)));
-  };
-  const Frame* best = &systems[0].frames[0];
-  for (const System& system : systems) {
-    for (const Frame& frame : system.frames) {
-      if (merit(frame) > merit(*best)) best = &frame;
-    }
-  }
-  return *best;
-}
 
 std::vector<PairCurves> distributions_of(const Model& model, const RadialDistribution& original,
                                          const RadialDistribution& compressed) {
@@ -47,7 +32,9 @@ std::vector<PairCurves> distributions_of(const Model& model, const RadialDistrib
 }  // namespace
 
 DriftCheck::DriftCheck(Evaluator& original, const Systems& systems, double temperature)
-    : temperature_(temperature), range_(std::min(original.model().rcut(), 8.0)) {
+    : temperature_(temperature),
+      range_(std::min(original.model().rcut(), 8.0)),
+      has_caveats_(!original.model().caveats.empty()) {
   const Frame frame = roomy(typical_frame(systems));
   const Model& model = original.model();
   steps_ = std::clamp<std::size_t>(400'000 / std::max<std::size_t>(frame.size(), 1), 400, 2000);
@@ -73,6 +60,7 @@ DriftCheck::Run DriftCheck::run_with(Evaluator& evaluator) const {
   dynamics.use(field_of(evaluator));
   Run run{{}, {evaluator.model().ntypes, range_, distribution_bins}};
   const auto atoms = static_cast<double>(std::max<std::size_t>(dynamics.frame().real_atoms(), 1));
+  evaluator.take_overflow();
   // The first steps still have the thermostat's last kick in them.
   if (!dynamics.step(false) || !dynamics.step(false)) return run;
   const double first = dynamics.shadow_energy();
@@ -80,6 +68,7 @@ DriftCheck::Run DriftCheck::run_with(Evaluator& evaluator) const {
     run.energies.push_back(1e3 * (dynamics.shadow_energy() - first) / atoms);
     if (run.energies.size() % 10 == 1) run.distribution.add(dynamics.frame());
   }
+  run.overflowed = evaluator.take_overflow().overflowed_atoms > 0;
   return run;
 }
 
@@ -96,19 +85,21 @@ double DriftCheck::rate(const Run& run) const {
   return std::abs(moment / square) / (1e-3 * start_.value().timestep());
 }
 
-// An energy that jumps, as it does when sel overflows, walks at random, and one run's slope can
-// then be near zero by luck. This is the usual slope of such a walk, from its steps between ten
-// blocks.
+// An energy that jumps, as it does when sel overflows, walks at random, and one run's slope is then
+// a matter of luck. This is the usual slope of such a walk, from the scatter of its steps between
+// twenty blocks. A steady drift does not add to it.
 double DriftCheck::wander(const Run& run) const {
-  constexpr std::size_t blocks = 10;
+  constexpr std::size_t blocks = 20;
+  if (run.energies.size() < steps_) return 0;
   const std::size_t length = steps_ / blocks;
-  double square = 0;
+  ErrorSum changes;
   for (std::size_t block = 1; block < blocks; ++block) {
     double change = 0;
     for (std::size_t i = block * length; i < (block + 1) * length; ++i)
       change += (run.energies[i] - run.energies[i - length]) / static_cast<double>(length);
-    square += change * change / (blocks - 1);
+    changes.add(change);
   }
+  const double square = std::max(std::pow(changes.rmse(), 2) - std::pow(changes.mean(), 2), 0.0);
   // Means of blocks differ by 2/3 of a step's variance, and a slope has 6/5 of it over the count.
   return std::sqrt(1.5 * 1.2 * square / blocks) /
          (1e-3 * start_.value().timestep() * static_cast<double>(length));
@@ -118,14 +109,29 @@ void DriftCheck::run(Evaluator& compressed, Findings& findings) const {
   if (!obstacle_.empty()) return;
   const Run& expected = expected_.value();
   const Run found = run_with(compressed);
-  const double original_rate = std::max(rate(expected), wander(expected));
-  findings.checks.push_back(
-      {Check::Kind::drift, rate(found), std::max(allowed_drift, 2 * original_rate)});
+  const double original_rate = rate(expected);
+  // The two runs part ways, so either may meet jumps of the original that the other is spared.
+  const bool jumps = has_caveats_ || expected.overflowed || found.overflowed;
+  const double noise = std::max(wander(expected), jumps ? wander(found) : 0);
+  findings.checks.push_back({Check::Kind::drift, rate(found),
+                             std::max(allowed_drift, 2 * original_rate + allowed_noise * noise)});
+  if (expected.overflowed || found.overflowed)
+    findings.warnings.push_back(
+        fmt::format("The original's sel overflows in dynamics at {:g} K, and its energy jumps "
+                    "where that happens.",
+                    temperature_));
+  if (std::max(original_rate, noise) > allowed_drift) {
+    findings.warnings.push_back(fmt::format(
+        "The original does not conserve energy. At {:g} K it drifts by {:.2g} meV per atom per ps, "
+        "give or take {:.2g}, so the limit on the drift is above the usual {:g}.",
+        temperature_, original_rate, noise, allowed_drift));
+  }
   Drift drift{.temperature = temperature_,
               .timestep = start_.value().timestep(),
               .steps = steps_,
               .atoms = start_.value().frame().real_atoms(),
               .original_rate = original_rate,
+              .noise = noise,
               .radial_distributions =
                   distributions_of(compressed.model(), expected.distribution, found.distribution)};
   for (std::size_t i = 0; i < steps_; i += steps_ / plotted_energies) {

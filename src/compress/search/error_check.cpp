@@ -33,6 +33,7 @@ class Parity {
 ErrorCheck::ErrorCheck(Evaluator& original, Systems systems, const Budget& budget)
     : systems_(std::move(systems)), budget_(budget) {
   Result result;
+  original.take_overflow();
   Progress progress("running the original", count_frames(systems_));
   for (const System& system : systems_) {
     expected_.emplace_back();
@@ -46,22 +47,32 @@ ErrorCheck::ErrorCheck(Evaluator& original, Systems systems, const Budget& budge
       has_stress_ = has_stress_ || !stress_of(system.frames[i].cell, result.virial).empty();
       progress.advance();
     }
+    makeups_.push_back(makeup_of(original.model(), system, expected_.back()));
   }
+  if (const Overflow overflow = original.take_overflow(); overflow.overflowed_atoms > 0)
+    overflow_ = describe_overflow(overflow, original.model());
 }
 
 ErrorCheck::Measured ErrorCheck::measure(Evaluator& compressed, const Visit& visit) const {
-  Errors errors;
+  Measured measured;
   std::vector<std::vector<Errors>> by_frame(systems_.size());
   Result result;
   for (std::size_t s = 0; s < systems_.size(); ++s) {
+    SystemErrors& own = measured.systems.emplace_back(SystemErrors{systems_[s].name, makeups_[s]});
     for (std::size_t i = 0; i < expected_[s].size(); ++i) {
+      const Frame& frame = systems_[s].frames[i];
       compute_frame(compressed, systems_[s], i, result);
-      errors.add(systems_[s].frames[i], expected_[s][i], result);
-      by_frame[s].emplace_back().add(systems_[s].frames[i], expected_[s][i], result);
+      for (Errors* errors : {&measured.errors, &own.errors, &by_frame[s].emplace_back()})
+        errors->add(frame, expected_[s][i], result);
+      const GuardUse use{frame.real_atoms(), result.atoms_on_original};
+      own.guard_use += use;
+      own.force_by_frame.push_back(by_frame[s].back().force.rmse());
+      own.share_by_frame.push_back(use.share());
       if (visit) visit(s, i, result);
     }
   }
-  return {errors, worst_parts(systems_, by_frame, budget_)};
+  measured.worst = worst_parts(systems_, by_frame, budget_);
+  return measured;
 }
 
 System ErrorCheck::failing_stretch(const WorstParts& worst) const {
@@ -79,7 +90,7 @@ void ErrorCheck::add_checks(Findings& findings) const {
   std::vector<Check>& checks = findings.checks;
   checks.push_back({force, findings.errors.force.rmse(), budget_.force});
   checks.push_back({energy, findings.errors.energy_per_atom.rmse(), budget_.energy});
-  if (budget_.stress) checks.push_back({stress, findings.errors.stress.rmse(), *budget_.stress});
+  if (has_stress_) checks.push_back({stress, findings.errors.stress.rmse(), budget_.stress});
   const WorstParts& worst = findings.worst;
   if (worst.system.frames > 0) checks.push_back({system, worst.system.share, 1});
   if (worst.stretch.frames > 0) checks.push_back({stretch, worst.stretch.share, 1});
@@ -118,6 +129,10 @@ void ErrorCheck::run(Evaluator& compressed, Findings& findings) const {
 
   findings.errors = measured.errors;
   findings.worst = measured.worst;
+  findings.by_system = measured.systems;
+  if (!overflow_.empty())
+    findings.warnings.push_back(fmt::format(
+        "The original's sel overflows, and its energy jumps where that happens: {}.", overflow_));
   findings.force_parity = forces.points;
   findings.energy_parity = energies.points;
   if (from_labels.force.count() > 0) {

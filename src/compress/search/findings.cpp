@@ -17,6 +17,8 @@ const CheckWords& words_for(Check::Kind kind) {
                                  {"system", "worst system", "budgets"},
                                  {"stretch", "worst stretch", "budgets"},
                                  {"frame", "worst frame", "budgets"},
+                                 {"other_frame", "frame in other conditions", "budgets"},
+                                 {"other_component", "force in other conditions", "budgets"},
                                  {"repulsion", "pairs not pushed apart", "distances"},
                                  {"drift", "energy drift", "meV/atom/ps"}});
   return words.at(static_cast<std::size_t>(kind));

@@ -6,12 +6,24 @@
 #include <string>
 #include <vector>
 
+#include "compress/search/makeup.h"
 #include "compress/search/parts.h"
 
 namespace dpsinter::search {
 
 struct Check {
-  enum class Kind { force, energy, stress, system, stretch, frame, repulsion, drift };
+  enum class Kind {
+    force,
+    energy,
+    stress,
+    system,
+    stretch,
+    frame,
+    other_frame,
+    other_component,
+    repulsion,
+    drift
+  };
 
   Kind kind;
   double value;  // The drift of a run that collapsed is infinite.
@@ -48,6 +60,17 @@ struct ElementErrors {
   std::size_t atoms() const { return errors.count() / 3; }
 };
 
+// The errors on one system, or in one of the conditions that were made to test a guard.
+struct SystemErrors {
+  std::string name;
+  Makeup makeup;
+  Errors errors;
+  GuardUse guard_use;
+  // For each frame, these are the RMS force error and the share of atoms that needed the original.
+  std::vector<double> force_by_frame;
+  std::vector<double> share_by_frame;
+};
+
 // A function of the distance between atoms of two elements.
 struct PairCurves {
   std::array<std::string, 2> pair;
@@ -67,6 +90,8 @@ struct Drift {
   std::size_t steps = 0;
   std::size_t atoms = 0;
   double original_rate = 0;  // In meV per atom per ps.
+  // This is the usual rate by chance alone, where the original's energy jumps.
+  double noise = 0;
   std::vector<double> time;  // In ps.
   Curves energy;             // In meV per atom. The curve of a run that collapsed ends early.
   std::vector<PairCurves> radial_distributions;
@@ -82,6 +107,9 @@ struct Findings {
   double rms_force = 0;  // The original's, by component.
   Errors errors;
   WorstParts worst;
+  bool guarded = false;
+  std::vector<SystemErrors> by_system;
+  std::vector<SystemErrors> conditions;
   std::optional<Both<double>> force_error_from_labels;  // Empty for frames with no labels.
   std::vector<ElementErrors> elements;
   std::vector<std::string> unchecked_elements;  // No frame has these.
@@ -91,6 +119,8 @@ struct Findings {
   std::vector<Dimer> dimers;
   double least_push = 0;       // A weaker push does not count, in eV/Å.
   std::optional<Drift> drift;  // Empty if the dynamics were not run.
+  // Each is a sentence on a fault of the original, which the compressed model shares.
+  std::vector<std::string> warnings;
 
   bool passed() const;
   // Returns the largest fraction of its limit that an error takes.

@@ -1,5 +1,7 @@
 #include "compress/search/frames.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -58,8 +60,7 @@ std::map<std::set<int>, Systems> group_by_elements(const Systems& systems) {
   for (const System& system : systems) {
     std::set<std::set<int>> met;
     for (const Frame& frame : system.frames) {
-      std::set<int> types(frame.types.begin(), frame.types.end());
-      types.erase(virtual_type);
+      const std::set<int> types = types_in(frame);
       if (met.insert(types).second) groups[types].push_back({system.name, system.type_map});
       groups[types].back().frames.push_back(frame);
     }
@@ -90,7 +91,7 @@ FrameSets divide(const Systems& systems, bool structures, const Sampling& sampli
   }
   if (!sets.learning.empty()) learn_unusual_frames(systems, sets);
   for (const System& start : starts) {
-    const std::size_t atoms = 3000 / starts.size() + 1;
+    const std::size_t atoms = 3000 * sampling.temperatures.size() / starts.size() + 1;
     sets.sampled = true;
     sets.learning.push_back(start);
     sets.learning.push_back(sampling.sample({start}, 2 * atoms, 1));
@@ -102,7 +103,8 @@ FrameSets divide(const Systems& systems, bool structures, const Sampling& sampli
                 sets.collapses);
   if (sets.sampled) {
     log_info("{}sampled frames by short dynamics at {:g} K, hotter and strained ones too",
-             structures ? "" : "the data has too few frames, so ", sampling.temperature);
+             structures ? "" : "the data has too few frames, so ",
+             fmt::join(sampling.temperatures, " and "));
   }
   sets.tuning = thinned(sets.tuning, tuning_atoms);
   sets.held_out = thinned(sets.held_out, held_out_atoms);

@@ -42,8 +42,8 @@ WorstParts worst_parts(const Systems& systems, const std::vector<std::vector<Err
               .force = pooled_rms(frames, &Errors::force, weights),
               .energy = pooled_rms(frames, &Errors::energy_per_atom, weights),
               .stress = pooled_rms(frames, &Errors::stress, weights)};
-    part.share = std::max({part.force / budget.force, part.energy / budget.energy,
-                           budget.stress ? part.stress / *budget.stress : 0});
+    part.share = std::max(
+        {part.force / budget.force, part.energy / budget.energy, part.stress / budget.stress});
     return part;
   };
   WorstParts worst;

@@ -12,6 +12,8 @@ namespace dpsinter::search {
 inline constexpr std::size_t stretch_frames = 5;
 // The force error of one frame may take this many budgets, since that of a few atoms scatters.
 inline constexpr double frame_allowance = 1.5;
+// In conditions that a guard is tested in, one force component may be off by this many budgets.
+inline constexpr double component_allowance = 15;
 
 // Consecutive frames of one system, and their RMS errors in the units of the budget.
 struct Part {

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 
-#include "compress/private_paths.h"
 #include "compress/report/sentences.h"
 #include "compress/search/evidence.h"
 #include "compress/search/trials.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "engine/cuda/cuda_engine.h"
-#include "formats/dps/dps.h"
 
 namespace dpsinter::search {
 namespace {
@@ -18,8 +16,8 @@ constexpr double default_training_seconds = 1200;
 // A search that trains squeezes this many atoms for each second of its time limit. At the usual
 // sizes of model and frame, that takes about 3% of the time.
 constexpr double squeezed_atoms_per_second = 30;
-// A reduced model is right only in conditions like those of its frames. A smaller gain in speed
-// over plain `compress` is not worth that.
+// A guarded model is slower than plain `compress` wherever it is novel. A smaller gain in speed
+// elsewhere is not worth that.
 constexpr double least_worthwhile_gain = 1.2;
 
 std::vector<SearchRecord::Candidate> list_candidates(const Trials& trials) {
@@ -56,8 +54,17 @@ std::string weigh_gain(Trials& trials, Speed::Gain& gain) {
   gain.compressed = gain.plain;
   return fmt::format(
       "the best reduced model is only {:.2f} times as fast, and under {:g} times is not worth "
-      "being right only in conditions like these",
+      "its error and its guard",
       std::floor(100 * factor) / 100, least_worthwhile_gain);
+}
+
+std::vector<std::string> absent_elements(const Inputs& inputs) {
+  std::vector<std::string> names;
+  for (std::size_t type = 0; inputs.whole && type < inputs.whole->ntypes; ++type) {
+    if (std::ranges::count(inputs.present, type) == 0)
+      names.push_back(element_name(*inputs.whole, type));
+  }
+  return names;
 }
 
 // Returns whether it was interrupted.
@@ -100,25 +107,25 @@ void find_fastest(const CompressOptions& options, const Inputs& inputs, Outputs&
   const Budget budget = budget_of(options.budget);
   const double limit =
       options.time_limit.value_or(options.retrain ? default_training_seconds : HUGE_VAL);
-  require_every_element(*inputs.model, inputs.systems);
   if (inputs.control.gpu) with_context(inputs.input, [&] { cuda::require_covered(*inputs.model); });
 
+  std::optional<Properties> properties = original_properties(options, inputs);
   const Sampling sampling = sampling_of(options, inputs);
   FrameSets frames = divide(inputs.systems, options.structures, sampling);
   if (options.retrain) {
     const double atoms = squeezed_atoms_per_second * std::min(limit, default_training_seconds);
     frames.squeezed = sampling.squeeze(frames.learning, static_cast<std::size_t>(atoms));
   }
-  const Verifier verifier = verifier_for(inputs, frames, budget, sampling.temperature);
+  const Verifier verifier = verifier_for(options, inputs, frames, sampling);
   for (const std::string& obstacle :
        {why_frames_are_idle(verifier, budget), verifier.drift().obstacle()}) {
     if (!obstacle.empty()) fail("{} on {}: {}", inputs.input, inputs.systems[0].name, obstacle);
   }
 
-  const SearchStep step{options.budget, sampling.temperature, fingerprint(inputs.systems)};
+  const SearchStep step{options.budget, sampling.temperatures, fingerprint(inputs.systems)};
   const auto keep = [&](Model model) {
     model.history.push_back(step.to_step());
-    outputs.write_model(write_dps(without_paths(std::move(model))));
+    outputs.write_model(encode_result(std::move(model), inputs, options.tables));
   };
   // The last check takes about as long as the original's did.
   const double seconds = 0.99 * limit - 2 * inputs.clock.seconds() - 2;
@@ -128,8 +135,13 @@ void find_fastest(const CompressOptions& options, const Inputs& inputs, Outputs&
   const bool interrupted = try_candidates(trials, options.retrain, frames, sampling);
   if (trials.candidates().empty()) fail("interrupted before any model was tried");
 
-  Verification verification = verification_on(inputs, frames, sampling.temperature);
+  Verification verification = verification_on(inputs, frames, sampling);
   conclude(trials, inputs, frames.tuning, verification);
+  if (properties && trials.best() != nullptr) {
+    add_compressed_properties(trials.best()->model, inputs, *properties);
+    verification.properties = std::move(properties);
+  }
+  if (verification.findings) verification.findings->unchecked_elements = absent_elements(inputs);
   report.evidence = std::move(verification);
   report.written = trials.best() != nullptr;
   if (!report.written) {

@@ -20,6 +20,17 @@ constexpr double timing_noise = 1.5;
 // A stretch that is worse than the tuning frames by this factor is of another kind than they are.
 constexpr double surprising_factor = 1.3;
 
+// A guard with a wider reach calls the original less often. Nothing wider is tried, because the
+// frames that test it cannot cover every way in which a run may leave the familiar ones.
+constexpr std::array guard_reaches = {1.7, 1.4, 1.2};
+
+// A few novel atoms in a small frame would decide its time by chance. So a model is timed with a
+// guard that finds none, and its share of them is added from many more frames.
+std::unique_ptr<Evaluator> evaluator_to_time(const Model& model) {
+  return quiet_evaluator(
+      std::make_shared<const Model>(model.guard ? with_reach(model, 1e6) : model), {.threads = 1});
+}
+
 // Such as "16×4 channels, tables of order 8, layers 32/16 32 32, retrained".
 std::string summary_of(const Model& model) {
   std::vector<std::string> blocks, layers;
@@ -48,14 +59,20 @@ Trials::Trials(Setup setup, const FrameSets& frames, const Verifier& verifier)
       verifier_(&verifier),
       deadline_(setup_.clocks.now() + setup_.seconds),
       calibration_(frames.learning, teacher_from(*setup_.original, setup_.threads), setup_.threads,
-                   frames.squeezed),
+                   frames.squeezed, Calibration::Dimers::left_out),
       tuning_(verifier.exact(), frames.tuning, setup_.budget),
-      timing_frame_(timing_frame(frames.tuning)),
-      base_(apply_recipe({make_cast(setup_.tables.precision)}, *setup_.original, {})) {}
+      timing_frame_(timing_frame(frames.tuning)) {
+  use_precision(setup_.tables.precision);
+}
 
-void Trials::use_float64() {
-  setup_.tables.precision = DType::float64;
-  base_ = apply_recipe({make_cast(DType::float64)}, *setup_.original, {});
+void Trials::use_float64() { use_precision(DType::float64); }
+
+void Trials::use_precision(DType precision) {
+  setup_.tables.precision = precision;
+  base_ = apply_recipe({make_cast(precision)}, *setup_.original, {});
+  plain_ = std::make_shared<const Model>(tabulated(base_));
+  plain_seconds_ = time(*plain_);
+  fitter_.emplace(calibration_, plain_, setup_.threads);
 }
 
 void Trials::poll() const {
@@ -82,22 +99,30 @@ double Trials::time(Evaluator& evaluator, double seconds) const {
          static_cast<double>(std::max<std::size_t>(timing_frame_.real_atoms(), 1));
 }
 
-double Trials::time(const Model& model) const {
-  return time(*quiet_evaluator(std::make_shared<const Model>(model), {.threads = 1}), 0.03);
+double Trials::time(const Model& model) const { return time(*evaluator_to_time(model), 0.03); }
+
+void Trials::score(Candidate& candidate) const {
+  const auto evaluator = quiet_evaluator(candidate.model, {.threads = setup_.threads});
+  const ErrorCheck::Measured tuning = tuning_.measure(*evaluator);
+  candidate.on_original = evaluator->guard_use().share();
+  candidate.force_error = tuning.errors.force.rmse();
+  double share = tuning.worst.share();
+  for (const ErrorCheck& stretch : failed_stretches_)
+    share = std::max(share, stretch.measure(*evaluator).worst.share());
+  // These frames run on the original, so they take longer than all the rest.
+  if (candidate.model->guard && share <= 1)
+    share = std::max(share, verifier_->conditions().steering_share(*evaluator));
+  candidate.keeps_apart = share > 1 || verifier_->dimers().count_failures(*evaluator) == 0;
+  candidate.share = share;
 }
 
 Candidate Trials::measure(const Model& model) {
   Candidate candidate{.summary = summary_of(model), .force_error = HUGE_VAL, .share = HUGE_VAL};
   try {
-    candidate.model = std::make_shared<const Model>(then(model, "refit_bias"));
-    const auto evaluator = quiet_evaluator(candidate.model, {.threads = setup_.threads});
-    const ErrorCheck::Measured tuning = tuning_.measure(*evaluator);
-    candidate.keeps_apart = verifier_->dimers().count_failures(*evaluator) == 0;
-    candidate.force_error = tuning.errors.force.rmse();
-    double share = tuning.worst.share();
-    for (const ErrorCheck& stretch : failed_stretches_)
-      share = std::max(share, stretch.measure(*evaluator).worst.share());
-    candidate.share = share;
+    Model refitted = then(model, "refit_bias");
+    candidate.model = std::make_shared<const Model>(
+        model == *plain_ ? refitted : fitter_.value().guard(std::move(refitted)));
+    score(candidate);
   } catch (const Error& error) {
     if (candidates_.empty()) throw;
     log_debug("{}: {}", candidate.summary, error.what());
@@ -116,10 +141,12 @@ const Candidate& Trials::judge(const Model& model) {
     }
     return other;
   }
-  candidate.seconds = std::isfinite(candidate.share) ? time(*candidate.model) : HUGE_VAL;
-  log_debug("{}: {:.2f} µs, {:.2e} eV/Å, {:.2f} of the budget{}", candidate.summary,
-            1e6 * candidate.seconds, candidate.force_error, candidate.share,
-            candidate.keeps_apart ? "" : ", lets a pair collapse");
+  candidate.seconds = std::isfinite(candidate.share)
+                          ? time(*candidate.model) + candidate.on_original * plain_seconds_
+                          : HUGE_VAL;
+  log_debug("{}: {:.2f} µs, {:.2e} eV/Å, {:.2f} of the budget, {:.2g}% on the original{}",
+            candidate.summary, 1e6 * candidate.seconds, candidate.force_error, candidate.share,
+            100 * candidate.on_original, candidate.keeps_apart ? "" : ", lets a pair collapse");
   if (!candidate.within(1)) candidate.model.reset();
   for (Candidate& other : candidates_) {
     const bool beaten = candidate.model && candidate.share <= other.share &&
@@ -133,13 +160,14 @@ const Candidate& Trials::judge(const Model& model) {
 void Trials::retime(const std::vector<Candidate*>& rivals) const {
   std::vector<std::unique_ptr<Evaluator>> evaluators;
   for (Candidate* rival : rivals) {
-    evaluators.push_back(quiet_evaluator(rival->model, {.threads = 1}));
+    evaluators.push_back(evaluator_to_time(*rival->model));
     rival->seconds = HUGE_VAL;
   }
   for (std::size_t turn = 0; turn < 6 * rivals.size(); ++turn) {
     double& seconds = rivals[turn % rivals.size()]->seconds;
     seconds = std::min(seconds, time(*evaluators[turn % rivals.size()], 0.02));
   }
+  for (Candidate* rival : rivals) rival->seconds += rival->on_original * plain_seconds_;
 }
 
 void Trials::steer_by(System stretch) {
@@ -153,7 +181,20 @@ void Trials::steer_by(System stretch) {
   }
 }
 
+double Trials::widest_reach(const Candidate& candidate) const {
+  for (const double reach : guard_reaches) {
+    Candidate wider{.model = std::make_shared<const Model>(with_reach(*candidate.model, reach))};
+    score(wider);
+    if (wider.within(allowance_)) return reach;
+  }
+  return 1;
+}
+
 bool Trials::verify(Candidate& candidate) {
+  // Its time stays as it is, so that it compares with those whose guards are not yet widened.
+  if (candidate.model->guard)
+    candidate.model =
+        std::make_shared<const Model>(with_reach(*candidate.model, widest_reach(candidate)));
   Findings findings = verifier_->verify(candidate.model, /*stop_early=*/true);
   candidate.verdict = "passed";
   for (const Check& check : findings.checks) {

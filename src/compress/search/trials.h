@@ -4,7 +4,7 @@
 #include <deque>
 #include <nlohmann/json.hpp>
 
-#include "compress/calibration.h"
+#include "compress/guard_fitter.h"
 #include "compress/search/checks.h"
 #include "core/progress.h"
 #include "measure/timing.h"
@@ -18,13 +18,15 @@ struct Halt {
 };
 
 struct Candidate {
-  std::shared_ptr<const Model> model;  // Null for one that can no longer win.
+  // This is null for one that can no longer win. Unless it is the unreduced model, it has a guard.
+  std::shared_ptr<const Model> model;
   std::string summary;
   double force_error = 0;  // On the tuning frames.
   double share = 0;        // Of the budget, in the worst part of the frames that steer.
   bool keeps_apart = true;
-  double seconds = 0;   // CPU time per atom, on one thread.
-  std::string verdict;  // Empty until it is verified: "passed", or the name of a failed check.
+  double on_original = 0;  // This share of the tuning frames' atoms needs the original.
+  double seconds = 0;      // CPU time per atom, on one thread, with that share.
+  std::string verdict;     // Empty until it is verified: "passed", or the name of a failed check.
 
   bool within(double allowance) const { return keeps_apart && share <= allowance; }
 };
@@ -72,7 +74,7 @@ class Trials {
   Model tabulated(Model model, std::size_t order = 0, double tolerance = 0);
 
   double time(const Model& model) const;
-  // Refits its bias, measures it and records it. The result lasts.
+  // Refits its bias, gives it a guard, measures it and records it. The result lasts.
   const Candidate& judge(const Model& model);
   // The share of the budget on the tuning frames that is likely to pass on all the frames.
   double allowance() const { return allowance_; }
@@ -93,7 +95,11 @@ class Trials {
  private:
   // One whose results are not finite has an infinite share.
   Candidate measure(const Model& model);
+  void score(Candidate& candidate) const;
+  void use_precision(DType precision);
   double time(Evaluator& evaluator, double seconds) const;
+  // Returns the widest reach of its guard that the frames which steer allow.
+  double widest_reach(const Candidate& candidate) const;
   void retime(const std::vector<Candidate*>& rivals) const;
   // From here on these frames steer the search too.
   void steer_by(System stretch);
@@ -108,6 +114,10 @@ class Trials {
   std::size_t surprises_ = 0;
   Frame timing_frame_;
   Model base_;
+  // This is the base with tables, which every guard has as its original.
+  std::shared_ptr<const Model> plain_;
+  double plain_seconds_ = 0;
+  std::optional<GuardFitter> fitter_;
   double allowance_ = 0.9;
   std::deque<Candidate> candidates_;
   Candidate* best_ = nullptr;

@@ -9,13 +9,13 @@
 namespace dpsinter::search {
 namespace {
 
-// Fills in the limits that were not given. A new limit on forces brings its own on energies.
+// Fills in the limits that were not given. A new limit on forces brings its own on the rest.
 void recall_budget(const BudgetOptions& recorded, BudgetOptions& given) {
   if (!given.max_force_error) {
     given.max_force_error = recorded.max_force_error;
     if (!given.max_energy_error) given.max_energy_error = recorded.max_energy_error;
+    if (!given.max_stress_error) given.max_stress_error = recorded.max_stress_error;
   }
-  if (!given.max_stress_error) given.max_stress_error = recorded.max_stress_error;
 }
 
 // Returns why the checks show nothing, or an empty text.
@@ -40,24 +40,27 @@ void verify(CompressOptions options, Inputs inputs, Report& report) {
   if (recorded) recall_budget(recorded->budget, options.budget);
   const Budget budget = budget_of(options.budget);
   const bool repeats_search = recorded && recorded->fingerprint == fingerprint(inputs.systems);
-  if (repeats_search && !options.temperature) options.temperature = recorded->temperature;
+  if (repeats_search && options.temperatures.empty()) options.temperatures = recorded->temperatures;
+  std::optional<Properties> properties = original_properties(options, inputs);
   if (on_probes) {
     inputs.systems = {make_probes(*quiet_evaluator(original, {.threads = inputs.threads}))};
-    options.temperature = options.temperature.value_or(300);
+    if (options.temperatures.empty()) options.temperatures = {300};
   }
 
   const Sampling sampling = sampling_of(options, inputs);
   FrameSets frames;
   if (repeats_search || options.structures)
     frames = divide(inputs.systems, options.structures, sampling);
-  const Verifier verifier = verifier_for(inputs, frames, budget, sampling.temperature);
+  const Verifier verifier = verifier_for(options, inputs, frames, sampling);
   const std::string obstacle = obstacle_to(verifier, budget);
   const Findings findings = verifier.verify(inputs.compressed, /*stop_early=*/false);
 
-  Verification verification = verification_on(inputs, frames, sampling.temperature);
+  Verification verification = verification_on(inputs, frames, sampling);
   if (on_probes)
     verification.checked_on = "probe structures made for the purpose, since no --data is given";
   verification.findings = findings;
+  if (properties) add_compressed_properties(inputs.compressed, inputs, *properties);
+  verification.properties = std::move(properties);
   const auto plain = std::make_shared<const Model>(
       plainly_compressed(*original, {.precision = DType::float32}, inputs.threads));
   verification.speed =

@@ -1,5 +1,7 @@
 #include "engine/cpu/batch_pass.h"
 
+#include <algorithm>
+
 #include "model/readout.h"
 
 namespace dpsinter::cpu {
@@ -17,8 +19,11 @@ void BatchPass<Offset>::run(std::span<const Scene> scenes, std::span<const std::
   for (std::size_t row = 0; row < centres.size(); ++row) gather(row);
   end_stage(Stage::edges);
   encode();
+  weights_.assign(centres.size(), 1);
+  if (!weigh(weights_)) return;
   run_net(outputs_, vacuum_);
   read_out();
+  if (std::ranges::max(weights_) == 0) return end_stage(Stage::net);
   net_backward(grad_outputs_);
   end_stage(Stage::net);
   decode();
@@ -67,14 +72,12 @@ void BatchPass<Offset>::gather(std::size_t row) {
   short_range_[row].prepare(model_, sites, centre.site, nearest);
 }
 
-// A centre's weight is the share of its energy that comes from the net.
 template <typename Offset>
 void BatchPass<Offset>::read_out() {
   const Readout readout = readout_of(model_.energy(), type());
   for (std::size_t row = 0; row < centres_.size(); ++row) {
     const double learnt = readout.value(outputs_[row], vacuum_[row]);
-    const double weight = short_range_[row].network_share();
-    grad_outputs_[row] = weight * readout.scale;
+    grad_outputs_[row] = weights_[row] * short_range_[row].network_share() * readout.scale;
     add_energy(row, short_range_[row].energy(learnt), learnt);
   }
 }

@@ -47,6 +47,9 @@ class BatchPass {
   virtual void note_overflow(const Centre& centre, std::span<const Neighbor> found) = 0;
   // Turns the edges into each block's features, and those into the net's input.
   virtual void encode() = 0;
+  // May change each centre's weight from 1. Its forces are multiplied by that, and its energy is
+  // not. Returns whether any centre's energy is wanted.
+  virtual bool weigh(std::span<double> /*weights*/) { return true; }
   // Sets the net's output for each centre, and its vacuum term as Readout::value() takes it.
   virtual void run_net(std::span<double> outputs, std::span<double> vacuum) = 0;
   // Takes a centre's energy. `learnt` is what that would be without the short-range table.
@@ -80,6 +83,7 @@ class BatchPass {
   std::vector<EdgeBatch<Offset>> edges_;
   // Each centre has a term, which is empty unless the model has a short-range table.
   std::vector<ShortRangeTerm> short_range_;
+  std::vector<double> weights_;
 
  private:
   bool fits(const Block& block, const EdgeBatch<Offset>& edges) const;

@@ -11,7 +11,8 @@ EnginePass<T>::EnginePass(const PackedModel<T>& packed)
 }
 
 template <typename T>
-void EnginePass<T>::begin(const Scene& scene, Result& result) {
+void EnginePass<T>::begin(const Scene& scene, std::span<const Share> shares, Result& result) {
+  shares_ = shares;
   scene_ = scene;
   result_ = &result;
   overflowed = 0;
@@ -76,7 +77,37 @@ void EnginePass<T>::encode() {
     end_stage(Stage::descriptor);
   }
   set_parameters(input);
-  if (!result_->descriptor.empty()) copy_descriptors(input);
+  if (shares_.empty() && !result_->descriptor.empty()) copy_descriptors(input);
+}
+
+template <typename T>
+void EnginePass<T>::score_novelty() {
+  novelty_.assign(centres_.size(), full_novelty);
+  if (const NoveltyScore<T>* score = packed_.novelty_of(this->type()))
+    score->forward(input_in(input_), edges_[packed_.widest_block], novelty_, novelty_work_);
+}
+
+template <typename T>
+bool EnginePass<T>::screen(std::span<double> weights) {
+  score_novelty();
+  bool wanted = false;
+  for (std::size_t row = 0; row < centres_.size(); ++row) {
+    result_->guard_weights[centres_[row].atom] = novelty_[row];
+    weights[row] = is_familiar(novelty_[row]) ? 1 : 0;
+    wanted |= needs_reduced(novelty_[row]);
+  }
+  end_stage(Stage::guard);
+  return wanted;
+}
+
+template <typename T>
+bool EnginePass<T>::weigh(std::span<double> weights) {
+  if (shares_.empty()) return !model_.guard || screen(weights);
+  for (std::size_t row = 0; row < centres_.size(); ++row)
+    weights[row] = shares_[centres_[row].atom].energy;
+  if (model_.guard) score_novelty();
+  end_stage(Stage::guard);
+  return true;
 }
 
 template <typename T>
@@ -97,13 +128,20 @@ void EnginePass<T>::add_energy(std::size_t row, double energy, double learnt) {
   const Centre& centre = centres_[row];
   result_->atomic_energy[centre.atom] = energy;
   if (!model_.short_range) return;
+  const double weight = this->weights_[row];
   for (const ShortRangeTerm::Pair& pair : this->short_range_[row].pairs(learnt))
-    forces_->add_edge(centre.site, pair.site, pair.offset, pair.gradient, pair.to_centre);
+    forces_->add_edge(centre.site, pair.site, pair.offset, scaled(pair.gradient, weight),
+                      scaled(pair.to_centre, weight));
 }
 
 template <typename T>
 void EnginePass<T>::net_backward(std::span<const double> grad_outputs) {
   packed_.net_of(this->type()).backward(grad_outputs, input_in(input_), net_work_);
+  if (shares_.empty() || !model_.guard) return;
+  for (std::size_t row = 0; row < centres_.size(); ++row)
+    novelty_[row] = shares_[centres_[row].atom].novelty;
+  packed_.novelty_of(this->type())
+      ->backward(novelty_, edges_[packed_.widest_block], input_in(input_), *forces_, novelty_work_);
 }
 
 template <typename T>

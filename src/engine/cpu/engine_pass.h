@@ -4,6 +4,7 @@
 #include "core/progress.h"
 #include "engine/cpu/batch_pass.h"
 #include "engine/cpu/packed_model.h"
+#include "model/novelty.h"
 
 namespace dpsinter::cpu {
 
@@ -13,8 +14,8 @@ class EnginePass final : public BatchPass<T> {
   // The pass refers to `packed`.
   explicit EnginePass(const PackedModel<T>& packed);
 
-  // Starts a frame. The pass will write the energy and any descriptor of its centres to `result`.
-  void begin(const Scene& scene, Result& result);
+  // Starts a sweep with these shares. The pass will write its centres' own values to `result`.
+  void begin(const Scene& scene, std::span<const Share> shares, Result& result);
   // Runs a batch of centres of one type, and adds their forces to `forces`.
   void compute(std::span<const Centre> centres, ForceSums& forces);
 
@@ -37,12 +38,15 @@ class EnginePass final : public BatchPass<T> {
 
   void note_overflow(const Centre& centre, std::span<const Neighbor> found) override;
   void encode() override;
+  bool weigh(std::span<double> weights) override;
   void run_net(std::span<double> outputs, std::span<double> vacuum) override;
   void add_energy(std::size_t row, double energy, double learnt) override;
   void net_backward(std::span<const double> grad_outputs) override;
   void decode() override;
   void end_stage(Stage stage) override;
 
+  bool screen(std::span<double> weights);
+  void score_novelty();
   Rows<T> features_in(Buffer<T>& buffer, std::size_t block) const;
   Rows<T> input_in(Buffer<T>& buffer) const;
   void set_parameters(Rows<T> input) const;
@@ -50,6 +54,7 @@ class EnginePass final : public BatchPass<T> {
 
   const PackedModel<T>& packed_;
   Scene scene_{};
+  std::span<const Share> shares_;
   Result* result_ = nullptr;
   ForceSums* forces_ = nullptr;
   std::vector<BlockState> blocks_;
@@ -57,6 +62,9 @@ class EnginePass final : public BatchPass<T> {
   Buffer<T> input_;
   Buffer<T> vacuum_input_;
   typename FittingNet<T>::Work net_work_;
+  // This holds each centre's novelty, and on the way back the gradient by that.
+  std::vector<double> novelty_;
+  typename NoveltyScore<T>::Work novelty_work_;
   Stopwatch clock_;
 };
 

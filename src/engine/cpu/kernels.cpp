@@ -73,6 +73,7 @@ HWY_INLINE void add_product(Vec<T> a, Vec<T> b, T* sum) {
 #include "engine/cpu/simd/descriptor-inl.h"
 #include "engine/cpu/simd/edges-inl.h"
 #include "engine/cpu/simd/moments-inl.h"
+#include "engine/cpu/simd/novelty-inl.h"
 #include "engine/cpu/simd/training-inl.h"
 #include "engine/cpu/simd/triplets-inl.h"
 
@@ -105,6 +106,8 @@ constexpr Kernels<T> kernels = {
     .read_edge = read_edge<T>,
     .describe = describe<T>,
     .describe_back = describe_back<T>,
+    .centre_rows = centre_rows<T>,
+    .pick_close = pick_close<T>,
     .products = products<T>,
     .products_back = products_back<T>,
     .add_powers = add_powers<T>,

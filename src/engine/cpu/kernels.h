@@ -267,6 +267,14 @@ struct Kernels {
   void (*describe_back)(Rows<T> features, Rows<T> grad_descriptor, std::size_t rows,
                         std::size_t channels, std::size_t axes, Rows<T> grad_features);
 
+  // Takes `centre` from each row, and gives the square of what is left. Both must be zero from
+  // `width` to the end of that vector.
+  void (*centre_rows)(Rows<T> x, const T* centre, std::size_t rows, std::size_t width,
+                      double* squares);
+  // Lists the offsets whose square is below `limit`, in order, and returns their number.
+  std::size_t (*pick_close)(const T* x, const T* y, const T* z, std::size_t count, T limit,
+                            std::uint32_t* picked);
+
   // Sets x and the weights, and returns their number. The way back adds to `by_vector`.
   std::size_t (*products)(const Triplets<T>& triplets);
   void (*products_back)(const Triplets<T>& triplets, Rows<T> by_vector);

@@ -12,9 +12,12 @@ template <typename T>
 PackedModel<T>::PackedModel(const EncoderContext<T>& context)
     : model(context.model),
       kernels(context.kernels),
+      widest_block(std::ranges::max_element(model.blocks, {}, &Block::range) -
+                   model.blocks.begin()),
       packed_(model.ntypes),
       nets_(model.ntypes),
-      vacuum_(model.ntypes) {
+      vacuum_(model.ntypes),
+      novelty_(model.ntypes) {
   for (const Block& block : model.blocks) {
     blocks.push_back({make_encoder(block, context), {block, kernels}, descriptor_columns});
     batch = std::min(batch, blocks.back().encoder->batch());
@@ -40,6 +43,8 @@ void PackedModel<T>::prepare(const std::vector<std::size_t>& types, int threads)
     if (packed_[type] != 0) return;
     if (!head.shares_net()) nets_[type].emplace(kernels, head.net_of(type), column_of);
     vacuum_[type] = constant_vacuum(model, head, type);
+    if (model.guard && model.guard->regions[type].known())
+      novelty_[type] = std::make_unique<NoveltyScore<T>>(kernels, model, type, column_of);
     packed_[type] = 1;
   });
   prepared_ = types;

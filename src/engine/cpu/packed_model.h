@@ -8,6 +8,7 @@
 #include "engine/cpu/blocks/encoder.h"
 #include "engine/cpu/descriptor.h"
 #include "engine/cpu/fitting_net.h"
+#include "engine/cpu/novelty_score.h"
 
 namespace dpsinter::cpu {
 
@@ -33,6 +34,8 @@ class PackedModel {
   }
   // Returns the type's vacuum term, or nothing if that depends on fparam or aparam.
   std::optional<double> vacuum_of(std::size_t type) const { return vacuum_[type]; }
+  // Returns null unless the model has a guard that knows the type.
+  const NoveltyScore<T>* novelty_of(std::size_t type) const { return novelty_[type].get(); }
   std::size_t net_bytes() const;
 
   const Model& model;
@@ -45,14 +48,17 @@ class PackedModel {
   std::vector<std::size_t> column_of;
   std::size_t descriptor_columns = 0;
   std::size_t columns = 0;
+  // This is the index of the block that reaches furthest.
+  std::size_t widest_block;
 
  private:
   // These are the types of the last prepare(), unless that failed.
   std::vector<std::size_t> prepared_;
-  // Each element is set once its type has its net and its vacuum term.
+  // Each element is set once its type has its net, its vacuum term and any novelty score.
   std::vector<std::uint8_t> packed_;
   std::vector<std::optional<FittingNet<T>>> nets_;
   std::vector<std::optional<double>> vacuum_;
+  std::vector<std::unique_ptr<NoveltyScore<T>>> novelty_;
 };
 
 }  // namespace dpsinter::cpu

@@ -25,17 +25,18 @@ std::size_t divide_up(std::size_t count, std::size_t divisor) {
 
 }  // namespace
 
-void WorkPlan::make(const NeighborSearch& search, std::size_t most_rows, int threads) {
-  make_batches(search, most_rows, threads);
+void WorkPlan::make(const NeighborSearch& search, std::span<const std::uint32_t> centres,
+                    std::size_t most_rows, int threads) {
+  make_batches(search, centres, most_rows, threads);
   make_chunks(threads, threads == 1 || is_scattered(search));
 }
 
-void WorkPlan::make_batches(const NeighborSearch& search, std::size_t most_rows,
-                            std::size_t threads) {
+void WorkPlan::make_batches(const NeighborSearch& search, std::span<const std::uint32_t> centres,
+                            std::size_t most_rows, std::size_t threads) {
   const std::vector<std::size_t>& types = search.types();
   if (!types.empty() && of_type_.size() <= types.back()) of_type_.resize(types.back() + 1);
   for (const std::size_t type : types) of_type_[type].clear();
-  for (const std::uint32_t centre : search.centres()) {
+  for (const std::uint32_t centre : centres) {
     const Site& site = search.sites()[centre];
     of_type_[site.type].push_back({0, centre, site.atom, static_cast<std::uint32_t>(site.type)});
   }

@@ -17,7 +17,8 @@ class WorkPlan {
   using Batch = std::span<const Centre>;
 
   // A batch has at most `most_rows` centres, which have one type and lie close together.
-  void make(const NeighborSearch& search, std::size_t most_rows, int threads);
+  void make(const NeighborSearch& search, std::span<const std::uint32_t> centres,
+            std::size_t most_rows, int threads);
 
   std::size_t chunks() const { return chunk_starts_.size() - 1; }
   std::span<const Batch> chunk(std::size_t index) const {
@@ -26,7 +27,8 @@ class WorkPlan {
   }
 
  private:
-  void make_batches(const NeighborSearch& search, std::size_t most_rows, std::size_t threads);
+  void make_batches(const NeighborSearch& search, std::span<const std::uint32_t> centres,
+                    std::size_t most_rows, std::size_t threads);
   bool is_scattered(const NeighborSearch& search) const;
   void make_chunks(std::size_t threads, bool one_round);
 

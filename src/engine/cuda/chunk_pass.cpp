@@ -144,7 +144,39 @@ void ChunkPass<T>::fill_parameters(const Parameters& parameters) const {
 }
 
 template <typename T>
-void ChunkPass<T>::predict(const Parameters& parameters, const Outputs& outputs) {
+Matrix<T> ChunkPass<T>::novelty_axes() const {
+  const Guard::Region& region = model_.guard.value().regions[run_.type];
+  const auto width = static_cast<Index>(region.centre.size());
+  return {loaded_.weights.of(region.axes), static_cast<Index>(model_.descriptor_size()), width,
+          width};
+}
+
+template <typename T>
+Novelty<T> ChunkPass<T>::project_novelty() {
+  const Guard& guard = model_.guard.value();
+  const Matrix<T> axes = novelty_axes();
+  const Matrix<T> projected = pool_.matrix<T>(run_.count, axes.columns);
+  if (axes.columns > 0)
+    multiply(pool_.device, input_.some_rows(0, projected.rows).some_columns(0, axes.rows), axes,
+             projected);
+  return {chunk_.found, projected, loaded_.weights.of(guard.regions[run_.type].centre),
+          loaded_.weights.in_float64(guard.closest) + run_.type * model_.ntypes};
+}
+
+template <typename T>
+void ChunkPass<T>::screen(const Novelty<T>& novelty, Shares shares) const {
+  const Guard::Region& region = model_.guard.value().regions[run_.type];
+  const auto count = static_cast<Index>(region.low.size());
+  const auto wide = [&](const Array& array) {
+    return array.empty() ? nullptr : loaded_.weights.in_float64(array);
+  };
+  launch(pool_.device, novelty.projected.rows,
+         Screen<T>{novelty, input_.some_columns(input_.columns - count, count), wide(region.low),
+                   wide(region.high), shares.novelty, shares.shares});
+}
+
+template <typename T>
+void ChunkPass<T>::predict(const Parameters& parameters, const Outputs& outputs, Shares shares) {
   const Index rows = chunk_.vectors.rows;
   const Network& network = model_.energy().net_of(run_.type);
   input_ = model_.energy().subtracts_vacuum[run_.type]
@@ -152,14 +184,24 @@ void ChunkPass<T>::predict(const Parameters& parameters, const Outputs& outputs)
                : pool_.matrix<T>(rows, model_.input_size());
   for_each_block(input_, [](BlockPass<T>& pass, std::size_t, Matrix<T> own) { pass.forward(own); });
   fill_parameters(parameters);
+  const Novelty<T> novelty = model_.guard ? project_novelty() : Novelty<T>();
+  if (shares.novelty != nullptr) screen(novelty, shares);
 
   NetPass<T>& net = net_.emplace(pool_, loaded_.weights, network,
                                  typename NetPass<T>::Options{loaded_.rounds, loaded_.learns()});
   const Matrix<T> energies = net.forward(input_);
   const Matrix<T> by_energies = pool_.matrix<T>(input_.rows, 1);
   launch(pool_.device, rows,
-         FinishEnergies<T>{chunk_, energies, by_energies, overflowed_, outputs});
-  for_each_block(net.backward(by_energies),
+         FinishEnergies<T>{chunk_, energies, by_energies, overflowed_, outputs, shares.shares});
+  const Matrix<T> by_input = net.backward(by_energies);
+  if (model_.guard && shares.novelty == nullptr) {
+    const Matrix<T> axes = novelty_axes();
+    launch(pool_.device, rows, NoveltyBack<T>{novelty, shares.shares, chunk_.vectors});
+    multiply(pool_.device, novelty.projected, axes,
+             by_input.some_rows(0, rows).some_columns(0, axes.rows), Transposed::right,
+             /*adds=*/true);
+  }
+  for_each_block(by_input,
                  [](BlockPass<T>& pass, std::size_t, Matrix<T> own) { pass.backward(own); });
   if (outputs.forces != nullptr) launch(pool_.device, rows, AddForces<T>{chunk_, outputs});
 }

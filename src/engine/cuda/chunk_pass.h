@@ -16,6 +16,13 @@ class ChunkPass {
     const T *of_frames, *of_atoms;
   };
 
+  // These are a Sweep's arrays on the device, by atom. Both are null for a model that runs alone.
+  struct Shares {
+    Share* shares = nullptr;
+    // If this is set, the pass screens its centres, and fills in both arrays.
+    double* novelty = nullptr;
+  };
+
   ChunkPass(LoadedModel<T>& loaded, const Frames& frames)
       : loaded_(loaded), model_(loaded.model), frames_(frames), pool_(loaded.device) {}
 
@@ -23,7 +30,7 @@ class ChunkPass {
   // returns those. Fails with AtomError on atoms that are too close.
   Run gather(Run run, bool all = false);
   // Adds to `outputs`, unless they are null.
-  void predict(const Parameters& parameters, const Outputs& outputs);
+  void predict(const Parameters& parameters, const Outputs& outputs, Shares shares = {});
   // These two come after predict().
   void copy_descriptors(std::vector<double>& by_atom) const;
   void add_gradient(const Sensitivities& by);
@@ -34,6 +41,10 @@ class ChunkPass {
   Slots select(Slots from, std::size_t groups, double range, Counter* needed);
   void report_faults(const Status& status) const;
   void fill_parameters(const Parameters& parameters) const;
+  // Returns the guard's axes, as a matrix with no columns for a type that it lacks.
+  Matrix<T> novelty_axes() const;
+  Novelty<T> project_novelty();
+  void screen(const Novelty<T>& novelty, Shares shares) const;
   // visit(pass, block, its columns)
   template <typename Visit>
   void for_each_block(Matrix<T> input, Visit visit);

@@ -4,9 +4,20 @@
 #include "engine/cuda/chunk_pass.h"
 #include "engine/cuda/load.h"
 #include "engine/cuda/self_check.h"
+#include "engine/guard_sweeps.h"
 
 namespace dpsinter::cuda {
 namespace {
+
+// A part is a model, or the original of its guard, on the device.
+template <typename T>
+struct Part {
+  Part(Device& device, const Model& model, const LoadOptions& options, const Frames& frames)
+      : loaded(device, model, options), pass(loaded, frames) {}
+
+  LoadedModel<T> loaded;
+  ChunkPass<T> pass;
+};
 
 template <typename T>
 class CudaEngine final : public Evaluator {
@@ -15,26 +26,29 @@ class CudaEngine final : public Evaluator {
              Placement placement)
       : Evaluator(shared),
         placement_(std::move(placement)),
-        loaded_(
-            *placement_.device, model(),
-            {.tables = options.tables ? LoadOptions::TableUse::built : LoadOptions::TableUse::none,
-             .threads = options.threads > 0 ? options.threads : default_thread_count(),
-             .chunk_bytes = placement_.chunk_bytes}),
-        frames_(loaded_.device),
-        pool_(loaded_.device),
-        pass_(loaded_, frames_) {
-    loaded_.rounds = false;
+        options_{
+            .tables = options.tables ? LoadOptions::TableUse::built : LoadOptions::TableUse::none,
+            .threads = options.threads > 0 ? options.threads : default_thread_count(),
+            .chunk_bytes = placement_.chunk_bytes},
+        frames_(*placement_.device),
+        pool_(*placement_.device) {
+    parts_.emplace_back(pool_.device, model(), options_, frames_);
+    if (const std::optional<Guard>& guard = model().guard)
+      parts_.emplace_back(pool_.device, *guard->original, options_, frames_);
+    for (Part<T>& part : parts_) part.loaded.rounds = false;
     check_against_cpu(shared, info(), options.tables, [&](const Frame& frame) {
       Result result;
       evaluate(frame, nullptr, {}, result);
       return result;
     });
-    loaded_.rounds = true;
-    loaded_.forget_types();
+    for (Part<T>& part : parts_) {
+      part.loaded.rounds = true;
+      part.loaded.forget_types();
+    }
   }
 
   EngineInfo info() const override {
-    return {"cuda", sizeof(T) == 4 ? DType::float32 : DType::float64, loaded_.options.threads, "",
+    return {"cuda", sizeof(T) == 4 ? DType::float32 : DType::float64, options_.threads, "",
             placement_.name};
   }
 
@@ -43,31 +57,41 @@ class CudaEngine final : public Evaluator {
   void run(const Job& job, Result& result) override {
     evaluate(job.frame, dynamic_cast<const HostList*>(&job.search), job.request, result);
     if (result.overflowed_atoms == 0) return;
-    const auto needed = download(loaded_.device, frames_.needed_sel, job.needed_sel.size());
+    const auto needed = download(pool_.device, frames_.needed_sel, job.needed_sel.size());
     for (std::size_t i = 0; i < needed.size(); ++i)
       job.needed_sel[i] = std::max<std::size_t>(job.needed_sel[i], needed[i]);
   }
 
   void evaluate(const Frame& frame, const HostList* list, Request request, Result& result) {
     frames_.upload(model(), std::array{&frame}, list, request.atomic_virial);
-    loaded_.meet(frames_.types);
     pool_.reset();
     const typename ChunkPass<T>::Parameters parameters(pool_, frames_);
-    for (Run rest : frames_.runs) {
-      while (rest.count > 0) {
-        rest.drop(pass_.gather(rest).count);
-        pass_.predict(parameters, frames_.outputs);
-        if (request.descriptor) pass_.copy_descriptors(result.descriptor);
+    Share* shares = model().guard ? pool_.next().room<Share>(frame.size()) : nullptr;
+    double* novelty = model().guard ? pool_.next().zeros<double>(frame.size()) : nullptr;
+    sweeps_.run(model(), result, [&](const Sweep& sweep) {
+      const bool first = sweep.shares.empty();
+      Part<T>& part = parts_[sweep.on_original ? 1 : 0];
+      part.loaded.meet(frames_.types);
+      upload(pool_.device, shares, sweep.shares);
+      for (Run rest : first ? frames_.runs : frames_.choose(sweep.shares)) {
+        while (rest.count > 0) {
+          rest.drop(part.pass.gather(rest).count);
+          part.pass.predict(parameters, frames_.outputs, {shares, first ? novelty : nullptr});
+          if (first && request.descriptor) part.pass.copy_descriptors(result.descriptor);
+        }
       }
-    }
-    frames_.download({&result, 1});
+      frames_.download({&result, 1});
+      if (first && model().guard)
+        result.guard_weights = download(pool_.device, novelty, frame.size());
+    });
   }
 
   Placement placement_;
-  LoadedModel<T> loaded_;
+  LoadOptions options_;
   Frames frames_;
   Pool pool_;
-  ChunkPass<T> pass_;
+  std::deque<Part<T>> parts_;
+  GuardSweeps sweeps_;
 };
 
 }  // namespace
@@ -79,6 +103,7 @@ Placement place_on_gpu(std::optional<int> gpu) {
 }
 
 void require_covered(const Model& model) {
+  if (model.guard) require_covered(*model.guard->original);
   for (const Block& block : model.blocks) {
     const auto* atten = std::get_if<SeAtten>(&block.family);
     if (atten == nullptr || atten->layers.empty()) continue;

@@ -70,7 +70,8 @@ void Frames::upload_types(const Model& model, std::span<const Frame* const> fram
   lasting_.reset();
   atoms.types = lasting_.next().copy_of(atom_types_);
   atoms.frames = lasting_.next().copy_of(frame_of_);
-  device_centres = lasting_.next().copy_of(centres);
+  device_centres = lasting_.next().room<Index>((model.guard ? 2 : 1) * centres.size());
+  cuda::upload(lasting_.device, device_centres, centres);
   revision_.reset();
   if (list != nullptr) {
     upload_list(list->lists());
@@ -122,6 +123,21 @@ void Frames::upload(const Model& model, std::span<const Frame* const> frames, co
   if (!atomic_virial) outputs.virial = nullptr;
   needed_sel = step_.next().zeros<Counter>(flat_sel(model).size());
   if (list == nullptr) sort_into_bins(frames);
+}
+
+std::vector<Run> Frames::choose(std::span<const Share> shares) {
+  const std::size_t all = runs.back().first + runs.back().count;
+  centres.resize(all);
+  std::vector<Run> chosen;
+  for (const Run& run : runs) {
+    const std::size_t first = centres.size();
+    for (std::size_t i = run.first; i < run.first + run.count; ++i) {
+      if (shares[centres[i]].energy > 0) centres.push_back(centres[i]);
+    }
+    if (centres.size() > first) chosen.push_back({run.type, first, centres.size() - first});
+  }
+  cuda::upload(lasting_.device, device_centres + all, std::span(centres).subspan(all));
+  return chosen;
 }
 
 void Frames::find_edges(const Edges& found) const {

@@ -29,6 +29,9 @@ class Frames {
   // Sizes what it fills in: all but the descriptor and the total energy.
   void download(std::span<Result> results);
 
+  // Returns runs of the centres that have a share of energy. They are valid until the next call.
+  std::vector<Run> choose(std::span<const Share> shares);
+
   // Fills in the edges of some centres, as far as there is room.
   void find_edges(const Edges& found) const;
   // An atom's number in its own frame.
@@ -36,8 +39,9 @@ class Frames {
 
   std::vector<std::size_t> types;  // Those that any atom has, in rising order.
   std::vector<Run> runs;           // One for each type of centre.
+  // Both lists hold all the centres, and then those that were chosen last.
   std::vector<Index> centres;
-  const Index* device_centres = nullptr;
+  Index* device_centres = nullptr;
   Atoms atoms{};
   Outputs outputs{};
   Counter* needed_sel = nullptr;  // As in Overflow, but zero where the model's own is enough.

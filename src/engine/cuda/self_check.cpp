@@ -30,16 +30,12 @@ Frame small_frame(const Model& model, std::uint64_t seed) {
 
 // A sum that lies on a step of the rounding could fall either way.
 std::shared_ptr<const Model> without_rounding(const std::shared_ptr<const Model>& model) {
-  const auto rounds = [](const Network& net) {
-    return std::ranges::any_of(net.layers,
-                               [](const Layer& layer) { return layer.rounding.has_value(); });
-  };
-  if (std::ranges::none_of(model->energy().nets, rounds)) return model;
-  auto copy = std::make_shared<Model>(*model);
-  for (Network& net : copy->energy().nets) {
-    for (Layer& layer : net.layers) layer.rounding.reset();
-  }
-  return copy;
+  return std::make_shared<const Model>(with_original_changed(*model, [](Model part) {
+    for (Network& net : part.energy().nets) {
+      for (Layer& layer : net.layers) layer.rounding.reset();
+    }
+    return part;
+  }));
 }
 
 bool has_kinks(const Model& model) {

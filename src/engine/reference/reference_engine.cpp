@@ -4,6 +4,7 @@
 
 #include "engine/reference/descriptor.h"
 #include "engine/short_range.h"
+#include "model/novelty.h"
 #include "systems/neighbor_selection.h"
 
 namespace dpsinter {
@@ -11,6 +12,96 @@ namespace {
 
 using reference::Environment;
 using reference::PairGradient;
+
+// A function of one atom's surroundings, with its gradient.
+struct Term {
+  double value = 0;
+  std::vector<double> by_descriptor;
+  // These are the parts of the gradient that do not go through the descriptor.
+  std::vector<PairGradient> by_pair;
+};
+
+// One atom, as one model describes it.
+struct Described {
+  Described(const Model& model, const Environment& around) {
+    for (const Block& block : model.blocks) {
+      blocks.push_back(std::visit(
+          [&](const auto& family) { return describe(block, family, around); }, block.family));
+      values.insert(values.end(), blocks.back()->values.begin(), blocks.back()->values.end());
+      overflowed |= blocks.back()->overflowed;
+    }
+  }
+
+  std::vector<PairGradient> pairs_of(const Term& term) const {
+    std::vector<PairGradient> pairs = term.by_pair;
+    std::span<const double> rest = term.by_descriptor;
+    for (const auto& block : blocks) {
+      const std::size_t count = block->values.size();
+      std::ranges::copy(block->backward(rest.first(count)), std::back_inserter(pairs));
+      rest = rest.subspan(count);
+    }
+    return pairs;
+  }
+
+  std::vector<std::unique_ptr<reference::Descriptor>> blocks;
+  std::vector<double> values;
+  bool overflowed = false;
+};
+
+// `parameters` are the normalised fparam and aparam.
+Term energy_term(const Model& model, const Environment& around, std::vector<double> input,
+                 std::span<const double> parameters) {
+  const std::size_t type = around.sites[around.centre].type;
+  const std::size_t size = input.size();
+  std::ranges::copy(model.type_input_of(type), std::back_inserter(input));
+  std::ranges::copy(parameters, std::back_inserter(input));
+
+  const Head& head = model.energy();
+  const Network& network = head.net_of(type);
+  Term term;
+  double energy = evaluate(network, input, term.by_descriptor);
+  if (head.subtracts_vacuum[type]) {
+    std::vector<double> unused;
+    std::fill_n(input.begin(), size, 0.0);
+    energy -= evaluate(network, input, unused);
+  }
+  const double scale = head.excluded[type] ? 0 : head.scale[type];
+  energy = scale * (energy + head.inner_bias[type]) + head.bias[type];
+  ShortRangeTerm table;
+  table.prepare(model, around.sites, around.centre, around.neighbors);
+  term.value = table.energy(energy);
+  for (double& value : term.by_descriptor) value *= scale * table.network_share();
+  for (const auto& [site, offset, by_offset, to_centre] : table.pairs(energy))
+    term.by_pair.push_back({site, offset, by_offset, to_centre});
+  return term;
+}
+
+Term novelty_term(const Guard& guard, const Environment& around,
+                  const std::vector<double>& descriptor, std::span<const double> parameters) {
+  const std::size_t type = around.sites[around.centre].type;
+  const Guard::Region& region = guard.regions[type];
+  Term term{region.known() ? 0 : full_novelty, std::vector<double>(descriptor.size())};
+  const std::size_t width = region.centre.size();
+  for (std::size_t axis = 0; axis < width; ++axis) {
+    double offset = -region.centre[axis];
+    for (std::size_t i = 0; i < descriptor.size(); ++i)
+      offset += descriptor[i] * region.axes[i * width + axis];
+    term.value += offset * offset;
+    for (std::size_t i = 0; i < descriptor.size(); ++i)
+      term.by_descriptor[i] += 2 * offset * region.axes[i * width + axis];
+  }
+  for (std::size_t i = 0; i < region.low.size(); ++i)
+    term.value += parameter_novelty(parameters[i], region.low[i], region.high[i]);
+  for (const Neighbor& neighbor : around.neighbors) {
+    const double closest = guard.closest[type * guard.regions.size() + neighbor.type];
+    if (neighbor.r2 >= closest * closest) continue;
+    const NoveltyTerm pair = close_pair_novelty(neighbor.r2, closest);
+    const Vec3 offset = around.offset_to(neighbor);
+    term.value += pair.value;
+    term.by_pair.push_back({neighbor.site, offset, scaled(offset, 2 * pair.slope)});
+  }
+  return term;
+}
 
 class ReferenceEngine final : public Evaluator {
  public:
@@ -31,54 +122,36 @@ class ReferenceEngine final : public Evaluator {
 
   void add_atom(const Job& job, const Environment& around, bool overflowed, Result& result) const {
     const std::size_t atom = around.sites[around.centre].atom;
-    const std::size_t type = around.sites[around.centre].type;
+    const Described own(model(), around);
+    result.overflowed_atoms += overflowed || own.overflowed ? 1 : 0;
+    if (job.request.descriptor)
+      std::ranges::copy(own.values, &result.descriptor[atom * own.values.size()]);
 
-    std::vector<std::unique_ptr<reference::Descriptor>> descriptors;
-    std::vector<double> input;
-
-    for (const Block& block : model().blocks) {
-      descriptors.push_back(std::visit(
-          [&](const auto& family) { return describe(block, family, around); }, block.family));
-      const std::vector<double>& values = descriptors.back()->values;
-      input.insert(input.end(), values.begin(), values.end());
-      overflowed |= descriptors.back()->overflowed;
-    }
-    const std::size_t size = input.size();
-    result.overflowed_atoms += overflowed ? 1 : 0;
-    if (job.request.descriptor) std::ranges::copy(input, &result.descriptor[atom * size]);
-
-    const auto aparam = job.aparam.subspan(atom * model().aparam.size(), model().aparam.size());
-    const auto own_type = model().type_input_of(type);
-    input.insert(input.end(), own_type.begin(), own_type.end());
-    input.insert(input.end(), job.fparam.begin(), job.fparam.end());
-    input.insert(input.end(), aparam.begin(), aparam.end());
-
-    const Head& head = model().energy();
-    const Network& network = head.net_of(type);
-    std::vector<double> gradient;
-    double energy = evaluate(network, input, gradient);
-    if (head.subtracts_vacuum[type]) {
-      std::vector<double> unused;
-      std::fill_n(input.begin(), size, 0.0);
-      energy -= evaluate(network, input, unused);
-    }
-    const double scale = head.excluded[type] ? 0 : head.scale[type];
-    energy = scale * (energy + head.inner_bias[type]) + head.bias[type];
-    ShortRangeTerm table;
-    table.prepare(model(), around.sites, around.centre, around.neighbors);
-    result.atomic_energy[atom] = table.energy(energy);
-    for (double& value : gradient) value *= scale * table.network_share();
-    for (const auto& [site, offset, by_offset, to_centre] : table.pairs(energy))
-      add_pair(atom, around.sites[site].atom, {site, offset, by_offset, to_centre}, result);
-
-    std::span<const double> rest = gradient;
-    for (const auto& descriptor : descriptors) {
-      const std::size_t count = descriptor->values.size();
-      for (const PairGradient& pair : descriptor->backward(rest.first(count))) {
+    std::vector<double> parameters(job.fparam.begin(), job.fparam.end());
+    std::ranges::copy(job.aparam.subspan(atom * model().aparam.size(), model().aparam.size()),
+                      std::back_inserter(parameters));
+    const auto add_forces = [&](const Described& described, const Term& term, double factor) {
+      if (factor == 0) return;
+      for (PairGradient pair : described.pairs_of(term)) {
+        pair.gradient = scaled(pair.gradient, factor);
+        pair.to_centre = scaled(pair.to_centre, factor);
         add_pair(atom, around.sites[pair.site].atom, pair, result);
       }
-      rest = rest.subspan(count);
-    }
+    };
+    const Term energy = energy_term(model(), around, own.values, parameters);
+    const std::optional<Guard>& guard = model().guard;
+    const Term novelty = guard ? novelty_term(*guard, around, own.values, parameters) : Term();
+    const NoveltyTerm weight = guard_weight(novelty.value);
+    result.atomic_energy[atom] = weight.value < 1 ? (1 - weight.value) * energy.value : 0;
+    add_forces(own, energy, 1 - weight.value);
+    if (!guard || weight.value == 0) return;
+
+    const Described whole(*guard->original, around);
+    const Term original = energy_term(*guard->original, around, whole.values, parameters);
+    result.guard_weights[atom] = weight.value;
+    result.atomic_energy[atom] += weight.value * original.value;
+    add_forces(whole, original, weight.value);
+    if (weight.value < 1) add_forces(own, novelty, (original.value - energy.value) * weight.slope);
   }
 
   // But for a short-range table, the whole of a pair's virial goes to the neighbour, as in

@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::string_view checkpoint_format = "dpsinter-checkpoint";
 constexpr std::string_view record_prefix = "training.";
+constexpr std::string_view original_prefix = "original.";
 
 Array array_of(const dps::Tensor& tensor) {
   return {tensor.shape, decode(tensor.dtype, tensor.bytes), tensor.dtype};
@@ -51,6 +52,62 @@ void take_record(dps::Safetensors& file, TrainingRecord* record) {
   });
 }
 
+// Leaves the array empty if the file has no such tensor.
+void take_array(dps::Safetensors& file, const std::string& name, Array& array) {
+  const auto node = file.tensors.extract(name);
+  if (!node) return;
+  array = array_of(node.mapped());
+  if (array.empty()) fail("tensor {} is empty", quote(name));
+  if (array.dtype == DType::int8) take_grid(file, name, array);
+}
+
+// `key` is the entry with its architecture. The model is not yet validated.
+Model take_model(dps::Safetensors& file, const std::string& key, std::string_view prefix) {
+  Model model = dps::read_architecture(entry(file, key));
+  const auto take = [&](const std::string& name, Role, Array& array) {
+    take_array(file, std::string(prefix) + name, array);
+  };
+  for_each_array(model, take, /*with_empty=*/true);
+  return model;
+}
+
+Guard take_guard(dps::Safetensors& file, std::size_t ntypes) {
+  Guard guard{
+      .regions = std::vector<Guard::Region>(ntypes),
+      .original = std::make_shared<const Model>(take_model(file, "original", original_prefix))};
+  for_each_array(guard,
+                 [&](const std::string& name, Array& array) { take_array(file, name, array); });
+  return guard;
+}
+
+// This collects the tensors of a file, and owns their bytes.
+struct TensorWriter {
+  void add(const std::string& name, const Array& array) {
+    store(name, array.dtype, array.shape, array.codes());
+    if (array.dtype != DType::int8) return;
+    store(name + ".scale", DType::float32, {array.shape[1]}, array.grid.scale);
+    store(name + ".zero_point", DType::int8, {array.shape[1]}, array.grid.zero_point);
+  }
+
+  void add_model(const Model& model, const std::string& key, std::string_view prefix) {
+    const Array scale = stored_scale(model.energy());
+    for_each_array(model, [&](const std::string& name, Role, const Array& array) {
+      add(std::string(prefix) + name, &array == &model.energy().scale ? scale : array);
+    });
+    file.metadata[key] = dps::write_architecture(model);
+  }
+
+  void store(const std::string& name, DType dtype, const std::vector<std::size_t>& shape,
+             const std::vector<double>& codes) {
+    values += codes.size();
+    file.tensors[name] = {dtype, shape, encoded.emplace_back(encode(dtype, codes))};
+  }
+
+  dps::Safetensors file;
+  std::deque<std::string> encoded;
+  std::size_t values = 0;
+};
+
 Model read_model(dps::Safetensors file, TrainingRecord* record) {
   const bool checkpoint = entry(file, "format") == checkpoint_format;
   if (!checkpoint && entry(file, "format") != "dpsinter")
@@ -72,21 +129,19 @@ Model read_model(dps::Safetensors file, TrainingRecord* record) {
     fail("its {} values are past the limit of {}", values, model_limits::values);
   }
 
-  Model model = dps::read_architecture(entry(file, "model"));
-  const auto take = [&](const std::string& name, Role, Array& array) {
-    const auto node = file.tensors.extract(name);
-    if (!node) return;
-    array = array_of(node.mapped());
-    if (array.empty()) fail("tensor {} is empty", quote(name));
-    if (array.dtype == DType::int8) take_grid(file, name, array);
-  };
-  for_each_array(model, take, /*with_empty=*/true);
+  Model model = take_model(file, "model", "");
+  const bool guarded = !entry(file, "original").empty();
+  if (guarded != (*version == 2) || (guarded && checkpoint))
+    fail("the file is corrupt: a model of version 2 has an original, and nothing else has");
+  if (guarded) model.guard = take_guard(file, model.ntypes);
   if (!file.tensors.empty()) {
     fail("tensor {} has no place in the model", quote(file.tensors.begin()->first));
   }
   validate(model);
-  set_stored_scale(model.energy(), model.energy().scale);
-  return model;
+  return with_original_changed(std::move(model), [](Model part) {
+    set_stored_scale(part.energy(), part.energy().scale);
+    return part;
+  });
 }
 
 }  // namespace
@@ -98,6 +153,7 @@ std::string dps::checksum(const Safetensors& file) {
       crc = crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
   };
   add(entry(file, "model"));
+  add(entry(file, "original"));
   if (entry(file, "format") == checkpoint_format) add(entry(file, "training"));
   for (const auto& [name, tensor] : file.tensors) {
     add(fmt::format("\n{} {} {}\n", name, code_of(tensor.dtype), fmt::join(tensor.shape, ",")));
@@ -122,30 +178,24 @@ Model read_dps(std::string_view bytes, TrainingRecord* record) {
 
 std::string write_dps(const Model& model, const TrainingRecord* record) {
   validate(model);
-  dps::Safetensors file;
-  std::deque<std::string> encoded;
-  const auto store = [&](const std::string& name, DType dtype,
-                         const std::vector<std::size_t>& shape, const std::vector<double>& codes) {
-    file.tensors[name] = {dtype, shape, encoded.emplace_back(encode(dtype, codes))};
-  };
-  const auto add = [&](const std::string& name, Role, const Array& array) {
-    store(name, array.dtype, array.shape, array.codes());
-    if (array.dtype != DType::int8) return;
-    store(name + ".scale", DType::float32, {array.shape[1]}, array.grid.scale);
-    store(name + ".zero_point", DType::int8, {array.shape[1]}, array.grid.zero_point);
-  };
-  const Array scale = stored_scale(model.energy());
-  for_each_array(model, [&](const std::string& name, Role role, const Array& array) {
-    add(name, role, &array == &model.energy().scale ? scale : array);
-  });
-  file.metadata = {{"format", "dpsinter"},
-                   {"version", std::to_string(dps_version)},
-                   {"model", dps::write_architecture(model)}};
+  TensorWriter writer;
+  dps::Safetensors& file = writer.file;
+  file.metadata = {{"format", "dpsinter"}, {"version", model.guard ? "2" : "1"}};
+  writer.add_model(model, "model", "");
+  if (std::optional<Guard> guard = model.guard) {
+    if (record != nullptr) fail("a checkpoint cannot hold a guard");
+    writer.add_model(*guard->original, "original", original_prefix);
+    for_each_array(*guard, [&](const std::string& name, const Array& array) {
+      if (!array.empty()) writer.add(name, array);
+    });
+  }
+  if (writer.values > model_limits::values)
+    fail("its {} values are past the limit of {}", writer.values, model_limits::values);
   if (record != nullptr) {
     file.metadata["format"] = checkpoint_format;
     file.metadata["training"] = record->state;
     for (const auto& [name, array] : record->arrays)
-      add(std::string(record_prefix) + name, Role::exact, array);
+      writer.add(std::string(record_prefix) + name, array);
   }
   file.metadata["checksum"] = dps::checksum(file);
   return dps::serialize(file);

@@ -9,8 +9,9 @@
 
 namespace dpsinter {
 
-// The version that is written. Every earlier one is still read.
-inline constexpr int dps_version = 1;
+// This is the newest version, which a model with a guard needs. Any other model is written as
+// version 1, so that older releases can read it.
+inline constexpr int dps_version = 2;
 
 // Whether `bytes` starts as a safetensors file does.
 bool looks_like_dps(std::string_view bytes);

@@ -6,6 +6,7 @@
 #include "engine/cuda/kernels/columns.h"
 #include "engine/cuda/kernels/layers.h"
 #include "engine/cuda/kernels/lone.h"
+#include "engine/cuda/kernels/novelty.h"
 #include "engine/cuda/kernels/training.h"
 
 namespace dpsinter::cuda {
@@ -35,7 +36,8 @@ using KernelsIn =
                SetVariable<T>..., SampleSpline<T>..., Gate<T>..., GateBack<T>..., SumLone<T>...,
                SpreadLone<T>..., SeedLone<T>..., Describe<T>..., DescribeBack<T>...,
                FillColumns<T>..., SumColumns<T>..., LayerForward<T>..., LayerBack<T>..., Adam<T>...,
-               FinishEnergies<T>..., AddForces<T>..., Displace<T>..., SeedLoss<T>...>;
+               FinishEnergies<T>..., AddForces<T>..., Displace<T>..., SeedLoss<T>..., Screen<T>...,
+               NoveltyBack<T>...>;
 using AllKernels = KernelsIn<float, double>;
 
 }  // namespace dpsinter::cuda

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/cuda/kernels/pair_potential.h"
+#include "model/novelty.h"
 #include "model/readout.h"
 
 namespace dpsinter::cuda {
@@ -53,6 +54,7 @@ struct FinishEnergies {
   Matrix<T> net, by_net;
   const Index* overflowed;
   Outputs out;
+  const Share* shares;  // By atom, or null for a share of 1.
 
   DPSINTER_DEVICE void operator()(Index row) const {
     const PairPotential& table = chunk.table;
@@ -60,7 +62,8 @@ struct FinishEnergies {
     const double vacuum = net.rows > chunk.vectors.rows ? net(chunk.vectors.rows + row, 0) : 0;
     const double own = chunk.readout.value(net(row, 0), vacuum);
     const double weight = table.weight(row);
-    chunk.seed(by_net, row, 1 - weight);
+    const double share = shares == nullptr ? 1 : shares[centre].energy;
+    chunk.seed(by_net, row, share * (1 - weight));
     if (out.energy == nullptr) return;
     if (overflowed[row] != 0)
       atomicAdd(&out.share(chunk.frames[centre], row).overflowed_atoms, Counter{1});
@@ -68,8 +71,8 @@ struct FinishEnergies {
     if (weight == 0) return;
     const PairPotential::Sums sums = table.sums[row];
     table.for_each(row, [&](Index index, const Edge& edge, double r) {
-      const double direct = weight * table.look_up(edge.type, r).slope / 2;
-      const double slope = direct + (sums.energy - own) * table.weight_slope(sums, r);
+      const double direct = share * weight * table.look_up(edge.type, r).slope / 2;
+      const double slope = direct + share * (sums.energy - own) * table.weight_slope(sums, r);
       chunk.vectors(row, index) = (edge.offset * (slope / r)).template as<T>();
       if (out.virial == nullptr || !table.splits_virial) return;
       add_virial(out.virial + 9 * Counter{centre}, edge.offset * (direct / (2 * r)), edge.offset);

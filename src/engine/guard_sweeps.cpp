@@ -1,0 +1,43 @@
+#include "engine/guard_sweeps.h"
+
+namespace dpsinter {
+
+// Turns each novelty into its weight.
+void GuardSweeps::list_novel_atoms(Result& result) {
+  novel_.clear();
+  for (std::size_t atom = 0; atom < result.guard_weights.size(); ++atom) {
+    const NoveltyTerm weight = guard_weight(result.guard_weights[atom]);
+    result.guard_weights[atom] = weight.value;
+    if (weight.value > 0) novel_.push_back({atom, weight, result.atomic_energy[atom]});
+  }
+}
+
+void GuardSweeps::run(const Model& model, Result& result,
+                      const std::function<void(const Sweep&)>& sweep) {
+  sweep({});
+  if (!model.guard) return;
+  list_novel_atoms(result);
+  if (novel_.empty()) return;
+  const std::size_t overflowed_atoms = result.overflowed_atoms;
+
+  shares_.assign(result.atomic_energy.size(), {});
+  for (const Novel& one : novel_) shares_[one.atom].energy = one.weight.value;
+  sweep({.on_original = true, .shares = shares_});
+
+  bool blends = false;
+  for (Novel& one : novel_) {
+    const double original = result.atomic_energy[one.atom];
+    const double rest = 1 - one.weight.value;
+    // The reduced energy of an atom that is wholly on the original need not even be finite.
+    const double gap = rest > 0 ? original - one.energy : 0;
+    shares_[one.atom] = {.energy = rest, .novelty = gap * one.weight.slope};
+    one.energy = original - rest * gap;
+    blends |= rest > 0;
+  }
+  if (blends) sweep({.shares = shares_});
+
+  for (const Novel& one : novel_) result.atomic_energy[one.atom] = one.energy;
+  result.overflowed_atoms = overflowed_atoms;
+}
+
+}  // namespace dpsinter
