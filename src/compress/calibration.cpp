@@ -9,6 +9,7 @@
 #include "compress/spreads.h"
 #include "core/error.h"
 #include "measure/distances.h"
+#include "measure/edits.h"
 
 namespace dpsinter {
 namespace {
@@ -54,6 +55,30 @@ System disturbed_copies(const System& sample) {
   return copies;
 }
 
+// These are about as far from the sample as a guard reaches. Each is rattled and strained by its
+// own random amount, and every other one has a vacancy.
+System borderline_copies(const System& sample) {
+  constexpr double most_rattle = 0.1;  // In Å.
+  constexpr double most_stretch = 0.035;
+  constexpr double usual_shear = 0.015;
+  System copies{sample.name + ", rattled", sample.type_map};
+  Random random({sample.frames.size()});
+  for (std::size_t i = 0, atoms = 0; atoms < sample_atoms / 2 && i < sample_atoms; ++i) {
+    const double stretch = 1 + most_stretch * (2 * random.uniform() - 1);
+    Mat3 strain = {{{stretch, 0, 0}, {0, stretch, 0}, {0, 0, stretch}}};
+    for (Vec3& row : strain) {
+      for (double& entry : row) entry += usual_shear * random.normal();
+    }
+    Frame frame =
+        disturbed(sample.frames[i % sample.frames.size()], most_rattle * random.uniform(), 1, i);
+    if (i % 2 == 1 && frame.real_atoms() > 1)
+      frame = without_atom(frame, random.next() % frame.size());
+    copies.frames.push_back(deformed(std::move(frame), strain));
+    atoms += copies.frames.back().real_atoms();
+  }
+  return copies;
+}
+
 }  // namespace
 
 std::string element_name(const Model& model, std::size_t type) {
@@ -86,11 +111,11 @@ void require_every_element(const Model& model, const std::vector<System>& system
 
 Calibration::Calibration(const std::vector<System>& systems,
                          std::shared_ptr<train::LabelSource> teacher, int threads,
-                         const System& squeezed, Dimers dimers)
+                         const System& squeezed, Use use)
     : systems_(&systems),
       teacher_(std::move(teacher)),
       threads_(threads),
-      dimers_(dimers),
+      use_(use),
       sample_(draw_sample(systems)) {
   const std::vector<System> all = {squeezed};
   std::size_t atoms = 0;
@@ -112,9 +137,10 @@ const Spreads& Calibration::spreads(const Model& model, const Places& places) {
   if (spreads_ && places == places_ && model == measured_) return *spreads_;
   if (unusual_.empty()) {
     require_every_element(model, {sample_});
-    unusual_ = {disturbed_copies(sample_), {"dimers", sample_.type_map}};
+    unusual_ = {use_ == Use::alone ? disturbed_copies(sample_) : borderline_copies(sample_),
+                {"dimers", sample_.type_map}};
     unusual_[0].frames.insert(unusual_[0].frames.end(), squeezed_.begin(), squeezed_.end());
-    const std::size_t points = dimers_ == Dimers::learnt ? calibration_dimers : 0;
+    const std::size_t points = use_ == Use::alone ? calibration_dimers : 0;
     for (const DimerScan& scan : scan_dimers(*systems_, model.ntypes, model.rcut(), points))
       unusual_[1].frames.insert(unusual_[1].frames.end(), scan.frames.begin(), scan.frames.end());
   }

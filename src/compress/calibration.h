@@ -23,13 +23,14 @@ struct Places {
 
 class Calibration {
  public:
-  // A guard takes dimers, so a model that will have one need not spend channels on them.
-  enum class Dimers { learnt, left_out };
+  // A model that stands alone must keep lone pairs apart. One with a guard leaves those to its
+  // original, but must stay right up to the edge of the guard's region.
+  enum class Use { alone, guarded };
 
   // It refers to `systems`, which have the types of the models to come. A null teacher leaves them
   // their own labels.
   Calibration(const std::vector<System>& systems, std::shared_ptr<train::LabelSource> teacher,
-              int threads, const System& squeezed = {}, Dimers dimers = Dimers::learnt);
+              int threads, const System& squeezed = {}, Use use = Use::alone);
   Calibration(const Calibration&) = delete;
   Calibration& operator=(const Calibration&) = delete;
   ~Calibration();
@@ -47,7 +48,7 @@ class Calibration {
   const std::vector<System>* systems_;
   std::shared_ptr<train::LabelSource> teacher_;
   int threads_;
-  Dimers dimers_;
+  Use use_;
   System sample_;
   std::vector<Frame> squeezed_;
   bool labelled_ = false;

@@ -17,7 +17,7 @@ using linear::Matrix;
 constexpr std::size_t familiar_atoms = 12000;
 constexpr double familiar_quantile = 0.999;
 // The score costs a product of the descriptor with this many directions.
-const std::size_t most_directions = std::getenv("DPS_K") ? std::atoi(std::getenv("DPS_K")) : 32;
+constexpr std::size_t most_directions = 32;
 // No direction is narrower than this fraction of the descriptor's entries, which is far above their
 // rounding in float32.
 constexpr double least_width = 3e-4;
@@ -52,26 +52,31 @@ class Sketch {
     square_ += descriptor.cwiseAbs2();
   }
 
-  // Every entry is scaled to the same spread. The weakest channels thereby count as much as the
-  // strongest, and they are the best sign of those that the reduction removed.
+  // A small descriptor is taken whole. Of a larger one, half the directions are random mixtures of
+  // the net's first layer, which sees what the energy depends on. The others mix all entries at the
+  // same spread, so they also see the weakest channels, which resemble those that were removed.
   void choose_directions(const linear::Indices& distinct, const Matrix& first_layer) {
     noise_ = least_width * (square_ / count_).cwiseSqrt().array() + 1e-30;
     const Matrix spread =
         (square_ / count_ - (sum_ / count_).cwiseAbs2()).cwiseMax(0).cwiseSqrt() + noise_;
     const std::size_t width = std::min(distinct.size(), most_directions);
+    const bool whole = width == distinct.size();
     directions_ = Matrix::Zero(sum_.cols(), index(width));
     Random random({width});
     for (std::size_t i = 0; i < distinct.size(); ++i) {
       for (std::size_t k = 0; k < width; ++k) {
-        const double share = width == distinct.size() ? (i == k ? 1 : 0) : random.normal();
+        const double share = whole ? (i == k ? 1 : 0) : random.normal();
         directions_(index(distinct[i]), index(k)) = share / spread(0, index(distinct[i]));
       }
     }
-    if (std::getenv("DPS_SUMS") && width < distinct.size()) {
-      Matrix mix(first_layer.cols(), index(width));
-      for (double& x : mix.reshaped()) x = random.normal();
-      directions_ = linear::product(first_layer.topRows(sum_.cols()), mix);
-    }
+    if (whole) return;
+    Matrix mixture(first_layer.cols(), std::min(first_layer.cols(), index(width / 2)));
+    for (double& share : mixture.reshaped()) share = random.normal();
+    directions_.leftCols(mixture.cols()) =
+        linear::product(first_layer.topRows(sum_.cols()), mixture);
+    // The columns get one size, so that the damping of the inverse treats them alike.
+    for (auto column : directions_.colwise())
+      column /= (spread.transpose().cwiseProduct(column)).norm() + 1e-300;
   }
 
   void add(const Matrix& descriptor) {
@@ -168,9 +173,10 @@ Model GuardFitter::guard(Model reduced) const {
   linear::Indices twins;
   for (const auto& twin : twin_rows(reduced)) twins.push_back(twin[0]);
   const linear::Indices distinct = linear::others(twins, reduced.descriptor_size());
-  for (std::size_t t = 0; t < sketches.size(); ++t)
-    sketches[t].choose_directions(distinct,
-                                  linear::to_matrix(reduced.energy().net_of(t).layers[0].entry()));
+  for (std::size_t type = 0; type < sketches.size(); ++type) {
+    const Layer& first = reduced.energy().net_of(type).layers[0];
+    sketches[type].choose_directions(distinct, linear::to_matrix(first.entry()));
+  }
   for (const System& system : familiar_)
     for_each_descriptor(*evaluator, system,
                         [&](int type, const Matrix& row) { sketches[type].add(row); });

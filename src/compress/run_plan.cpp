@@ -39,7 +39,7 @@ std::unique_ptr<Calibration> calibration_of(const Plan& plan, const PlanInputs& 
   if (inputs.systems.empty()) return nullptr;
   return std::make_unique<Calibration>(
       inputs.systems, inputs.teacher, inputs.threads, inputs.squeezed,
-      plan.guard_reach ? Calibration::Dimers::left_out : Calibration::Dimers::learnt);
+      plan.guard_reach ? Calibration::Use::guarded : Calibration::Use::alone);
 }
 
 Model apply_and_warn(const Plan& plan, Model model, const AlgorithmContext& context) {

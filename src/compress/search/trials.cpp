@@ -59,7 +59,7 @@ Trials::Trials(Setup setup, const FrameSets& frames, const Verifier& verifier)
       verifier_(&verifier),
       deadline_(setup_.clocks.now() + setup_.seconds),
       calibration_(frames.learning, teacher_from(*setup_.original, setup_.threads), setup_.threads,
-                   frames.squeezed, Calibration::Dimers::left_out),
+                   frames.squeezed, Calibration::Use::guarded),
       tuning_(verifier.exact(), frames.tuning, setup_.budget),
       timing_frame_(timing_frame(frames.tuning)) {
   use_precision(setup_.tables.precision);
