@@ -12,6 +12,7 @@ import numpy as np
 from algorithms import tabulate_algorithms
 from dynamics import compare_ase, compare_lammps, compare_ranks, measure_drift
 from families import families
+from guard import compare_guard
 from headline import compare_headline
 from prepare import DPSINTER, WORK, Case, cases, run
 from search import compare_searches, compare_trained_water
@@ -119,7 +120,7 @@ def compare_start(case: Case, ours: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="the models to time (default: all)")
-    parts = ["engine", "dynamics", "drift", "training", "search", "trained", "algorithms"]
+    parts = ["engine", "dynamics", "drift", "training", "search", "guard", "trained", "algorithms"]
     parser.add_argument("--only", choices=parts, help="one part in place of the headline")
     parser.add_argument("--all", action="store_true", help="every part after the headline")
     parser.add_argument(
@@ -157,6 +158,8 @@ def main() -> None:
             compare_speed(case, "float64", case.ours("float64"))
         if "search" in parts:
             compare_searches(case, arguments.retraining)
+        if "guard" in parts:
+            compare_guard(case)
         if "algorithms" in parts:
             tabulate_algorithms(case)
         if case is not known[0]:

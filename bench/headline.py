@@ -143,6 +143,9 @@ def compare_headline(cases: list[Case], trained_water: Path) -> None:
         if subject.name == "al":
             compare_classical(searched)
             compare_threads_on_slab("al within 1 meV/Å", searched)
+            reduced = searched.with_name("headline-reduced.dps")
+            run(DPSINTER, "convert-backend", searched, reduced, "--part", "reduced")
+            compare_threads_on_slab("al, its reduced part alone,", reduced)
             compare_threads_on_slab("al with nothing removed", subject.case.ours("float32"))
     compare_with_release(known["water"], release)
     compare_element_counts()

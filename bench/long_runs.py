@@ -1,37 +1,59 @@
-"""Long runs of water in LAMMPS: whether a model lasts, and whether its structure is right."""
+"""Long runs of water in LAMMPS: whether a model lasts, keeps its speed and gives the right g(r)."""
 
+import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from dynamics import lammps, lammps_input
-from prepare import Case
-from timing import report
+from dynamics import lammps, lammps_input, loop_time
+from prepare import DPSINTER, Case, run
+from timing import CPUS, report
 
 BLOCK_STEPS = 10_000  # 5 ps
 SETTLING_BLOCKS = 2
-RUNS = 5
+# The seeds of the thermostat count from 1. The original is slow, so it gets fewer and shorter runs.
+RUNS, BLOCKS = 10, 20
+ORIGINAL_RUNS, ORIGINAL_BLOCKS = 4, 8
+# Two distributions differ if their RMS difference is over this many standard errors.
+MOST_ERRORS = 2
 
 
-def distributions(case: Case, model: Path, blocks: int, seed: int) -> np.ndarray:
-    """[block][bin][pair], at 330 K."""
-    output = case.folder / f"{model.stem}-{seed}.rdf"
-    commands = f"""
-        fix 2 all temp/csvr 330 330 0.1 {seed}
-        compute g all rdf 60 1 1 1 2 2 2
-        fix 3 all ave/time 20 {BLOCK_STEPS // 20} {BLOCK_STEPS} c_g[*] file {output} mode vector
-        run {BLOCK_STEPS * blocks}
-    """
-    lammps(lammps_input(case, model, (1, 1, 1), commands))
-    rows = [line.split() for line in output.read_text().splitlines() if line[0] != "#"]
-    return np.array([row[2::2] for row in rows if len(row) > 2], float).reshape(blocks, 60, 3)
+@dataclass
+class Run:
+    distribution: np.ndarray  # [bin][pair]
+    lasted: bool  # No two oxygen atoms came within 1.5 Å.
+    output: str
 
 
-def lasting_runs(case: Case, name: str, model: Path, blocks: int) -> np.ndarray:
-    """[run][bin][pair], of the runs in which no two oxygen atoms come within 1.5 Å."""
-    runs = [distributions(case, model, blocks, seed) for seed in range(1, RUNS + 1)]
-    kept = [run[SETTLING_BLOCKS:].mean(axis=0) for run in runs if not run[:, :15, 0].any()]
-    report(f"  {name}: runs that last {5 * blocks} ps", f"{len(kept)}/{RUNS}", "")
+def long_runs(case: Case, model: Path, count: int, blocks: int) -> list[Run]:
+    """Runs at 330 K, one on each core."""
+    start = lammps_input(case, model, (1, 1, 1), "")
+
+    def one_run(seed: int) -> Run:
+        script, table = (case.folder / f"{model.stem}-{seed}.{kind}" for kind in ("in", "rdf"))
+        commands = f"""
+            include {start}
+            fix 2 all temp/csvr 330 330 0.1 {seed}
+            compute g all rdf 60 1 1 1 2 2 2
+            fix 3 all ave/time 20 {BLOCK_STEPS // 20} {BLOCK_STEPS} c_g[*] file {table} mode vector
+            run {BLOCK_STEPS * blocks}
+        """
+        script.write_text(commands)
+        output = lammps(script)
+        rows = [line.split() for line in table.read_text().splitlines() if line[0] != "#"]
+        found = np.array([row[2::2] for row in rows if len(row) > 2], float).reshape(blocks, 60, 3)
+        return Run(found[SETTLING_BLOCKS:].mean(axis=0), not found[:, :15, 0].any(), output)
+
+    with ThreadPoolExecutor(len(CPUS)) as pool:
+        return list(pool.map(one_run, range(1, count + 1)))
+
+
+def lasting(name: str, runs: list[Run], blocks: int) -> np.ndarray:
+    """Returns [run][bin][pair]."""
+    kept = [one.distribution for one in runs if one.lasted]
+    report(f"  {name}: runs that last {5 * blocks} ps", f"{len(kept)}/{len(runs)}", "")
     if len(kept) < 2:
         sys.exit(f"the {name} collapsed too often to be compared")
     return np.array(kept)
@@ -43,14 +65,33 @@ def compare_distributions(first: np.ndarray, second: np.ndarray) -> None:
     variance = sum(one.var(axis=0, ddof=1) / len(one) for one in (first, second))
     found, noise = (np.sqrt(np.mean(one, axis=0)) for one in (difference**2, variance))
     for pair, name in enumerate(("O-O", "O-H", "H-H")):
+        errors = found[pair] / noise[pair]
         report(
-            f"  g(r) of {name}, against noise",
-            f"{found[pair] / noise[pair]:.2f}x",
-            f"RMS difference {found[pair]:.4f}, standard error {noise[pair]:.4f}",
+            f"  g(r) of {name}, in standard errors",
+            f"{errors:.2f}",
+            f"{'the same' if errors <= MOST_ERRORS else 'DIFFERENT'}; RMS difference {found[pair]:.4f}",
         )
 
 
-def compare_long_runs(case: Case, original: Path, students: dict[str, Path]) -> None:
-    expected = lasting_runs(case, "original", original, 10)
-    for name, student in students.items():
-        compare_distributions(expected, lasting_runs(case, name, student, 20))
+def compare_speed(case: Case, guarded: Path, runs: list[Run]) -> None:
+    """The reduced part may collapse, so its runs are short. They use every core, as the others did."""
+    reduced = guarded.with_name(f"{guarded.stem}-reduced.dps")
+    run(DPSINTER, "convert-backend", guarded, reduced, "--part", "reduced")
+    alone = np.median([loop_time(one.output) for one in long_runs(case, reduced, RUNS, 3)])
+    own = np.median([loop_time(one.output) for one in runs])
+    shares = [float(re.findall(r"(\S+)% of the atom-steps", one.output)[0]) for one in runs]
+    report(
+        "  time against the reduced part alone",
+        f"{own / alone:.2f}x",
+        f"{own:.2f} against {alone:.2f} µs per atom; {max(shares):.2g}% on the original at most",
+    )
+
+
+def compare_long_runs(case: Case, original: Path, guarded: Path) -> None:
+    runs = long_runs(case, guarded, RUNS, BLOCKS)
+    found = lasting("guarded model", runs, BLOCKS)
+    compare_speed(case, guarded, runs)
+    plain = case.folder / "trained-water.dps"
+    run(DPSINTER, "compress", "-i", original, "-o", plain)
+    expected = long_runs(case, plain, ORIGINAL_RUNS, ORIGINAL_BLOCKS)
+    compare_distributions(lasting("original", expected, ORIGINAL_BLOCKS), found)

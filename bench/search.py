@@ -10,20 +10,6 @@ from long_runs import compare_long_runs
 from prepare import DPSINTER, SHARED, WORK, Case, run
 from timing import report, time_ours, time_theirs
 
-# The search's winner need not be one that it trained, so the long runs have a student too.
-WATER_STUDENT = {
-    "algorithms": [
-        "cast",
-        {"name": "radial_rank", "rank": 32, "axes": 12},
-        {"name": "tabulate", "order": 8, "tolerance": 0.003},
-        {"name": "prune", "neurons": 128},
-        {"name": "low_rank", "rank": 24},
-        "distil",
-        "refit_bias",
-    ],
-    "training": {"steps": 12000, "start_lr": 1e-4},
-}
-
 
 def given_and_unseen(case: Case) -> tuple[list[Path], Path]:
     """The frames for `compress`, and others for its errors."""
@@ -82,7 +68,8 @@ def search(case: Case, name: str, model: Path, budget: float, retraining: int = 
     found = json.loads(
         run(DPSINTER, "compress", "-i", model, "-o", output, "--data", *data, *flags)
     )
-    plot = re.findall("<svg.*?</svg>", output.with_suffix(".html").read_text())[0]
+    plots = re.findall("<svg.*?</svg>", output.with_suffix(".html").read_text())
+    plot = next(one for one in plots if "Speed against error" in one)
     output.with_suffix(".svg").write_text(plot + "\n")
 
     label = f"{name} within {budget:g} meV/Å{', may retrain' if retraining else ''}"
@@ -119,9 +106,4 @@ def compare_trained_water(case: Case, path: Path, retraining: int) -> None:
     model = train_water(path)
     search(case, "trained-water", model, 1)
     winner = search(case, "trained-water", model, 10, retraining)
-    student, recipe = case.folder / "student.dps", case.folder / "student.json"
-    recipe.write_text(json.dumps(WATER_STUDENT))
-    given = given_and_unseen(case)[0]
-    run(DPSINTER, "compress", "-i", model, "-o", student, "--recipe", recipe, "--data", *given)
-    measure(case, "trained-water, retrained by recipe", model, student, "")
-    compare_long_runs(case, model, {"search's model": winner, "recipe's model": student})
+    compare_long_runs(case, model, winner)

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "lammps.h"
+#include "lmptype.h"
 #include "settings.h"
 
 namespace dpsinter_lammps {

@@ -1,6 +1,8 @@
 #include <limits>
 
+#include "core/file.h"
 #include "dpsinter/dpsinter.h"
+#include "formats/dps/dps.h"
 #include "formats/model_file.h"
 #include "support/files.h"
 #include "support/models.h"
@@ -66,6 +68,33 @@ class CApi : public testing::Test {
   std::string warnings;
   Result result;
 };
+
+TEST_F(CApi, GivesTheWeightsOfAGuardAndZerosWithoutOne) {
+  const TempFolder folder;
+  const auto guarded = share(with_random_guard(*data, frame));
+  write_file(folder / "guarded.dps", write_dps(*guarded));
+  const Result wanted = make_evaluator(guarded, {Engine::reference})->compute(frame);
+  for (const bool has_guard : {false, true}) {
+    if (has_guard) {
+      dpsinter_free(model);
+      ASSERT_EQ(dpsinter_load((folder / "guarded.dps").c_str(), nullptr, &model), DPSINTER_OK);
+    }
+    dpsinter_description about = {.size = sizeof about};
+    ASSERT_EQ(dpsinter_describe(model, &about), DPSINTER_OK);
+    EXPECT_EQ(about.guarded, has_guard ? 1U : 0U);
+    std::vector<double> weights(frame.size(), -1);
+    std::size_t count = 99;
+    const dpsinter_atoms atoms = atoms_of(frame);
+    const dpsinter_outputs outputs = {
+        .size = sizeof outputs, .guard_weights = weights.data(), .atoms_on_original = &count};
+    ASSERT_EQ(dpsinter_compute(model, &atoms, frame.cell.vectors[0].data(), nullptr, &outputs),
+              DPSINTER_OK);
+    EXPECT_EQ(count, has_guard ? wanted.atoms_on_original : 0);
+    EXPECT_LT(largest_difference(
+                  weights, has_guard ? wanted.guard_weights : std::vector<double>(frame.size())),
+              1e-6);
+  }
+}
 
 TEST_F(CApi, DescribesTheModel) {
   dpsinter_description about = {.size = sizeof about};

@@ -66,7 +66,8 @@ TEST_F(Search, FindsASmallerModelWithinTheBudgetThatVerifiesAndReplays) {
   const std::string html = contents(folder_ / "report.html");
   for (const char* part :
        {"a&#60;b&#62;.dps", "Speed against error", "Force components", "worst case", "Cu–Cu",
-        "Energy drift", "Radial distribution", "radial_rank", "Conditions"})
+        "Energy drift", "Radial distribution", "radial_rank", "Other conditions", "melted",
+        "atoms on the original (%)", "SHA-256", "density"})
     EXPECT_THAT(html, HasSubstr(part));
   for (const char* part : {"<b>", "<script", "src=", "href=", "nan"})
     EXPECT_THAT(html, Not(HasSubstr(part)));
@@ -75,6 +76,13 @@ TEST_F(Search, FindsASmallerModelWithinTheBudgetThatVerifiesAndReplays) {
   expect_refusal("verify cu/model.pb 'a<b>.dps'", "with --data or --structure");
   text("compress -i cu/model.pb --data cu/data --recipe 'a<b>.dps' -o again.dps");
   EXPECT_EQ(load_model(folder_ / "again.dps").energy().nets, model.energy().nets);
+  EXPECT_TRUE(load_model(folder_ / "again.dps").guard.value().regions == model.guard.value().regions);
+
+  // The frames are of a crystal, and these two are not.
+  write_file(folder_ / "other.xyz", copper_frame(0.45) + copper_frame(0.1, 20));
+  const auto other = json("verify cu/model.pb 'a<b>.dps' --data other.xyz")["by_system"][0];
+  EXPECT_THAT(other["force_error_by_frame"], testing::Each(testing::Le(0.003)));
+  EXPECT_THAT(other["share_on_original_by_frame"], testing::Each(testing::Gt(0.3)));
 }
 
 TEST_F(Search, MeetsTheBudgetOnAShortMeltAndASlabAndNamesNoFolder) {

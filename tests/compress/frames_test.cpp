@@ -31,7 +31,7 @@ search::FrameSets divide_with_free_atoms(const Systems& systems, bool structures
   const auto field = [](const Frame& frame) {
     return Labels{0, std::vector<double>(3 * frame.size())};
   };
-  return search::divide(systems, structures, {field, {12, 12}, 300});
+  return search::divide(systems, structures, {field, {12, 12}, {300}});
 }
 
 TEST(SearchFrames, EachGoesToOneSetAndEachSetSpansTheInputInOneFileOrInMany) {

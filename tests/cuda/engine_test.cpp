@@ -29,6 +29,22 @@ TEST_P(CudaFamilies, AgreeWithTooFewSlotsAndExcludedPairsAndPairsCloserThanTheTa
   expect_gpu_agrees(model, {random_frame(model, 14)});
 }
 
+TEST_P(CudaFamilies, AgreeWithAGuard) {
+  const Model plain = random_model(GetParam());
+  const Frame frame = random_frame(plain, 12);
+  expect_gpu_agrees(with_random_guard(plain, frame), {frame});
+}
+
+TEST(CudaEngine, GivesUnknownTypesAndParametersToTheOriginal) {
+  const Model plain = random_model({.embedding = {5, 10}, .fparam = 1, .aparam = 1});
+  const Frame frame = random_frame(plain, 12);
+  Model model = with_random_guard(plain, frame);
+  model.guard.value().regions[1] = {};
+  Frame outside = frame;
+  outside.aparam[0] = 1e3;
+  expect_gpu_agrees(model, {frame, outside, frame});
+}
+
 INSTANTIATE_TEST_SUITE_P(Each, CudaFamilies, testing::ValuesIn(covered_families()));
 
 TEST(CudaEngine, AgreesForEveryActivation) {

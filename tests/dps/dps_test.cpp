@@ -70,6 +70,59 @@ TEST(Dps, AModelComesBackWhole) {
     EXPECT_TRUE(read_dps(write_dps(random_model(spec))) == random_model(spec));
 }
 
+Model guarded_model() {
+  const Model plain = random_model({.embedding = {2, 4}, .fitting = {3}, .fparam = 1});
+  Model model = with_random_guard(plain, random_frame(plain, 12));
+  model.guard.value().regions[1] = {};
+  return model;
+}
+
+TEST(Dps, AGuardComesBackWholeInVersion2) {
+  const std::string bytes = write_dps(guarded_model());
+  EXPECT_EQ(dps::parse_safetensors(bytes).metadata.at("version"), "2");
+  EXPECT_TRUE(read_dps(bytes) == guarded_model());
+}
+
+TEST(Dps, AGuardThatDoesNotFitIsRefused) {
+  const auto refusal_of = [](const std::function<void(dps::Safetensors&)>& change) {
+    const std::string bytes = write_dps(guarded_model());
+    dps::Safetensors file = dps::parse_safetensors(bytes);
+    change(file);
+    file.metadata["checksum"] = dps::checksum(file);
+    return error_of([&] { read_dps(dps::serialize(file)); });
+  };
+  const auto without = [&](const char* name) {
+    return refusal_of([&](auto& file) { file.tensors.erase(name); });
+  };
+  EXPECT_THAT(without("guard.0.axes"), HasSubstr("its guard: it needs a region"));
+  EXPECT_THAT(without("guard.0.centre"), HasSubstr("its guard: type 0: the number of directions"));
+  EXPECT_THAT(without("guard.0.low"), HasSubstr("a range for each of 1 parameters"));
+  EXPECT_THAT(without("guard.closest"), HasSubstr("the array of distances"));
+  EXPECT_THAT(without("original.fitting.0.layer.0.bias"), HasSubstr("its original"));
+  EXPECT_THAT(refusal_of([](auto& file) { file.metadata.erase("original"); }),
+              HasSubstr("corrupt"));
+  EXPECT_THAT(refusal_of([](auto& file) { file.metadata["version"] = "1"; }), HasSubstr("corrupt"));
+  EXPECT_THAT(refusal_of([](auto& file) {
+                auto json = nlohmann::json::parse(file.metadata["original"]);
+                json["descriptors"][0]["sel"][0] = 41;
+                file.metadata["original"] = json.dump();
+              }),
+              HasSubstr("not those of the reduced model"));
+}
+
+TEST(Dps, AFileOfVersion2StillGivesItsNumbersAndItsBytes) {
+  const auto folder = fixture("dps/version-2/guarded");
+  const std::string bytes = read_file(folder / "model.dps", model_limits::file_bytes);
+  const auto model = share(read_dps(bytes));
+  EXPECT_TRUE(write_dps(*model) == bytes);
+  System system = read_system(folder / "reference.xyz");
+  match_types(system, model->type_map, model->ntypes);
+  const Frame& frame = system.frames.at(0);
+  const Result result = make_evaluator(model, {.precision = DType::float64})->compute(frame);
+  EXPECT_LT(largest_difference(result.forces, frame.labels.forces), 1e-7);
+  EXPECT_NEAR(result.energy, frame.labels.energy.value(), 1e-7);
+}
+
 TEST(Dps, AnExcludedTypeIsStoredAsAScaleOfZero) {
   Model model = random_model({});
   Head& head = model.energy();
@@ -188,8 +241,8 @@ TEST(Dps, NoFlippedBitChangesTheModelUnnoticed) {
 }
 
 TEST(Dps, ANewerOrForeignFileIsRefusedByName) {
-  EXPECT_THAT(refusal([](auto& file) { file.metadata["version"] = "2"; }),
-              HasSubstr("version 2 needs a newer dpsinter"));
+  EXPECT_THAT(refusal([](auto& file) { file.metadata["version"] = "3"; }),
+              HasSubstr("version 3 needs a newer dpsinter"));
   EXPECT_THAT(refusal([](auto& file) { file.metadata["format"] = "pt"; }),
               HasSubstr("not a dpsinter model"));
   EXPECT_THAT(refusal_of_field("/descriptors/0/type", "dpa2"),

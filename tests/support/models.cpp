@@ -167,6 +167,49 @@ Model with_varied_head(Model model) {
   return model;
 }
 
+Model with_random_guard(Model model, const Frame& frame) {
+  constexpr std::size_t width = 5;
+  const std::size_t size = model.descriptor_size();
+  const auto evaluator = make_evaluator(share(model), {.engine = Engine::reference});
+  evaluator->silence_overflow_warning();
+  const std::vector<double> descriptors =
+      evaluator->compute(frame, {.descriptor = true}).descriptor;
+  Maker maker({}, 5);
+  Model original = model;
+  for (Network& net : original.energy().nets) {
+    for (double& weight : net.layers.back().weight.values) weight *= maker.between(0.7, 1.3);
+  }
+  Guard guard{.closest = maker.array({model.ntypes, model.ntypes}, 1.2, 1.4),
+              .original = share(original)};
+  for (std::size_t type = 0; type < model.ntypes; ++type) {
+    Guard::Region& region = guard.regions.emplace_back();
+    region.axes = maker.array({size, width}, -1, 1);
+    if (const std::size_t count = model.fparam.size() + model.aparam.size(); count > 0) {
+      region.low = maker.array({count}, -21, -20);
+      region.high = maker.array({count}, 20, 21);
+    }
+    // The centre is at the type's first atom, and its median atom is in the blend.
+    std::vector<double> distances;
+    for (std::size_t atom = 0; atom < frame.size(); ++atom) {
+      if (frame.types[atom] != static_cast<int>(type)) continue;
+      std::vector<double> place(width);
+      for (std::size_t i = 0; i < size * width; ++i)
+        place[i % width] += descriptors[atom * size + i / width] * region.axes[i];
+      if (distances.empty()) region.centre = Array::of(place);
+      double square = 0;
+      for (std::size_t i = 0; i < width; ++i) square += std::pow(place[i] - region.centre[i], 2);
+      distances.push_back(std::sqrt(square));
+    }
+    std::ranges::sort(distances);
+    for (Array* array : {&region.axes, &region.centre}) {
+      for (double& value : array->values) value *= 1.4 / distances[distances.size() / 2];
+    }
+  }
+  model.guard = guard;
+  validate(model);
+  return model;
+}
+
 std::vector<ModelSpec> smooth_families() {
   const std::vector<std::size_t> widths = {5, 10};
   return {{.embedding = widths, .fparam = 1},
@@ -273,6 +316,7 @@ testing::AssertionResult agree(const Result& a, const Result& b, double toleranc
       {"forces", largest_difference(a.forces, b.forces)},
       {"atomic energies", largest_difference(a.atomic_energy, b.atomic_energy)},
       {"atomic virials", largest_difference(a.atomic_virial, b.atomic_virial)},
+      {"guard weights", largest_difference(a.guard_weights, b.guard_weights)},
       {"descriptors", largest_difference(a.descriptor, b.descriptor)}};
   for (const auto& [what, difference] : differences) {
     if (difference <= allowed) continue;

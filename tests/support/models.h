@@ -43,6 +43,9 @@ Model random_model(const ModelSpec& spec = {}, std::uint32_t seed = 1);
 // and the last is excluded.
 Model with_varied_head(Model model);
 
+// The original has other last layers. The atoms of `frame` are spread over all weights from 0 to 1.
+Model with_random_guard(Model model, const Frame& frame);
+
 // In a skewed cell at about 0.06 atoms per Å³, with no two atoms within 0.9 Å.
 Frame random_frame(const Model& model, std::size_t atoms, std::uint32_t seed = 1);
 
