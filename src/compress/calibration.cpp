@@ -9,7 +9,6 @@
 #include "compress/spreads.h"
 #include "core/error.h"
 #include "measure/distances.h"
-#include "measure/edits.h"
 
 namespace dpsinter {
 namespace {
@@ -50,30 +49,6 @@ System disturbed_copies(const System& sample) {
   for (std::size_t i = 0, atoms = 0; atoms < sample_atoms / 2 && i < sample_atoms; ++i) {
     const double stretch = 1 + 0.02 * (static_cast<double>(i % 3) - 1);
     copies.frames.push_back(disturbed(sample.frames[i % sample.frames.size()], 0.04, stretch, i));
-    atoms += copies.frames.back().real_atoms();
-  }
-  return copies;
-}
-
-// These are about as far from the sample as a guard reaches. Each is rattled and strained by its
-// own random amount, and every other one has a vacancy.
-System borderline_copies(const System& sample) {
-  constexpr double most_rattle = 0.1;  // In Å.
-  constexpr double most_stretch = 0.035;
-  constexpr double usual_shear = 0.015;
-  System copies{sample.name + ", rattled", sample.type_map};
-  Random random({sample.frames.size()});
-  for (std::size_t i = 0, atoms = 0; atoms < sample_atoms / 2 && i < sample_atoms; ++i) {
-    const double stretch = 1 + most_stretch * (2 * random.uniform() - 1);
-    Mat3 strain = {{{stretch, 0, 0}, {0, stretch, 0}, {0, 0, stretch}}};
-    for (Vec3& row : strain) {
-      for (double& entry : row) entry += usual_shear * random.normal();
-    }
-    Frame frame =
-        disturbed(sample.frames[i % sample.frames.size()], most_rattle * random.uniform(), 1, i);
-    if (i % 2 == 1 && frame.real_atoms() > 1)
-      frame = without_atom(frame, random.next() % frame.size());
-    copies.frames.push_back(deformed(std::move(frame), strain));
     atoms += copies.frames.back().real_atoms();
   }
   return copies;
@@ -137,7 +112,8 @@ const Spreads& Calibration::spreads(const Model& model, const Places& places) {
   if (spreads_ && places == places_ && model == measured_) return *spreads_;
   if (unusual_.empty()) {
     require_every_element(model, {sample_});
-    unusual_ = {use_ == Use::alone ? disturbed_copies(sample_) : borderline_copies(sample_),
+    unusual_ = {use_ == Use::alone ? disturbed_copies(sample_)
+                                   : borderline_copies(sample_, sample_atoms / 2),
                 {"dimers", sample_.type_map}};
     unusual_[0].frames.insert(unusual_[0].frames.end(), squeezed_.begin(), squeezed_.end());
     const std::size_t points = use_ == Use::alone ? calibration_dimers : 0;

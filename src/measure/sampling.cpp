@@ -7,6 +7,7 @@
 #include "core/log.h"
 #include "core/progress.h"
 #include "engine/engines.h"
+#include "measure/edits.h"
 #include "measure/errors.h"
 #include "measure/squeeze.h"
 
@@ -73,6 +74,28 @@ Frame disturbed(Frame frame, double rattle, double stretch, std::uint64_t seed) 
   }
   frame.labels = {};
   return frame;
+}
+
+System borderline_copies(const System& sample, std::size_t wanted) {
+  constexpr double most_rattle = 0.1;  // In Å.
+  constexpr double most_stretch = 0.035;
+  constexpr double usual_shear = 0.015;
+  System copies{sample.name + ", rattled", sample.type_map};
+  Random random({sample.frames.size()});
+  for (std::size_t i = 0, atoms = 0; atoms < wanted && i < wanted; ++i) {
+    const double stretch = 1 + most_stretch * (2 * random.uniform() - 1);
+    Mat3 strain = {{{stretch, 0, 0}, {0, stretch, 0}, {0, 0, stretch}}};
+    for (Vec3& row : strain) {
+      for (double& entry : row) entry += usual_shear * random.normal();
+    }
+    Frame frame =
+        disturbed(sample.frames[i % sample.frames.size()], most_rattle * random.uniform(), 1, i);
+    if (i % 2 == 1 && frame.real_atoms() > 1)
+      frame = without_atom(frame, random.next() % frame.size());
+    copies.frames.push_back(deformed(std::move(frame), strain));
+    atoms += copies.frames.back().real_atoms();
+  }
+  return copies;
 }
 
 bool is_sampled(const System& system) { return system.name.starts_with(sampled_prefix); }

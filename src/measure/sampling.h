@@ -17,6 +17,11 @@ Frame roomy(Frame frame);
 // Each atom is moved by a normal deviate of `rattle` Å on each axis, and the whole is stretched.
 Frame disturbed(Frame frame, double rattle, double stretch, std::uint64_t seed);
 
+// Returns copies with about this many atoms in all, which lie about as far from the frames as a
+// guard reaches. Each is rattled and strained by its own random amount, and every other one has a
+// vacancy.
+System borderline_copies(const System& sample, std::size_t wanted);
+
 // The name of a sampled system is this, and then the name of its start.
 inline constexpr const char* sampled_prefix = "dynamics from ";
 bool is_sampled(const System& system);

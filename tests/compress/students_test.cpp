@@ -83,7 +83,7 @@ TEST(Search, RetrainingFindsASmallerStudentThatPassesInTheTimeAllowed) {
   search.run();
   const Candidate& best = *search.trials.best();
   EXPECT_THAT(best.summary, testing::EndsWith("retrained"));
-  EXPECT_THAT(best.summary, testing::StartsWith("4×2 channels"));
+  EXPECT_THAT(best.summary, testing::StartsWith("8×4 channels"));
   EXPECT_EQ(best.verdict, "passed");
   EXPECT_LE(search.seconds(), 5);
   EXPECT_TRUE(search.kept.back() == *best.model);

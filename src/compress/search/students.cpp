@@ -155,6 +155,7 @@ void search_students(Trials& trials, const Systems& learning, const Sampling& sa
   System squeezed;
   try {
     systems.push_back(quick.sample(learning, 3 * atoms / 4, 4));
+    systems.push_back(borderline_copies(systems.back(), atoms / 4));
     squeezed = quick.squeeze(learning, atoms / 4);
   } catch (const Error& error) {
     log_warning("training has only the given frames: {}", error.what());

@@ -23,6 +23,8 @@ constexpr double surprising_factor = 1.3;
 // A guard with a wider reach calls the original less often. Nothing wider is tried, because the
 // frames that test it cannot cover every way in which a run may leave the familiar ones.
 constexpr std::array guard_reaches = {1.7, 1.4, 1.2};
+// For the same reason a guard is widened only while its errors there stay well inside their limits.
+constexpr double share_after_widening = 0.75;
 
 // A few novel atoms in a small frame would decide its time by chance. So a model is timed with a
 // guard that finds none, and its share of them is added from many more frames.
@@ -181,21 +183,30 @@ void Trials::steer_by(System stretch) {
   }
 }
 
-double Trials::widest_reach(const Candidate& candidate) const {
+double Trials::widest_reach(const Model& guarded) const {
   for (const double reach : guard_reaches) {
-    Candidate wider{.model = std::make_shared<const Model>(with_reach(*candidate.model, reach))};
-    score(wider);
-    if (wider.within(allowance_)) return reach;
+    const auto evaluator = quiet_evaluator(
+        std::make_shared<const Model>(with_reach(guarded, reach)), {.threads = setup_.threads});
+    if (verifier_->conditions().steering_share(*evaluator) <= share_after_widening) return reach;
   }
   return 1;
 }
 
+// The candidate's time stays as it is, so that it compares with those whose guards are not widened.
+Findings Trials::check(Candidate& candidate) const {
+  if (!candidate.model->guard) return verifier_->verify(candidate.model, /*stop_early=*/true);
+  const std::shared_ptr<const Model> fitted = candidate.model;
+  const auto check_with = [&](double reach) {
+    candidate.model = std::make_shared<const Model>(with_reach(*fitted, reach));
+    return verifier_->verify(candidate.model, /*stop_early=*/true);
+  };
+  const double reach = widest_reach(*fitted);
+  Findings findings = check_with(reach);
+  return findings.passed() || reach == 1 ? findings : check_with(1);
+}
+
 bool Trials::verify(Candidate& candidate) {
-  // Its time stays as it is, so that it compares with those whose guards are not yet widened.
-  if (candidate.model->guard)
-    candidate.model =
-        std::make_shared<const Model>(with_reach(*candidate.model, widest_reach(candidate)));
-  Findings findings = verifier_->verify(candidate.model, /*stop_early=*/true);
+  Findings findings = check(candidate);
   candidate.verdict = "passed";
   for (const Check& check : findings.checks) {
     if (!check.passed()) candidate.verdict = check.name();

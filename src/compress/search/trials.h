@@ -98,8 +98,10 @@ class Trials {
   void score(Candidate& candidate) const;
   void use_precision(DType precision);
   double time(Evaluator& evaluator, double seconds) const;
-  // Returns the widest reach of its guard that the frames which steer allow.
-  double widest_reach(const Candidate& candidate) const;
+  // Returns the widest reach of the guard that the frames which steer allow.
+  double widest_reach(const Model& guarded) const;
+  // Gives the candidate's guard its reach, and runs every check.
+  Findings check(Candidate& candidate) const;
   void retime(const std::vector<Candidate*>& rivals) const;
   // From here on these frames steer the search too.
   void steer_by(System stretch);
