@@ -90,10 +90,6 @@ void Evaluator::compute(const Frame& frame, NeighborSearch& search, Result& resu
   const bool builds = !finds_neighbors() || dynamic_cast<const HostList*>(&search) != nullptr;
   if (builds) search.build(frame, model_->rcut());
   profile_[Stage::search] += clock.lap();
-  fparam_.clear();
-  aparam_.clear();
-  model_->fparam.append_normalized(frame.fparam, fparam_);
-  model_->aparam.append_normalized(frame.aparam, aparam_);
 
   const std::size_t atoms = frame.size();
   result.virial = {};
@@ -104,7 +100,7 @@ void Evaluator::compute(const Frame& frame, NeighborSearch& search, Result& resu
   result.guard_weights.assign(model_->guard ? atoms : 0, 0);
   result.overflowed_atoms = 0;
   profile_[Stage::totals] += clock.lap();
-  run({frame, search, fparam_, aparam_, request, overflow_.needed_sel}, result);
+  run({frame, search, request, overflow_.needed_sel}, result);
   clock.lap();
 
   require_finite("an energy", result.atomic_energy, 1);

@@ -105,8 +105,6 @@ class Evaluator {
   struct Job {
     const Frame& frame;
     const NeighborSearch& search;
-    std::span<const double> fparam;  // Both normalised.
-    std::span<const double> aparam;
     Request request;
     // The engine raises this for each centre that overflows: see make_room().
     std::span<std::size_t> needed_sel;
@@ -124,8 +122,6 @@ class Evaluator {
 
   std::shared_ptr<const Model> model_;
   NeighborGrid grid_;
-  std::vector<double> fparam_;
-  std::vector<double> aparam_;
   std::string prefix_;
   Overflow overflow_;
   GuardUse guard_use_;

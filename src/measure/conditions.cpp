@@ -142,7 +142,8 @@ class ConditionMaker {
       melted = rms_distance(start, frame) > melting_distance;
       add(melted ? "melted" : "heated", frames);
     }
-    while (melted && temperature > sampling_.temperature()) {
+    if (!melted) return;
+    while (temperature > sampling_.temperature()) {
       temperature /= 3;
       const std::vector<Frame> frames = run(frame, temperature, stage_steps);
       if (frames.empty()) return;

@@ -60,7 +60,8 @@ std::string weigh_gain(Trials& trials, Speed::Gain& gain) {
 
 std::vector<std::string> absent_elements(const Inputs& inputs) {
   std::vector<std::string> names;
-  for (std::size_t type = 0; inputs.whole && type < inputs.whole->ntypes; ++type) {
+  if (!inputs.whole) return names;
+  for (std::size_t type = 0; type < inputs.whole->ntypes; ++type) {
     if (std::ranges::count(inputs.present, type) == 0)
       names.push_back(element_name(*inputs.whole, type));
   }

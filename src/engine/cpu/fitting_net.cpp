@@ -45,8 +45,9 @@ FittingNet<T>::FittingNet(const Kernels<T>& kernels, const Network& network,
     if (!layer.factor.empty()) hidden_.back().matrices.emplace_back(kernels, layer.weight);
   }
   hidden_[0].residual = false;
-  for (std::size_t out = 0; first.residual && out < first.outputs(); ++out) {
-    skip_columns_.push_back(column_of[out % first.inputs()]);
+  if (first.residual) {
+    for (std::size_t out = 0; out < first.outputs(); ++out)
+      skip_columns_.push_back(column_of[out % first.inputs()]);
   }
   pack_last_layer(network.layers.back().weight);
 }
@@ -85,8 +86,10 @@ void FittingNet<T>::forward(Rows<T> input, std::span<double> outputs, Work& work
     layer.matrices.back().forward(from, y, rows);
     layer.activate(y, rows_of(work.slopes, index, rows), rows);
     layer.add_residual(x, y, rows);
-    for (std::size_t out = 0; index == 0 && out < skip_columns_.size(); ++out) {
-      for (std::size_t row = 0; row < rows; ++row) y[row][out] += x[row][skip_columns_[out]];
+    if (index == 0) {
+      for (std::size_t out = 0; out < skip_columns_.size(); ++out) {
+        for (std::size_t row = 0; row < rows; ++row) y[row][out] += x[row][skip_columns_[out]];
+      }
     }
     if (layer.rounding) kernels_->round_rows(*layer.rounding, y, rows, layer.outputs);
     x = y;
@@ -126,12 +129,15 @@ void FittingNet<T>::backward(std::span<const double> grad_outputs, Rows<T> grad_
       layer.matrices[1].backward(grad_sum, from, rows);
     }
     layer.matrices[0].backward(from, grad_x, rows);
-    for (std::size_t first = 0; layer.residual && first < layer.outputs; first += layer.inputs) {
-      kernels_->add_rows(grad_x, grad_y.from_column(first), rows, layer.inputs);
+    if (layer.residual) {
+      for (std::size_t first = 0; first < layer.outputs; first += layer.inputs)
+        kernels_->add_rows(grad_x, grad_y.from_column(first), rows, layer.inputs);
     }
-    for (std::size_t out = 0; index == 0 && out < skip_columns_.size(); ++out) {
-      for (std::size_t row = 0; row < rows; ++row)
-        grad_x[row][skip_columns_[out]] += grad_y[row][out];
+    if (index == 0) {
+      for (std::size_t out = 0; out < skip_columns_.size(); ++out) {
+        for (std::size_t row = 0; row < rows; ++row)
+          grad_x[row][skip_columns_[out]] += grad_y[row][out];
+      }
     }
     grad_y = grad_x;
   }

@@ -26,7 +26,8 @@ struct LayerTail {
 
   // `x` must be zero from `inputs` to the end of that vector.
   void add_residual(Rows<T> x, Rows<T> y, std::size_t rows) const {
-    for (std::size_t first = 0; residual && first < outputs; first += inputs) {
+    if (!residual) return;
+    for (std::size_t first = 0; first < outputs; first += inputs) {
       kernels->add_rows(y.from_column(first), x, rows, inputs);
     }
   }

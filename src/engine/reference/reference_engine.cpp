@@ -127,9 +127,11 @@ class ReferenceEngine final : public Evaluator {
     if (job.request.descriptor)
       std::ranges::copy(own.values, &result.descriptor[atom * own.values.size()]);
 
-    std::vector<double> parameters(job.fparam.begin(), job.fparam.end());
-    std::ranges::copy(job.aparam.subspan(atom * model().aparam.size(), model().aparam.size()),
-                      std::back_inserter(parameters));
+    const std::size_t width = model().aparam.size();
+    std::vector<double> parameters;
+    model().fparam.append_normalized(job.frame.fparam, parameters);
+    model().aparam.append_normalized(std::span(job.frame.aparam).subspan(atom * width, width),
+                                     parameters);
     const auto add_forces = [&](const Described& described, const Term& term, double factor) {
       if (factor == 0) return;
       for (PairGradient pair : described.pairs_of(term)) {
