@@ -92,27 +92,29 @@ void Member::compute(dpsinter_atoms atoms, const dpsinter_neighbors& neighbors, 
     fail(path_, ", step ", lmp_->update->ntimestep, ": ", dpsinter_message());
   }
   if (about_.guarded == 0) return;
-  guard_counts_[0] = std::count_if(atom_types_.begin(), atom_types_.begin() + lmp_->atom->nlocal,
-                                   [](int type) { return type != null_type; });
-  guard_counts_[1] = static_cast<LAMMPS_NS::bigint>(outputs.atoms_on_original);
-  guard_counts_[2] += guard_counts_[0];
-  guard_counts_[3] += guard_counts_[1];
+  last_step_ = {std::count_if(atom_types_.begin(), atom_types_.begin() + lmp_->atom->nlocal,
+                              [](int type) { return type != null_type; }),
+                static_cast<LAMMPS_NS::bigint>(outputs.atoms_on_original)};
+  whole_run_.atoms += last_step_.atoms;
+  whole_run_.on_original += last_step_.on_original;
+}
+
+double Member::share_of(const GuardUse& use) const {
+  std::array counts = {use.on_original, use.atoms};
+  MPI_Allreduce(MPI_IN_PLACE, counts.data(), counts.size(), MPI_LMP_BIGINT, MPI_SUM, lmp_->world);
+  return counts[1] > 0 ? static_cast<double>(counts[0]) / static_cast<double>(counts[1]) : 0;
 }
 
 std::array<double, 2> Member::guard_shares() const {
   if (about_.guarded == 0) return {};
-  std::array<LAMMPS_NS::bigint, 4> all{};
-  MPI_Allreduce(guard_counts_.data(), all.data(), all.size(), MPI_LMP_BIGINT, MPI_SUM, lmp_->world);
-  const auto share = [](double part, double whole) { return whole > 0 ? part / whole : 0; };
-  return {share(static_cast<double>(all[1]), static_cast<double>(all[0])),
-          share(static_cast<double>(all[3]), static_cast<double>(all[2]))};
+  return {share_of(last_step_), share_of(whole_run_)};
 }
 
 void Member::report_guard() {
   if (about_.guarded == 0) return;
-  inform(lmp_, text("dpsinter: ", path_, ": ", std::setprecision(3), 100 * guard_shares()[1],
+  inform(lmp_, text("dpsinter: ", path_, ": ", std::setprecision(3), 100 * share_of(whole_run_),
                     "% of the atom-steps in this run needed the original"));
-  guard_counts_ = {};
+  last_step_ = whole_run_ = {};
 }
 
 void Member::warn_of_overflow() {

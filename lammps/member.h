@@ -59,13 +59,22 @@ class Member {
   Outputs outputs;
 
  private:
+  // These count the atoms of this rank.
+  struct GuardUse {
+    LAMMPS_NS::bigint atoms = 0;
+    LAMMPS_NS::bigint on_original = 0;
+  };
+
+  // Collective.
+  double share_of(const GuardUse& use) const;
+
   LAMMPS_NS::LAMMPS* lmp_;
   std::string path_;
   std::unique_ptr<dpsinter_model, void (*)(dpsinter_model*)> model_{nullptr, dpsinter_free};
   dpsinter_description about_{.size = sizeof about_};
   std::vector<int> atom_types_;
-  // These count this rank's atoms and then those on the original, in the last step and in the run.
-  std::array<LAMMPS_NS::bigint, 4> guard_counts_{};
+  GuardUse last_step_;
+  GuardUse whole_run_;
   bool warned_of_overflow_ = false;
 };
 

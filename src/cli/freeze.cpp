@@ -39,6 +39,7 @@ class Freeze final : public Command {
   Model converted(Model model, const std::filesystem::path& input) const {
     Plan plan = read_plan(recipe_);
     plan.own_labels = true;
+    if (plan.guard_reach) log_warning("only compress makes a guard, so this model has none");
     std::optional<train::State> state;
     std::optional<TrainingRecipe> held;
     if (is_dps_checkpoint(input)) {

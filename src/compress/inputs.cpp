@@ -3,12 +3,9 @@
 #include <algorithm>
 
 #include "compress/algorithms/keep_elements.h"
-#include "compress/make_model.h"
-#include "compress/private_paths.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/threads.h"
-#include "formats/dps/dps.h"
 #include "formats/json.h"
 #include "formats/model_paths.h"
 #include "formats/outputs.h"
@@ -46,7 +43,12 @@ void keep_present_types(Inputs& inputs) {
   if (present.empty() || present.size() == inputs.model->ntypes) return;
   inputs.present.assign(present.begin(), present.end());
   inputs.whole = inputs.model;
-  inputs.model = std::make_shared<const Model>(select_types(*inputs.whole, inputs.present));
+  Model part = select_types(*inputs.whole, inputs.present);
+  // Messages then call a type with no name by its number in the whole model.
+  if (part.type_map.empty()) {
+    for (const int type : present) part.type_map.push_back(fmt::format("type-{}", type));
+  }
+  inputs.model = std::make_shared<const Model>(std::move(part));
   const auto renumber = [&](int& type) {
     if (type != virtual_type)
       type = static_cast<int>(std::distance(present.begin(), present.find(type)));
@@ -128,22 +130,6 @@ Sampling sampling_of(const CompressOptions& options, const Inputs& inputs) {
     return train::sampling_with(*options.teacher, *inputs.model, inputs.systems,
                                 options.temperatures);
   return sampling_with(inputs.model, inputs.systems, options.temperatures, inputs.threads);
-}
-
-std::string encode_result(Model model, const Inputs& inputs, const TableOptions& tables) {
-  if (inputs.whole) {
-    TableOptions own = tables;
-    own.precision = std::max(model.precision(), DType::float32);
-    Model whole = plainly_compressed(*inputs.whole, own, inputs.threads);
-    if (model.guard) {
-      model = restore_types(std::move(model), inputs.present,
-                            std::make_shared<const Model>(std::move(whole)));
-    } else {
-      whole.history = model.history;
-      model = std::move(whole);
-    }
-  }
-  return write_dps(without_paths(std::move(model)));
 }
 
 std::int64_t fingerprint(const Systems& systems) {

@@ -30,9 +30,6 @@ Inputs read_inputs(const CompressOptions& options);
 // The original drives the dynamics, or the teacher where there is no original.
 Sampling sampling_of(const CompressOptions& options, const Inputs& inputs);
 
-// Takes a result with the types of `inputs.model`, and returns the bytes of its file.
-std::string encode_result(Model model, const Inputs& inputs, const TableOptions& tables);
-
 // Tells one data set from another, and gives away nothing of either.
 std::int64_t fingerprint(const Systems& systems);
 

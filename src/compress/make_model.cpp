@@ -3,12 +3,14 @@
 #include "compress/algorithms/cast.h"
 #include "compress/algorithms/tabulate.h"
 #include "compress/guard_fitter.h"
+#include "compress/private_paths.h"
 #include "compress/ruin.h"
 #include "compress/run_plan.h"
 #include "compress/search/frames.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "formats/dps/dps.h"
+#include "model/select_types.h"
 #include "systems/read_system.h"
 
 namespace dpsinter {
@@ -59,6 +61,8 @@ Model guarded(Model reduced, const Model& original, const PlanInputs& inputs) {
 
 MadeModel follow_plan(const CompressOptions& options, const Inputs& inputs) {
   const Plan& plan = options.plan.value();
+  if (options.teacher && plan.guard_reach)
+    fail("guard needs the input's own labels, so it cannot go with another teacher");
   if (options.teacher && !plan.trains())
     log_warning("the recipe does not train, so the teacher only labels frames; add distil");
   PlanInputs given{.teacher = options.teacher,
@@ -167,6 +171,20 @@ Model plainly_compressed(Model model, const TableOptions& tables, int threads) {
     return apply_recipe({make_tabulate(tables), make_cast(tables.precision)}, std::move(part),
                         {threads});
   });
+}
+
+std::string encode_result(Model model, const Inputs& inputs, const TableOptions& tables) {
+  if (!inputs.whole) return write_dps(without_paths(std::move(model)));
+  TableOptions own = tables;
+  own.precision = std::max(model.precision(), DType::float32);
+  Model whole = plainly_compressed(*inputs.whole, own, inputs.threads);
+  if (model.guard) {
+    return write_dps(without_paths(restore_types(std::move(model), inputs.present,
+                                                 std::make_shared<const Model>(std::move(whole)))));
+  }
+  // A search found nothing to remove. Only its own step, which is the last, applies to all types.
+  whole.history.push_back(model.history.back());
+  return write_dps(without_paths(std::move(whole)));
 }
 
 MadeModel make_model(const CompressOptions& options, const Inputs& inputs) {

@@ -8,6 +8,9 @@ namespace dpsinter {
 // Returns what plain `compress` makes of the model: tables and a cast.
 Model plainly_compressed(Model model, const TableOptions& tables, int threads);
 
+// Takes a result with the types of `inputs.model`, and returns the bytes of its file.
+std::string encode_result(Model model, const Inputs& inputs, const TableOptions& tables);
+
 struct MadeModel {
   std::shared_ptr<const Model> model;
   Systems unseen;                               // These frames had no part in making it.

@@ -88,6 +88,19 @@ void read_schedule(Section section, Plan& plan) {
   section.finish();
 }
 
+// A guard blends the result with the input, which is sound only if the one imitates the other.
+void require_guardable(const Plan& plan) {
+  if (plan.own_labels) fail("guard needs the input's own labels, so leave out training.labels");
+  for (const auto& algorithm : plan.recipe) {
+    const Step step = algorithm->step();
+    if (step.algorithm != "distil") continue;
+    for (const char* key : {"teacher", "student"}) {
+      if (train::parse_input(step.config, false).contains(key))
+        fail("guard needs a model that is reduced from the input, so distil cannot have a {}", key);
+    }
+  }
+}
+
 }  // namespace
 
 bool Plan::trains() const {
@@ -121,6 +134,7 @@ Plan parse_plan(std::string_view text, bool yaml, const Recipe& custom) {
       top.refuse("export_max_atoms", "needs an export_path that ends in .onnx or .mindir");
   }
   top.finish();
+  if (plan.guard_reach) require_guardable(plan);
   return plan;
 }
 

@@ -32,6 +32,16 @@ void require_finite(std::string_view what, const std::vector<double>& values,
   }
 }
 
+// The descriptor of a guarded model is that of its reduced part, which ignores some types.
+void require_described(const Guard& guard, const Frame& frame) {
+  for (std::size_t atom = 0; atom < frame.size(); ++atom) {
+    if (frame.types[atom] == virtual_type || guard.regions[frame.types[atom]].known()) continue;
+    fail_at({atom},
+            "has a type that the reduced part of the model lacks, so there is no descriptor; take "
+            "the original out with convert-backend --part original");
+  }
+}
+
 }  // namespace
 
 std::string GuardUse::describe() const {
@@ -87,6 +97,7 @@ void Evaluator::compute(const Frame& frame, NeighborSearch& search, Result& resu
                         const Request& request) {
   Stopwatch clock;
   check(frame);
+  if (request.descriptor && model_->guard) require_described(*model_->guard, frame);
   const bool builds = !finds_neighbors() || dynamic_cast<const HostList*>(&search) != nullptr;
   if (builds) search.build(frame, model_->rcut());
   profile_[Stage::search] += clock.lap();

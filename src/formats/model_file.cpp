@@ -67,11 +67,12 @@ ModelFile open_model(const std::filesystem::path& path) {
                        ? ModelFile{read_dp(path.string(), bytes.size()), "dp", bytes.size()}
                        : with_context(path.string(), parse);
   for (const std::string& caveat : file.model.caveats) log_warning("{}: {}", path.string(), caveat);
-  if (is_reduced(file.model) && !file.model.guard && file.format != dps_checkpoint_format) {
+  const std::optional<Guard>& guard = file.model.guard;
+  if (is_reduced(guard ? *guard->original : file.model) && file.format != dps_checkpoint_format) {
     log_warning(
-        "{}: it is reduced and has no guard, so it is right only in conditions like those of its "
-        "frames; compress --max-force-error makes a guarded model of its original",
-        path.string());
+        "{}: {} reduced and has no guard, so it is right only in conditions like those of its "
+        "frames; compress --max-force-error makes a guarded model of the unreduced one",
+        path.string(), guard ? "the model behind its guard is itself" : "it is");
   }
   return file;
 }

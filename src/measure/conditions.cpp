@@ -168,6 +168,15 @@ class ConditionMaker {
 
 }  // namespace
 
+std::vector<std::string> Conditions::missing() const {
+  std::vector<std::string> names = {"melted", "cut", "squeezed", "with defects"};
+  std::erase_if(names, [&](const std::string& name) {
+    return std::ranges::count(steering, name, &System::name) > 0 &&
+           std::ranges::count(checked, name, &System::name) > 0;
+  });
+  return names;
+}
+
 Conditions make_conditions(const Sampling& sampling, const Systems& from) {
   ConditionMaker maker(sampling);
   const std::vector<Frame> starts = starts_in(from);

@@ -12,6 +12,9 @@ namespace dpsinter {
 struct Conditions {
   Systems steering;  // These decide a search's choices.
   Systems checked;   // These only judge its result.
+
+  // Returns those of "melted", "cut", "squeezed" and "with defects" that either list lacks.
+  std::vector<std::string> missing() const;
 };
 
 Conditions make_conditions(const Sampling& sampling, const Systems& from);

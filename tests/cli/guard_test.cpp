@@ -61,8 +61,27 @@ TEST_F(GuardCli, OtherWorkKeepsTheGuard) {
         "compress -i fast.dps --type-map Ag Cu -o e.dps"}) {
     text(command);
     const std::string output = command.substr(command.rfind(' ') + 1);
+    EXPECT_TRUE(model(output).guard) << command;
     EXPECT_LT(json("test -s mixed.xyz -m " + output)["errors"]["force"]["max"], 1e-3) << command;
   }
+}
+
+TEST_F(GuardCli, AGuardIsRefusedForAModelThatDoesNotImitateItsInput) {
+  const std::string command = "compress -i graph.pb --data data --recipe r.yaml -o a.dps";
+  for (const auto& [recipe, cause] :
+       {std::pair("[{name: distil, teacher: graph.pb}, guard]", "cannot have a teacher"),
+        std::pair("{algorithms: [guard], training: {labels: data}}", "training.labels")}) {
+    write_file(folder_ / "r.yaml", recipe);
+    expect_refusal(command, cause);
+  }
+}
+
+TEST_F(GuardCli, AGuardDoesNotHideThatTheModelBehindItIsReduced) {
+  write_file(folder_ / "r.yaml", "[{name: radial_rank, rank: 4, axes: 2}]");
+  text("compress -i graph.pb --data data --recipe r.yaml -o a.dps --allow-large-error");
+  write_file(folder_ / "r.yaml", "[guard]");
+  text("compress -i a.dps --data data --recipe r.yaml -o b.dps");
+  EXPECT_THAT(run("show b.dps").err, HasSubstr("the model behind its guard is itself reduced"));
 }
 
 TEST_F(GuardCli, AChangeOfBiasMovesBothPartsAlike) {

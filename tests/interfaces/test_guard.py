@@ -108,12 +108,28 @@ def test_a_search_leaves_an_element_that_its_frames_lack_to_the_original(tmp_pat
     )
     assert found["unchecked_elements"] == ["Ag"]
     assert DeepPot(output).get_type_map() == ["Cu", "Ag"]
+    assert DeepPot(output).has_guard() == ("unreduced_because" not in found)
     error = frame.predict(output).forces - frame.predict(PLAIN).forces
     assert np.sqrt(np.mean(error**2)) < 1.5e-3
     provenance = found["provenance"]
     assert "--max-force-error 0.001" in " ".join(provenance["command"])
     assert provenance["original_sha256"] == hashlib.sha256(PLAIN.read_bytes()).hexdigest()
     assert provenance["compressed_sha256"] == hashlib.sha256(output.read_bytes()).hexdigest()
+
+
+def test_a_guard_by_recipe_takes_the_absent_element_and_gives_no_descriptor_for_it(
+    tmp_path, atoms, frame
+):
+    atoms.symbols[:] = "Cu"
+    ase.io.write(tmp_path / "copper.xyz", atoms)
+    output = tmp_path / "fast.dps"
+    recipe = [{"name": "radial_rank", "rank": 6}, "guard"]
+    dpsinter.compress(PLAIN, output, data=tmp_path / "copper.xyz", recipe=recipe)
+    model = DeepPot(output)
+    weights = model.eval_guard_weights(frame.positions, frame.cell, frame.types)[0]
+    assert weights[frame.types == 1] == 1 and weights.min() < 1
+    with pytest.raises(Exception, match="the reduced part of the model lacks"):
+        model.eval_descriptor(frame.positions, frame.cell, frame.types)
 
 
 def test_the_crystals_properties_are_those_that_ase_finds(tmp_path):

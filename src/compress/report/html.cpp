@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -205,14 +205,25 @@ std::string curves_section(const search::Findings& findings) {
   return html + element("p", "The runs are short, so the distributions differ by their noise.");
 }
 
+// Writes a JSON object on one line, with its name first and with spaces at which the line can wrap.
+std::string object_text(const nlohmann::json& object) {
+  if (!object.is_object()) return object.dump();
+  std::vector<std::string> entries;
+  for (const auto& [key, value] : object.items()) {
+    entries.insert(key == "name" ? entries.begin() : entries.end(),
+                   nlohmann::json(key).dump() + ": " + object_text(value));
+  }
+  return fmt::format("{{{}}}", fmt::join(entries, ", "));
+}
+
 // Gives each algorithm a line of its own.
 std::string recipe_text(const std::string& json) {
   const nlohmann::json recipe = nlohmann::json::parse(json);
   std::string text = "{\"algorithms\": [";
   for (const nlohmann::json& algorithm : recipe["algorithms"])
-    text += (text.back() == '[' ? "\n  " : ",\n  ") + algorithm.dump();
+    text += (text.back() == '[' ? "\n  " : ",\n  ") + object_text(algorithm);
   text += "\n]";
-  if (recipe.contains("training")) text += ", \"training\": " + recipe["training"].dump();
+  if (recipe.contains("training")) text += ", \"training\": " + object_text(recipe["training"]);
   return text + "}";
 }
 

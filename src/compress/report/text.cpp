@@ -69,9 +69,9 @@ std::string comparison_table(const Comparison& comparison, std::size_t bytes_bef
 }
 
 std::string table_of_checks(const search::Findings& findings) {
-  std::string text = fmt::format("{:<26}{:>11}{:>11}\n", "", "found", "limit");
+  std::string text = fmt::format("{:<32}{:>11}{:>11}\n", "", "found", "limit");
   for (const search::Check& check : findings.checks) {
-    text += fmt::format("{:<26}{:>11}{:>11}  {:<13}{}\n", check.name(), figure(check.value),
+    text += fmt::format("{:<32}{:>11}{:>11}  {:<13}{}\n", check.name(), figure(check.value),
                         figure(check.limit), check.unit(), check.passed() ? "ok" : "FAILED");
   }
   return text;

@@ -51,11 +51,14 @@ class ConditionCheck {
 
   // Returns the largest fraction of its limit that an error on the steering frames takes.
   double steering_share(Evaluator& guarded) const;
+  // Returns whether frames could be made for each of the main conditions.
+  bool complete() const { return missing_.empty(); }
   void run(Evaluator& compressed, Findings& findings) const;
 
  private:
   ErrorCheck steering_;
   ErrorCheck checked_;
+  std::vector<std::string> missing_;
   Budget budget_;
 };
 

@@ -123,8 +123,9 @@ void DriftCheck::run(Evaluator& compressed, Findings& findings) const {
   if (std::max(original_rate, noise) > allowed_drift) {
     findings.warnings.push_back(fmt::format(
         "The original does not conserve energy. At {:g} K it drifts by {:.2g} meV per atom per ps, "
-        "give or take {:.2g}, so the limit on the drift is above the usual {:g}.",
-        temperature_, original_rate, noise, allowed_drift));
+        "and {} by {:.2g} through chance alone, so the limit on the drift is above the usual {:g}.",
+        temperature_, original_rate, jumps ? "its jumps move either model's run" : "may do so",
+        noise, allowed_drift));
   }
   Drift drift{.temperature = temperature_,
               .timestep = start_.value().timestep(),

@@ -93,7 +93,12 @@ void ErrorCheck::add_checks(Findings& findings) const {
   if (has_stress_) checks.push_back({stress, findings.errors.stress.rmse(), budget_.stress});
   const WorstParts& worst = findings.worst;
   if (worst.system.frames > 0) checks.push_back({system, worst.system.share, 1});
-  if (worst.stretch.frames > 0) checks.push_back({stretch, worst.stretch.share, 1});
+  // A lone frame is a system, and is checked as one.
+  const auto is_trajectory = [](const System& one) {
+    return one.frames.size() > 1 && !is_sampled(one);
+  };
+  if (std::ranges::any_of(systems_, is_trajectory))
+    checks.push_back({stretch, worst.stretch.share, 1});
   if (worst.frame.frames > 0) checks.push_back({frame, worst.frame.share, frame_allowance});
 }
 

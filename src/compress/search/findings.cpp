@@ -17,8 +17,9 @@ const CheckWords& words_for(Check::Kind kind) {
                                  {"system", "worst system", "budgets"},
                                  {"stretch", "worst stretch", "budgets"},
                                  {"frame", "worst frame", "budgets"},
-                                 {"other_frame", "frame in other conditions", "budgets"},
-                                 {"other_component", "force in other conditions", "budgets"},
+                                 {"other_frame", "other conditions: worst frame", "budgets"},
+                                 {"other_component", "other conditions: worst atom", "budgets"},
+                                 {"other_energy", "other conditions: energy, stress", "budgets"},
                                  {"repulsion", "pairs not pushed apart", "distances"},
                                  {"drift", "energy drift", "meV/atom/ps"}});
   return words.at(static_cast<std::size_t>(kind));

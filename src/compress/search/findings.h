@@ -21,6 +21,7 @@ struct Check {
     frame,
     other_frame,
     other_component,
+    other_energy,
     repulsion,
     drift
   };

@@ -50,15 +50,15 @@ WorstParts worst_parts(const Systems& systems, const std::vector<std::vector<Err
   for (std::size_t s = 0; s < systems.size(); ++s) {
     const std::size_t size = errors[s].size();
     keep_worse(worst.system, part_at(s, 0, size, Weights::by_size));
-    if (is_sampled(systems[s])) continue;
-    const std::size_t length = std::min(stretch_frames, size);
-    for (std::size_t first = 0; first + length <= size; ++first)
-      keep_worse(worst.stretch, part_at(s, first, length, Weights::equal));
     for (std::size_t index = 0; index < size; ++index) {
       Part frame = part_at(s, index, 1, Weights::equal);
       frame.share = frame.force / budget.force;
       keep_worse(worst.frame, frame);
     }
+    if (is_sampled(systems[s])) continue;
+    const std::size_t length = std::min(stretch_frames, size);
+    for (std::size_t first = 0; first + length <= size; ++first)
+      keep_worse(worst.stretch, part_at(s, first, length, Weights::equal));
   }
   return worst;
 }

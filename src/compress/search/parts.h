@@ -27,7 +27,7 @@ struct Part {
 };
 
 // Each is the one with the largest share. Sampled frames are no trajectory of the user's, so they
-// count only as whole systems.
+// make no stretches.
 struct WorstParts {
   Part system;
   Part stretch;  // Each of its frames counts alike, whatever its size.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compress/make_model.h"
 #include "compress/report/sentences.h"
 #include "compress/search/evidence.h"
 #include "compress/search/trials.h"

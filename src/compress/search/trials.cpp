@@ -184,6 +184,7 @@ void Trials::steer_by(System stretch) {
 }
 
 double Trials::widest_reach(const Model& guarded) const {
+  if (!verifier_->conditions().complete()) return 1;
   for (const double reach : guard_reaches) {
     const auto evaluator = quiet_evaluator(
         std::make_shared<const Model>(with_reach(guarded, reach)), {.threads = setup_.threads});

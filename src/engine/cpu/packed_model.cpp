@@ -1,6 +1,8 @@
 #include "engine/cpu/packed_model.h"
 
 #include <algorithm>
+#include <numeric>
+#include <tuple>
 
 #include "core/threads.h"
 #include "engine/cpu/blocks/families.h"
@@ -8,12 +10,20 @@
 
 namespace dpsinter::cpu {
 
+namespace {
+
+// Of blocks that reach equally far, the one with the most slots drops the fewest neighbours.
+std::tuple<double, std::size_t> extent_of(const Block& block) {
+  return {block.range(), std::reduce(block.sel.begin(), block.sel.end())};
+}
+
+}  // namespace
+
 template <typename T>
 PackedModel<T>::PackedModel(const EncoderContext<T>& context)
     : model(context.model),
       kernels(context.kernels),
-      widest_block(std::ranges::max_element(model.blocks, {}, &Block::range) -
-                   model.blocks.begin()),
+      widest_block(std::ranges::max_element(model.blocks, {}, extent_of) - model.blocks.begin()),
       packed_(model.ntypes),
       nets_(model.ntypes),
       vacuum_(model.ntypes),

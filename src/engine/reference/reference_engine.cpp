@@ -1,6 +1,7 @@
 #include "engine/reference/reference_engine.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/reference/descriptor.h"
 #include "engine/short_range.h"
@@ -90,17 +91,30 @@ Term novelty_term(const Guard& guard, const Environment& around,
     for (std::size_t i = 0; i < descriptor.size(); ++i)
       term.by_descriptor[i] += 2 * offset * region.axes[i * width + axis];
   }
-  for (std::size_t i = 0; i < region.low.size(); ++i)
-    term.value += parameter_novelty(parameters[i], region.low[i], region.high[i]);
+  for (std::size_t i = 0; i < region.low.size(); ++i) {
+    const double outside = parameters[i] - std::clamp(parameters[i], region.low[i], region.high[i]);
+    const double unit = std::max((region.high[i] - region.low[i]) / 100, 5e-4);
+    term.value += std::pow(outside / unit, 2);
+  }
   for (const Neighbor& neighbor : around.neighbors) {
     const double closest = guard.closest[type * guard.regions.size() + neighbor.type];
     if (neighbor.r2 >= closest * closest) continue;
-    const NoveltyTerm pair = close_pair_novelty(neighbor.r2, closest);
+    const double unit = closest * close_pair_depth;
+    const double depth = (closest * closest - neighbor.r2) / unit;
     const Vec3 offset = around.offset_to(neighbor);
-    term.value += pair.value;
-    term.by_pair.push_back({neighbor.site, offset, scaled(offset, 2 * pair.slope)});
+    term.value += depth * depth;
+    term.by_pair.push_back({neighbor.site, offset, scaled(offset, -4 * depth / unit)});
   }
   return term;
+}
+
+// Returns the original's weight, and its slope by the novelty.
+NoveltyTerm weight_of(double novelty) {
+  if (novelty <= 1) return {0, 0};
+  if (novelty >= 4 || std::isnan(novelty)) return {1, 0};
+  const double u = (novelty - 1) / 3;
+  return {10 * std::pow(u, 3) - 15 * std::pow(u, 4) + 6 * std::pow(u, 5),
+          10 * std::pow(u * (1 - u), 2)};
 }
 
 class ReferenceEngine final : public Evaluator {
@@ -143,7 +157,7 @@ class ReferenceEngine final : public Evaluator {
     const Term energy = energy_term(model(), around, own.values, parameters);
     const std::optional<Guard>& guard = model().guard;
     const Term novelty = guard ? novelty_term(*guard, around, own.values, parameters) : Term();
-    const NoveltyTerm weight = guard_weight(novelty.value);
+    const NoveltyTerm weight = weight_of(novelty.value);
     result.atomic_energy[atom] = weight.value < 1 ? (1 - weight.value) * energy.value : 0;
     add_forces(own, energy, 1 - weight.value);
     if (!guard || weight.value == 0) return;
