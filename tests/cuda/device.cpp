@@ -102,7 +102,9 @@ void expect_gpu_agrees(const Model& model, const std::vector<Frame>& frames, boo
   const auto shared = share(model);
   const auto reference = make_evaluator(shared, {.engine = Engine::reference});
   reference->silence_overflow_warning();
-  const Request everything{.atomic_virial = true, .descriptor = true};
+  const bool describes_all =
+      !model.guard || std::ranges::all_of(model.guard->regions, &Guard::Region::known);
+  const Request everything{.atomic_virial = true, .descriptor = describes_all};
   for (const DType precision : {DType::float64, DType::float32}) {
     const auto gpu = make_evaluator(
         shared, {.engine = Engine::cuda, .precision = precision, .threads = 1, .tables = tables});
