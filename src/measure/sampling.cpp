@@ -78,12 +78,16 @@ Frame disturbed(Frame frame, double rattle, double stretch, std::uint64_t seed) 
 
 System borderline_copies(const System& sample, std::size_t wanted) {
   constexpr double most_rattle = 0.1;  // In Å.
-  constexpr double most_stretch = 0.035;
+  constexpr double usual_stretch = 0.035;
+  // The descriptors of a hot or molten sample vary so much that a guard takes even a squeeze of 7%
+  // for familiar. So every third copy is squeezed further.
+  constexpr double most_squeeze = 0.085;
   constexpr double usual_shear = 0.015;
   System copies{sample.name + ", rattled", sample.type_map};
   Random random({sample.frames.size()});
   for (std::size_t i = 0, atoms = 0; atoms < wanted && i < wanted; ++i) {
-    const double stretch = 1 + most_stretch * (2 * random.uniform() - 1);
+    const double stretch = 1 + (i % 3 == 2 ? -most_squeeze * std::sqrt(random.uniform())
+                                           : usual_stretch * (2 * random.uniform() - 1));
     Mat3 strain = {{{stretch, 0, 0}, {0, stretch, 0}, {0, 0, stretch}}};
     for (Vec3& row : strain) {
       for (double& entry : row) entry += usual_shear * random.normal();
