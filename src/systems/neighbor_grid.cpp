@@ -180,12 +180,22 @@ SiteList NeighborGrid::propose(std::uint32_t centre, std::vector<std::uint32_t>&
   // column that the sphere misses gives a single bin, which costs less than a missed branch.
   std::array<SiteRun, 2 * most_slabs * most_slabs> runs;
   std::size_t used = 0;
+  const double middle = (at[2] - origin_[2]) * inverse_bin_size_[2];
+  const auto top = static_cast<double>(extent_[2] - 1);
+  const bool folds = bins_[2] < extent_[2];
   for (const Slab& x : along_x) {
     for (const Slab& y : along_y) {
-      const double half = std::sqrt(std::max(reach * reach - x.gap2 - y.gap2, 0.0));
+      const double half =
+          inverse_bin_size_[2] * std::sqrt(std::max(reach * reach - x.gap2 - y.gap2, 0.0));
       const std::uint32_t* starts = &bin_start_[x.first_bin + y.first_bin];
-      const std::int64_t low = fold(bin_along(2, at[2] - half), bins_[2]);
-      const std::int64_t high = fold(bin_along(2, at[2] + half), bins_[2]);
+      auto low = static_cast<std::int64_t>(std::max(middle - half, 0.0));
+      auto high = static_cast<std::int64_t>(std::min(middle + half, top));
+      if (!folds) {
+        runs[used++] = {starts[low], starts[high + 1]};
+        continue;
+      }
+      low %= bins_[2];
+      high %= bins_[2];
       if (high < low) runs[used++] = {starts[0], starts[high + 1]};
       runs[used++] = {starts[low], starts[high < low ? bins_[2] : high + 1]};
     }

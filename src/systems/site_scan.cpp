@@ -22,10 +22,10 @@ namespace HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 // For each mask of eight lanes, this table lists the lanes that are set.
-constexpr auto set_lanes = [] {
-  std::array<std::array<std::uint8_t, RoughSites::padding>, 256> table{};
+[[maybe_unused]] constexpr auto set_lanes = [] {
+  std::array<std::array<std::uint8_t, 8>, 256> table{};
   for (std::size_t mask = 0; mask < table.size(); ++mask) {
-    for (std::uint8_t lane = 0, place = 0; lane < RoughSites::padding; ++lane) {
+    for (std::uint8_t lane = 0, place = 0; lane < 8; ++lane) {
       if ((mask >> lane & 1) != 0) table[mask][place++] = lane;
     }
   }
@@ -81,16 +81,22 @@ std::size_t sift(const RoughSites& sites, std::span<const SiteRun> runs, std::ui
         hn::Lt(hn::BitCast(signs, hn::Sub(site, hn::Set(whole, ends[i]))), hn::Zero(signs));
     const auto is_centre = hn::RebindMask(d, hn::Eq(site, hn::Set(whole, centre)));
     const auto near = hn::And(hn::Lt(r2, hn::Set(d, reach2)), hn::RebindMask(d, in_run));
+#if HWY_TARGET == HWY_AVX3
+    const auto kept = hn::RebindMask(whole, hn::AndNot(is_centre, near));
+    hn::StoreU(hn::Compress(site, kept), whole, out + count);
+    count += hn::CountTrue(whole, kept);
+#else
     const std::size_t kept = bits_of(d, hn::AndNot(is_centre, near));
     const auto own = hn::LoadU(hn::Rebind<std::uint8_t, decltype(d)>(), set_lanes[kept].data());
     hn::StoreU(hn::Add(first, hn::PromoteTo(whole, own)), whole, out + count);
     count += hwy::PopCount(kept);
+#endif
   }
   return count;
 }
 
 // A scan has one candidate in each lane, and measures distances in float64.
-using Wide = hn::CappedTag<double, RoughSites::padding>;
+using Wide = hn::CappedTag<double, 8>;
 using Bits = hn::RebindToUnsigned<Wide>;
 using Index = hn::Rebind<std::uint32_t, Wide>;
 constexpr std::size_t lanes = hn::MaxLanes(Wide());

@@ -14,7 +14,7 @@ namespace dpsinter {
 // Rough sites hold the sites' offsets from an origin in float32, with one array for each axis.
 struct RoughSites {
   // A scan reads and writes whole vectors, which have at most this many lanes.
-  static constexpr std::size_t padding = 8;
+  static constexpr std::size_t padding = 16;
 
   void assign(std::span<const Site> sites, const Vec3& origin);
 
