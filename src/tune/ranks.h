@@ -1,0 +1,28 @@
+// The processes that share a run. The defaults are those of a run on one.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+
+namespace dpsinter::tune {
+
+struct Ranks {
+  std::size_t rank = 0;
+  std::size_t count = 1;
+  // Replaces each value by its sum over all ranks.
+  std::function<void(std::span<double>)> sum = [](std::span<double>) {};
+  // Replaces the bytes by those of the first rank.
+  std::function<void(std::span<std::byte>)> broadcast = [](std::span<std::byte>) {};
+
+  bool is_first() const { return rank == 0; }
+
+  // Returns the first rank's value, which must be plain data.
+  template <typename T>
+  T from_first(T value) const {
+    broadcast(std::as_writable_bytes(std::span(&value, 1)));
+    return value;
+  }
+};
+
+}  // namespace dpsinter::tune

@@ -1,0 +1,84 @@
+#include "tune/sample.h"
+
+#include <algorithm>
+#include <numbers>
+
+#include "compress/search/parts.h"
+#include "core/error.h"
+#include "measure/errors.h"
+
+namespace dpsinter::tune {
+namespace {
+
+// The mean number of neighbours comes from about this many centres.
+constexpr std::size_t counted_centres = 100;
+
+Frame share_of(Frame frame, const Ranks& ranks) {
+  const std::size_t centres = frame.centre_count();
+  frame.ghosts.resize(frame.size());
+  for (std::size_t atom = 0, seen = 0; atom < frame.size(); ++atom) {
+    if (frame.is_centre(atom)) frame.ghosts[atom] = seen++ * ranks.count / centres != ranks.rank;
+  }
+  return frame;
+}
+
+}  // namespace
+
+void Sample::count_neighbors(double rcut) {
+  NeighborGrid grid;
+  grid.build(frame, rcut);
+  const std::vector<std::uint32_t>& centres = grid.centres();
+  std::vector<Neighbor> buffer;
+  ErrorSum counts;
+  for (std::size_t i = 0; i < centres.size(); i += centres.size() / counted_centres + 1)
+    counts.add(static_cast<double>(grid.find(centres[i], buffer).size()));
+  neighbors = counts.mean();
+  volume = static_cast<double>(centres.size()) * 4 * std::numbers::pi / 3 * std::pow(rcut, 3) /
+           (neighbors + 1);
+}
+
+double Sample::energy_per_atom() const {
+  return frame.labels.energy.value() / static_cast<double>(frame.centre_count());
+}
+
+double SampleErrors::share(const Budget& budget) const {
+  return std::max({force / budget.force, largest / (search::component_allowance * budget.force),
+                   std::abs(energy) / budget.energy, stress / budget.stress});
+}
+
+SampleErrors errors_on(const Sample& sample, const Result& result) {
+  const Labels& labels = sample.frame.labels;
+  ErrorSum forces;
+  for (std::size_t i = 0; i < result.forces.size(); ++i) {
+    if (sample.core[i / 3]) forces.add(result.forces[i] - labels.forces[i]);
+  }
+  ErrorSum stress;
+  for (std::size_t i = 0; i < result.virial.size(); ++i)
+    stress.add((result.virial[i] - labels.virial[i]) / sample.volume);
+  return {.force = forces.rmse(),
+          .largest = forces.max(),
+          .energy = (result.energy - labels.energy.value()) /
+                    static_cast<double>(sample.frame.centre_count()),
+          .stress = stress.rmse()};
+}
+
+Result compute_together(Evaluator& evaluator, const Frame& frame, const Ranks& ranks) {
+  Result result;
+  double failures = 0;
+  std::string cause = "another rank failed on the sample";
+  try {
+    evaluator.compute(share_of(frame, ranks), result);
+  } catch (const Error& error) {
+    failures = 1;
+    cause = error.what();
+  }
+  ranks.sum({&failures, 1});
+  if (failures > 0) throw Error(cause);
+  ranks.sum({&result.energy, 1});
+  ranks.sum(result.virial);
+  for (std::vector<double>* values : {&result.forces, &result.atomic_energy, &result.guard_weights})
+    ranks.sum(*values);
+  return result;
+}
+
+}  // namespace dpsinter::tune

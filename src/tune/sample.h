@@ -1,0 +1,45 @@
+// A sample is a piece of a run at one step, with the original's results for it.
+#pragma once
+
+#include "compress/search/budget.h"
+#include "engine/evaluator.h"
+#include "tune/ranks.h"
+
+namespace dpsinter::tune {
+
+using search::Budget;
+
+struct Sample {
+  // A small system is here whole. Of a large one there is a box of centres, inside a shell of ghosts.
+  // Its labels are the original's, once it has been labelled.
+  Frame frame;
+  // An atom is in the core if all its neighbours are centres, so that its force is complete.
+  std::vector<bool> core;
+  // These centres needed the original when the sample was taken.
+  std::vector<bool> novel;
+  double neighbors = 0;  // This is the mean number within the cutoff of a centre.
+  double volume = 0;     // This is the volume of the centres in Å³, as their neighbours imply it.
+
+  // Sets the two members above.
+  void count_neighbors(double rcut);
+  double energy_per_atom() const;
+};
+
+// The differences of a model's results from a sample's labels.
+struct SampleErrors {
+  double force = 0;    // This is the RMS over the components in the core, in eV/Å.
+  double largest = 0;  // This is the largest of those components.
+  double energy = 0;   // This is in eV per atom, and has a sign.
+  double stress = 0;   // This is the RMS over the components, in eV/Å³.
+
+  // Returns the largest fraction of its budget that an error takes.
+  double share(const Budget& budget) const;
+};
+
+SampleErrors errors_on(const Sample& sample, const Result& result);
+
+// Collective. Each rank computes a share of the frame's centres, and all get the whole result. If
+// any rank fails, all do.
+Result compute_together(Evaluator& evaluator, const Frame& frame, const Ranks& ranks);
+
+}  // namespace dpsinter::tune

@@ -1,0 +1,60 @@
+#include "tune/tally.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace dpsinter::tune {
+namespace {
+
+constexpr std::size_t most_recorded = 2000;
+
+}  // namespace
+
+Stretch& Stretch::operator+=(const Stretch& other) {
+  atom_steps += other.atom_steps;
+  on_original += other.on_original;
+  seconds += other.seconds;
+  original_seconds += other.original_seconds;
+  return *this;
+}
+
+void Tally::add(const Stretch& stretch, const SampleErrors& latest) {
+  steps_ += stretch;
+  square_sum_ += stretch.atom_steps * latest.force * latest.force;
+  if (stretch.atom_steps > 0) largest_ = std::max(largest_, latest.largest);
+}
+
+void Tally::add_check(const SampleErrors& errors) {
+  ++checks_;
+  largest_ = std::max(largest_, errors.largest);
+}
+
+double Tally::force_error() const {
+  return steps_.atom_steps > 0 ? std::sqrt(square_sum_ / steps_.atom_steps) : 0;
+}
+
+std::string Tally::describe() const {
+  return fmt::format(
+      "force error {:.2e} eV/Angstrom RMS and {:.2e} at most, from {} checks; {:.3g}% of the "
+      "atom-steps on the original; {:.2f} times as fast as the original",
+      force_error(), largest_, checks_, 100 * steps_.share_on_original(), steps_.gain());
+}
+
+void Record::add(const Check& check) {
+  if (checks.size() == most_recorded) {
+    for (std::size_t i = 0; i < most_recorded / 2; ++i)
+      checks[i] = std::ranges::max(checks[2 * i], checks[2 * i + 1], {},
+                                   [](const Check& one) { return one.errors.force; });
+    checks.resize(most_recorded / 2);
+  }
+  checks.push_back(check);
+}
+
+void Record::add(Switch change) {
+  if (switches.size() == most_recorded) switches.erase(switches.begin());
+  switches.push_back(std::move(change));
+}
+
+}  // namespace dpsinter::tune

@@ -1,0 +1,117 @@
+// An evaluator that tunes itself as a run goes on. It starts on the original, learns a guarded
+// reduction from samples of the run, and goes on checking that against the original.
+// docs/tuning.md describes what a user sees.
+#pragma once
+
+#include "compress/report/provenance.h"
+#include "core/random.h"
+#include "engine/engines.h"
+#include "formats/model_file.h"
+#include "tune/ledger.h"
+#include "tune/sample_store.h"
+#include "tune/tally.h"
+
+namespace dpsinter::tune {
+
+struct Settings {
+  double max_force_error = 0;
+  // These name the files to write, and may be empty.
+  std::string save;
+  std::string report;
+  Ranks ranks;
+  // The first rank calls this with each line for the log.
+  std::function<void(const std::string&)> inform;
+};
+
+// Its model() is the original. An atom that runs on the original has the guard weight 1.
+class Tuner final : public Evaluator {
+ public:
+  // `path` is where the file came from. The constructor makes no collective call.
+  Tuner(const ModelFile& file, std::string path, const EngineOptions& options, Settings settings);
+
+  EngineInfo info() const override { return running().info(); }
+
+  // Collective. The model changes only in this call, so the host makes it only between two steps of
+  // dynamics. `own` has this rank's atoms without any ghosts, in the cell of the whole system.
+  void advance(const Frame& own, std::int64_t step);
+
+  // These are the totals of this run, up to the last advance().
+  const Tally& tally() const { return tally_; }
+  // Collective. Logs the totals, writes the files, and begins the totals of another run.
+  Tally end_run();
+
+ private:
+  enum class Effort { refit, search };
+
+  void run(const Job& job, Result& result) override;
+
+  Evaluator& running() const { return reduced_ ? *reduced_ : *original_; }
+  double work_of(const Evaluator& evaluator) const;
+  double cores() const;
+  void count_steps();
+
+  void decide(const Frame& own);
+  // Labels a new sample, and makes it the newest. Returns false if the system has no atoms.
+  bool sample(const Frame& own, bool around_novel_atom);
+  SampleErrors measure(Evaluator& evaluator);
+  bool check_is_due() const;
+  void check(const Frame& own);
+  void narrow_precision();
+  std::optional<Effort> effort_due() const;
+  double work_for(Effort effort) const;
+  void tune(const Frame& own, Effort effort);
+  std::optional<Model> learn(Effort effort);
+  // A null evaluator stands for the original.
+  void switch_to(std::unique_ptr<Evaluator> reduced, const SampleErrors& errors,
+                 const std::string& reason);
+  void stop(const std::string& reason);
+
+  void inform(const std::string& line) const;
+  void write_files() const;
+
+  std::string path_;
+  Settings settings_;
+  EngineOptions options_;
+  Budget budget_;
+  Provenance provenance_;
+
+  std::shared_ptr<const Model> original_model_;
+  std::unique_ptr<Evaluator> original_;
+  // This is null while the run is on the original.
+  std::unique_ptr<Evaluator> reduced_;
+  // This is the latest guarded model, even after the run has left it. It may be null.
+  std::shared_ptr<const Model> guarded_;
+  DType untuned_precision_;
+  bool may_narrow_ = false;
+  bool needs_search_ = true;
+  bool stopped_ = false;
+
+  // Only the first rank fills the store.
+  SampleStore store_;
+  Sample newest_;
+  std::size_t samples_taken_ = 0;
+  Random random_{1};
+  Vec3 novel_place_{};
+  std::size_t novel_atoms_ = 0;
+
+  // What the run looks like, at the last advance() and at the last sample.
+  struct Look {
+    double atoms = 0;
+    double share_on_original = 0;
+  };
+  Look now_;
+  Look sampled_;
+  std::int64_t step_ = 0;
+  // These are the errors of the model that is running.
+  SampleErrors errors_;
+
+  Ledger ledger_;
+  GuardUse counted_;
+  std::size_t last_centres_ = 0;
+  double seconds_ = 0;
+  double original_seconds_per_atom_ = 0;
+  Tally tally_;
+  Record record_;
+};
+
+}  // namespace dpsinter::tune
