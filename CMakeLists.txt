@@ -22,7 +22,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
 # In order of dependency: a folder includes only those above it.
-set(DPSINTER_LIBRARY_LAYERS core model tables systems formats engine program measure train compress capi)
+set(DPSINTER_LIBRARY_LAYERS core model tables systems formats engine program measure train compress tune capi)
 foreach(layer IN LISTS DPSINTER_LIBRARY_LAYERS ITEMS ipi cli)
   add_subdirectory(src/${layer})
 endforeach()

@@ -7,10 +7,11 @@
 namespace dpsinter_lammps {
 namespace {
 
-Member load_member(LAMMPS_NS::LAMMPS* lmp, const Settings& settings, std::size_t index) {
+Member load_member(LAMMPS_NS::LAMMPS* lmp, const Settings& settings, std::size_t index,
+                   Member::Role role) {
   const std::string& path = settings.models[index];
   try {
-    return {lmp, path, settings};
+    return {lmp, path, settings, role};
   } catch (const Failure& failure) {
     // Every word before the first keyword is a model, so a misspelt keyword ends up here.
     std::error_code unknown;
@@ -32,9 +33,13 @@ int type_by_number(const Member& member, const Member& first, std::size_t type) 
 }  // namespace
 
 Committee load_committee(LAMMPS_NS::LAMMPS* lmp, const Settings& settings) {
+  using enum Member::Role;
   Committee committee;
+  const bool tunes = settings.tuning.max_force_error > 0;
+  if (tunes) committee.push_back(load_member(lmp, settings, 0, tuned));
+  if (tunes && settings.models.size() == 1) return committee;
   for (std::size_t index = 0; index < settings.models.size(); ++index) {
-    committee.push_back(load_member(lmp, settings, index));
+    committee.push_back(load_member(lmp, settings, index, tunes ? original : as_stored));
     const dpsinter_description& first = committee.front().about();
     const dpsinter_description& last = committee.back().about();
     if (last.dim_fparam == first.dim_fparam && last.dim_aparam == first.dim_aparam) continue;
@@ -43,6 +48,10 @@ Committee load_committee(LAMMPS_NS::LAMMPS* lmp, const Settings& settings) {
          first.dim_aparam);
   }
   return committee;
+}
+
+std::span<const Member> voters_of(const Committee& committee) {
+  return std::span(committee).subspan(committee.front().tunes() ? 1 : 0);
 }
 
 void assign_types(Committee& committee, const std::vector<std::string>& names, int count) {

@@ -1,12 +1,17 @@
 // The models of one pair style, and the elements that LAMMPS's types stand for.
 #pragma once
 
+#include <span>
+
 #include "member.h"
 
 namespace dpsinter_lammps {
 
-// The first drives the run.
+// The first drives the run. If that one tunes itself and there are others, its original follows it.
 using Committee = std::vector<Member>;
+
+// Returns the members whose deviation is measured.
+std::span<const Member> voters_of(const Committee& committee);
 
 // Fails unless all take the same parameters.
 Committee load_committee(LAMMPS_NS::LAMMPS* lmp, const Settings& settings);

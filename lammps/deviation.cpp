@@ -76,7 +76,7 @@ bool DeviationFile::is_due() const {
   return !has_one_force || update.ntimestep != last_step_;
 }
 
-void DeviationFile::write_step(const Committee& committee, const Units& units) {
+void DeviationFile::write_step(std::span<const Member> committee, const Units& units) {
   last_step_ = lmp_->update->ntimestep;
   const std::vector<double> own = atomic_deviations(committee, units);
   std::ostringstream line;
@@ -90,7 +90,7 @@ void DeviationFile::write_step(const Committee& committee, const Units& units) {
   if (file_) file_->write_line(line.str());
 }
 
-std::array<double, 3> DeviationFile::virial_columns(const Committee& committee,
+std::array<double, 3> DeviationFile::virial_columns(std::span<const Member> committee,
                                                     const Units& units) const {
   std::vector<double> own;
   for (const Member& member : committee) {
@@ -110,7 +110,7 @@ std::array<double, 3> DeviationFile::virial_columns(const Committee& committee,
           std::sqrt(std::inner_product(spread.begin(), spread.end(), spread.begin(), 0.0) / 9)};
 }
 
-std::vector<double> DeviationFile::atomic_deviations(const Committee& committee,
+std::vector<double> DeviationFile::atomic_deviations(std::span<const Member> committee,
                                                      const Units& units) const {
   std::vector<double> own(lmp_->atom->nlocal);
   for (std::size_t i = 0; i < own.size(); ++i) {

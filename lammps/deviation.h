@@ -23,11 +23,12 @@ class DeviationFile {
   void start_run() { last_step_ = -1; }
 
   // Collective, and fails only at its end. The forces on ghosts must have gone to their owners.
-  void write_step(const Committee& committee, const Units& units);
+  void write_step(std::span<const Member> committee, const Units& units);
 
  private:
-  std::array<double, 3> virial_columns(const Committee& committee, const Units& units) const;
-  std::vector<double> atomic_deviations(const Committee& committee, const Units& units) const;
+  std::array<double, 3> virial_columns(std::span<const Member> committee, const Units& units) const;
+  std::vector<double> atomic_deviations(std::span<const Member> committee,
+                                        const Units& units) const;
   std::array<double, 3> force_columns(const std::vector<double>& own) const;
   std::vector<double> gather_by_id(const std::vector<double>& own) const;
 

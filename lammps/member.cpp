@@ -20,8 +20,9 @@ std::string as_list(const std::vector<LAMMPS_NS::bigint>& values) {
 
 }  // namespace
 
-Member::Member(LAMMPS_NS::LAMMPS* lmp, std::string path, const Settings& settings)
-    : lmp_(lmp), path_(std::move(path)) {
+Member::Member(LAMMPS_NS::LAMMPS* lmp, std::string path, const Settings& settings, Role role)
+    : lmp_(lmp), path_(std::move(path)), role_(role) {
+  const dpsinter_tuning tuning = tunes() ? tuning_for(lmp, settings.tuning) : dpsinter_tuning{};
   const dpsinter_options options = {
       .size = sizeof options,
       .engine = settings.engine.c_str(),
@@ -30,7 +31,9 @@ Member::Member(LAMMPS_NS::LAMMPS* lmp, std::string path, const Settings& setting
       .fallback_threads = 1,
       .warn = [](const char* message,
                  void* data) { warn(static_cast<LAMMPS_NS::LAMMPS*>(data), message); },
-      .warn_data = lmp};
+      .warn_data = lmp,
+      .tuning = tunes() ? &tuning : nullptr,
+      .original = role == Role::original ? 1U : 0U};
   dpsinter_model* loaded = nullptr;
   if (dpsinter_load(path_.c_str(), &options, &loaded) != DPSINTER_OK) fail(dpsinter_message());
   model_.reset(loaded);
@@ -99,6 +102,21 @@ void Member::compute(dpsinter_atoms atoms, const dpsinter_neighbors& neighbors, 
   whole_run_.on_original += last_step_.on_original;
 }
 
+void Member::tune(dpsinter_atoms atoms, const Box& box) {
+  atoms.count = lmp_->atom->nlocal;
+  atoms.types = atom_types_.data();
+  const LAMMPS_NS::bigint step = lmp_->update->ntimestep;
+  if (dpsinter_tune(model_.get(), &atoms, box.vectors.data(), box.periodic.data(), step) !=
+      DPSINTER_OK)
+    fail(path_, ", step ", step, ": ", dpsinter_message());
+}
+
+dpsinter_run Member::run() const {
+  dpsinter_run run = {.size = sizeof run};
+  if (tunes()) dpsinter_describe_run(model_.get(), &run);
+  return run;
+}
+
 double Member::share_of(const GuardUse& use) const {
   std::array counts = {use.on_original, use.atoms};
   MPI_Allreduce(MPI_IN_PLACE, counts.data(), counts.size(), MPI_LMP_BIGINT, MPI_SUM, lmp_->world);
@@ -112,8 +130,14 @@ std::array<double, 2> Member::guard_shares() const {
 
 void Member::report_guard() {
   if (about_.guarded == 0) return;
-  inform(lmp_, text("dpsinter: ", path_, ": ", std::setprecision(3), 100 * share_of(whole_run_),
-                    "% of the atom-steps in this run needed the original"));
+  if (tunes()) {
+    on_every_rank(lmp_, [&] {
+      if (dpsinter_end_run(model_.get()) != DPSINTER_OK) fail(dpsinter_message());
+    });
+  } else {
+    inform(lmp_, text("dpsinter: ", path_, ": ", std::setprecision(3), 100 * share_of(whole_run_),
+                      "% of the atom-steps in this run needed the original"));
+  }
   last_step_ = whole_run_ = {};
 }
 

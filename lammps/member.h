@@ -11,6 +11,7 @@
 #include "lammps.h"
 #include "lmptype.h"
 #include "settings.h"
+#include "tuning.h"
 
 namespace dpsinter_lammps {
 
@@ -31,7 +32,10 @@ struct Outputs {
 
 class Member {
  public:
-  Member(LAMMPS_NS::LAMMPS* lmp, std::string path, const Settings& settings);
+  // With max_force_error, one member tunes itself, and the others are the originals of a committee.
+  enum class Role { as_stored, tuned, original };
+
+  Member(LAMMPS_NS::LAMMPS* lmp, std::string path, const Settings& settings, Role role);
 
   const std::string& path() const { return path_; }
   const dpsinter_description& about() const { return about_; }
@@ -44,6 +48,12 @@ class Member {
   void compute(dpsinter_atoms atoms, const dpsinter_neighbors& neighbors, bool atomic_energy,
                bool atomic_virial);
 
+  bool tunes() const { return role_ == Role::tuned; }
+  // Collective, for a member that tunes. `atoms` are as for compute().
+  void tune(dpsinter_atoms atoms, const Box& box);
+  // Returns zeros for a member that does not tune.
+  dpsinter_run run() const;
+
   // Collective. Warns once, when the last outputs first have such atoms.
   void warn_of_overflow();
   // Collective. Gives the total of such atoms since the last call, and the sel that would do.
@@ -52,7 +62,7 @@ class Member {
   // Collective. These are the shares of the model's atoms that needed a guard's original: in the
   // last step, and since the run began.
   std::array<double, 2> guard_shares() const;
-  // Collective. Logs the second of those, and starts the count again.
+  // Collective. Logs the second of those, or a tuned run's figures, and starts the count again.
   void report_guard();
 
   std::vector<int> types;  // By LAMMPS type, less one.
@@ -70,6 +80,7 @@ class Member {
 
   LAMMPS_NS::LAMMPS* lmp_;
   std::string path_;
+  Role role_;
   std::unique_ptr<dpsinter_model, void (*)(dpsinter_model*)> model_{nullptr, dpsinter_free};
   dpsinter_description about_{.size = sizeof about_};
   std::vector<int> atom_types_;

@@ -25,8 +25,8 @@ PairStyle::PairStyle(LAMMPS_NS::LAMMPS* host) : Pair(host) {
   no_virial_fdotr_compute = 1;
   centroidstressflag = LAMMPS_NS::CENTROID_AVAIL;
   pppmflag = ewaldflag = 1;
-  nextra = static_cast<int>(guard_shares_.size());
-  pvector = guard_shares_.data();
+  nextra = static_cast<int>(figures_.size());
+  pvector = figures_.data();
 }
 
 PairStyle::~PairStyle() {
@@ -59,7 +59,9 @@ void PairStyle::settings(int count, char** words) {
     inform(lmp, text("dpsinter ", dpsinter_version(), " runs ", member.path(), ": cutoff ",
                      about.rcut, " Angstrom, ", about.engine, ", ", about.precision, ", ",
                      about.threads, about.threads == 1 ? " thread" : " threads",
-                     about.guarded != 0 ? ", with a guard" : ""));
+                     member.tunes()       ? ", tuning itself"
+                     : about.guarded != 0 ? ", with a guard"
+                                          : ""));
   }
   if (given.engine != "cuda") return;
   constexpr int most_listed = 16;
@@ -155,6 +157,7 @@ void PairStyle::setup() {
 
 void PairStyle::compute(int eflag, int vflag) {
   ev_init(eflag, vflag);
+  if (committee_.front().tunes() && tuning_clock_.is_due(lmp)) tune();
   const bool deviates = deviation_ && deviation_->is_due();
   const std::size_t members = deviates ? committee_.size() : 1;
   on_every_rank(lmp, [&] {
@@ -167,14 +170,10 @@ void PairStyle::compute(int eflag, int vflag) {
     tally(scale);
   });
   for (std::size_t i = 0; i < members; ++i) committee_[i].warn_of_overflow();
-  if (eflag_global != 0) {
-    // `compute pair` adds up the ranks' values.
-    guard_shares_ = committee_.front().guard_shares();
-    if (comm->me > 0) guard_shares_ = {};
-  }
+  if (eflag_global != 0) update_figures();
   if (!deviates) return;
   comm->reverse_comm(this);
-  on_every_rank(lmp, [&] { deviation_->write_step(committee_, units_); });
+  on_every_rank(lmp, [&] { deviation_->write_step(voters_of(committee_), units_); });
 }
 
 void PairStyle::finish() {
@@ -184,19 +183,42 @@ void PairStyle::finish() {
   }
 }
 
-void PairStyle::run_members(std::size_t members) {
+void PairStyle::tune() {
+  dpsinter_atoms atoms{};
+  on_every_rank(lmp, [&] {
+    parameters_->update();
+    committee_.front().read_atom_types();
+    atoms = read_atoms();
+  });
+  on_every_rank(lmp, [&] { committee_.front().tune(atoms, Box(lmp, units_)); });
+}
+
+void PairStyle::update_figures() {
+  const auto [last_step, whole_run] = committee_.front().guard_shares();
+  const dpsinter_run run = committee_.front().run();
+  figures_ = {last_step, whole_run, run.force_error * units_.force,
+              run.largest_force_error * units_.force, run.gain};
+  // `compute pair` adds up the ranks' values.
+  if (comm->me > 0) figures_ = {};
+}
+
+dpsinter_atoms PairStyle::read_atoms() {
   const std::size_t count = atom->nlocal + atom->nghost;
   positions_.resize(3 * count);
   const double to_angstrom = 1 / units_.length;
   for (std::size_t i = 0; i < positions_.size(); ++i) positions_[i] = atom->x[0][i] * to_angstrom;
   if (atom->tag_enable != 0) ids_.assign(atom->tag, atom->tag + count);
   const std::vector<double>& fparam = parameters_->fparam;
-  const dpsinter_atoms atoms = {.size = sizeof atoms,
-                                .count = count,
-                                .positions = positions_.data(),
-                                .fparam = fparam.empty() ? nullptr : fparam.data(),
-                                .aparam = parameters_->aparam.data(),
-                                .ids = atom->tag_enable != 0 ? ids_.data() : nullptr};
+  return {.size = sizeof(dpsinter_atoms),
+          .count = count,
+          .positions = positions_.data(),
+          .fparam = fparam.empty() ? nullptr : fparam.data(),
+          .aparam = parameters_->aparam.data(),
+          .ids = atom->tag_enable != 0 ? ids_.data() : nullptr};
+}
+
+void PairStyle::run_members(std::size_t members) {
+  const dpsinter_atoms atoms = read_atoms();
   const std::vector<int>& types = committee_.front().read_atom_types();
   if (std::exchange(list_builds_, neighbor->ncalls) != neighbor->ncalls || neighbor->ago == 0) {
     // Bonds can appear during a run, as when molecules are inserted.

@@ -40,7 +40,11 @@ class PairStyle final : public LAMMPS_NS::Pair {
   void allocate();
   void read_units();
   void map_types();
+  // Returns the own atoms and the ghosts in Å, without their types.
+  dpsinter_atoms read_atoms();
+  void tune();
   void run_members(std::size_t members);
+  void update_figures();
   double checked_scale() const;
   void tally(double scale);
 
@@ -53,8 +57,9 @@ class PairStyle final : public LAMMPS_NS::Pair {
   double cutoff_ = 0;
   double** scale_ = nullptr;  // [type][type], for `fix adapt`.
 
-  std::array<double, 2> guard_shares_{};  // For `compute pair`.
-  std::vector<double> guard_weights_;     // For `fix pair`.
+  TuningClock tuning_clock_;
+  std::array<double, 5> figures_{};    // For `compute pair`.
+  std::vector<double> guard_weights_;  // For `fix pair`.
 
   std::vector<double> positions_;
   std::vector<std::int64_t> ids_;

@@ -11,7 +11,7 @@
 namespace dpsinter_lammps {
 namespace {
 
-constexpr std::array<const char*, 16> keywords = {"out_freq",
+constexpr std::array<const char*, 19> keywords = {"out_freq",
                                                   "out_file",
                                                   "atomic",
                                                   "relative",
@@ -26,7 +26,10 @@ constexpr std::array<const char*, 16> keywords = {"out_freq",
                                                   "precision",
                                                   "engine",
                                                   "threads",
-                                                  "allow_exclusions"};
+                                                  "allow_exclusions",
+                                                  "max_force_error",
+                                                  "save",
+                                                  "report"};
 
 bool is_keyword(const std::string& word) {
   return std::find(keywords.begin(), keywords.end(), word) != keywords.end();
@@ -52,6 +55,9 @@ class Parser {
     }
     if (!settings_.fparam_start.empty() && settings_.fparam.kind != Source::Kind::fix)
       fail("fparam_start goes only with fparam_from_fix; for fixed values, use fparam");
+    const TuningSettings& tuning = settings_.tuning;
+    if (tuning.max_force_error == 0 && !(tuning.save.empty() && tuning.report.empty()))
+      fail("save and report go only with max_force_error");
     return settings_;
   }
 
@@ -88,6 +94,12 @@ class Parser {
       settings_.threads = integer(1);
     } else if (keyword_ == "allow_exclusions") {
       settings_.allow_exclusions = true;
+    } else if (keyword_ == "max_force_error") {
+      settings_.tuning.max_force_error = positive();
+    } else if (keyword_ == "save") {
+      settings_.tuning.save = word("a file name");
+    } else if (keyword_ == "report") {
+      settings_.tuning.report = word("a file name");
     } else {
       fail("\"", keyword_, "\" is not a keyword (known: ", keyword_list(), ")");
     }
@@ -126,6 +138,12 @@ class Parser {
   double level() {
     const double value = number();
     if (value < 0) fail(keyword_, " needs a level of 0 or more, not ", value);
+    return value;
+  }
+
+  double positive() {
+    const double value = number();
+    if (value <= 0) fail(keyword_, " needs a number above 0, not ", value);
     return value;
   }
 

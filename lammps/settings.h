@@ -26,12 +26,19 @@ struct Source {
   int index = 0;  // Into a fix's vector, from 1. Zero for its scalar.
 };
 
+struct TuningSettings {
+  double max_force_error = 0;  // In the units of the run. It is zero for no tuning.
+  std::string save;
+  std::string report;
+};
+
 struct Settings {
   std::vector<std::string> models;
   std::string engine;
   std::string precision;
   int threads = 0;
   DeviationSettings deviation;
+  TuningSettings tuning;
   Source fparam;
   std::vector<double> fparam_start;  // Stands in for a fix that has no average yet.
   Source aparam;

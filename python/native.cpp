@@ -17,6 +17,7 @@
 #include "measure/deviation.h"
 #include "program/slots.h"
 #include "systems/verlet_list.h"
+#include "tune/tuner.h"
 
 namespace dpsinter {
 namespace {
@@ -94,7 +95,12 @@ class Potential {
 
   Potential(const Path& path, const std::string& engine, const std::string& precision, int threads)
       : options_(engine, precision, threads) {
-    start([&] { return std::make_shared<const Model>(load_model(find_model(path))); });
+    start([&] {
+      path_ = find_model(path);
+      ModelFile file = open_model(path_);
+      samples_ = std::move(file.samples);
+      return std::make_shared<const Model>(std::move(file.model));
+    });
   }
   explicit Potential(const State& state) : options_(std::get<Options>(state)) {
     const auto& bytes = std::get<nb::bytes>(state);
@@ -136,10 +142,49 @@ class Potential {
   std::string take_guard_report() {
     const auto [atoms, on_original] = guard_use();
     const bool is_new = std::exchange(reported_atoms_, atoms) != atoms;
-    return model_->guard && is_new ? GuardUse{atoms, on_original}.describe() : "";
+    return model().guard && is_new ? GuardUse{atoms, on_original}.describe() : "";
   }
 
-  const Model& model() const { return *model_; }
+  // From here on the model tunes itself in advance().
+  void start_tuning(double max_force_error, const Path& save, const Path& report,
+                    const std::string& name) {
+    run_between_forks([&] {
+      const std::lock_guard lock(mutex_);
+      auto tuner = std::make_unique<tune::Tuner>(
+          ModelFile{.model = *model_, .samples = std::move(samples_)}, path_.empty() ? name : path_,
+          engine_settings(),
+          tune::Settings{max_force_error, save, report, {}, [this](const std::string& line) {
+                           lines_.push_back(line);
+                         }});
+      tuner_ = tuner.get();
+      evaluator_ = std::move(tuner);
+    });
+  }
+
+  // This and the next return the lines for the log.
+  std::vector<std::string> advance(const Input<double>& positions, const Input<int>& types,
+                                   const Mat3& cell, const std::array<bool, 3>& periodic,
+                                   const Input<double>& fparam, const Input<double>& aparam,
+                                   std::int64_t step) {
+    const Frame frame = to_frame(positions, types, cell, periodic, fparam, aparam);
+    return with_tuner([&] {
+      validate(frame);
+      tuner_->advance(frame, step);
+    });
+  }
+  std::vector<std::string> end_run() {
+    return with_tuner([&] { tuner_->end_run(); });
+  }
+
+  // Returns the RMS and the largest force error of this run, and its gain in speed.
+  std::array<double, 3> run_figures() {
+    tune::Tally tally;
+    with_tuner([&] { tally = tuner_->tally(); });
+    return {tally.force_error(), tally.largest_error(), tally.steps().gain()};
+  }
+
+  bool guarded() const { return model_->guard || tuner_ != nullptr; }
+  const Model& model() const { return evaluator_->model(); }
   std::size_t searches() const { return list_->searches(); }
 
   nb::tuple compute(const Input<double>& positions, const Input<int>& types, const Mat3& cell,
@@ -163,14 +208,30 @@ class Potential {
   }
 
  private:
+  EngineOptions engine_settings() const {
+    const auto& [engine, precision, threads] = options_;
+    EngineOptions options = engine_options(engine, precision);
+    options.threads = threads;
+    return options;
+  }
+
+  // It does nothing unless the model tunes itself.
+  template <typename Work>
+  std::vector<std::string> with_tuner(Work work) {
+    std::vector<std::string> lines;
+    run_between_forks([&] {
+      const std::lock_guard lock(mutex_);
+      if (tuner_ != nullptr) work();
+      lines.swap(lines_);
+    });
+    return lines;
+  }
+
   template <typename GetModel>
   void start(GetModel get_model) {
     run_between_forks([&] {
-      const auto& [engine, precision, threads] = options_;
-      EngineOptions options = engine_options(engine, precision);
-      options.threads = threads;
       model_ = get_model();
-      evaluator_ = make_evaluator(model_, options);
+      evaluator_ = make_evaluator(model_, engine_settings());
     });
     list_ = std::make_unique<VerletList>(skin, evaluator_->info().threads);
   }
@@ -178,6 +239,11 @@ class Potential {
   Options options_;
   std::shared_ptr<const Model> model_;
   std::unique_ptr<Evaluator> evaluator_;
+  // These are for tuning. The tuner is then the evaluator.
+  std::string path_;
+  NamedArrays samples_;
+  tune::Tuner* tuner_ = nullptr;
+  std::vector<std::string> lines_;
   std::unique_ptr<VerletList> list_;
   std::size_t reported_atoms_ = 0;
   std::mutex mutex_;
@@ -302,7 +368,11 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
       .def_prop_ro("dim_descriptor", [](const Potential& p) { return p.model().descriptor_size(); })
       .def_prop_ro("searches", &Potential::searches)
       .def("take_overflow", &Potential::take_overflow)
-      .def_prop_ro("guarded", [](const Potential& p) { return p.model().guard.has_value(); })
+      .def_prop_ro("guarded", &Potential::guarded)
+      .def("start_tuning", &Potential::start_tuning)
+      .def("advance", &Potential::advance)
+      .def("end_run", &Potential::end_run)
+      .def("run_figures", &Potential::run_figures)
       .def("guard_use", &Potential::guard_use)
       .def("take_guard_report", &Potential::take_guard_report)
       .def("compute", &Potential::compute);

@@ -27,6 +27,24 @@ typedef enum dpsinter_status {
   DPSINTER_OUT_OF_MEMORY = 2
 } dpsinter_status;
 
+// With this a model tunes itself as the run goes on: see dpsinter_tune().
+typedef struct dpsinter_tuning {
+  size_t size;
+  double max_force_error;  // The budget for the RMS error in the forces, in eV/Å.
+  const char* save;        // A .dps file for the current model, or NULL.
+  const char* report;      // An HTML file for the evidence, or NULL.
+  // The first rank calls this with each line for the log. By default they go to standard error.
+  void (*inform)(const char* message, void* data);
+  // A run on several ranks sets the next four. Ranks count from 0.
+  size_t rank;
+  size_t ranks;
+  // Replaces each value by its sum over all ranks, as MPI_Allreduce does.
+  void (*sum)(double* values, size_t count, void* data);
+  // Replaces the bytes by those of the first rank, as MPI_Bcast does.
+  void (*broadcast)(void* bytes, size_t count, void* data);
+  void* data;
+} dpsinter_tuning;
+
 typedef struct dpsinter_options {
   size_t size;
   const char* engine;     // "cpu" (the default), "cuda" or "reference".
@@ -38,6 +56,8 @@ typedef struct dpsinter_options {
   // Called with each warning, on the calling thread. By default they go to standard error.
   void (*warn)(const char* message, void* warn_data);
   void* warn_data;
+  const dpsinter_tuning* tuning;  // NULL for a model that stays as it is.
+  size_t original;                // If this is not zero, a guarded model's original runs alone.
 } dpsinter_options;
 
 // Its strings belong to the model. `size` comes back as the number of bytes that were filled in.
@@ -53,7 +73,8 @@ typedef struct dpsinter_description {
   size_t threads;
   const char* device;            // The GPU, in words, or "" on the CPU.
   const double* default_fparam;  // [dim_fparam], or NULL if the model has no default.
-  size_t guarded;  // 1 if the model has a guard, which gives unfamiliar atoms to its original.
+  // 1 if the model has a guard, which gives unfamiliar atoms to its original, or tunes itself.
+  size_t guarded;
 } dpsinter_description;
 
 typedef struct dpsinter_atoms {
@@ -112,6 +133,18 @@ typedef struct dpsinter_overflow {
   const char* summary;  // All of this in a sentence, or "" if no atom overflowed.
 } dpsinter_overflow;
 
+// What a tuned model has measured in this run, on all ranks together. `size` comes back as in
+// dpsinter_description.
+typedef struct dpsinter_run {
+  size_t size;
+  double force_error;          // The RMS difference from the original's forces, in eV/Å.
+  double largest_force_error;  // The largest difference in one component.
+  double share_on_original;    // The share of the atom-steps that ran on the original.
+  double gain;                 // How many times as fast as the original it was, with its tuning.
+  size_t checks;
+  size_t switches;
+} dpsinter_run;
+
 // Such as "0.1.0".
 const char* dpsinter_version(void);
 
@@ -139,6 +172,20 @@ dpsinter_status dpsinter_compute(dpsinter_model* model, const dpsinter_atoms* at
 dpsinter_status dpsinter_compute_listed(dpsinter_model* model, const dpsinter_atoms* atoms,
                                         const dpsinter_neighbors* neighbors,
                                         const dpsinter_outputs* outputs);
+
+// Lets a model that was loaded with `tuning` check itself, learn and switch. No other call changes
+// the model, so make this one only between two steps of dynamics. Every tenth step is enough. All
+// ranks call it together, each with its own atoms and no ghosts. `cell` and `periodic` are those of
+// the whole system, as for dpsinter_compute(). `step` is for the log.
+dpsinter_status dpsinter_tune(dpsinter_model* model, const dpsinter_atoms* atoms,
+                              const double* cell, const int* periodic, int64_t step);
+
+// Gives the figures of this run, up to the last dpsinter_tune().
+dpsinter_status dpsinter_describe_run(const dpsinter_model* model, dpsinter_run* run);
+
+// Logs those figures, writes the model's `save` and `report`, and begins another run. All ranks
+// call it together.
+dpsinter_status dpsinter_end_run(dpsinter_model* model);
 
 // The tally of the calls since the last one was taken, or since loading. A new one then begins.
 dpsinter_status dpsinter_take_overflow(dpsinter_model* model, dpsinter_overflow* overflow);

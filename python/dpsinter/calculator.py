@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
+from numbers import Real
 from os import PathLike
 from typing import Any
 
@@ -12,12 +13,14 @@ from ase.data import chemical_symbols
 from numpy.typing import NDArray
 
 from dpsinter._elements import match_types, types_by_name
+from dpsinter._motion import Motion
 from dpsinter._native import Error
 from dpsinter.infer import DeepPot
 
 __all__ = ["DP"]
 
 _MODEL_OPTIONS = ("precision", "engine", "threads")
+_TUNING_OPTIONS = ("max_force_error", "save", "report")
 _PARAMETERS = ("fparam", "aparam")
 
 
@@ -28,7 +31,7 @@ def _advice(key: str) -> str:
         return f'put it in atoms.info["{key}"]'
     if key == "type_map":
         return "did you mean type_dict=?"
-    meant = get_close_matches(key, [*_MODEL_OPTIONS, "type_dict"], 1, cutoff=0.8)
+    meant = get_close_matches(key, [*_MODEL_OPTIONS, *_TUNING_OPTIONS, "type_dict"], 1, cutoff=0.8)
     return f"did you mean {meant[0]}=?" if meant else "remove it"
 
 
@@ -50,14 +53,19 @@ class DP(Calculator):
         model: The model file.
         type_dict: The model's type for each element. By default from its type map.
         neighbor_list, head, nlist_backend: As for `DeepPot`.
+        max_force_error: With this budget, in eV/Å, the model tunes itself during dynamics.
+        save, report: The .dps file for the tuned model, and the HTML file for the evidence.
         **kwargs: `precision`, `engine` and `threads` as for `DeepPot`, and ASE's `atoms` and
             `directory`. Any other would have no effect, and is an error.
 
     A model's fparam and aparam come from `atoms.info`. With a guarded model, `results` also has each
     atom's `guard_weights`, and the `share_on_original` of the atoms in all calculations so far.
+    A tuned model adds the `force_error` and the `largest_force_error` that it has measured, and its
+    `gain` in speed.
     """
 
     name = "DP"
+    _motion: Motion | None = None
     implemented_properties = ["energy", "free_energy", "energies", "forces", "virial", "stress"]
 
     def __init__(
@@ -68,6 +76,10 @@ class DP(Calculator):
         neighbor_list: object = None,
         head: None = None,
         nlist_backend: object = "auto",
+        *,
+        max_force_error: float | None = None,
+        save: str | PathLike[str] | None = None,
+        report: str | PathLike[str] | None = None,
         **kwargs: Any,  # noqa: ANN401
     ) -> None:
         options = {key: kwargs.pop(key) for key in _MODEL_OPTIONS if key in kwargs}
@@ -81,11 +93,19 @@ class DP(Calculator):
         self.type_dict = dict(type_dict or types_by_name(names))
         _require_agreement(self.type_dict, names, model)
         self._parameters_used: dict[str, NDArray[Any]] = {}
+        self._steps = 0
+        if max_force_error is not None:
+            if isinstance(max_force_error, bool) or not isinstance(max_force_error, Real):
+                raise Error(f"max_force_error is {max_force_error!r}, expected a number, in eV/Å")
+            self.dp._start_tuning(float(max_force_error), save or "", report or "")
+            self._motion = Motion()
+        elif save or report:
+            raise Error("save= and report= go only with max_force_error=")
         super().__init__(label=label, **kwargs)
 
     def set(self, **kwargs: Any) -> dict[str, Any]:  # noqa: ANN401
         """ASE would store any keyword, also from the constructor, and go on as before."""
-        if fixed := kwargs.keys() & {"model", "type_dict", *_MODEL_OPTIONS}:
+        if fixed := kwargs.keys() & {"model", "type_dict", *_MODEL_OPTIONS, *_TUNING_OPTIONS}:
             raise Error(f"{min(fixed)} cannot be changed; make a new calculator")
         if kwargs:
             raise Error(f"{min(kwargs)}= would have no effect; {_advice(min(kwargs))}")
@@ -119,6 +139,9 @@ class DP(Calculator):
             given.get("aparam"),
         )
         frames.periodic = atoms.pbc.tolist()
+        if self._motion and self._motion.is_dynamics(atoms):
+            self._steps += 1
+            self.dp._advance(frames, self._steps)
         energy, forces, virial, energies, *_, weights = self.dp._compute(frames, 0, keep_list=True)
 
         virial = virial.reshape(3, 3)
@@ -132,6 +155,9 @@ class DP(Calculator):
         if self.dp.has_guard():
             self.results["guard_weights"] = weights
             self.results["share_on_original"] = self.dp.get_share_on_original()
+        if self._motion:
+            names = "force_error", "largest_force_error", "gain"
+            self.results |= zip(names, self.dp._native.run_figures(), strict=True)
         if atoms.pbc.any() and (volume := atoms.cell.volume) > 0:
             stress = -(virial + virial.T) / (2 * volume)
             self.results["stress"] = stress.flat[[0, 4, 8, 5, 2, 1]]

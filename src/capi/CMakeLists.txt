@@ -1,6 +1,6 @@
 dpsinter_layer(capi
   SOURCES api.cpp
-  USES core model systems formats engine)
+  USES core model systems formats engine tune)
 target_include_directories(dpsinter_capi PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(dpsinter_capi PRIVATE DPSINTER_VERSION="${PROJECT_VERSION}")
 

@@ -13,10 +13,12 @@
 #include "formats/model_paths.h"
 #include "systems/atom_error.h"
 #include "systems/host_list.h"
+#include "tune/tuner.h"
 
 struct dpsinter_model {
   dpsinter_options options{};  // Its strings are not kept.
   std::unique_ptr<dpsinter::Evaluator> evaluator;
+  dpsinter::tune::Tuner* tuner = nullptr;  // This is the evaluator, if that tunes itself.
   dpsinter::EngineInfo info;
   std::string precision;
   std::vector<const char*> type_map;
@@ -63,6 +65,8 @@ constexpr std::size_t least_size(const dpsinter_atoms*) { return 7 * word; }
 constexpr std::size_t least_size(const dpsinter_neighbors*) { return 6 * word; }
 constexpr std::size_t least_size(const dpsinter_outputs*) { return 7 * word; }
 constexpr std::size_t least_size(const dpsinter_overflow*) { return 9 * word; }
+constexpr std::size_t least_size(const dpsinter_tuning*) { return 9 * word + sizeof(double); }
+constexpr std::size_t least_size(const dpsinter_run*) { return 3 * word + 4 * sizeof(double); }
 
 template <typename Struct>
 std::size_t size_of_given(const Struct* given, std::string_view name) {
@@ -101,6 +105,45 @@ void with_warnings(const dpsinter_options& options, Work work) {
   for (const std::string& warning : warnings) options.warn(warning.c_str(), options.warn_data);
 }
 
+tune::Ranks ranks_of(const dpsinter_tuning& given) {
+  if (given.ranks <= 1) return {};
+  if (given.rank >= given.ranks) fail("tuning.rank is {}, of {} ranks", given.rank, given.ranks);
+  require(given.sum, "tuning.sum");
+  require(given.broadcast, "tuning.broadcast");
+  return {
+      given.rank, given.ranks,
+      [given](std::span<double> values) { given.sum(values.data(), values.size(), given.data); },
+      [given](std::span<std::byte> bytes) {
+        given.broadcast(bytes.data(), bytes.size(), given.data);
+      }};
+}
+
+tune::Settings settings_of(const dpsinter_tuning& given) {
+  const auto inform = [given](const std::string& line) {
+    if (given.inform == nullptr) return log_info("{}", line);
+    given.inform(line.c_str(), given.data);
+  };
+  return {given.max_force_error, given.save != nullptr ? given.save : "",
+          given.report != nullptr ? given.report : "", ranks_of(given), inform};
+}
+
+tune::Tuner& tuner_of(const dpsinter_model* model) {
+  if (require(model, "model")->tuner == nullptr)
+    fail("the model was loaded without options.tuning");
+  return *model->tuner;
+}
+
+Cell cell_of(const double* vectors, const int* periodic) {
+  Cell cell;
+  for (int axis = 0; axis < 3; ++axis) {
+    cell.periodic[axis] = periodic != nullptr ? periodic[axis] != 0 : vectors != nullptr;
+    if (!cell.periodic[axis]) continue;
+    std::copy_n(require(vectors, "an axis is periodic, but cell") + 3 * axis, 3,
+                cell.vectors[axis].begin());
+  }
+  return cell;
+}
+
 std::unique_ptr<dpsinter_model> load(const char* path, const dpsinter_options& given) {
   EngineOptions options = engine_options(given.engine != nullptr ? given.engine : "",
                                          given.precision != nullptr ? given.precision : "");
@@ -108,9 +151,19 @@ std::unique_ptr<dpsinter_model> load(const char* path, const dpsinter_options& g
       given.threads != 0 ? given.threads : default_thread_count(given.fallback_threads);
   auto model = std::make_unique<dpsinter_model>();
   model->options = {.warn = given.warn, .warn_data = given.warn_data};
-  const auto loaded = std::make_shared<const Model>(load_model(find_model(path)));
-  model->evaluator = with_context(path, [&] { return make_evaluator(loaded, options); });
-  model->sel = flat_sel(*loaded);
+  const std::string found = find_model(path);
+  ModelFile file = open_model(found);
+  if (given.original != 0 && file.model.guard) file = {*file.model.guard->original};
+  if (given.tuning != nullptr) {
+    auto tuner = std::make_unique<tune::Tuner>(file, found, options,
+                                               settings_of(read_struct(given.tuning, "tuning")));
+    model->tuner = tuner.get();
+    model->evaluator = std::move(tuner);
+  } else {
+    const auto loaded = std::make_shared<const Model>(std::move(file.model));
+    model->evaluator = with_context(path, [&] { return make_evaluator(loaded, options); });
+  }
+  model->sel = flat_sel(model->evaluator->model());
   model->info = model->evaluator->info();
   model->precision = name_of(model->info.precision);
   for (const std::string& name : model->evaluator->model().type_map) {
@@ -220,7 +273,7 @@ dpsinter_status dpsinter_describe(const dpsinter_model* model, dpsinter_descript
         .threads = static_cast<std::size_t>(model->info.threads),
         .device = model->info.device.c_str(),
         .default_fparam = data.fparam.defaults.empty() ? nullptr : data.fparam.defaults.data(),
-        .guarded = data.guard ? 1U : 0U};
+        .guarded = data.guard || model->tuner != nullptr ? 1U : 0U};
     std::memcpy(description, &known, known.size);
   });
 }
@@ -229,13 +282,7 @@ dpsinter_status dpsinter_compute(dpsinter_model* model, const dpsinter_atoms* at
                                  const double* cell, const int* periodic,
                                  const dpsinter_outputs* outputs) {
   return guarded([&] {
-    Cell& own = require(model, "model")->frame.cell = {};
-    for (int axis = 0; axis < 3; ++axis) {
-      own.periodic[axis] = periodic != nullptr ? periodic[axis] != 0 : cell != nullptr;
-      if (!own.periodic[axis]) continue;
-      std::copy_n(require(cell, "an axis is periodic, but cell") + 3 * axis, 3,
-                  own.vectors[axis].begin());
-    }
+    require(model, "model")->frame.cell = cell_of(cell, periodic);
     compute(*model, read_struct(atoms, "atoms"), nullptr, read_struct(outputs, "outputs"));
   });
 }
@@ -260,6 +307,37 @@ dpsinter_status dpsinter_compute_listed(dpsinter_model* model, const dpsinter_at
                      .mask = list.mask != 0 ? static_cast<int>(list.mask) : ~0,
                      .revision = list.revision});
     compute(*model, read_struct(atoms, "atoms"), &model->list, read_struct(outputs, "outputs"));
+  });
+}
+
+dpsinter_status dpsinter_tune(dpsinter_model* model, const dpsinter_atoms* atoms,
+                              const double* cell, const int* periodic, int64_t step) {
+  return guarded([&] {
+    tune::Tuner& tuner = tuner_of(model);
+    Frame own{.cell = cell_of(cell, periodic)};
+    set_atoms(read_struct(atoms, "atoms"), tuner.model(), own);
+    with_warnings(model->options, [&] { tuner.advance(own, step); });
+  });
+}
+
+dpsinter_status dpsinter_describe_run(const dpsinter_model* model, dpsinter_run* run) {
+  return guarded([&] {
+    const tune::Tally& tally = tuner_of(model).tally();
+    const dpsinter_run known = {.size = std::min(size_of_given(run, "run"), sizeof known),
+                                .force_error = tally.force_error(),
+                                .largest_force_error = tally.largest_error(),
+                                .share_on_original = tally.steps().share_on_original(),
+                                .gain = tally.steps().gain(),
+                                .checks = tally.checks(),
+                                .switches = tally.switches()};
+    std::memcpy(run, &known, known.size);
+  });
+}
+
+dpsinter_status dpsinter_end_run(dpsinter_model* model) {
+  return guarded([&] {
+    tune::Tuner& tuner = tuner_of(model);
+    with_warnings(model->options, [&] { tuner.end_run(); });
   });
 }
 

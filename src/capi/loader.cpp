@@ -95,6 +95,19 @@ dpsinter_status dpsinter_compute_listed(dpsinter_model* model, const dpsinter_at
   return pass<dpsinter_compute_listed>(__func__, model, atoms, neighbors, outputs);
 }
 
+dpsinter_status dpsinter_tune(dpsinter_model* model, const dpsinter_atoms* atoms,
+                              const double* cell, const int* periodic, int64_t step) {
+  return pass<dpsinter_tune>(__func__, model, atoms, cell, periodic, step);
+}
+
+dpsinter_status dpsinter_describe_run(const dpsinter_model* model, dpsinter_run* run) {
+  return pass<dpsinter_describe_run>(__func__, model, run);
+}
+
+dpsinter_status dpsinter_end_run(dpsinter_model* model) {
+  return pass<dpsinter_end_run>(__func__, model);
+}
+
 dpsinter_status dpsinter_take_overflow(dpsinter_model* model, dpsinter_overflow* overflow) {
   return pass<dpsinter_take_overflow>(__func__, model, overflow);
 }

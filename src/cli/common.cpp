@@ -99,14 +99,18 @@ Arguments EngineArguments::arguments() {
       {"--instruction-set", &instruction_set_, "One of those that info lists (default: the best)"}};
 }
 
-std::unique_ptr<Evaluator> EngineArguments::open(const std::string& model) const {
+EngineOptions EngineArguments::options() const {
   EngineOptions options = engine_options(engine_, precision_);
   options.threads = static_cast<int>(threads_);
   options.instruction_set = instruction_set_;
+  return options;
+}
+
+std::unique_ptr<Evaluator> EngineArguments::open(const std::string& model) const {
   const Stopwatch clock;
   const fs::path path = find_model(model);
   const auto loaded = std::make_shared<const Model>(load_model(path));
-  auto evaluator = with_context(path.string(), [&] { return make_evaluator(loaded, options); });
+  auto evaluator = with_context(path.string(), [&] { return make_evaluator(loaded, options()); });
   evaluator->set_name(path.string());
   log_debug("{}: loaded in {:.3f} s, to run on {}", path.string(), clock.seconds(),
             describe(evaluator->info()));

@@ -27,6 +27,7 @@ int thread_count(std::int64_t threads);
 class EngineArguments {
  public:
   Arguments arguments();
+  EngineOptions options() const;
   std::unique_ptr<Evaluator> open(const std::string& model) const;
 
  private:

@@ -5,6 +5,7 @@
 #include "ipi/client.h"
 #include "ipi/config.h"
 #include "systems/io/limits.h"
+#include "tune/tuner.h"
 
 namespace dpsinter::cli {
 namespace {
@@ -23,7 +24,7 @@ class Ipi final : public Command {
     const std::string json = read_file(path_, ipi::max_config_bytes);
     const ipi::Config config = with_context(path_, [&] { return ipi::parse_config(json); });
     if (config.verbose) set_log_level(LogLevel::debug);
-    const auto evaluator = engine_.open(config.graph_file);
+    const auto evaluator = open(config);
     const Model& model = evaluator->model();
     if (model.fparam.required() || model.aparam.required()) {
       fail("{}: the model needs fparam or aparam, which i-PI does not send", config.graph_file);
@@ -38,9 +39,21 @@ class Ipi final : public Command {
       return ipi::serve(connection, *evaluator, std::move(types));
     });
     log_info("{} has finished, after {} frames", server, frames);
+    if (auto* tuner = dynamic_cast<tune::Tuner*>(evaluator.get())) tuner->end_run();
   }
 
  private:
+  std::unique_ptr<Evaluator> open(const ipi::Config& config) const {
+    if (!config.max_force_error) return engine_.open(config.graph_file);
+    const std::string path = find_model(config.graph_file);
+    const ModelFile file = open_model(path);
+    return with_context(path_, [&] {
+      return std::make_unique<tune::Tuner>(
+          file, path, engine_.options(),
+          tune::Settings{*config.max_force_error, config.save, config.report});
+    });
+  }
+
   static std::vector<int> read_types(const ipi::Config& config, const Model& model) {
     const std::string xyz = read_file(config.coord_file, system_limits::file_bytes);
     return with_context(config.coord_file, [&] { return ipi::parse_types(xyz, config, model); });

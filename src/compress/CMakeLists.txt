@@ -9,8 +9,8 @@ dpsinter_layer(compress
           search/checks.cpp search/dimer_check.cpp search/drift_check.cpp search/error_check.cpp
           search/evidence.cpp search/findings.cpp search/frames.cpp search/parts.cpp
           search/reductions.cpp search/search.cpp search/students.cpp search/trials.cpp
-          search/condition_check.cpp search/makeup.cpp search/unusual.cpp search/verify.cpp
-          report/html.cpp report/json.cpp report/plot.cpp report/provenance.cpp
+          search/condition_check.cpp search/ladders.cpp search/makeup.cpp search/unusual.cpp search/verify.cpp
+          report/html.cpp report/json.cpp report/page.cpp report/plot.cpp report/provenance.cpp
           report/sentences.cpp report/tables.cpp report/text.cpp
           export/mix_precision.cpp export/export_file.cpp export/export_model.cpp
           export/export_report.cpp export/mixing.cpp export/trial_frames.cpp

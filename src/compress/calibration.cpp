@@ -30,8 +30,9 @@ System draw_sample(const std::vector<System>& systems) {
     if (atoms >= sample_atoms && std::ranges::none_of(frame->types, scarce)) continue;
     sample.frames.push_back(*frame);
     drawn.insert(frame);
-    atoms += frame->real_atoms();
-    for (const int type : frame->types) ++counts[type];
+    atoms += frame->centre_count();
+    for (std::size_t atom = 0; atom < frame->size(); ++atom)
+      counts[frame->types[atom]] += frame->is_centre(atom) ? 1 : 0;
   }
   // A system of one frame is apt to be unlike the rest, and a random draw would seldom take it.
   std::size_t lone_atoms = 0;

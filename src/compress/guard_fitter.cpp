@@ -35,8 +35,7 @@ void for_each_descriptor(Evaluator& evaluator, const System& system, Use use) {
     const Eigen::Map<const Matrix> rows(result.descriptor.data(), index(system.frames[i].size()),
                                         size);
     for (Eigen::Index atom = 0; atom < rows.rows(); ++atom) {
-      const int type = system.frames[i].types[atom];
-      if (type != virtual_type) use(type, rows.row(atom));
+      if (system.frames[i].is_centre(atom)) use(system.frames[i].types[atom], rows.row(atom));
     }
   }
 }
@@ -149,7 +148,7 @@ void GuardFitter::find_parameter_ranges(const Systems& systems) {
   std::vector<double> values;
   for (const Frame* frame : shuffled_frames(systems)) {
     for (std::size_t atom = 0; atom < frame->size(); ++atom) {
-      if (frame->types[atom] == virtual_type) continue;
+      if (!frame->is_centre(atom)) continue;
       values.clear();
       model.fparam.append_normalized(frame->fparam, values);
       model.aparam.append_normalized(

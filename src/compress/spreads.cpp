@@ -65,7 +65,7 @@ Spreads::Spreads(const Model& model, const Places& places, const System& usual,
       for (std::size_t i = 0; i < batch.size(); ++i) {
         if (system == &usual) {
           for (const double force : results[i].forces) squares += force * force;
-          count += static_cast<double>(batch[i].frame().real_atoms());
+          count += static_cast<double>(batch[i].frame().centre_count());
           if (!std::isfinite(squares)) fail("{}: the forces are not finite", system->name);
         }
         const double scale = std::max(3 * std::sqrt(squares / count), least_force_scale);

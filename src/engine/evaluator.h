@@ -115,6 +115,9 @@ class Evaluator {
   virtual bool finds_neighbors() const { return false; }
   // Fills in `result`, which comes sized and zeroed, except for the total energy.
   virtual void run(const Job& job, Result& result) = 0;
+  // These are for an evaluator that passes its work on to others.
+  static void run_on(Evaluator& other, const Job& job, Result& result) { other.run(job, result); }
+  const std::shared_ptr<const Model>& shared_model() const { return model_; }
 
  private:
   void check(const Frame& frame) const;

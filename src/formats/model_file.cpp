@@ -52,8 +52,10 @@ ModelFile open_model(const std::filesystem::path& path) {
   const auto parse = [&]() -> ModelFile {
     if (looks_like_dps(bytes)) {
       TrainingRecord record;
-      Model model = read_dps(bytes, &record);
-      return {std::move(model), record.state.empty() ? "dps" : dps_checkpoint_format, bytes.size()};
+      NamedArrays samples;
+      Model model = read_dps(bytes, &record, &samples);
+      return {std::move(model), record.state.empty() ? "dps" : dps_checkpoint_format, bytes.size(),
+              std::move(samples)};
     }
     refuse_exported(bytes);
     if (looks_like_torch(bytes)) return {read_torch(bytes), "pytorch", bytes.size()};

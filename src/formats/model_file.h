@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string_view>
 
 #include "model/model.h"
@@ -15,6 +16,8 @@ struct ModelFile {
   // "dps", "dps checkpoint", "tensorflow", "tensorflow checkpoint", "pytorch", "dp" or "yaml"
   std::string_view format;
   std::size_t bytes = 0;
+  // A model that a run saved has the samples from which it can go on learning.
+  std::map<std::string, Array> samples;
 };
 
 // The format is recognised by content. Returns a valid model and logs its caveats, or fails,

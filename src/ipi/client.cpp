@@ -7,6 +7,8 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "ipi/motion.h"
+#include "tune/tuner.h"
 
 namespace dpsinter::ipi {
 namespace {
@@ -73,6 +75,8 @@ std::size_t serve(const Connection& server, Evaluator& evaluator, std::vector<in
   Frame frame{.cell = {.periodic = {true, true, true}}, .types = std::move(types)};
   frame.positions.resize(frame.size());
   Result result;
+  auto* tuner = dynamic_cast<tune::Tuner*>(&evaluator);
+  Motion motion;
   bool started = false;
   bool has_forces = false;
   for (std::size_t frames = 0;;) {
@@ -87,7 +91,13 @@ std::size_t serve(const Connection& server, Evaluator& evaluator, std::vector<in
       started = true;
     } else if (name == "POSDATA") {
       receive_frame(server, frame);
-      with_context(fmt::format("frame {}", frames++), [&] { evaluator.compute(frame, result); });
+      with_context(fmt::format("frame {}", frames), [&] {
+        if (tuner != nullptr && motion.is_dynamics(frame))
+          tuner->advance(frame, static_cast<std::int64_t>(frames));
+        evaluator.compute(frame, result);
+      });
+      if (tuner != nullptr) motion.add(result);
+      ++frames;
       started = has_forces = true;
     } else if (name == "GETFORCE" && has_forces) {
       server.send(force_message(result));

@@ -15,8 +15,9 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr int max_depth = 16;
-constexpr std::array<std::string_view, 7> keys = {"use_unix",   "host",      "port",   "graph_file",
-                                                  "coord_file", "atom_type", "verbose"};
+constexpr std::array<std::string_view, 10> keys = {
+    "use_unix",        "host", "port",  "graph_file", "coord_file", "atom_type", "verbose",
+    "max_force_error", "save", "report"};
 
 Json parse_object(std::string_view text) {
   const LineReader refuses_utf16(text);
@@ -92,6 +93,14 @@ Config parse_config(std::string_view json_text) {
   config.address = flag("use_unix")
                        ? Address{.path = "/tmp/ipi_" + text("host")}
                        : Address{.host = text("host"), .port = integer(json, "port", 1, 65535)};
+  if (json.contains("max_force_error"))
+    config.max_force_error =
+        member(json, "max_force_error", &Json::is_number, "a number").get<double>();
+  for (const auto& [key, file] : {std::pair("save", &config.save), {"report", &config.report}}) {
+    if (!json.contains(key)) continue;
+    if (!config.max_force_error) fail("\"{}\" goes only with \"max_force_error\"", key);
+    *file = text(key);
+  }
   if (!json.contains("atom_type")) return config;
   const Json& types = member(json, "atom_type", &Json::is_object, "names with their type numbers");
   for (const auto& item : types.items()) {

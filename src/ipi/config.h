@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,10 @@ struct Config {
   std::string coord_file;
   std::map<std::string, int, std::less<>> atom_type;  // If empty, the model's type map is used.
   bool verbose = false;
+  // With a budget the model tunes itself, and may write these two files.
+  std::optional<double> max_force_error;
+  std::string save;
+  std::string report;
 };
 
 Config parse_config(std::string_view json);

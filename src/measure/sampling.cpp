@@ -97,7 +97,7 @@ System borderline_copies(const System& sample, std::size_t wanted) {
     if (i % 2 == 1 && frame.real_atoms() > 1)
       frame = without_atom(frame, random.next() % frame.size());
     copies.frames.push_back(deformed(std::move(frame), strain));
-    atoms += copies.frames.back().real_atoms();
+    atoms += copies.frames.back().centre_count();
   }
   return copies;
 }

@@ -15,7 +15,7 @@ std::size_t count_frames(const Systems& systems) {
 std::size_t count_atoms(const Systems& systems) {
   std::size_t count = 0;
   for (const System& system : systems) {
-    for (const Frame& frame : system.frames) count += frame.real_atoms();
+    for (const Frame& frame : system.frames) count += frame.centre_count();
   }
   return count;
 }

@@ -72,6 +72,12 @@ int model_type(const System& system, int type, const std::vector<std::string>& t
 
 }  // namespace
 
+std::size_t Frame::centre_count() const {
+  std::size_t count = 0;
+  for (std::size_t atom = 0; atom < size(); ++atom) count += is_centre(atom) ? 1 : 0;
+  return count;
+}
+
 std::size_t Frame::real_atoms() const {
   return size() - std::count(types.begin(), types.end(), virtual_type);
 }

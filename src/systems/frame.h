@@ -40,9 +40,17 @@ struct Frame {
   std::vector<double> fparam;
   std::vector<double> aparam;  // [atom][dimension]
   Labels labels;
+  // This is empty, or says for each atom whether it is a ghost, which only surrounds the others and
+  // has no energy of its own. Only the samples of a tuned run have any, and only the grid heeds
+  // them.
+  std::vector<bool> ghosts;
 
   std::size_t size() const { return types.size(); }
   std::size_t real_atoms() const;  // Without virtual ones.
+  bool is_centre(std::size_t atom) const {
+    return types[atom] != virtual_type && (ghosts.empty() || !ghosts[atom]);
+  }
+  std::size_t centre_count() const;
 
   bool operator==(const Frame&) const = default;
 };

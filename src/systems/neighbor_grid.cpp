@@ -42,6 +42,8 @@ void NeighborGrid::build(const Frame& frame, double rcut) {
   place_images(frame);
   choose_bins();
   sort_into_bins(frame.real_atoms());
+  if (!frame.ghosts.empty())
+    std::erase_if(centres_, [&](std::uint32_t site) { return frame.ghosts[sites_[site].atom]; });
   rough_.assign(sites_, origin_);
   list_types();
 }

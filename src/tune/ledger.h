@@ -27,6 +27,8 @@ class Ledger {
   void forget_waste() { waste_ = 0; }
   // After a tuning that brought nothing, the next must wait twice as long.
   void wait_longer() { patience_ *= 2; }
+  bool is_waiting() const { return patience_ > 1; }
+  void stop_waiting() { patience_ = 1; }
 
  private:
   double steps_ = 0;

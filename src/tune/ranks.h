@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <span>
+#include <string>
 
 namespace dpsinter::tune {
 
@@ -22,6 +23,12 @@ struct Ranks {
   T from_first(T value) const {
     broadcast(std::as_writable_bytes(std::span(&value, 1)));
     return value;
+  }
+
+  // Replaces the text by the first rank's.
+  void share_text(std::string& text) const {
+    text.resize(from_first(text.size()));
+    if (!text.empty()) broadcast(std::as_writable_bytes(std::span(text)));
   }
 };
 

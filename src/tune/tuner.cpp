@@ -9,7 +9,6 @@
 #include "compress/search/ladders.h"
 #include "core/error.h"
 #include "core/file.h"
-#include "core/log.h"
 #include "core/progress.h"
 #include "formats/outputs.h"
 #include "tune/reduction.h"
@@ -150,8 +149,13 @@ void Tuner::advance(const Frame& own, std::int64_t step) {
 }
 
 void Tuner::decide(const Frame& own) {
-  if (now_.atoms == 0 || (stopped_ && !reduced_)) return;
-  if (check_is_due()) check(own);
+  if (now_.atoms == 0 || stopped_) return;
+  if (check_is_due()) {
+    ledger_.add_check(sample_work());
+    sample(own, /*around_novel_atom=*/false);
+  }
+  if (may_narrow_ && samples_taken_ > 0) narrow_precision();
+  if (may_narrow_ || stopped_) return;
   if (const std::optional<Effort> effort = effort_due()) tune(own, *effort);
 }
 
@@ -170,9 +174,193 @@ bool Tuner::sample(const Frame& own, bool around_novel_atom) {
   newest_ = std::move(taken);
   sampled_ = now_;
   ++samples_taken_;
-  if (reduced_) errors_ = measure(*reduced_);
-  if (ranks.is_first()) unstored_.push_back(newest_);
+  if (reduced_) check();
+  on_first_rank([&] {
+    store_.label(*original_);
+    store_.add(newest_);
+  });
   return true;
+}
+
+SampleErrors Tuner::measure(Evaluator& evaluator) {
+  const Result result = compute_together(evaluator, newest_.frame, settings_.ranks);
+  for (std::size_t atom = 0; atom < result.guard_weights.size(); ++atom)
+    newest_.novel[atom] = result.guard_weights[atom] > 0;
+  return settings_.ranks.from_first(errors_on(newest_, result));
+}
+
+double Tuner::sample_work() const {
+  const bool first = samples_taken_ == 0;
+  const double guess = std::min<double>(now_.atoms, most_atoms_whole);
+  const double centres = first ? guess : static_cast<double>(newest_.frame.centre_count());
+  const double atoms = first ? guess : static_cast<double>(newest_.frame.size());
+  return work_per_sampled_atom * atoms +
+         centres * (work_of(*original_) + (reduced_ ? work_of(*reduced_) : 0)) / cores();
+}
+
+bool Tuner::check_is_due() const {
+  // A model from a file has not been measured on this run at all.
+  if (reduced_ && samples_taken_ == 0) return true;
+  const bool urgent = !reduced_ || now_.atoms != sampled_.atoms ||
+                      now_.share_on_original > sampled_.share_on_original + notable_change;
+  return ledger_.may_check(sample_work(), urgent);
+}
+
+void Tuner::check() {
+  const auto compared = static_cast<std::size_t>(std::ranges::count(newest_.core, true));
+  errors_ = measure(*reduced_);
+  record_.add({step_, compared, errors_, now_.share_on_original});
+  tally_.add_check(errors_);
+  record_.total.add_check(errors_);
+  if (errors_.share(budget_) <= 1) return;
+  needs_search_ = true;
+  switch_to(nullptr, {},
+            fmt::format("its error was {:.2f} times the budget", errors_.share(budget_)));
+}
+
+void Tuner::narrow_precision() {
+  const double work = setup_work(model()) + sample_work();
+  if (!ledger_.may_tune(work)) return;
+  ledger_.add_tuning(work);
+  may_narrow_ = false;
+  EngineOptions narrow = options_;
+  narrow.precision = DType::float32;
+  std::unique_ptr<Evaluator> evaluator = quiet_evaluator(original_model_, narrow);
+  const SampleErrors errors = measure(*evaluator);
+  if (errors.share(budget_) > float32_share)
+    return stop("float32 alone takes too much of this budget");
+  original_ = std::move(evaluator);
+  options_ = narrow;
+  float32_errors_ = errors;
+  switch_to(nullptr, errors, "float32 is well within the budget");
+}
+
+double Tuner::work_for(Effort effort) const {
+  const auto centres = static_cast<double>(newest_.frame.centre_count());
+  return sample_work() + (effort == Effort::refit
+                              ? refit_work(*guarded_, centres, newest_.neighbors)
+                              : search_work(model(), centres, newest_.neighbors));
+}
+
+std::optional<Tuner::Effort> Tuner::effort_due() const {
+  const auto centres = static_cast<double>(samples_taken_ * newest_.frame.centre_count());
+  const bool has_enough = guarded_
+                              ? samples_taken_ > 0
+                              : samples_taken_ >= least_samples && centres >= least_sampled_centres;
+  if (!has_enough) return std::nullopt;
+  const bool alarming = reduced_ && errors_.share(budget_) > alarming_share;
+  const Effort effort = needs_search_ || alarming ? Effort::search : Effort::refit;
+  const double work = work_for(effort);
+  const bool pressing = (alarming || !reduced_) && !ledger_.is_waiting();
+  if ((pressing || ledger_.has_wasted(work)) && ledger_.may_tune(work)) return effort;
+  return std::nullopt;
+}
+
+// Every rank reads the model from the first rank's bytes, so all have the same.
+std::shared_ptr<const Model> Tuner::learn(Effort effort) {
+  std::string bytes;
+  on_first_rank([&] {
+    if (!plain_) {
+      plain_ = std::make_shared<const Model>(plainly_compressed(
+          model(), {.precision = original_->info().precision}, original_->info().threads));
+    }
+    const Task task{plain_, &store_, budget_, original_->info().threads};
+    const std::optional<Model> found =
+        effort == Effort::refit ? refit_guard(task, *guarded_) : search_reduction(task);
+    if (found) bytes = write_dps(*found);
+  });
+  settings_.ranks.share_text(bytes);
+  return bytes.empty() ? nullptr : std::make_shared<const Model>(read_dps(bytes));
+}
+
+void Tuner::tune(const Frame& own, Effort effort) {
+  ledger_.add_tuning(work_for(effort));
+  if (!sample(own, /*around_novel_atom=*/true)) return;
+  const std::shared_ptr<const Model> found = learn(effort);
+  needs_search_ = !found && effort == Effort::refit;
+  if (needs_search_) return;
+  ledger_.forget_waste();
+  if (!found && !guarded_) return stop("no reduction of this model is worth its guard");
+
+  const bool is_sound = reduced_ && errors_.share(budget_) <= alarming_share;
+  const double present = reduced_
+                             ? work_of(*reduced_) + now_.share_on_original * work_of(*original_)
+                             : work_of(*original_);
+  std::unique_ptr<Evaluator> evaluator = found ? quiet_evaluator(found, options_) : nullptr;
+  if (evaluator && (!is_sound || effort == Effort::refit || work_of(*evaluator) < present)) {
+    guarded_ = found;
+    ledger_.stop_waiting();
+    const std::string reason = !reduced_   ? "it has learnt from the run"
+                               : !is_sound ? "its error came near the budget"
+                                           : fmt::format("{:.2g}% of the atoms needed the original",
+                                                         100 * now_.share_on_original);
+    const SampleErrors errors = measure(*evaluator);
+    return switch_to(std::move(evaluator), errors, reason);
+  }
+  needs_search_ = true;
+  ledger_.wait_longer();
+  if (reduced_ && present > work_of(*original_))
+    switch_to(nullptr, {}, "no reduction suits the atoms now");
+}
+
+void Tuner::switch_to(std::unique_ptr<Evaluator> reduced, const SampleErrors& errors,
+                      const std::string& reason) {
+  const std::string name =
+      reduced ? search::summary_of(reduced->model())
+              : fmt::format("the original in {}", name_of(original_->info().precision));
+  const double jump = errors.energy - errors_.energy;
+  reduced_ = std::move(reduced);
+  errors_ = reduced_ ? errors : float32_errors_;
+  sampled_.share_on_original = 0;
+  tally_.add_switch();
+  record_.total.add_switch();
+  record_.add({step_, name, reason, errors_.force, jump});
+  inform(fmt::format(
+      "step {}: switched to {}, because {}; force error {:.2e} eV/Angstrom, jump in energy {:.1e} "
+      "eV per atom",
+      step_, name, reason, errors_.force, jump));
+  if (reduced_) write_files();
+}
+
+void Tuner::stop(const std::string& reason) {
+  stopped_ = true;
+  inform(fmt::format("step {}: the run stays on the original, because {}", step_, reason));
+}
+
+Tally Tuner::end_run() {
+  count_steps();
+  if (tally_.steps().atom_steps > 0) inform(tally_.describe());
+  write_files();
+  return std::exchange(tally_, {});
+}
+
+void Tuner::on_first_rank(const std::function<void()>& work) const {
+  std::string failure;
+  try {
+    if (settings_.ranks.is_first()) work();
+  } catch (const std::exception& error) {
+    failure = error.what();
+  }
+  settings_.ranks.share_text(failure);
+  if (!failure.empty()) throw Error(failure);
+}
+
+void Tuner::inform(const std::string& line) const {
+  if (settings_.ranks.is_first()) settings_.inform(path_ + ": " + line);
+}
+
+// A file that cannot be written is no reason to lose the run.
+void Tuner::write_files() const try {
+  if (!settings_.ranks.is_first()) return;
+  if (!settings_.save.empty()) {
+    write_file(settings_.save, write_dps(without_paths(guarded_ ? *guarded_ : model()), nullptr,
+                                         store_.to_arrays()));
+  }
+  if (!settings_.report.empty())
+    write_file(settings_.report,
+               to_html(record_, std::filesystem::path(path_).filename(), provenance_));
+} catch (const Error& error) {
+  log_warning("{}", error.what());
 }
 
 }  // namespace dpsinter::tune

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "compress/report/provenance.h"
+#include "core/log.h"
 #include "core/random.h"
 #include "engine/engines.h"
 #include "formats/model_file.h"
@@ -20,7 +21,9 @@ struct Settings {
   std::string report;
   Ranks ranks;
   // The first rank calls this with each line for the log.
-  std::function<void(const std::string&)> inform;
+  std::function<void(const std::string&)> inform = [](const std::string& line) {
+    log_info("{}", line);
+  };
 };
 
 // Its model() is the original. An atom that runs on the original has the guard weight 1.
@@ -51,21 +54,26 @@ class Tuner final : public Evaluator {
   void count_steps();
 
   void decide(const Frame& own);
-  // Labels a new sample, and makes it the newest. Returns false if the system has no atoms.
+  // Labels a new sample, makes it the newest, and checks any reduced model on it. Returns false if
+  // the system has no atoms.
   bool sample(const Frame& own, bool around_novel_atom);
   SampleErrors measure(Evaluator& evaluator);
+  double sample_work() const;
   bool check_is_due() const;
-  void check(const Frame& own);
+  // Measures the reduced model on the newest sample, and leaves it if it is over the budget.
+  void check();
   void narrow_precision();
   std::optional<Effort> effort_due() const;
   double work_for(Effort effort) const;
   void tune(const Frame& own, Effort effort);
-  std::optional<Model> learn(Effort effort);
+  std::shared_ptr<const Model> learn(Effort effort);
   // A null evaluator stands for the original.
   void switch_to(std::unique_ptr<Evaluator> reduced, const SampleErrors& errors,
                  const std::string& reason);
   void stop(const std::string& reason);
 
+  // Collective. If the work fails, it fails on all ranks.
+  void on_first_rank(const std::function<void()>& work) const;
   void inform(const std::string& line) const;
   void write_files() const;
 
@@ -77,6 +85,8 @@ class Tuner final : public Evaluator {
 
   std::shared_ptr<const Model> original_model_;
   std::unique_ptr<Evaluator> original_;
+  // This is the original with tables, which the first rank makes when it first tunes.
+  std::shared_ptr<const Model> plain_;
   // This is null while the run is on the original.
   std::unique_ptr<Evaluator> reduced_;
   // This is the latest guarded model, even after the run has left it. It may be null.
@@ -104,6 +114,7 @@ class Tuner final : public Evaluator {
   std::int64_t step_ = 0;
   // These are the errors of the model that is running.
   SampleErrors errors_;
+  SampleErrors float32_errors_;
 
   Ledger ledger_;
   GuardUse counted_;

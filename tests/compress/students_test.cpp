@@ -36,7 +36,7 @@ class StudentSearch {
       : budget_{force_budget, force_budget / 10, force_budget / 10},
         verifier_(original_, frames_.held_out, systems_, budget_, sampling_, 1),
         trials(setup(seconds), frames_, verifier_) {
-    trials.judge(trials.tabulated(trials.base()));
+    trials.judge(trials.workshop().tabulated(trials.base()));
     trials.settle();
   }
 
@@ -95,7 +95,7 @@ TEST(Search, RetrainingFindsASmallerStudentThatPassesInTheTimeAllowed) {
   // The long run goes to the smallest student, which ends up better than its reductions alone.
   const Candidate& longest = search.trials.candidates().back();
   EXPECT_THAT(longest.summary, testing::StartsWith("4×2 channels"));
-  const Model untrained = search.trials.tabulated(search.trials.then(
+  const Model untrained = search.trials.workshop().tabulated(search.trials.workshop().then(
       search.trials.base(), {{"name", "radial_rank"}, {"rank", 4}, {"axes", 2}}));
   EXPECT_LT(longest.force_error, 0.95 * search.trials.judge(untrained).force_error);
 }

@@ -28,11 +28,28 @@ def _refuse(absent: Mapping[str, object]) -> None:
             raise Error(f"{name} is given, but models that take it are not supported")
 
 
+def _inform(lines: list[str]) -> None:
+    for line in lines:
+        print(f"dpsinter: {line}", file=sys.stderr)
+
+
+def _native_frame(frames: Frames, index: int) -> tuple[Any, Any, Any, Any, Any, Any]:
+    return (
+        np.ascontiguousarray(frames.positions[index]),
+        np.ascontiguousarray(frames.types[index]),
+        frames.cells[index].tolist(),
+        frames.periodic,
+        np.ascontiguousarray(frames.fparam[index]),
+        np.ascontiguousarray(frames.aparam[index]),
+    )
+
+
 def _report(native: Potential, model_file: str | PathLike[str]) -> None:
     if total := native.take_overflow():
         warn(f"{model_file}: {total}")
     if use := native.take_guard_report():
-        print(f"dpsinter: {model_file}: {use}", file=sys.stderr)
+        _inform([f"{model_file}: {use}"])
+    _inform(native.end_run())
 
 
 class DeepPot:
@@ -50,6 +67,8 @@ class DeepPot:
     Calls release the GIL. Threads that share one instance take turns. A copy or a pickle holds the
     model itself, and does not need its file.
     """
+
+    _max_force_error: float | None = None
 
     def __init__(
         self,
@@ -81,6 +100,25 @@ class DeepPot:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._adopt(self._native, self.model_file)
+        if self._max_force_error is not None:
+            self._start_tuning(self._max_force_error)
+
+    def _start_tuning(
+        self,
+        max_force_error: float,
+        save: str | PathLike[str] = "",
+        report: str | PathLike[str] = "",
+    ) -> None:
+        """A copy tunes itself afresh, and writes no files."""
+        self._native.start_tuning(max_force_error, save, report, str(self.model_file))
+        self._max_force_error = max_force_error
+
+    def _advance(self, frames: Frames, step: int) -> None:
+        """The model may change in this call, which comes before the forces of a step of dynamics."""
+        try:
+            _inform(self._native.advance(*_native_frame(frames, 0), step))
+        except Error as error:
+            raise Error(f"{self.model_file}: {error}") from None
 
     def __copy__(self) -> "DeepPot":
         """Even a shallow copy has an engine of its own, so that it can serve another thread."""
@@ -262,15 +300,7 @@ class DeepPot:
         """Flat arrays: the five outputs of `eval`, the descriptor and the guard weights."""
         try:
             return self._native.compute(
-                np.ascontiguousarray(frames.positions[index]),
-                np.ascontiguousarray(frames.types[index]),
-                frames.cells[index].tolist(),
-                frames.periodic,
-                np.ascontiguousarray(frames.fparam[index]),
-                np.ascontiguousarray(frames.aparam[index]),
-                atomic_virial,
-                descriptor,
-                keep_list,
+                *_native_frame(frames, index), atomic_virial, descriptor, keep_list
             )
         except Error as error:
             where = f", frame {index}" if len(frames.types) > 1 else ""

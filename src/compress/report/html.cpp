@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "compress/report/page.h"
 #include "compress/report/plot.h"
 #include "compress/report/sentences.h"
 #include "compress/report/tables.h"
@@ -18,55 +19,13 @@ using enum Series::Style;
 // The page plots the errors along this many systems at most, those with the most frames.
 constexpr std::size_t most_plotted_systems = 8;
 
-constexpr const char* grey = "#777";
-constexpr const char* blue = "#1f6fb2";
-constexpr const char* orange = "#d95f02";
-
-constexpr std::string_view page_start = R"(<!doctype html>
-<html lang="en"><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>dpsinter report</title>
-<style>
-body { font: 15px/1.5 sans-serif; color: #222; background: white; max-width: 920px;
-       margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
-svg { max-width: 100%; height: auto }
-table { border-collapse: collapse; margin: 1em 0; display: block; overflow-x: auto;
-        overflow-wrap: normal }
-.words { overflow-wrap: anywhere }
-.words td:first-child { white-space: nowrap }
-th, td { text-align: left; padding: .25em 1.2em .25em 0; border-bottom: 1px solid #ddd }
-pre { background: #f4f4f4; padding: 1em; white-space: pre-wrap }
-.passed, .failed, .warning { padding: .7em 1em; background: #e6f4e6; border-left: 4px solid #2a7d2a }
-.failed { background: #fbe9e7; border-color: #c62828 }
-.warning { background: #fff4d6; border-color: #b7791f }
-</style>
-)";
-
-std::string element(std::string_view tag, std::string_view text) {
-  return fmt::format("<{0}>{1}</{0}>\n", tag, escaped(text));
-}
-
-// The first `headings` rows are headings. A table with none holds long words, which may break.
-std::string table_of(const Table& rows, std::size_t headings = 1) {
-  std::string html = headings > 0 ? "<table>" : "<table class=\"words\">";
-  for (std::size_t row = 0; row < rows.size(); ++row) {
-    html += "<tr>";
-    for (const std::string& cell : rows[row]) html += element(row < headings ? "th" : "td", cell);
-    html += "</tr>";
-  }
-  return html + "</table>\n";
-}
-
 std::string verdict_section(const Report& report, const Verification& verification) {
   const bool passed = report.failure.empty();
   std::string html = element("h1", report.output) + element("p", "Checked against " + report.input);
-  html += fmt::format("<p class=\"{}\">{}</p>\n", passed ? "passed" : "failed",
-                      escaped(passed ? "Every check passed." : report.failure));
+  html += passed ? notice("passed", "Every check passed.") : notice("failed", report.failure);
   if (!verification.findings) return html;
   const search::Findings& findings = *verification.findings;
-  for (const std::string& warning : findings.warnings)
-    html += fmt::format("<p class=\"warning\">{}</p>\n", escaped(warning));
+  for (const std::string& warning : findings.warnings) html += notice("warning", warning);
   Table rows = {{"check", "found", "limit", "unit", ""}};
   for (const search::Check& check : findings.checks) {
     rows.push_back({std::string(check.name()), figure(check.value), figure(check.limit),
@@ -262,7 +221,7 @@ void remove_folders(Report& report, Verification& verification) {
 std::string page_of(Report& report) {
   auto& verification = std::get<Verification>(report.evidence);
   remove_folders(report, verification);
-  std::string html = std::string(page_start) + verdict_section(report, verification);
+  std::string html = verdict_section(report, verification);
   if (const auto& findings = verification.findings) html += systems_section(*findings);
   if (const auto& properties = verification.properties) html += properties_section(*properties);
   if (const auto& record = verification.search)
@@ -273,7 +232,7 @@ std::string page_of(Report& report) {
     html += element("h2", "Recipe") + element("pre", recipe_text(verification.recipe));
   html += element("h2", "Method") + "<ul>";
   for (const std::string& condition : conditions(verification)) html += element("li", condition);
-  return html + "</ul>" + table_of(provenance_table(verification.provenance), 0) + "</html>\n";
+  return page(html + "</ul>" + table_of(provenance_table(verification.provenance), 0));
 }
 
 }  // namespace

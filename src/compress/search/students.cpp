@@ -79,17 +79,18 @@ class Students {
     std::vector<Model> reduced;  // All first, since they share their statistics.
     reduced.reserve(student_shapes.size());
     for (const Shape& shape : student_shapes) {
-      reduced.push_back(trials_.then(
+      reduced.push_back(trials_.workshop().then(
           trials_.base(), {{"name", "radial_rank"}, {"rank", shape.rank}, {"axes", shape.axes}}));
     }
     const double tolerance = std::clamp(trials_.setup().budget.force / 3, 1e-5, 1e-2);
     for (std::size_t i = 0; i < reduced.size(); ++i) {
-      Model model = trials_.then(trials_.tabulated(std::move(reduced[i]), 8, tolerance),
-                                 {{"name", "prune"}, {"neurons", student_shapes[i].neurons}});
+      Model model =
+          trials_.workshop().then(trials_.workshop().tabulated(std::move(reduced[i]), 8, tolerance),
+                                  {{"name", "prune"}, {"neurons", student_shapes[i].neurons}});
       if (trials_.time(model) > 0.97 * trials_.best()->seconds) continue;
       if (students_.empty() || model.blocks != students_.back().blocks ||
           model.energy().nets != students_.back().energy().nets)
-        students_.push_back(trials_.then(std::move(model), "distil"));
+        students_.push_back(trials_.workshop().then(std::move(model), "distil"));
     }
   }
 

@@ -1,13 +1,9 @@
 #include "compress/search/trials.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "compress/algorithms/cast.h"
-#include "compress/algorithms/tabulate.h"
 #include "compress/comparison.h"
-#include "compress/plan.h"
 #include "core/error.h"
 #include "core/log.h"
 
@@ -33,27 +29,6 @@ std::unique_ptr<Evaluator> evaluator_to_time(const Model& model) {
       std::make_shared<const Model>(model.guard ? with_reach(model, 1e6) : model), {.threads = 1});
 }
 
-// Such as "16×4 channels, tables of order 8, layers 32/16 32 32, retrained".
-std::string summary_of(const Model& model) {
-  std::vector<std::string> blocks, layers;
-  std::size_t order = 0;
-  for (const Block& block : model.blocks) {
-    const std::size_t axes = axes_of(block.family);
-    blocks.push_back(std::to_string(block.channels) + (axes > 0 ? fmt::format("×{}", axes) : ""));
-    for (const TypePair& pair : block.pairs) order = pair.table ? pair.table->order() : order;
-  }
-  for (const Layer& layer : model.energy().net_of(0).layers) {
-    layers.push_back(std::to_string(layer.outputs()) +
-                     (layer.factor.empty() ? "" : fmt::format("/{}", layer.weight.shape[0])));
-  }
-  layers.pop_back();
-  const bool retrained = std::ranges::count(model.history, "retrain", &Step::algorithm) > 0;
-  return fmt::format("{} channels, {}layers {}{}{}", fmt::join(blocks, " + "),
-                     order > 0 ? fmt::format("tables of order {}, ", order) : "",
-                     fmt::join(layers, " "), model.precision() == DType::float64 ? ", float64" : "",
-                     retrained ? ", retrained" : "");
-}
-
 }  // namespace
 
 Trials::Trials(Setup setup, const FrameSets& frames, const Verifier& verifier)
@@ -72,7 +47,7 @@ void Trials::use_float64() { use_precision(DType::float64); }
 void Trials::use_precision(DType precision) {
   setup_.tables.precision = precision;
   base_ = apply_recipe({make_cast(precision)}, *setup_.original, {});
-  plain_ = std::make_shared<const Model>(tabulated(base_));
+  plain_ = std::make_shared<const Model>(workshop().tabulated(base_));
   plain_seconds_ = time(*plain_);
   fitter_.emplace(calibration_, plain_, setup_.threads);
 }
@@ -83,17 +58,8 @@ void Trials::poll() const {
   if (seconds_left() < 0 && (best_ != nullptr || candidates_.size() > 1)) throw Halt{false};
 }
 
-Model Trials::then(Model model, const nlohmann::ordered_json& algorithm) {
-  poll();
-  const Plan plan = parse_plan("[" + algorithm.dump() + "]", false);
-  return apply_recipe(plan.recipe, std::move(model), {setup_.threads, &calibration_});
-}
-
-Model Trials::tabulated(Model model, std::size_t order, double tolerance) {
-  TableOptions options = setup_.tables;
-  options.order = order;
-  options.tolerance = tolerance;
-  return apply_recipe({make_tabulate(options)}, std::move(model), {setup_.threads});
+Workshop Trials::workshop() {
+  return {&base_, &calibration_, setup_.tables, setup_.threads, [this] { poll(); }};
 }
 
 double Trials::time(Evaluator& evaluator, double seconds) const {
@@ -121,7 +87,7 @@ void Trials::score(Candidate& candidate) const {
 Candidate Trials::measure(const Model& model) {
   Candidate candidate{.summary = summary_of(model), .force_error = HUGE_VAL, .share = HUGE_VAL};
   try {
-    Model refitted = then(model, "refit_bias");
+    Model refitted = workshop().then(model, "refit_bias");
     candidate.model = std::make_shared<const Model>(
         model == *plain_ ? refitted : fitter_.value().guard(std::move(refitted)));
     score(candidate);

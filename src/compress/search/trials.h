@@ -2,13 +2,12 @@
 #pragma once
 
 #include <deque>
-#include <nlohmann/json.hpp>
 
 #include "compress/guard_fitter.h"
 #include "compress/search/checks.h"
+#include "compress/search/ladders.h"
 #include "core/progress.h"
 #include "measure/timing.h"
-#include "tables/pair_table.h"
 
 namespace dpsinter::search {
 
@@ -68,10 +67,7 @@ class Trials {
   // The original, in the precision of the search.
   const Model& base() const { return base_; }
   void use_float64();
-  // After one more algorithm, which is written as in a recipe.
-  Model then(Model model, const nlohmann::ordered_json& algorithm);
-  // Zeros stand for what suits the precision.
-  Model tabulated(Model model, std::size_t order = 0, double tolerance = 0);
+  Workshop workshop();
 
   double time(const Model& model) const;
   // Refits its bias, gives it a guard, measures it and records it. The result lasts.

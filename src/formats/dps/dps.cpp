@@ -17,6 +17,7 @@ namespace {
 constexpr std::string_view checkpoint_format = "dpsinter-checkpoint";
 constexpr std::string_view record_prefix = "training.";
 constexpr std::string_view original_prefix = "original.";
+constexpr std::string_view sample_prefix = "samples.";
 
 Array array_of(const dps::Tensor& tensor) {
   return {tensor.shape, decode(tensor.dtype, tensor.bytes), tensor.dtype};
@@ -41,15 +42,19 @@ std::string_view entry(const dps::Safetensors& file, const std::string& key) {
   return found == file.metadata.end() ? std::string_view() : found->second;
 }
 
+// Removes the tensors with this prefix, and keeps them unless `arrays` is null.
+void take_all(dps::Safetensors& file, std::string_view prefix, NamedArrays* arrays) {
+  std::erase_if(file.tensors, [&](const auto& item) {
+    if (!item.first.starts_with(prefix)) return false;
+    if (arrays != nullptr) (*arrays)[item.first.substr(prefix.size())] = array_of(item.second);
+    return true;
+  });
+}
+
 void take_record(dps::Safetensors& file, TrainingRecord* record) {
   if (entry(file, "training").empty()) fail("the file is corrupt: it has no training state");
   if (record != nullptr) record->state = entry(file, "training");
-  std::erase_if(file.tensors, [&](const auto& item) {
-    if (!item.first.starts_with(record_prefix)) return false;
-    if (record != nullptr)
-      record->arrays[item.first.substr(record_prefix.size())] = array_of(item.second);
-    return true;
-  });
+  take_all(file, record_prefix, record != nullptr ? &record->arrays : nullptr);
 }
 
 // Leaves the array empty if the file has no such tensor.
@@ -108,7 +113,7 @@ struct TensorWriter {
   std::size_t values = 0;
 };
 
-Model read_model(dps::Safetensors file, TrainingRecord* record) {
+Model read_model(dps::Safetensors file, TrainingRecord* record, NamedArrays* samples) {
   const bool checkpoint = entry(file, "format") == checkpoint_format;
   if (!checkpoint && entry(file, "format") != "dpsinter")
     fail("this safetensors file is not a dpsinter model");
@@ -133,7 +138,10 @@ Model read_model(dps::Safetensors file, TrainingRecord* record) {
   const bool guarded = !entry(file, "original").empty();
   if (guarded != (*version == 2) || (guarded && checkpoint))
     fail("the file is corrupt: a model of version 2 has an original, and nothing else has");
-  if (guarded) model.guard = take_guard(file, model.ntypes);
+  if (guarded) {
+    model.guard = take_guard(file, model.ntypes);
+    take_all(file, sample_prefix, samples);
+  }
   if (!file.tensors.empty()) {
     fail("tensor {} has no place in the model", quote(file.tensors.begin()->first));
   }
@@ -171,12 +179,13 @@ bool looks_like_dps_checkpoint(std::string_view bytes) {
          bytes.substr(0, 256).find(checkpoint_format) != std::string_view::npos;
 }
 
-Model read_dps(std::string_view bytes, TrainingRecord* record) {
+Model read_dps(std::string_view bytes, TrainingRecord* record, NamedArrays* samples) {
   return formats::with_json_errors(
-      "its header", [&] { return read_model(dps::parse_safetensors(bytes), record); });
+      "its header", [&] { return read_model(dps::parse_safetensors(bytes), record, samples); });
 }
 
-std::string write_dps(const Model& model, const TrainingRecord* record) {
+std::string write_dps(const Model& model, const TrainingRecord* record,
+                      const NamedArrays& samples) {
   validate(model);
   TensorWriter writer;
   dps::Safetensors& file = writer.file;
@@ -188,6 +197,7 @@ std::string write_dps(const Model& model, const TrainingRecord* record) {
     for_each_array(*guard, [&](const std::string& name, const Array& array) {
       if (!array.empty()) writer.add(name, array);
     });
+    for (const auto& [name, array] : samples) writer.add(std::string(sample_prefix) + name, array);
   }
   if (writer.values > model_limits::values)
     fail("its {} values are past the limit of {}", writer.values, model_limits::values);

@@ -19,19 +19,23 @@ bool looks_like_dps(std::string_view bytes);
 // The same for a checkpoint, of which the first 256 bytes are enough.
 bool looks_like_dps_checkpoint(std::string_view bytes);
 
+using NamedArrays = std::map<std::string, Array>;
+
 // What a checkpoint holds beside its model.
 struct TrainingRecord {
   std::string state;  // JSON. Empty for a plain model.
-  std::map<std::string, Array> arrays;
+  NamedArrays arrays;
 };
 
 // Returns a valid model, also from a checkpoint, or fails with the cause. The caller names the
-// file.
-Model read_dps(std::string_view bytes, TrainingRecord* record = nullptr);
+// file. A guarded model may come with the `samples` of the run that tuned it.
+Model read_dps(std::string_view bytes, TrainingRecord* record = nullptr,
+               NamedArrays* samples = nullptr);
 
 // With a record it writes a checkpoint. The same model always gives the same bytes. Fails on a
 // model that could not be read back.
-std::string write_dps(const Model& model, const TrainingRecord* record = nullptr);
+std::string write_dps(const Model& model, const TrainingRecord* record = nullptr,
+                      const NamedArrays& samples = {});
 
 namespace dps {
 
