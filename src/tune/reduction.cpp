@@ -22,19 +22,50 @@ constexpr std::size_t guard_centres = 8000;
 // Candidates are measured on this many samples, and only the best of them on all.
 constexpr std::size_t steering_samples = 4;
 // A search aims for this share of the budget, which leaves room for the run to move on.
-constexpr double aimed_share = 0.7;
+// Each failed check takes the aim down by the factor, as far as the least.
+constexpr double first_aim = 0.4;
+constexpr double aim_factor = 0.75;
+constexpr double least_aim = 0.2;
 // No model is taken that is over this share on any sample.
-constexpr double accepted_share = 0.88;
+constexpr double accepted_share = 0.65;
 // On frames at the edge of the guard's region, errors may take this many budgets.
-constexpr double borderline_share = 1.2;
-// This share of the aim goes to the descriptor, and the rest to the tables and the nets.
+constexpr double borderline_share = 1;
+// A candidate with a few large errors is apt to have larger ones at other steps. So the largest
+// error steers too, at this many times the budget.
+constexpr double steering_allowance = 25;
+// The descriptor may take the first share of the aim, and with the pruning of neurons the second.
 constexpr double descriptor_share = 0.65;
+constexpr double pruning_share = 0.75;
 // A model that takes the whole budget counts as so much more work, because the run will have to
 // tune again sooner.
-constexpr double price_of_error = 0.15;
-constexpr std::size_t finalists = 3;
-constexpr std::array guard_reaches = {1.4, 1.15, 1.0, 0.85};
+constexpr double price_of_error = 0.3;
+// Layers of low rank give rare errors of a hundred budgets on atoms just inside the guard, as when
+// molybdenum begins to melt. They are taken only where they save more than this factor.
+constexpr double price_of_low_rank = 1.3;
+constexpr std::size_t finalists = 4;
+constexpr std::array guard_reaches = {1.15, 1.0, 0.85};
 constexpr double least_worthwhile_gain = 1.2;
+
+double price_of(const Model& model, double work, double share) {
+  const bool has_low_rank = std::ranges::count(model.history, "low_rank", &Step::algorithm) > 0;
+  return work * (1 + price_of_error * share) * (has_low_rank ? price_of_low_rank : 1);
+}
+
+// A run that heats up or breaks apart meets closer pairs and barer atoms than its samples have.
+struct Disturbance {
+  double rattle;  // In Å.
+  double stretch;
+  double removed;  // This share of the atoms is taken out.
+
+  Frame applied_to(const Frame& frame) const {
+    Frame copy = disturbed(frame, rattle, stretch, 1);
+    Random random({frame.size()});
+    for (int& type : copy.types) type = random.uniform() < removed ? virtual_type : type;
+    return copy.centre_count() > 0 ? copy : frame;
+  }
+};
+constexpr auto disturbances =
+    std::to_array<Disturbance>({{0.05, 1, 0}, {0.02, 0.98, 0}, {0.02, 1.02, 0.02}});
 
 // The samples, with only the types that are centres in some of them.
 class Material {
@@ -44,9 +75,9 @@ class Material {
     original_ = std::make_shared<const Model>(narrowed(*task.original));
     evaluator_ = quiet_evaluator(original_, {.threads = task.threads});
     for (Sample& sample : samples_) renumber(sample);
-    for (const auto& [rattle, stretch] : {std::pair(0.05, 1.0), {0.02, 0.98}, {0.02, 1.02}}) {
+    for (const Disturbance& disturbance : disturbances) {
       Sample& copy = borderline_.emplace_back(samples_.back());
-      copy.frame = disturbed(copy.frame, rattle, stretch, borderline_.size());
+      copy.frame = disturbance.applied_to(copy.frame);
       copy.frame.labels = as_labels(evaluator_->compute(copy.frame));
     }
   }
@@ -104,9 +135,8 @@ class Material {
     double share = 0;
     for (SampleErrors& one : errors) {
       one.energy -= newest;
-      // The guard will take the few atoms that are far off.
-      one.largest = 0;
-      share = std::max(share, one.share(task_.budget));
+      share = std::max({share, one.share(task_.budget),
+                        one.largest / (steering_allowance * task_.budget.force)});
     }
     return share;
   }
@@ -150,13 +180,13 @@ class Material {
       sample.frame.labels = as_labels(evaluator_->compute(sample.frame));
   }
 
-  // Novel atoms are the reason to learn, and a rare element needs its share too. So the centres
-  // are drawn from each type by itself, and up to a third of them are novel ones.
+  // Notable atoms are the reason to learn, and a rare element needs its share too. So the centres
+  // are drawn from each type by itself, and up to a third of them are notable ones.
   static Frame thinned_frame(const Sample& sample, std::size_t wanted, Random& random) {
     std::map<std::pair<int, bool>, std::vector<std::size_t>> groups;
     for (std::size_t atom = 0; atom < sample.frame.size(); ++atom) {
       if (sample.frame.is_centre(atom))
-        groups[{sample.frame.types[atom], sample.novel[atom]}].push_back(atom);
+        groups[{sample.frame.types[atom], sample.notable[atom]}].push_back(atom);
     }
     Frame frame = sample.frame;
     frame.labels = {};
@@ -199,21 +229,21 @@ std::optional<Model> search_reduction(const Task& task) {
   const Systems learning = material.thinned_centres(learning_centres);
   Calibration calibration(learning, nullptr, task.threads, {}, Calibration::Use::guarded);
   const double most_work = material.work_of(material.original()) / least_worthwhile_gain;
+  const double aim = std::max(first_aim * std::pow(aim_factor, task.failed_checks), least_aim);
   std::map<double, Model> best;
   const auto fits = [&](Model model, double allowed) {
     const double share = material.steer(model);
     const double work = material.work_of(model);
     log_debug("{}: work {:.0f}, {:.2f} of the budget", search::summary_of(model), work, share);
-    if (share <= aimed_share && work <= most_work)
-      best.emplace(work * (1 + price_of_error * share), std::move(model));
+    if (share <= aim && work <= most_work) best.emplace(price_of(model, work, share), model);
     if (best.size() > finalists) best.erase(std::prev(best.end()));
-    return share <= allowed * aimed_share;
+    return share <= allowed * aim;
   };
   search::climb_ladders({.base = &material.original(),
                          .calibration = &calibration,
                          .tables = {.precision = task.original->precision()},
                          .threads = task.threads},
-                        task.budget.force, descriptor_share, fits);
+                        task.budget.force, {descriptor_share, {pruning_share}}, fits);
   for (auto& [price, model] : best) {
     model.history.push_back({"refit_bias", "{}"});
     if (std::optional<Model> guarded = material.guarded(model)) return guarded;
@@ -239,7 +269,7 @@ std::optional<Model> refit_guard(const Task& task, const Model& guarded) {
 // Measuring what matters in a model costs several of its steps, on each learning centre. About 25
 // candidates follow, which take a third of the original's work on average.
 double search_work(const Model& original, double atoms, double neighbors) {
-  constexpr double learning_steps = 40;
+  constexpr double learning_steps = 60;
   constexpr double candidates = 25;
   constexpr double algebra_per_candidate = 4e7;
   const double work = atom_work(original, neighbors, DType::float32);

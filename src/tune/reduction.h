@@ -11,6 +11,8 @@ struct Task {
   std::shared_ptr<const Model> original;
   const SampleStore* store;  // Its samples have labels, and there is at least one.
   Budget budget;
+  // A search leaves more room in the budget for each check that has failed in this run.
+  int failed_checks = 0;
   int threads = 1;
 };
 

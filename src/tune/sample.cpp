@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <numbers>
 
-#include "compress/search/parts.h"
 #include "core/error.h"
 #include "measure/errors.h"
 
 namespace dpsinter::tune {
 namespace {
 
+// The largest of thousands of components varies by a factor of three from one step to another, so
+// it counts against the budget only from this many times that.
+constexpr double largest_allowance = 60;
+// A force stands out at this many times the RMS force, and an error at this many times the budget.
+constexpr double notable_factor = 3.5;
 // The mean number of neighbours comes from about this many centres.
 constexpr std::size_t counted_centres = 100;
 
@@ -37,12 +41,25 @@ void Sample::count_neighbors(double rcut) {
            (neighbors + 1);
 }
 
+void Sample::find_notable(const Result& result, const Budget& budget) {
+  const std::vector<double>& forces = frame.labels.forces;
+  ErrorSum sizes;
+  for (std::size_t i = 0; i < forces.size(); ++i) {
+    if (core[i / 3]) sizes.add(forces[i]);
+  }
+  for (std::size_t i = 0; i < forces.size(); ++i) {
+    const bool stands_out = std::abs(forces[i]) > notable_factor * sizes.rmse() ||
+                            std::abs(result.forces[i] - forces[i]) > notable_factor * budget.force;
+    if (result.guard_weights[i / 3] > 0 || (core[i / 3] && stands_out)) notable[i / 3] = true;
+  }
+}
+
 double Sample::energy_per_atom() const {
   return frame.labels.energy.value() / static_cast<double>(frame.centre_count());
 }
 
 double SampleErrors::share(const Budget& budget) const {
-  return std::max({force / budget.force, largest / (search::component_allowance * budget.force),
+  return std::max({force / budget.force, largest / (largest_allowance * budget.force),
                    std::abs(energy) / budget.energy, stress / budget.stress});
 }
 

@@ -10,18 +10,20 @@ namespace dpsinter::tune {
 using search::Budget;
 
 struct Sample {
-  // A small system is here whole. Of a large one there is a box of centres, inside a shell of ghosts.
-  // Its labels are the original's, once it has been labelled.
+  // A small system is here whole. Of a large one there is a box of centres, inside a shell of
+  // ghosts. Its labels are the original's, once it has been labelled.
   Frame frame;
   // An atom is in the core if all its neighbours are centres, so that its force is complete.
   std::vector<bool> core;
-  // These centres needed the original when the sample was taken.
-  std::vector<bool> novel;
+  // These centres have most to teach: they needed the original, or had a large force or error.
+  std::vector<bool> notable;
   double neighbors = 0;  // This is the mean number within the cutoff of a centre.
   double volume = 0;     // This is the volume of the centres in Å³, as their neighbours imply it.
 
   // Sets the two members above.
   void count_neighbors(double rcut);
+  // `result` is that of the reduced model which was running when the sample was taken.
+  void find_notable(const Result& result, const Budget& budget);
   double energy_per_atom() const;
 };
 

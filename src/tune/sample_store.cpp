@@ -12,7 +12,7 @@ namespace {
 // The newest samples always stay, because they say where the run is now.
 constexpr std::size_t newest_kept = 3;
 
-// An atom's row in a file has its position, its type, its role, whether it was novel, and its
+// An atom's row in a file has its position, its type, its role, whether it is notable, and its
 // aparam.
 constexpr std::size_t fixed_columns = 6;
 enum Role { ghost, centre, core };
@@ -31,8 +31,9 @@ Array atom_rows(const Sample& sample) {
   for (std::size_t atom = 0; atom < frame.size(); ++atom) {
     const auto& [x, y, z] = frame.positions[atom];
     const Role role = sample.core[atom] ? core : frame.is_centre(atom) ? centre : ghost;
-    rows.values.insert(rows.values.end(), {x, y, z, static_cast<double>(frame.types[atom]),
-                                           static_cast<double>(role), sample.novel[atom] ? 1. : 0.});
+    rows.values.insert(rows.values.end(),
+                       {x, y, z, static_cast<double>(frame.types[atom]), static_cast<double>(role),
+                        sample.notable[atom] ? 1. : 0.});
     std::copy_n(frame.aparam.data() + atom * parameters, parameters,
                 std::back_inserter(rows.values));
   }
@@ -67,7 +68,7 @@ Sample read_sample(const Array& values, const Array& rows, const Model& model) {
     frame.types.push_back(static_cast<int>(row[3]));
     frame.ghosts.push_back(row[4] == static_cast<double>(ghost));
     sample.core.push_back(row[4] == static_cast<double>(core));
-    sample.novel.push_back(row[5] != 0);
+    sample.notable.push_back(row[5] != 0);
     frame.aparam.insert(frame.aparam.end(), row + fixed_columns, row + width);
   }
   validate(frame);

@@ -121,7 +121,7 @@ Sample take_sample(const Frame& own, const Model& model, std::optional<Vec3> anc
     frame.aparam.insert(frame.aparam.end(), row + 5, row + 5 + parameters);
   }
   if (static_cast<double>(frame.centre_count()) == atoms) sample.core.assign(frame.size(), true);
-  sample.novel.resize(frame.size());
+  sample.notable.resize(frame.size());
   return sample;
 }
 

@@ -29,7 +29,7 @@ constexpr double work_per_sampled_atom = 1000;
 // float32 stands in for the original if its own error is under this share of the budget.
 constexpr double float32_share = 0.2;
 // At this share of the budget the run tunes again, so that it need not go back to the original.
-constexpr double alarming_share = 0.92;
+constexpr double alarming_share = 0.75;
 // A check is urgent once the share of atoms on the original has moved by this much.
 constexpr double notable_change = 0.05;
 
@@ -184,8 +184,7 @@ bool Tuner::sample(const Frame& own, bool around_novel_atom) {
 
 SampleErrors Tuner::measure(Evaluator& evaluator) {
   const Result result = compute_together(evaluator, newest_.frame, settings_.ranks);
-  for (std::size_t atom = 0; atom < result.guard_weights.size(); ++atom)
-    newest_.novel[atom] = result.guard_weights[atom] > 0;
+  if (evaluator.model().guard) newest_.find_notable(result, budget_);
   return settings_.ranks.from_first(errors_on(newest_, result));
 }
 
@@ -213,6 +212,7 @@ void Tuner::check() {
   tally_.add_check(errors_);
   record_.total.add_check(errors_);
   if (errors_.share(budget_) <= 1) return;
+  ++failed_checks_;
   needs_search_ = true;
   switch_to(nullptr, {},
             fmt::format("its error was {:.2f} times the budget", errors_.share(budget_)));
@@ -264,7 +264,7 @@ std::shared_ptr<const Model> Tuner::learn(Effort effort) {
       plain_ = std::make_shared<const Model>(plainly_compressed(
           model(), {.precision = original_->info().precision}, original_->info().threads));
     }
-    const Task task{plain_, &store_, budget_, original_->info().threads};
+    const Task task{plain_, &store_, budget_, failed_checks_, original_->info().threads};
     const std::optional<Model> found =
         effort == Effort::refit ? refit_guard(task, *guarded_) : search_reduction(task);
     if (found) bytes = write_dps(*found);

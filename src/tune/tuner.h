@@ -95,6 +95,7 @@ class Tuner final : public Evaluator {
   bool may_narrow_ = false;
   bool needs_search_ = true;
   bool stopped_ = false;
+  int failed_checks_ = 0;
 
   // Only the first rank fills the store.
   SampleStore store_;

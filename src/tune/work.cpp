@@ -7,7 +7,7 @@ namespace dpsinter::tune {
 namespace {
 
 // These were fitted to the times of a search's candidates. Each includes the backward pass.
-constexpr double per_edge = 10;
+constexpr double per_edge = 14;
 constexpr double per_table_coefficient = 0.04;
 constexpr double per_triplet = 3;
 constexpr double per_descriptor_entry = 0.3;

@@ -36,10 +36,11 @@ class Ladders {
   Ladders(const Workshop& workshop, double force_budget, const Fits& fits)
       : workshop_(workshop), force_budget_(force_budget), fits_(fits) {}
 
-  void run(double share) {
-    const Model tabulated = coarsest_tables(fewest_channels(share), std::hypot(share, 0.25));
+  void run(const Shares& shares) {
+    const Model tabulated =
+        coarsest_tables(fewest_channels(shares.descriptor), std::hypot(shares.descriptor, 0.25));
     std::vector<std::size_t> tried;
-    for (const double pruning : {1.0, std::sqrt((1 + share * share) / 2), 0.0}) {
+    for (const double pruning : shares.pruning) {
       const Model pruned = pruning > 0 ? fewest_neurons(tabulated, pruning) : tabulated;
       if (std::ranges::count(tried, width_of(pruned)) > 0) continue;
       tried.push_back(width_of(pruned));
@@ -151,9 +152,9 @@ Model Workshop::tabulated(Model model, std::size_t order, double tolerance) cons
   return apply_recipe({make_tabulate(options)}, std::move(model), {threads});
 }
 
-void climb_ladders(const Workshop& workshop, double force_budget, double descriptor_share,
+void climb_ladders(const Workshop& workshop, double force_budget, const Shares& shares,
                    const Fits& fits) {
-  Ladders(workshop, force_budget, fits).run(descriptor_share);
+  Ladders(workshop, force_budget, fits).run(shares);
 }
 
 std::string summary_of(const Model& model) {

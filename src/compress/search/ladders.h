@@ -26,9 +26,15 @@ struct Workshop {
 // This gets every candidate, and returns whether it stays within that share of what is allowed.
 using Fits = std::function<bool(const Model& model, double share)>;
 
-// Errors of the stages add in squares, so each stage gets a rising share, and the smallest setting
-// that stays within it is found by bisection. `descriptor_share` is that of the first stage.
-void climb_ladders(const Workshop& workshop, double force_budget, double descriptor_share,
+// Errors of the stages add in squares, so each stage gets a rising share of what is allowed.
+struct Shares {
+  double descriptor;
+  // Each is tried in turn, and the ranks of the layers then take the rest. Zero prunes nothing.
+  std::vector<double> pruning;
+};
+
+// At each stage, a bisection finds the smallest setting that stays within its share.
+void climb_ladders(const Workshop& workshop, double force_budget, const Shares& shares,
                    const Fits& fits);
 
 // Such as "16×4 channels, tables of order 8, layers 32/16 32 32, retrained".

@@ -1,4 +1,6 @@
 // The search without training.
+#include <cmath>
+
 #include "compress/search/trials.h"
 
 namespace dpsinter::search {
@@ -26,7 +28,8 @@ void search_reductions(Trials& trials) {
     const double allowance = trials.allowance();
     const std::size_t surprises = trials.surprises();
     for (const double share : {0.4, 0.75}) {
-      climb_ladders(trials.workshop(), trials.setup().budget.force, share, fits);
+      climb_ladders(trials.workshop(), trials.setup().budget.force,
+                    {share, {1, std::sqrt((1 + share * share) / 2), 0}}, fits);
       trials.settle();
     }
     if (trials.allowance() >= 0.95 * allowance && trials.surprises() == surprises) break;
