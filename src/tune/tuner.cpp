@@ -122,8 +122,8 @@ void Tuner::count_steps() {
   const Stretch stretch{
       atom_steps, on_original, seconds,
       original_seconds_per_atom_ > 0 ? atom_steps * original_seconds_per_atom_ : seconds};
-  tally_.add(stretch, errors_);
-  record_.total.add(stretch, errors_);
+  uncounted_ += stretch;
+  if (!reduced_ || samples_taken_ > 0) tally_steps();
   if (atom_steps > 0) now_ = {atoms, stretch.share_on_original()};
 
   const double waste = on_original * work_of(*original_) / cores();
@@ -131,6 +131,11 @@ void Tuner::count_steps() {
                .waste = waste,
                .untuned = atom_steps * atom_work(model(), newest_.neighbors, untuned_precision_) /
                           cores()});
+}
+
+void Tuner::tally_steps() {
+  tally_.add(uncounted_, errors_);
+  record_.total.add(std::exchange(uncounted_, {}), errors_);
 }
 
 void Tuner::advance(const Frame& own, std::int64_t step) {
@@ -208,6 +213,7 @@ bool Tuner::check_is_due() const {
 void Tuner::check() {
   const auto compared = static_cast<std::size_t>(std::ranges::count(newest_.core, true));
   errors_ = measure(*reduced_);
+  tally_steps();
   record_.add({step_, compared, errors_, now_.share_on_original});
   tally_.add_check(errors_);
   record_.total.add_check(errors_);
@@ -329,7 +335,10 @@ void Tuner::stop(const std::string& reason) {
 
 Tally Tuner::end_run() {
   count_steps();
-  if (tally_.steps().atom_steps > 0) inform(tally_.describe());
+  const bool is_measured = uncounted_.atom_steps == 0;
+  tally_steps();
+  if (tally_.steps().atom_steps == 0) return tally_;
+  inform(is_measured ? tally_.describe() : "the error is not measured until there are dynamics");
   write_files();
   return std::exchange(tally_, {});
 }

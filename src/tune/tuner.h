@@ -52,6 +52,7 @@ class Tuner final : public Evaluator {
   double work_of(const Evaluator& evaluator) const;
   double cores() const;
   void count_steps();
+  void tally_steps();
 
   void decide(const Frame& own);
   // Labels a new sample, makes it the newest, and checks any reduced model on it. Returns false if
@@ -122,6 +123,8 @@ class Tuner final : public Evaluator {
   std::size_t last_centres_ = 0;
   double seconds_ = 0;
   double original_seconds_per_atom_ = 0;
+  // The first steps of a model from a file wait here, until a check has measured their error.
+  Stretch uncounted_;
   Tally tally_;
   Record record_;
 };

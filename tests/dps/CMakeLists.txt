@@ -7,4 +7,5 @@ dpsinter_fuzzer(dps
   SEEDS ${PROJECT_SOURCE_DIR}/tests/fixtures/dps/version-1/float32/model.dps
         ${PROJECT_SOURCE_DIR}/tests/fixtures/dps/version-1/float64/model.dps
         ${PROJECT_SOURCE_DIR}/tests/fixtures/dps/version-2/guarded/model.dps
-  LIBRARIES dpsinter_formats dpsinter_engine)
+        ${PROJECT_SOURCE_DIR}/tests/fixtures/dps/version-2/tuned.dps
+  LIBRARIES dpsinter_tune)

@@ -7,18 +7,21 @@
 #include "core/log.h"
 #include "engine/engines.h"
 #include "formats/dps/safetensors.h"
+#include "tune/sample_store.h"
 
 namespace dpsinter {
 namespace {
 
 // Whatever is accepted must survive a round trip, and run or be refused.
 void exercise(std::string_view bytes) try {
-  const auto model = std::make_shared<const Model>(read_dps(bytes));
+  NamedArrays samples;
+  const auto model = std::make_shared<const Model>(read_dps(bytes, nullptr, &samples));
   if (read_dps(write_dps(*model)) != *model) std::abort();
   Frame frame{
       .positions = {{0, 0, 0}, {1, 1, 1}}, .types = {0, 0}, .fparam = model->fparam.mean.values};
   frame.aparam.resize(2 * model->aparam.size());
   make_evaluator(model, {.threads = 1})->compute(frame);
+  tune::SampleStore(samples, *model).label(*make_evaluator(model, {.threads = 1}));
 } catch (const Error&) {
 }
 
