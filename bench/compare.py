@@ -18,6 +18,7 @@ from prepare import DPSINTER, WORK, Case, cases, run
 from search import compare_searches, compare_trained_water
 from timing import CPUS, PEER, on_cores, peer_environment, report, time_ours, time_theirs
 from training import compare_training
+from tuned import compare_tuned
 
 ROUNDS = 5
 
@@ -120,7 +121,17 @@ def compare_start(case: Case, ours: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="the models to time (default: all)")
-    parts = ["engine", "dynamics", "drift", "training", "search", "guard", "trained", "algorithms"]
+    parts = [
+        "engine",
+        "dynamics",
+        "drift",
+        "training",
+        "search",
+        "guard",
+        "tuned",
+        "trained",
+        "algorithms",
+    ]
     parser.add_argument("--only", choices=parts, help="one part in place of the headline")
     parser.add_argument("--all", action="store_true", help="every part after the headline")
     parser.add_argument(
@@ -160,6 +171,8 @@ def main() -> None:
             compare_searches(case, arguments.retraining)
         if "guard" in parts:
             compare_guard(case)
+        if "tuned" in parts:
+            compare_tuned(case)
         if "algorithms" in parts:
             tabulate_algorithms(case)
         if case is not known[0]:

@@ -43,6 +43,7 @@ std::string Tally::describe() const {
 }
 
 void Record::add(const Check& check) {
+  total.add_check(check.errors);
   if (checks.size() == most_recorded) {
     for (std::size_t i = 0; i < most_recorded / 2; ++i)
       checks[i] = std::ranges::max(checks[2 * i], checks[2 * i + 1], {},
@@ -53,6 +54,7 @@ void Record::add(const Check& check) {
 }
 
 void Record::add(Switch change) {
+  total.add_switch();
   if (switches.size() == most_recorded) switches.erase(switches.begin());
   switches.push_back(std::move(change));
 }

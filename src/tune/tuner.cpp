@@ -5,14 +5,10 @@
 
 #include "compress/comparison.h"
 #include "compress/make_model.h"
-#include "compress/private_paths.h"
 #include "compress/search/ladders.h"
 #include "core/error.h"
-#include "core/file.h"
 #include "core/progress.h"
-#include "formats/outputs.h"
 #include "tune/reduction.h"
-#include "tune/report.h"
 #include "tune/sampler.h"
 #include "tune/work.h"
 
@@ -43,44 +39,31 @@ double cpu_seconds(const Evaluator& evaluator) {
   return std::reduce(profile.seconds.begin(), profile.seconds.end()) - profile[Stage::search];
 }
 
-void require_outputs(Settings& settings, const ModelFile& file, const std::string& path) {
-  if (!settings.save.empty()) {
-    settings.save = dps_output(settings.save);
-    if (!file.model.guard && same_file(settings.save, path))
-      fail("{}: saving would replace the original; give another name", settings.save);
-  }
-  if (!settings.report.empty()) require_output(settings.report, Output::report);
-  for (const std::string& output : {settings.save, settings.report}) {
-    if (!output.empty()) const AtomicFile writable(output);
-  }
+Budget budget_for(double max_force_error, const EngineOptions& options) {
+  if (!(max_force_error > 0 && std::isfinite(max_force_error)))
+    fail("max_force_error is {}, expected a number above 0, in eV/Å", max_force_error);
+  if (options.engine != Engine::cpu) fail("max_force_error works only with the cpu engine");
+  return budget_of({.max_force_error = max_force_error});
 }
 
 }  // namespace
 
-Tuner::Tuner(const ModelFile& file, std::string path, const EngineOptions& options,
-             Settings settings)
+Tuner::Tuner(const ModelFile& file, const std::string& path, const EngineOptions& options,
+             const Settings& settings)
     : Evaluator(original_of(file.model)),
-      path_(std::move(path)),
-      settings_(std::move(settings)),
+      ranks_(settings.ranks),
       options_(options),
-      original_model_(shared_model()) {
-  if (!(settings_.max_force_error > 0 && std::isfinite(settings_.max_force_error)))
-    fail("max_force_error is {}, expected a number above 0, in eV/Å", settings_.max_force_error);
-  if (options.engine != Engine::cpu) fail("max_force_error works only with the cpu engine");
-  record_.budget = budget_ = budget_of({.max_force_error = settings_.max_force_error});
+      budget_(budget_for(settings.max_force_error, options)),
+      journal_(file, path, settings, budget_) {
   newest_.neighbors = usual_neighbors;
-  original_ = quiet_evaluator(original_model_, options_);
+  original_ = quiet_evaluator(shared_model(), options_);
   untuned_precision_ = original_->info().precision;
   may_narrow_ = !options.precision && untuned_precision_ == DType::float64;
-  if (settings_.ranks.is_first()) {
-    require_outputs(settings_, file, path_);
-    if (!settings_.report.empty()) provenance_ = provenance_of({}, path_, "");
-  }
-  store_ = with_context(path_, [&] { return SampleStore(file.samples, model()); });
+  store_ = with_context(path, [&] { return SampleStore(file.samples, model()); });
   if (!file.model.guard) return;
   guarded_ = std::make_shared<const Model>(file.model);
   may_narrow_ = needs_search_ = false;
-  if (with_context(path_, [&] { return recorded_budget(file.model); }).value_or(HUGE_VAL) <=
+  if (with_context(path, [&] { return recorded_budget(file.model); }).value_or(HUGE_VAL) <=
       budget_.force)
     reduced_ = quiet_evaluator(guarded_, options_);
 }
@@ -109,7 +92,7 @@ double Tuner::work_of(const Evaluator& evaluator) const {
 }
 
 double Tuner::cores() const {
-  return static_cast<double>(settings_.ranks.count) * original_->info().threads;
+  return static_cast<double>(ranks_.count) * original_->info().threads;
 }
 
 void Tuner::count_steps() {
@@ -117,13 +100,14 @@ void Tuner::count_steps() {
   std::array counts = {static_cast<double>(counted_.atoms - before.atoms),
                        static_cast<double>(counted_.on_original - before.on_original),
                        static_cast<double>(last_centres_), std::exchange(seconds_, 0)};
-  settings_.ranks.sum(counts);
+  ranks_.sum(counts);
   const auto [atom_steps, on_original, atoms, seconds] = counts;
   const Stretch stretch{
       atom_steps, on_original, seconds,
       original_seconds_per_atom_ > 0 ? atom_steps * original_seconds_per_atom_ : seconds};
-  uncounted_ += stretch;
-  if (!reduced_ || samples_taken_ > 0) tally_steps();
+  // A model from a file has no measured error before its first check.
+  journal_.add_steps(stretch,
+                     reduced_ && samples_taken_ == 0 ? std::nullopt : std::optional(errors_));
   if (atom_steps > 0) now_ = {atoms, stretch.share_on_original()};
 
   const double waste = on_original * work_of(*original_) / cores();
@@ -131,11 +115,6 @@ void Tuner::count_steps() {
                .waste = waste,
                .untuned = atom_steps * atom_work(model(), newest_.neighbors, untuned_precision_) /
                           cores()});
-}
-
-void Tuner::tally_steps() {
-  tally_.add(uncounted_, errors_);
-  record_.total.add(std::exchange(uncounted_, {}), errors_);
 }
 
 void Tuner::advance(const Frame& own, std::int64_t step) {
@@ -165,15 +144,14 @@ void Tuner::decide(const Frame& own) {
 }
 
 bool Tuner::sample(const Frame& own, bool around_novel_atom) {
-  const Ranks& ranks = settings_.ranks;
   const std::optional<Vec3> anchor =
-      around_novel_atom ? draw_place(novel_place_, novel_atoms_, ranks, random_) : std::nullopt;
-  Sample taken = take_sample(own, model(), anchor, ranks, random_);
+      around_novel_atom ? draw_place(novel_place_, novel_atoms_, ranks_, random_) : std::nullopt;
+  Sample taken = take_sample(own, model(), anchor, ranks_, random_);
   if (taken.frame.centre_count() == 0) return false;
   double seconds = -cpu_seconds(*original_);
-  taken.frame.labels = as_labels(compute_together(*original_, taken.frame, ranks));
+  taken.frame.labels = as_labels(compute_together(*original_, taken.frame, ranks_));
   seconds += cpu_seconds(*original_);
-  ranks.sum({&seconds, 1});
+  ranks_.sum({&seconds, 1});
   original_seconds_per_atom_ = seconds / static_cast<double>(taken.frame.centre_count());
   taken.count_neighbors(model().rcut());
   newest_ = std::move(taken);
@@ -188,9 +166,9 @@ bool Tuner::sample(const Frame& own, bool around_novel_atom) {
 }
 
 SampleErrors Tuner::measure(Evaluator& evaluator) {
-  const Result result = compute_together(evaluator, newest_.frame, settings_.ranks);
+  const Result result = compute_together(evaluator, newest_.frame, ranks_);
   if (evaluator.model().guard) newest_.find_notable(result, budget_);
-  return settings_.ranks.from_first(errors_on(newest_, result));
+  return ranks_.from_first(errors_on(newest_, result));
 }
 
 double Tuner::sample_work() const {
@@ -213,10 +191,7 @@ bool Tuner::check_is_due() const {
 void Tuner::check() {
   const auto compared = static_cast<std::size_t>(std::ranges::count(newest_.core, true));
   errors_ = measure(*reduced_);
-  tally_steps();
-  record_.add({step_, compared, errors_, now_.share_on_original});
-  tally_.add_check(errors_);
-  record_.total.add_check(errors_);
+  journal_.add_check({step_, compared, errors_, now_.share_on_original});
   if (errors_.share(budget_) <= 1) return;
   ++failed_checks_;
   needs_search_ = true;
@@ -231,7 +206,7 @@ void Tuner::narrow_precision() {
   may_narrow_ = false;
   EngineOptions narrow = options_;
   narrow.precision = DType::float32;
-  std::unique_ptr<Evaluator> evaluator = quiet_evaluator(original_model_, narrow);
+  std::unique_ptr<Evaluator> evaluator = quiet_evaluator(shared_model(), narrow);
   const SampleErrors errors = measure(*evaluator);
   if (errors.share(budget_) > float32_share)
     return stop("float32 alone takes too much of this budget");
@@ -275,7 +250,7 @@ std::shared_ptr<const Model> Tuner::learn(Effort effort) {
         effort == Effort::refit ? refit_guard(task, *guarded_) : search_reduction(task);
     if (found) bytes = write_dps(*found);
   });
-  settings_.ranks.share_text(bytes);
+  ranks_.share_text(bytes);
   return bytes.empty() ? nullptr : std::make_shared<const Model>(read_dps(bytes));
 }
 
@@ -318,58 +293,30 @@ void Tuner::switch_to(std::unique_ptr<Evaluator> reduced, const SampleErrors& er
   reduced_ = std::move(reduced);
   errors_ = reduced_ ? errors : float32_errors_;
   sampled_.share_on_original = 0;
-  tally_.add_switch();
-  record_.total.add_switch();
-  record_.add({step_, name, reason, errors_.force, jump});
-  inform(fmt::format(
-      "step {}: switched to {}, because {}; force error {:.2e} eV/Angstrom, jump in energy {:.1e} "
-      "eV per atom",
-      step_, name, reason, errors_.force, jump));
+  journal_.add_switch({step_, name, reason, errors_.force, jump});
   if (reduced_) write_files();
 }
 
 void Tuner::stop(const std::string& reason) {
   stopped_ = true;
-  inform(fmt::format("step {}: the run stays on the original, because {}", step_, reason));
+  journal_.inform(fmt::format("step {}: the run stays on the original, because {}", step_, reason));
 }
 
 Tally Tuner::end_run() {
   count_steps();
-  const bool is_measured = uncounted_.atom_steps == 0;
-  tally_steps();
-  if (tally_.steps().atom_steps == 0) return tally_;
-  inform(is_measured ? tally_.describe() : "the error is not measured until there are dynamics");
   write_files();
-  return std::exchange(tally_, {});
+  return journal_.end_run();
 }
 
 void Tuner::on_first_rank(const std::function<void()>& work) const {
   std::string failure;
   try {
-    if (settings_.ranks.is_first()) work();
+    if (ranks_.is_first()) work();
   } catch (const std::exception& error) {
     failure = error.what();
   }
-  settings_.ranks.share_text(failure);
+  ranks_.share_text(failure);
   if (!failure.empty()) throw Error(failure);
-}
-
-void Tuner::inform(const std::string& line) const {
-  if (settings_.ranks.is_first()) settings_.inform(path_ + ": " + line);
-}
-
-// A file that cannot be written is no reason to lose the run.
-void Tuner::write_files() const try {
-  if (!settings_.ranks.is_first()) return;
-  if (!settings_.save.empty()) {
-    write_file(settings_.save, write_dps(without_paths(guarded_ ? *guarded_ : model()), nullptr,
-                                         store_.to_arrays()));
-  }
-  if (!settings_.report.empty())
-    write_file(settings_.report,
-               to_html(record_, std::filesystem::path(path_).filename(), provenance_));
-} catch (const Error& error) {
-  log_warning("{}", error.what());
 }
 
 }  // namespace dpsinter::tune

@@ -3,34 +3,19 @@
 // docs/tuning.md describes what a user sees.
 #pragma once
 
-#include "compress/report/provenance.h"
-#include "core/log.h"
 #include "core/random.h"
 #include "engine/engines.h"
-#include "formats/model_file.h"
+#include "tune/journal.h"
 #include "tune/ledger.h"
-#include "tune/sample_store.h"
-#include "tune/tally.h"
 
 namespace dpsinter::tune {
-
-struct Settings {
-  double max_force_error = 0;
-  // These name the files to write, and may be empty.
-  std::string save;
-  std::string report;
-  Ranks ranks;
-  // The first rank calls this with each line for the log.
-  std::function<void(const std::string&)> inform = [](const std::string& line) {
-    log_info("{}", line);
-  };
-};
 
 // Its model() is the original. An atom that runs on the original has the guard weight 1.
 class Tuner final : public Evaluator {
  public:
   // `path` is where the file came from. The constructor makes no collective call.
-  Tuner(const ModelFile& file, std::string path, const EngineOptions& options, Settings settings);
+  Tuner(const ModelFile& file, const std::string& path, const EngineOptions& options,
+        const Settings& settings);
 
   EngineInfo info() const override { return running().info(); }
 
@@ -39,7 +24,7 @@ class Tuner final : public Evaluator {
   void advance(const Frame& own, std::int64_t step);
 
   // These are the totals of this run, up to the last advance().
-  const Tally& tally() const { return tally_; }
+  const Tally& tally() const { return journal_.tally(); }
   // Collective. Logs the totals, writes the files, and begins the totals of another run.
   Tally end_run();
 
@@ -52,7 +37,6 @@ class Tuner final : public Evaluator {
   double work_of(const Evaluator& evaluator) const;
   double cores() const;
   void count_steps();
-  void tally_steps();
 
   void decide(const Frame& own);
   // Labels a new sample, makes it the newest, and checks any reduced model on it. Returns false if
@@ -75,16 +59,13 @@ class Tuner final : public Evaluator {
 
   // Collective. If the work fails, it fails on all ranks.
   void on_first_rank(const std::function<void()>& work) const;
-  void inform(const std::string& line) const;
-  void write_files() const;
+  void write_files() { journal_.write_files(guarded_ ? *guarded_ : model(), store_); }
 
-  std::string path_;
-  Settings settings_;
+  Ranks ranks_;
   EngineOptions options_;
   Budget budget_;
-  Provenance provenance_;
+  Journal journal_;
 
-  std::shared_ptr<const Model> original_model_;
   std::unique_ptr<Evaluator> original_;
   // This is the original with tables, which the first rank makes when it first tunes.
   std::shared_ptr<const Model> plain_;
@@ -123,10 +104,6 @@ class Tuner final : public Evaluator {
   std::size_t last_centres_ = 0;
   double seconds_ = 0;
   double original_seconds_per_atom_ = 0;
-  // The first steps of a model from a file wait here, until a check has measured their error.
-  Stretch uncounted_;
-  Tally tally_;
-  Record record_;
 };
 
 }  // namespace dpsinter::tune

@@ -1,0 +1,79 @@
+#include "tune/journal.h"
+
+#include "compress/private_paths.h"
+#include "core/error.h"
+#include "core/file.h"
+#include "formats/outputs.h"
+#include "tune/report.h"
+
+namespace dpsinter::tune {
+
+Journal::Journal(const ModelFile& file, std::string path, Settings settings, const Budget& budget)
+    : path_(std::move(path)), settings_(std::move(settings)), record_{budget} {
+  if (!settings_.ranks.is_first()) return;
+  if (!settings_.save.empty()) {
+    settings_.save = dps_output(settings_.save);
+    if (!file.model.guard && same_file(settings_.save, path_))
+      fail("{}: saving would replace the original; give another name", settings_.save);
+    const AtomicFile writable(settings_.save);
+  }
+  if (!settings_.report.empty()) {
+    require_output(settings_.report, Output::report);
+    const AtomicFile writable(settings_.report);
+    provenance_ = provenance_of({"max_force_error", fmt::format("{}", budget.force)}, path_, "");
+  }
+}
+
+void Journal::add_steps(const Stretch& steps, const std::optional<SampleErrors>& errors) {
+  unmeasured_ += steps;
+  if (!errors) return;
+  tally_.add(unmeasured_, *errors);
+  record_.total.add(std::exchange(unmeasured_, {}), *errors);
+}
+
+void Journal::add_check(const Record::Check& check) {
+  add_steps({}, check.errors);
+  tally_.add_check(check.errors);
+  record_.add(check);
+  has_news_ = true;
+}
+
+void Journal::add_switch(const Record::Switch& change) {
+  tally_.add_switch();
+  record_.add(change);
+  has_news_ = true;
+  inform(fmt::format(
+      "step {}: switched to {}, because {}; force error {:.2e} eV/Angstrom, jump in energy {:.1e} "
+      "eV per atom",
+      change.step, change.model, change.reason, change.force_error, change.energy_jump));
+}
+
+void Journal::inform(const std::string& line) const {
+  if (settings_.ranks.is_first()) settings_.inform(path_ + ": " + line);
+}
+
+Tally Journal::end_run() {
+  if (const Stretch steps = std::exchange(unmeasured_, {}); steps.atom_steps > 0) {
+    inform(fmt::format(
+        "{:.3g}% of the atom-steps on the original; the error is measured only in dynamics",
+        100 * steps.share_on_original()));
+  } else if (tally_.steps().atom_steps > 0) {
+    inform(tally_.describe());
+  }
+  return std::exchange(tally_, {});
+}
+
+// A file that cannot be written is no reason to lose the run.
+void Journal::write_files(const Model& model, const SampleStore& store) try {
+  if (!settings_.ranks.is_first() || !has_news_) return;
+  if (!settings_.save.empty())
+    write_file(settings_.save, write_dps(without_paths(model), nullptr, store.to_arrays()));
+  if (!settings_.report.empty())
+    write_file(settings_.report,
+               to_html(record_, std::filesystem::path(path_).filename(), provenance_));
+  has_news_ = false;
+} catch (const Error& error) {
+  log_warning("{}", error.what());
+}
+
+}  // namespace dpsinter::tune
