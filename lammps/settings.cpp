@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstdlib>
+#include <filesystem>
 #include <limits>
 
 #include "failure.h"
@@ -58,6 +59,11 @@ class Parser {
     const TuningSettings& tuning = settings_.tuning;
     if (tuning.max_force_error == 0 && !(tuning.save.empty() && tuning.report.empty()))
       fail("save and report go only with max_force_error");
+    for (std::size_t index = 1; index < settings_.models.size(); ++index) {
+      std::error_code missing;
+      if (std::filesystem::equivalent(tuning.save, settings_.models[index], missing))
+        fail("save would replace ", tuning.save, ", a member of the committee; give another name");
+    }
     return settings_;
   }
 

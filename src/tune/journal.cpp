@@ -1,7 +1,5 @@
 #include "tune/journal.h"
 
-#include "compress/private_paths.h"
-#include "core/error.h"
 #include "core/file.h"
 #include "formats/outputs.h"
 #include "tune/report.h"
@@ -10,18 +8,13 @@ namespace dpsinter::tune {
 
 Journal::Journal(const ModelFile& file, std::string path, Settings settings, const Budget& budget)
     : path_(std::move(path)), settings_(std::move(settings)), record_{budget} {
-  if (!settings_.ranks.is_first()) return;
-  if (!settings_.save.empty()) {
-    settings_.save = dps_output(settings_.save);
-    if (!file.model.guard && same_file(settings_.save, path_))
-      fail("{}: saving would replace the original; give another name", settings_.save);
-    const AtomicFile writable(settings_.save);
-  }
-  if (!settings_.report.empty()) {
-    require_output(settings_.report, Output::report);
-    const AtomicFile writable(settings_.report);
-    provenance_ = provenance_of({"max_force_error", fmt::format("{}", budget.force)}, path_, "");
-  }
+  if (!settings_.ranks.is_first() || (settings_.save.empty() && settings_.report.empty())) return;
+  provenance_ = provenance_of({"max_force_error", fmt::format("{}", budget.force)}, path_, "");
+  if (!settings_.save.empty())
+    saved_.emplace(settings_.save, file.model, provenance_.original_sha256);
+  if (settings_.report.empty()) return;
+  require_output(settings_.report, Output::report);
+  const AtomicFile writable(settings_.report);
 }
 
 void Journal::add_steps(const Stretch& steps, const std::optional<SampleErrors>& errors) {
@@ -32,7 +25,7 @@ void Journal::add_steps(const Stretch& steps, const std::optional<SampleErrors>&
 }
 
 void Journal::add_check(const Record::Check& check) {
-  add_steps({}, check.errors);
+  if (unmeasured_.atom_steps > 0) add_steps({}, check.errors);
   tally_.add_check(check.errors);
   record_.add(check);
   has_news_ = true;
@@ -63,16 +56,25 @@ Tally Journal::end_run() {
   return std::exchange(tally_, {});
 }
 
+void Journal::write_files(const Model& guarded, const SampleStore& store) {
+  write_news([&](SavedModel& saved) { saved.write(guarded, store); });
+}
+
+void Journal::write_files_for_original(const Model& original, bool failed) {
+  write_news([&](SavedModel& saved) {
+    if (failed || !saved.is_of_this_original()) saved.write(original, {});
+  });
+}
+
 // A file that cannot be written is no reason to lose the run.
-void Journal::write_files(const Model& model, const SampleStore& store) try {
+void Journal::write_news(const std::function<void(SavedModel&)>& save) try {
   if (!settings_.ranks.is_first() || !has_news_) return;
-  if (!settings_.save.empty())
-    write_file(settings_.save, write_dps(without_paths(model), nullptr, store.to_arrays()));
+  if (saved_) save(*saved_);
   if (!settings_.report.empty())
     write_file(settings_.report,
                to_html(record_, std::filesystem::path(path_).filename(), provenance_));
   has_news_ = false;
-} catch (const Error& error) {
+} catch (const std::exception& error) {
   log_warning("{}", error.what());
 }
 

@@ -3,8 +3,7 @@
 
 #include "compress/report/provenance.h"
 #include "core/log.h"
-#include "formats/model_file.h"
-#include "tune/sample_store.h"
+#include "tune/saved_model.h"
 #include "tune/tally.h"
 
 namespace dpsinter::tune {
@@ -36,13 +35,18 @@ class Journal {
   const Tally& tally() const { return tally_; }
   // Logs the totals of this run and returns them. Those of another run then begin.
   Tally end_run();
-  // It does nothing if there has been no check or switch since it last wrote the files.
-  void write_files(const Model& model, const SampleStore& store);
+  // Both do nothing if there has been no check or switch since the files were last written.
+  void write_files(const Model& guarded, const SampleStore& store);
+  // A smaller model that an earlier job or run has saved stays, unless it has `failed` a check.
+  void write_files_for_original(const Model& original, bool failed);
 
  private:
+  void write_news(const std::function<void(SavedModel&)>& save);
+
   std::string path_;
   Settings settings_;
   Provenance provenance_;
+  std::optional<SavedModel> saved_;
   Stretch unmeasured_;
   Tally tally_;
   Record record_;

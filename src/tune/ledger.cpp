@@ -1,5 +1,7 @@
 #include "tune/ledger.h"
 
+#include <algorithm>
+
 namespace dpsinter::tune {
 namespace {
 
@@ -13,7 +15,8 @@ constexpr double worst_slowdown = 1.15;
 void Ledger::add(const Steps& steps) {
   steps_ += steps.work;
   waste_ += steps.waste;
-  untuned_ += steps.untuned;
+  // A guarded model whose atoms are all novel is slower than its original, tuned or not.
+  untuned_ += std::max(steps.untuned, steps.work);
 }
 
 bool Ledger::may_check(double work, bool urgent) const {

@@ -26,10 +26,10 @@ struct Ranks {
   }
 
   // Replaces the text by the first rank's.
-  void share_text(std::string& text) const {
-    text.resize(from_first(text.size()));
-    if (!text.empty()) broadcast(std::as_writable_bytes(std::span(text)));
-  }
+  void broadcast_text(std::string& text) const;
+
+  // If the work fails on any rank, this fails on all. The work must make no collective call.
+  void fail_together(const std::function<void()>& work) const;
 };
 
 }  // namespace dpsinter::tune

@@ -135,7 +135,7 @@ class Material {
     double share = 0;
     for (SampleErrors& one : errors) {
       one.energy -= newest;
-      share = std::max({share, one.share(task_.budget),
+      share = std::max({share, one.budget_used(task_.budget),
                         one.largest / (steering_allowance * task_.budget.force)});
     }
     return share;
@@ -209,7 +209,7 @@ class Material {
 
   bool within(Evaluator& evaluator, const std::vector<Sample>& samples, double share) const {
     return std::ranges::all_of(samples, [&](const Sample& sample) {
-      return errors_on(sample, evaluator.compute(sample.frame)).share(task_.budget) <= share;
+      return errors_on(sample, evaluator.compute(sample.frame)).budget_used(task_.budget) <= share;
     });
   }
 
@@ -260,7 +260,8 @@ std::optional<Model> refit_guard(const Task& task, const Model& guarded) {
     return std::nullopt;
   reduced = material.narrowed(reduced);
   std::erase_if(reduced.history, [](const Step& step) {
-    return step.algorithm == "guard" || step.algorithm == "tune" || step.algorithm == "search";
+    return step.algorithm == "guard" || step.algorithm == "tune" || step.algorithm == "search" ||
+           step.algorithm == "save";
   });
   if (material.steer(reduced) > accepted_share) return std::nullopt;
   return material.guarded(reduced);

@@ -16,7 +16,7 @@ using html::Series;
 
 std::string verdict(const Record& record) {
   const auto over = std::ranges::count_if(record.checks, [&](const Record::Check& check) {
-    return check.errors.share(record.budget) > 1;
+    return check.errors.budget_used(record.budget) > 1;
   });
   if (record.total.checks() == 0)
     return html::notice("warning", "No reduced model has been checked yet.");
@@ -50,9 +50,11 @@ std::string plot(const Record& record, const std::string& title, const std::stri
     found.notes.push_back(fmt::format("step {}, {} atoms", check.step, check.atoms));
   }
   const auto [first, last] = std::ranges::minmax(found.x);
-  std::vector<Series> series = {{"", Series::Style::line, html::grey, {first, last}, {0, 0}}, found};
+  std::vector<Series> series = {{"", Series::Style::line, html::grey, {first, last}, {0, 0}},
+                                found};
   if (limit > 0)
-    series.push_back({"budget", Series::Style::dashes, html::orange, {first, last}, {limit, limit}});
+    series.push_back(
+        {"budget", Series::Style::dashes, html::orange, {first, last}, {limit, limit}});
   return html::to_svg({title, {"step"}, {unit}, series});
 }
 
@@ -87,12 +89,13 @@ std::string to_html(const Record& record, const std::string& model, const Proven
   if (!record.checks.empty()) body += checks_section(record);
   if (!record.switches.empty())
     body += element("h2", "Switches") + html::table_of(switches_table(record));
-  body += element("h2", "Method") +
-          element("p",
-                  "A check runs the original and the reduced model on the atoms of one step: on all "
-                  "of a small system, or on a box around a random atom of a large one. In the RMS "
-                  "error of the run, each step counts with the last check before it. The speed is "
-                  "that of the model's share of a step, with all checks and tuning.");
+  body +=
+      element("h2", "Method") +
+      element("p",
+              "A check runs the original and the reduced model on the atoms of one step: on all "
+              "of a small system, or on a box around a random atom of a large one. In the RMS "
+              "error of the run, each step counts with the checks around it. The speed is "
+              "that of the model's share of a step, with all checks and tuning.");
   return html::page(body + html::table_of(provenance_table(provenance), 0));
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numbers>
 
-#include "core/error.h"
 #include "measure/errors.h"
 
 namespace dpsinter::tune {
@@ -17,7 +16,7 @@ constexpr double notable_factor = 3.5;
 // The mean number of neighbours comes from about this many centres.
 constexpr std::size_t counted_centres = 100;
 
-Frame share_of(Frame frame, const Ranks& ranks) {
+Frame portion_of(Frame frame, const Ranks& ranks) {
   const std::size_t centres = frame.centre_count();
   frame.ghosts.resize(frame.size());
   for (std::size_t atom = 0, seen = 0; atom < frame.size(); ++atom) {
@@ -58,7 +57,7 @@ double Sample::energy_per_atom() const {
   return frame.labels.energy.value() / static_cast<double>(frame.centre_count());
 }
 
-double SampleErrors::share(const Budget& budget) const {
+double SampleErrors::budget_used(const Budget& budget) const {
   return std::max({force / budget.force, largest / (largest_allowance * budget.force),
                    std::abs(energy) / budget.energy, stress / budget.stress});
 }
@@ -81,16 +80,7 @@ SampleErrors errors_on(const Sample& sample, const Result& result) {
 
 Result compute_together(Evaluator& evaluator, const Frame& frame, const Ranks& ranks) {
   Result result;
-  double failures = 0;
-  std::string cause = "another rank failed on the sample";
-  try {
-    evaluator.compute(share_of(frame, ranks), result);
-  } catch (const Error& error) {
-    failures = 1;
-    cause = error.what();
-  }
-  ranks.sum({&failures, 1});
-  if (failures > 0) throw Error(cause);
+  ranks.fail_together([&] { evaluator.compute(portion_of(frame, ranks), result); });
   ranks.sum({&result.energy, 1});
   ranks.sum(result.virial);
   for (std::vector<double>* values : {&result.forces, &result.atomic_energy, &result.guard_weights})

@@ -35,12 +35,12 @@ struct SampleErrors {
   double stress = 0;   // This is the RMS over the components, in eV/Å³.
 
   // Returns the largest fraction of its budget that an error takes.
-  double share(const Budget& budget) const;
+  double budget_used(const Budget& budget) const;
 };
 
 SampleErrors errors_on(const Sample& sample, const Result& result);
 
-// Collective. Each rank computes a share of the frame's centres, and all get the whole result. If
+// Collective. Each rank computes a portion of the frame's centres, and all get the whole result. If
 // any rank fails, all do.
 Result compute_together(Evaluator& evaluator, const Frame& frame, const Ranks& ranks);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace dpsinter::tune {
 namespace {
@@ -23,12 +24,21 @@ Stretch& Stretch::operator+=(const Stretch& other) {
 void Tally::add(const Stretch& stretch, const SampleErrors& latest) {
   steps_ += stretch;
   square_sum_ += stretch.atom_steps * latest.force * latest.force;
+  open_atom_steps_ += stretch.atom_steps;
+  open_error_ = latest.force;
   if (stretch.atom_steps > 0) largest_ = std::max(largest_, latest.largest);
 }
 
 void Tally::add_check(const SampleErrors& errors) {
   ++checks_;
   largest_ = std::max(largest_, errors.largest);
+  const double growth = errors.force * errors.force - open_error_ * open_error_;
+  square_sum_ += std::exchange(open_atom_steps_, 0) * growth / 2;
+}
+
+void Tally::add_switch() {
+  ++switches_;
+  open_atom_steps_ = 0;
 }
 
 double Tally::force_error() const {

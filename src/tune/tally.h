@@ -21,12 +21,13 @@ struct Stretch {
   double gain() const { return seconds > 0 ? original_seconds / seconds : 1; }
 };
 
-// The totals of one run. Each step counts with the error that was measured last.
+// The totals of one run. A step between two checks of one model counts with the mean square of
+// their errors, and any other with the error that was measured last.
 class Tally {
  public:
   void add(const Stretch& stretch, const SampleErrors& latest);
   void add_check(const SampleErrors& errors);
-  void add_switch() { ++switches_; }
+  void add_switch();
 
   const Stretch& steps() const { return steps_; }
   double force_error() const;
@@ -38,6 +39,9 @@ class Tally {
  private:
   Stretch steps_;
   double square_sum_ = 0;
+  // These atom-steps have been counted since the last check or switch, with this error.
+  double open_atom_steps_ = 0;
+  double open_error_ = 0;
   double largest_ = 0;
   std::size_t checks_ = 0;
   std::size_t switches_ = 0;

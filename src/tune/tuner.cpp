@@ -9,7 +9,6 @@
 #include "core/error.h"
 #include "core/progress.h"
 #include "tune/reduction.h"
-#include "tune/sampler.h"
 #include "tune/work.h"
 
 namespace dpsinter::tune {
@@ -24,6 +23,8 @@ constexpr double least_sampled_centres = 1500;
 constexpr double work_per_sampled_atom = 1000;
 // float32 stands in for the original if its own error is under this share of the budget.
 constexpr double float32_share = 0.2;
+// A run that starts in float32 has nothing to measure that against. Its error is up to 1e-5 eV/Å.
+constexpr double least_float32_budget = 1e-5 / float32_share;
 // At this share of the budget the run tunes again, so that it need not go back to the original.
 constexpr double alarming_share = 0.75;
 // A check is urgent once the share of atoms on the original has moved by this much.
@@ -58,6 +59,12 @@ Tuner::Tuner(const ModelFile& file, const std::string& path, const EngineOptions
   newest_.neighbors = usual_neighbors;
   original_ = quiet_evaluator(shared_model(), options_);
   untuned_precision_ = original_->info().precision;
+  if (untuned_precision_ == DType::float32 && budget_.force < least_float32_budget) {
+    fail(
+        "{}: max_force_error is {} eV/Å, but float32 can meet no less than {:g}; use the "
+        "original in float64",
+        path, budget_.force, least_float32_budget);
+  }
   may_narrow_ = !options.precision && untuned_precision_ == DType::float64;
   store_ = with_context(path, [&] { return SampleStore(file.samples, model()); });
   if (!file.model.guard) return;
@@ -91,36 +98,41 @@ double Tuner::work_of(const Evaluator& evaluator) const {
   return atom_work(evaluator.model(), newest_.neighbors, evaluator.info().precision);
 }
 
-double Tuner::cores() const {
-  return static_cast<double>(ranks_.count) * original_->info().threads;
+double Tuner::present_work() const {
+  if (!reduced_) return work_of(*original_);
+  return work_of(*reduced_) + now_.share_on_original * work_of(*original_);
 }
 
-void Tuner::count_steps() {
+void Tuner::count_steps(bool in_dynamics) {
   const GuardUse before = std::exchange(counted_, guard_use());
   std::array counts = {static_cast<double>(counted_.atoms - before.atoms),
                        static_cast<double>(counted_.on_original - before.on_original),
-                       static_cast<double>(last_centres_), std::exchange(seconds_, 0)};
+                       static_cast<double>(last_centres_), std::exchange(seconds_, 0),
+                       static_cast<double>(original_->info().threads)};
   ranks_.sum(counts);
-  const auto [atom_steps, on_original, atoms, seconds] = counts;
+  const auto [atom_steps, on_original, atoms, seconds, cores] = counts;
+  cores_ = cores;
   const Stretch stretch{
       atom_steps, on_original, seconds,
       original_seconds_per_atom_ > 0 ? atom_steps * original_seconds_per_atom_ : seconds};
-  // A model from a file has no measured error before its first check.
-  journal_.add_steps(stretch,
-                     reduced_ && samples_taken_ == 0 ? std::nullopt : std::optional(errors_));
+  // A model from a file has no measured error before its first check. Outside dynamics the atoms
+  // may be unlike those of the last check.
+  const bool is_measured = !reduced_ || (in_dynamics && samples_taken_ > 0);
+  journal_.add_steps(stretch, is_measured ? std::optional(errors_) : std::nullopt);
   if (atom_steps > 0) now_ = {atoms, stretch.share_on_original()};
 
-  const double waste = on_original * work_of(*original_) / cores();
-  ledger_.add({.work = waste + (reduced_ ? atom_steps * work_of(*reduced_) / cores() : 0),
-               .waste = waste,
-               .untuned = atom_steps * atom_work(model(), newest_.neighbors, untuned_precision_) /
-                          cores()});
+  const double waste = on_original * work_of(*original_) / cores_;
+  ledger_.add(
+      {.work = waste + (reduced_ ? atom_steps * work_of(*reduced_) / cores_ : 0),
+       .waste = waste,
+       .untuned = atom_steps * atom_work(model(), newest_.neighbors, untuned_precision_) / cores_});
 }
 
 void Tuner::advance(const Frame& own, std::int64_t step) {
   validate(own.cell);
   step_ = step;
-  count_steps();
+  run_has_dynamics_ = true;
+  count_steps(/*in_dynamics=*/true);
   const Stopwatch clock;
   // Whatever fails in there fails on all ranks alike, and the original is always right.
   try {
@@ -136,14 +148,14 @@ void Tuner::decide(const Frame& own) {
   if (now_.atoms == 0 || stopped_) return;
   if (check_is_due()) {
     ledger_.add_check(sample_work());
-    sample(own, /*around_novel_atom=*/false);
+    sample_and_check(own, /*around_novel_atom=*/false);
   }
   if (may_narrow_ && samples_taken_ > 0) narrow_precision();
   if (may_narrow_ || stopped_) return;
   if (const std::optional<Effort> effort = effort_due()) tune(own, *effort);
 }
 
-bool Tuner::sample(const Frame& own, bool around_novel_atom) {
+bool Tuner::sample_and_check(const Frame& own, bool around_novel_atom) {
   const std::optional<Vec3> anchor =
       around_novel_atom ? draw_place(novel_place_, novel_atoms_, ranks_, random_) : std::nullopt;
   Sample taken = take_sample(own, model(), anchor, ranks_, random_);
@@ -177,7 +189,7 @@ double Tuner::sample_work() const {
   const double centres = first ? guess : static_cast<double>(newest_.frame.centre_count());
   const double atoms = first ? guess : static_cast<double>(newest_.frame.size());
   return work_per_sampled_atom * atoms +
-         centres * (work_of(*original_) + (reduced_ ? work_of(*reduced_) : 0)) / cores();
+         centres * (work_of(*original_) + (reduced_ ? work_of(*reduced_) : 0)) / cores_;
 }
 
 bool Tuner::check_is_due() const {
@@ -192,11 +204,15 @@ void Tuner::check() {
   const auto compared = static_cast<std::size_t>(std::ranges::count(newest_.core, true));
   errors_ = measure(*reduced_);
   journal_.add_check({step_, compared, errors_, now_.share_on_original});
-  if (errors_.share(budget_) <= 1) return;
+  if (errors_.budget_used(budget_) <= 1) return;
   ++failed_checks_;
-  needs_search_ = true;
+  needs_search_ = guarded_has_failed_ = true;
   switch_to(nullptr, {},
-            fmt::format("its error was {:.2f} times the budget", errors_.share(budget_)));
+            fmt::format("its error was {:.2f} times the budget", errors_.budget_used(budget_)));
+}
+
+bool Tuner::is_near_budget() const {
+  return reduced_ && errors_.budget_used(budget_) > alarming_share;
 }
 
 void Tuner::narrow_precision() {
@@ -206,9 +222,9 @@ void Tuner::narrow_precision() {
   may_narrow_ = false;
   EngineOptions narrow = options_;
   narrow.precision = DType::float32;
-  std::unique_ptr<Evaluator> evaluator = quiet_evaluator(shared_model(), narrow);
+  std::unique_ptr<Evaluator> evaluator = evaluator_on_all_ranks(shared_model(), narrow);
   const SampleErrors errors = measure(*evaluator);
-  if (errors.share(budget_) > float32_share)
+  if (errors.budget_used(budget_) > float32_share)
     return stop("float32 alone takes too much of this budget");
   original_ = std::move(evaluator);
   options_ = narrow;
@@ -218,9 +234,9 @@ void Tuner::narrow_precision() {
 
 double Tuner::work_for(Effort effort) const {
   const auto centres = static_cast<double>(newest_.frame.centre_count());
-  return sample_work() + (effort == Effort::refit
-                              ? refit_work(*guarded_, centres, newest_.neighbors)
-                              : search_work(model(), centres, newest_.neighbors));
+  return (is_sampled_whole() ? 1 : 2) * sample_work() +
+         (effort == Effort::refit ? refit_work(*guarded_, centres, newest_.neighbors)
+                                  : search_work(model(), centres, newest_.neighbors));
 }
 
 std::optional<Tuner::Effort> Tuner::effort_due() const {
@@ -229,11 +245,10 @@ std::optional<Tuner::Effort> Tuner::effort_due() const {
                               ? samples_taken_ > 0
                               : samples_taken_ >= least_samples && centres >= least_sampled_centres;
   if (!has_enough) return std::nullopt;
-  const bool alarming = reduced_ && errors_.share(budget_) > alarming_share;
-  const Effort effort = needs_search_ || alarming ? Effort::search : Effort::refit;
+  const Effort effort = needs_search_ || is_near_budget() ? Effort::search : Effort::refit;
   const double work = work_for(effort);
-  const bool pressing = (alarming || !reduced_) && !ledger_.is_waiting();
-  if ((pressing || ledger_.has_wasted(work)) && ledger_.may_tune(work)) return effort;
+  const bool at_once = (is_near_budget() || !reduced_) && !ledger_.is_waiting();
+  if ((at_once || ledger_.has_wasted(work)) && ledger_.may_tune(work)) return effort;
   return std::nullopt;
 }
 
@@ -250,38 +265,53 @@ std::shared_ptr<const Model> Tuner::learn(Effort effort) {
         effort == Effort::refit ? refit_guard(task, *guarded_) : search_reduction(task);
     if (found) bytes = write_dps(*found);
   });
-  ranks_.share_text(bytes);
-  return bytes.empty() ? nullptr : std::make_shared<const Model>(read_dps(bytes));
+  ranks_.broadcast_text(bytes);
+  std::shared_ptr<const Model> found;
+  ranks_.fail_together([&] {
+    if (!bytes.empty()) found = std::make_shared<const Model>(read_dps(bytes));
+  });
+  return found;
 }
 
 void Tuner::tune(const Frame& own, Effort effort) {
   ledger_.add_tuning(work_for(effort));
-  if (!sample(own, /*around_novel_atom=*/true)) return;
+  // Novel atoms have most to teach. But the newest sample sets the new model's energy and gives its
+  // first error, so that one must stand for the whole system.
+  if (!is_sampled_whole() && !sample_and_check(own, /*around_novel_atom=*/true)) return;
+  if (!sample_and_check(own, /*around_novel_atom=*/false)) return;
   const std::shared_ptr<const Model> found = learn(effort);
   needs_search_ = !found && effort == Effort::refit;
   if (needs_search_) return;
   ledger_.forget_waste();
   if (!found && !guarded_) return stop("no reduction of this model is worth its guard");
-
-  const bool is_sound = reduced_ && errors_.share(budget_) <= alarming_share;
-  const double present = reduced_
-                             ? work_of(*reduced_) + now_.share_on_original * work_of(*original_)
-                             : work_of(*original_);
-  std::unique_ptr<Evaluator> evaluator = found ? quiet_evaluator(found, options_) : nullptr;
-  if (evaluator && (!is_sound || effort == Effort::refit || work_of(*evaluator) < present)) {
-    guarded_ = found;
-    ledger_.stop_waiting();
-    const std::string reason = !reduced_   ? "it has learnt from the run"
-                               : !is_sound ? "its error came near the budget"
-                                           : fmt::format("{:.2g}% of the atoms needed the original",
-                                                         100 * now_.share_on_original);
-    const SampleErrors errors = measure(*evaluator);
-    return switch_to(std::move(evaluator), errors, reason);
-  }
+  if (found && adopt(found, effort)) return;
   needs_search_ = true;
   ledger_.wait_longer();
-  if (reduced_ && present > work_of(*original_))
+  if (present_work() > work_of(*original_))
     switch_to(nullptr, {}, "no reduction suits the atoms now");
+}
+
+bool Tuner::adopt(const std::shared_ptr<const Model>& found, Effort effort) {
+  std::unique_ptr<Evaluator> evaluator = evaluator_on_all_ranks(found, options_);
+  const bool is_sound = reduced_ && !is_near_budget();
+  if (is_sound && effort == Effort::search && work_of(*evaluator) >= present_work()) return false;
+  guarded_ = found;
+  guarded_has_failed_ = false;
+  ledger_.stop_waiting();
+  const std::string reason = !reduced_   ? "it has learnt from the run"
+                             : !is_sound ? "its error came near the budget"
+                                         : fmt::format("{:.3g}% of the atoms needed the original",
+                                                       100 * now_.share_on_original);
+  const SampleErrors errors = measure(*evaluator);
+  switch_to(std::move(evaluator), errors, reason);
+  return true;
+}
+
+std::unique_ptr<Evaluator> Tuner::evaluator_on_all_ranks(const std::shared_ptr<const Model>& model,
+                                                         const EngineOptions& options) const {
+  std::unique_ptr<Evaluator> evaluator;
+  ranks_.fail_together([&] { evaluator = quiet_evaluator(model, options); });
+  return evaluator;
 }
 
 void Tuner::switch_to(std::unique_ptr<Evaluator> reduced, const SampleErrors& errors,
@@ -294,7 +324,12 @@ void Tuner::switch_to(std::unique_ptr<Evaluator> reduced, const SampleErrors& er
   errors_ = reduced_ ? errors : float32_errors_;
   sampled_.share_on_original = 0;
   journal_.add_switch({step_, name, reason, errors_.force, jump});
-  if (reduced_) write_files();
+  write_files();
+}
+
+void Tuner::write_files() {
+  if (reduced_) return journal_.write_files(*guarded_, store_);
+  journal_.write_files_for_original(model(), guarded_has_failed_);
 }
 
 void Tuner::stop(const std::string& reason) {
@@ -303,20 +338,15 @@ void Tuner::stop(const std::string& reason) {
 }
 
 Tally Tuner::end_run() {
-  count_steps();
+  count_steps(std::exchange(run_has_dynamics_, false));
   write_files();
   return journal_.end_run();
 }
 
 void Tuner::on_first_rank(const std::function<void()>& work) const {
-  std::string failure;
-  try {
+  ranks_.fail_together([&] {
     if (ranks_.is_first()) work();
-  } catch (const std::exception& error) {
-    failure = error.what();
-  }
-  ranks_.share_text(failure);
-  if (!failure.empty()) throw Error(failure);
+  });
 }
 
 }  // namespace dpsinter::tune

@@ -7,6 +7,7 @@
 #include "engine/engines.h"
 #include "tune/journal.h"
 #include "tune/ledger.h"
+#include "tune/sampler.h"
 
 namespace dpsinter::tune {
 
@@ -35,23 +36,29 @@ class Tuner final : public Evaluator {
 
   Evaluator& running() const { return reduced_ ? *reduced_ : *original_; }
   double work_of(const Evaluator& evaluator) const;
-  double cores() const;
-  void count_steps();
+  double present_work() const;
+  void count_steps(bool in_dynamics);
 
   void decide(const Frame& own);
   // Labels a new sample, makes it the newest, and checks any reduced model on it. Returns false if
   // the system has no atoms.
-  bool sample(const Frame& own, bool around_novel_atom);
+  bool sample_and_check(const Frame& own, bool around_novel_atom);
   SampleErrors measure(Evaluator& evaluator);
+  bool is_sampled_whole() const { return now_.atoms <= most_atoms_whole; }
   double sample_work() const;
   bool check_is_due() const;
   // Measures the reduced model on the newest sample, and leaves it if it is over the budget.
   void check();
+  bool is_near_budget() const;
   void narrow_precision();
   std::optional<Effort> effort_due() const;
   double work_for(Effort effort) const;
   void tune(const Frame& own, Effort effort);
   std::shared_ptr<const Model> learn(Effort effort);
+  // Switches to the model, unless the one that is running is sound and does better.
+  bool adopt(const std::shared_ptr<const Model>& found, Effort effort);
+  std::unique_ptr<Evaluator> evaluator_on_all_ranks(const std::shared_ptr<const Model>& model,
+                                                    const EngineOptions& options) const;
   // A null evaluator stands for the original.
   void switch_to(std::unique_ptr<Evaluator> reduced, const SampleErrors& errors,
                  const std::string& reason);
@@ -59,7 +66,7 @@ class Tuner final : public Evaluator {
 
   // Collective. If the work fails, it fails on all ranks.
   void on_first_rank(const std::function<void()>& work) const;
-  void write_files() { journal_.write_files(guarded_ ? *guarded_ : model(), store_); }
+  void write_files();
 
   Ranks ranks_;
   EngineOptions options_;
@@ -78,6 +85,7 @@ class Tuner final : public Evaluator {
   bool needs_search_ = true;
   bool stopped_ = false;
   int failed_checks_ = 0;
+  bool guarded_has_failed_ = false;
 
   // Only the first rank fills the store.
   SampleStore store_;
@@ -100,6 +108,8 @@ class Tuner final : public Evaluator {
   SampleErrors float32_errors_;
 
   Ledger ledger_;
+  double cores_ = 1;  // These are the threads of all ranks.
+  bool run_has_dynamics_ = false;
   GuardUse counted_;
   std::size_t last_centres_ = 0;
   double seconds_ = 0;

@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import shutil
 
 import ase.io
 import numpy as np
@@ -102,6 +103,26 @@ def test_a_saved_model_starts_fast_and_goes_on_learning(tuned, tmp_path):
     assert (tmp_path / "run.dump").read_bytes() == first
 
 
+def test_save_never_costs_a_model(tuned, tmp_path):
+    saved = shutil.copy(tuned[0] / "tuned.dps", tmp_path / "a.dps")
+    before = saved.read_bytes()
+    lmp(tmp_path, script(f"{BUDGET} save a.dps", "run 0"))
+    assert saved.read_bytes() == before
+
+    # A job that was too short to tune saves its original, and the next goes on from that.
+    lmp(tmp_path, script(f"{BUDGET} save b.dps", "run 0"))
+    lmp(tmp_path, script(f"{BUDGET} save b.dps", "run 0", "b.dps"))
+
+    dpsinter.compress(COPPER, tmp_path / "own.dps")
+    for models, name in ((COPPER, "own.dps"), (f"{COPPER} a.dps", "a.dps")):
+        done = lmp(tmp_path, script(f"{BUDGET} save {name}", "run 0", models), check=False)
+        assert done.returncode != 0 and "save would replace" in done.stdout
+
+
+def test_a_minimisation_claims_no_measured_error(tuned):
+    assert tuned[1].count("the error is measured only in dynamics") == 1
+
+
 def test_nothing_switches_outside_dynamics(tmp_path):
     commands = """
         displace_atoms all random 0.05 0.05 0.05 1
@@ -137,6 +158,7 @@ def test_a_committees_deviations_come_from_the_originals(tuned, tmp_path):
         ("nan", "needs a number"),
         ("0.001 save missing/a.dps", "missing/a.dps"),
         ("0.001 save a.pb", "a.pb"),
+        ("1e-8 precision float32", "float32 can meet no less than"),
         ("0.001 engine reference", "only with the cpu engine"),
     ],
 )

@@ -38,6 +38,23 @@ TEST(Ledger, TuningWaitsUntilTheRunHasPaidForIt) {
   EXPECT_FALSE(ledger.may_tune(51));
 }
 
+TEST(Ledger, ARunWhoseAtomsAreAllNovelCanStillTune) {
+  Ledger ledger;
+  ledger.add({.work = 1300, .waste = 1000, .untuned = 1000});
+  EXPECT_TRUE(ledger.may_tune(100));
+}
+
+TEST(Tally, StepsCountWithTheChecksOnBothSides) {
+  Tally tally;
+  tally.add({.atom_steps = 10}, {.force = 1});
+  tally.add_check({.force = 7});
+  EXPECT_DOUBLE_EQ(tally.force_error(), 5);
+  tally.add({.atom_steps = 15}, {.force = 0});
+  tally.add_switch();
+  tally.add_check({.force = 9});
+  EXPECT_DOUBLE_EQ(tally.force_error(), std::sqrt(10));
+}
+
 // A tuner that starts from the guarded fixture, as a run does from a saved file.
 class SavedRun {
  public:
@@ -61,12 +78,12 @@ class SavedRun {
 Model guarded_fixture() { return load_model(fixture("dps/version-2/guarded/model.dps")); }
 
 TEST(Tuner, AModelOverItsBudgetIsLeftAtTheFirstCheck) {
-  SavedRun run(guarded_fixture(), 1e-7, 1e-7);
+  SavedRun run(guarded_fixture(), 5e-5, 5e-5);
   Tuner& tuner = run.tuner.value();
   const Result before = tuner.compute(run.frame);
   Errors errors;
   errors.add(run.frame, as_labels(run.expected), before);
-  ASSERT_GT(errors.force.rmse(), 1e-6);
+  ASSERT_GT(errors.force.rmse(), 5e-5);
   tuner.advance(run.frame, 10);
   EXPECT_THAT(run.log, HasSubstr("step 10: switched to the original"));
   EXPECT_NEAR(tuner.tally().largest_error(), errors.force.max(), 1e-9);

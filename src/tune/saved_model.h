@@ -1,0 +1,27 @@
+// The file that `save` names. It holds the run's current model, and never costs the user another.
+#pragma once
+
+#include "formats/model_file.h"
+#include "tune/sample_store.h"
+
+namespace dpsinter::tune {
+
+class SavedModel {
+ public:
+  // `given` is the model that the run was started with, and `given_hash` that of its file. Fails
+  // if the file `name` cannot be written, or holds an original that no run put there.
+  SavedModel(const std::string& name, const Model& given, const std::string& given_hash);
+
+  // Returns whether the file holds a model that came from the same original as this run's.
+  bool is_of_this_original() const { return is_of_this_original_; }
+  // Only a guarded model keeps the samples.
+  void write(Model model, const SampleStore& store);
+
+ private:
+  std::string path_;
+  // This is the hash of the file with which the first of a chain of jobs was started.
+  std::string source_;
+  bool is_of_this_original_ = false;
+};
+
+}  // namespace dpsinter::tune
