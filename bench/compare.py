@@ -149,6 +149,8 @@ def main() -> None:
     # Without the corpus there is only the example model, which has no headline.
     if not (names or arguments.only) and len(known) > 1:
         compare_headline(known, trained_water)
+        for case in known:
+            compare_tuned(case)
         if not arguments.all:
             return
     chosen = [case for case in known if not names or case.name in names]
@@ -171,7 +173,7 @@ def main() -> None:
             compare_searches(case, arguments.retraining)
         if "guard" in parts:
             compare_guard(case)
-        if "tuned" in parts:
+        if arguments.only == "tuned":
             compare_tuned(case)
         if "algorithms" in parts:
             tabulate_algorithms(case)

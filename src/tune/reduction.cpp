@@ -26,8 +26,15 @@ constexpr std::size_t steering_samples = 4;
 constexpr double first_aim = 0.4;
 constexpr double aim_factor = 0.75;
 constexpr double least_aim = 0.2;
-// No model is taken that is over this share on any sample.
-constexpr double accepted_share = 0.65;
+// A guard is taken only if the model then uses no more than `most_used` of the budget on every
+// sample. The widest of its reaches is tried first.
+struct Acceptance {
+  double most_used;
+  std::array<double, 3> reaches;
+};
+constexpr Acceptance after_search = {0.65, {1.15, 1.0, 0.85}};
+// A guard that is only fitted again lets in atoms from which the reduced part has not learnt.
+constexpr Acceptance after_refit = {0.55, {1.0, 0.92, 0.85}};
 // On frames at the edge of the guard's region, errors may take this many budgets.
 constexpr double borderline_share = 1;
 // A candidate with a few large errors is apt to have larger ones at other steps. So the largest
@@ -43,7 +50,6 @@ constexpr double price_of_error = 0.3;
 // molybdenum begins to melt. They are taken only where they save more than this factor.
 constexpr double price_of_low_rank = 1.3;
 constexpr std::size_t finalists = 4;
-constexpr std::array guard_reaches = {1.15, 1.0, 0.85};
 constexpr double least_worthwhile_gain = 1.2;
 
 double price_of(const Model& model, double work, double share) {
@@ -142,15 +148,15 @@ class Material {
   }
 
   // Returns the model with the widest guard that passes, and with all the original's types.
-  std::optional<Model> guarded(const Model& reduced) const {
+  std::optional<Model> guarded(const Model& reduced, const Acceptance& acceptance) const {
     const Systems familiar = thinned_centres(guard_centres);
     Calibration calibration(familiar, nullptr, task_.threads);
     const Model fitted = GuardFitter(calibration, original_, task_.threads).guard(reduced);
-    for (const double reach : guard_reaches) {
+    for (const double reach : acceptance.reaches) {
       Model model = with_reach(fitted, reach);
       const auto evaluator = evaluator_for(model);
       if (!within(*evaluator, borderline_, borderline_share) ||
-          !within(*evaluator, samples_, accepted_share))
+          !within(*evaluator, samples_, acceptance.most_used))
         continue;
       model.history.push_back(
           {"tune", formats::to_text({{"max_force_error", task_.budget.force}})});
@@ -246,7 +252,7 @@ std::optional<Model> search_reduction(const Task& task) {
                         task.budget.force, {descriptor_share, {pruning_share}}, fits);
   for (auto& [price, model] : best) {
     model.history.push_back({"refit_bias", "{}"});
-    if (std::optional<Model> guarded = material.guarded(model)) return guarded;
+    if (std::optional<Model> guarded = material.guarded(model, after_search)) return guarded;
   }
   return std::nullopt;
 }
@@ -263,8 +269,8 @@ std::optional<Model> refit_guard(const Task& task, const Model& guarded) {
     return step.algorithm == "guard" || step.algorithm == "tune" || step.algorithm == "search" ||
            step.algorithm == "save";
   });
-  if (material.steer(reduced) > accepted_share) return std::nullopt;
-  return material.guarded(reduced);
+  if (material.steer(reduced) > after_refit.most_used) return std::nullopt;
+  return material.guarded(reduced, after_refit);
 }
 
 // Measuring what matters in a model costs several of its steps, on each learning centre. About 25

@@ -46,6 +46,7 @@ double Tally::force_error() const {
 }
 
 std::string Tally::describe() const {
+  if (checks_ == 0 && largest_ == 0) return "every step ran on the original";
   return fmt::format(
       "force error {:.2e} eV/Angstrom RMS and {:.2e} at most, from {} checks; {:.3g}% of the "
       "atom-steps on the original; {:.2f} times as fast as the original",

@@ -69,6 +69,36 @@ class CApi : public testing::Test {
   Result result;
 };
 
+TEST_F(CApi, ATunedModelGoesOverToFloat32AndReportsItsRun) {
+  const dpsinter_atoms atoms = atoms_of(frame);
+  const double* cell = frame.cell.vectors[0].data();
+  EXPECT_THAT(message_of(dpsinter_tune(model, &atoms, cell, nullptr, 0)),
+              HasSubstr("without options.tuning"));
+  dpsinter_free(model);
+  std::string log;
+  const dpsinter_tuning tuning = {
+      .size = sizeof tuning,
+      .max_force_error = 0.01,
+      .inform = [](const char* line, void* to) { *static_cast<std::string*>(to) += line; },
+      .data = &log};
+  const dpsinter_options options = {.size = sizeof options, .threads = 1, .tuning = &tuning};
+  ASSERT_EQ(dpsinter_load(path.c_str(), &options, &model), DPSINTER_OK) << dpsinter_message();
+  for (int step = 0; step < 5000 && log.empty(); ++step) {
+    ASSERT_EQ(compute(atoms), DPSINTER_OK);
+    ASSERT_EQ(dpsinter_tune(model, &atoms, cell, nullptr, step), DPSINTER_OK);
+  }
+  EXPECT_THAT(log, HasSubstr("switched to the original in float32"));
+  ASSERT_EQ(compute(atoms), DPSINTER_OK);
+  dpsinter_run run = {.size = sizeof run};
+  ASSERT_EQ(dpsinter_describe_run(model, &run), DPSINTER_OK);
+  EXPECT_EQ(run.switches, 1U);
+  const double error = largest_difference(result.forces, expected().forces);
+  EXPECT_GT(error, 1e-9);
+  EXPECT_LT(error, 1e-4);
+  ASSERT_EQ(dpsinter_end_run(model), DPSINTER_OK);
+  EXPECT_THAT(log, HasSubstr("100% of the atom-steps on the original"));
+}
+
 TEST_F(CApi, GivesTheWeightsOfAGuardAndZerosWithoutOne) {
   const TempFolder folder;
   const auto guarded = share(with_random_guard(*data, frame));

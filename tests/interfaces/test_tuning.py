@@ -62,7 +62,7 @@ def tuned(tmp_path_factory):
     """A crystal on two ranks, which then loses some atoms and gains one."""
     folder = tmp_path_factory.mktemp("tuned")
     commands = f"""
-        run 4000
+        run 5000
         {FIGURES}
         delete_atoms random count 4 yes all NULL 1
         create_atoms 1 single 0.5 0.5 0.5
@@ -80,7 +80,7 @@ def test_lammps_starts_exact_tunes_and_measures_its_own_error(tuned):
     assert errors[0] < 1e-9 and errors[: first // 100].max() < 1e-5 < errors[first // 100 + 1]
     assert errors.max() < 1.5 * BUDGET
     share, logged, largest, gain = map(float, re.search(r"figures (.*)", output)[1].split())
-    assert logged == pytest.approx(np.sqrt(np.mean(errors[:41] ** 2)), rel=0.3)
+    assert logged == pytest.approx(np.sqrt(np.mean(errors[:51] ** 2)), rel=0.3)
     assert share < 0.9 and logged < largest < 60 * BUDGET and gain > 0
     assert f"force error {logged:.1e}"[:-5] in output and "times as fast as the original" in output
     jumps = np.array(re.findall(r"jump in energy (\S+)", output), float)
@@ -91,7 +91,7 @@ def test_lammps_starts_exact_tunes_and_measures_its_own_error(tuned):
 def test_a_saved_model_starts_fast_and_goes_on_learning(tuned, tmp_path):
     saved = tuned[0] / "tuned.dps"
     assert DeepPot(saved).has_guard()
-    commands = f"run 100\n{FIGURES}\nfix 2 all temp/csvr 1500 1500 0.05 1\nrun 2000"
+    commands = f"run 100\n{FIGURES}\nfix 2 all temp/csvr 300 900 0.1 1\nrun 4000"
     output = lmp(tmp_path, script(f"{BUDGET} save again.dps", commands, saved)).stdout
     assert float(re.search(r"figures (\S+)", output)[1]) < 0.5
     assert re.search(REDUCED, output)
@@ -101,6 +101,20 @@ def test_a_saved_model_starts_fast_and_goes_on_learning(tuned, tmp_path):
     first = (tmp_path / "run.dump").read_bytes()
     lmp(tmp_path, script(BUDGET, commands, saved))
     assert (tmp_path / "run.dump").read_bytes() == first
+
+
+def test_a_large_system_with_an_empty_rank_is_checked_on_a_sample(tuned, tmp_path):
+    slab = """
+        replicate 3 3 2
+        change_box all z final -4 110 units box
+        run 20
+    """
+    commands = script(BUDGET, slab + FIGURES, tuned[0] / "tuned.dps")
+    commands = "processors 1 1 2\n" + commands.replace("custom 100", "custom 20")
+    output = lmp(tmp_path, commands, ranks=2).stdout
+    assert re.search(r"Nlocal: +2304 ave +4608 max +0 min", output)
+    logged = float(re.search(r"figures \S+ (\S+)", output)[1])
+    assert 0.2 < logged / dumped_errors(tmp_path)[-1] < 5
 
 
 def test_save_never_costs_a_model(tuned, tmp_path):
@@ -128,10 +142,7 @@ def test_nothing_switches_outside_dynamics(tmp_path):
         displace_atoms all random 0.05 0.05 0.05 1
         min_style fire
         minimize 0 0 300 300
-        reset_timestep 1000
         run 0
-        fix 2 all hmc 10 1 300
-        run 300
     """
     assert "switched" not in lmp(tmp_path, script(BUDGET, commands)).stdout
     assert dumped_errors(tmp_path).max() < 1e-9

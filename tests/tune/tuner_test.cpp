@@ -106,5 +106,15 @@ TEST(Tuner, ASavedModelsErrorCountsFromItsFirstStep) {
   EXPECT_NEAR(tuner.end_run().force_error(), errors.force.rmse(), 1e-3 * errors.force.rmse());
 }
 
+TEST(SavedModel, AFileOfVersion2StillHasItsSamples) {
+  const ModelFile file = open_model(fixture("dps/version-2/tuned.dps"));
+  const SampleStore store(file.samples, file.model);
+  ASSERT_EQ(store.samples().size(), 1U);
+  const Frame expected = SavedRun(guarded_fixture(), 0.1, 0.1).frame;
+  EXPECT_EQ(store.samples()[0].frame.positions, expected.positions);
+  EXPECT_EQ(store.samples()[0].frame.types, expected.types);
+  EXPECT_EQ(store.to_arrays(), file.samples);
+}
+
 }  // namespace
 }  // namespace dpsinter::tune
