@@ -60,6 +60,9 @@ class _Overflow:
 
 
 class ExportedPotential:
+    # An exported graph has no guard, and does not tune itself.
+    guarded = False
+
     def __init__(self, data: bytes, providers: Sequence[object] | None) -> None:
         self._source = data, providers
         session = open_session(data, providers)
@@ -87,6 +90,15 @@ class ExportedPotential:
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         """A copy or a pickle holds the graph itself, since its file can change."""
         return ExportedPotential, self._source
+
+    def guard_use(self) -> tuple[int, int]:
+        return 0, 0
+
+    def take_guard_report(self) -> str:
+        return ""
+
+    def end_run(self) -> list[str]:
+        return []
 
     def take_overflow(self) -> str:
         tally, self._overflow = self._overflow, _Overflow(self._sel)

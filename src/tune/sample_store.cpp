@@ -99,6 +99,11 @@ NamedArrays SampleStore::to_arrays() const {
   return arrays;
 }
 
+bool SampleStore::is_labelled() const {
+  return std::ranges::all_of(
+      samples_, [](const Sample& sample) { return sample.frame.labels.energy.has_value(); });
+}
+
 void SampleStore::label(Evaluator& original) {
   for (Sample& sample : samples_) {
     if (sample.frame.labels.energy) continue;

@@ -18,6 +18,7 @@ class SampleStore {
 
   // The oldest comes first.
   const std::vector<Sample>& samples() const { return samples_; }
+  bool is_labelled() const;
   // Gives labels to the samples that have none.
   void label(Evaluator& original);
   // All samples must have labels. If the store is full, the older of the two that are most alike

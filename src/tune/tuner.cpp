@@ -171,8 +171,7 @@ bool Tuner::sample_and_check(const Frame& own, bool around_novel_atom) {
   ++samples_taken_;
   if (reduced_) check();
   on_first_rank([&] {
-    store_.label(*original_);
-    store_.add(newest_);
+    if (store_.is_labelled()) store_.add(newest_);
   });
   return true;
 }
@@ -200,10 +199,14 @@ bool Tuner::check_is_due() const {
   return ledger_.may_check(sample_work(), urgent);
 }
 
-void Tuner::check() {
+void Tuner::record_check() {
   const auto compared = static_cast<std::size_t>(std::ranges::count(newest_.core, true));
-  errors_ = measure(*reduced_);
   journal_.add_check({step_, compared, errors_, now_.share_on_original});
+}
+
+void Tuner::check() {
+  errors_ = measure(*reduced_);
+  record_check();
   if (errors_.budget_used(budget_) <= 1) return;
   ++failed_checks_;
   needs_search_ = guarded_has_failed_ = true;
@@ -275,6 +278,8 @@ std::shared_ptr<const Model> Tuner::learn(Effort effort) {
 
 void Tuner::tune(const Frame& own, Effort effort) {
   ledger_.add_tuning(work_for(effort));
+  // The samples from a file wait until now for their labels, so that a short job starts at once.
+  on_first_rank([&] { store_.label(*original_); });
   // Novel atoms have most to teach. But the newest sample sets the new model's energy and gives its
   // first error, so that one must stand for the whole system.
   if (!is_sampled_whole() && !sample_and_check(own, /*around_novel_atom=*/true)) return;
@@ -324,6 +329,7 @@ void Tuner::switch_to(std::unique_ptr<Evaluator> reduced, const SampleErrors& er
   errors_ = reduced_ ? errors : float32_errors_;
   sampled_.share_on_original = 0;
   journal_.add_switch({step_, name, reason, errors_.force, jump});
+  if (reduced_) record_check();
   write_files();
 }
 

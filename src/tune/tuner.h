@@ -49,6 +49,7 @@ class Tuner final : public Evaluator {
   bool check_is_due() const;
   // Measures the reduced model on the newest sample, and leaves it if it is over the budget.
   void check();
+  void record_check();
   bool is_near_budget() const;
   void narrow_precision();
   std::optional<Effort> effort_due() const;

@@ -49,7 +49,7 @@ def test_pkg_config_builds_what_find_package_does(tmp_path, prefix, c_example):
 
 def test_the_library_exports_and_needs_only_its_own(prefix):
     names = run("nm", "-D", "--defined-only", "--format=just-symbols", library_in(prefix)).stdout
-    assert len(names.split()) == 8 and all(name.startswith("dpsinter_") for name in names.split())
+    assert len(names.split()) == 11 and all(name.startswith("dpsinter_") for name in names.split())
     assert "protobuf" not in run("ldd", library_in(prefix)).stdout
 
 

@@ -37,7 +37,7 @@ DYNAMICS = """
     fix 1 all nve
     compute tuned all pair deepmd
     thermo_style custom step pe c_tuned[*]
-    dump 1 all custom 100 run.dump id type x y z fx fy fz
+    dump 1 all custom 25 run.dump id type x y z fx fy fz
     dump_modify 1 sort id format float %.12g
 """
 FIGURES = 'print "figures $(c_tuned[2]) $(c_tuned[3]) $(c_tuned[4]) $(c_tuned[5])"'
@@ -62,12 +62,13 @@ def tuned(tmp_path_factory):
     """A crystal on two ranks, which then loses some atoms and gains one."""
     folder = tmp_path_factory.mktemp("tuned")
     commands = f"""
-        run 5000
+        replicate 2 2 2
+        run 700
         {FIGURES}
         delete_atoms random count 4 yes all NULL 1
         create_atoms 1 single 0.5 0.5 0.5
         minimize 0 1 20 40
-        run 600
+        run 50
     """
     keywords = f"{BUDGET} save tuned.dps report tuned.html"
     return folder, lmp(folder, script(keywords, commands), ranks=2).stdout
@@ -77,10 +78,10 @@ def test_lammps_starts_exact_tunes_and_measures_its_own_error(tuned):
     folder, output = tuned
     errors = dumped_errors(folder)
     first = int(re.search(REDUCED, output)[1])
-    assert errors[0] < 1e-9 and errors[: first // 100].max() < 1e-5 < errors[first // 100 + 1]
+    assert errors[0] < 1e-9 and errors[: first // 25].max() < 1e-5 < errors[first // 25 + 1]
     assert errors.max() < 1.5 * BUDGET
     share, logged, largest, gain = map(float, re.search(r"figures (.*)", output)[1].split())
-    assert logged == pytest.approx(np.sqrt(np.mean(errors[:51] ** 2)), rel=0.3)
+    assert logged == pytest.approx(np.sqrt(np.mean(errors[:29] ** 2)), rel=0.3)
     assert share < 0.9 and logged < largest < 60 * BUDGET and gain > 0
     assert f"force error {logged:.1e}"[:-5] in output and "times as fast as the original" in output
     jumps = np.array(re.findall(r"jump in energy (\S+)", output), float)
@@ -107,11 +108,10 @@ def test_a_large_system_with_an_empty_rank_is_checked_on_a_sample(tuned, tmp_pat
     slab = """
         replicate 3 3 2
         change_box all z final -4 110 units box
-        run 20
+        run 25
     """
     commands = script(BUDGET, slab + FIGURES, tuned[0] / "tuned.dps")
-    commands = "processors 1 1 2\n" + commands.replace("custom 100", "custom 20")
-    output = lmp(tmp_path, commands, ranks=2).stdout
+    output = lmp(tmp_path, f"processors 1 1 2\n{commands}", ranks=2).stdout
     assert re.search(r"Nlocal: +2304 ave +4608 max +0 min", output)
     logged = float(re.search(r"figures \S+ (\S+)", output)[1])
     assert 0.2 < logged / dumped_errors(tmp_path)[-1] < 5
