@@ -17,6 +17,20 @@ STEPS = 10_000  # In each of the input's four runs.
 STEADY_STEPS = 100
 KEYWORD = "max_force_error 0.001"
 
+# This is the input's last quarter by itself.
+COOLING = """
+units metal
+read_data {data}
+neighbor 1.0 bin
+pair_style deepmd {model}
+pair_coeff * *
+timestep 0.002
+velocity all create {hot} 1
+fix 1 all nve
+fix 2 all temp/csvr {hot} 300 0.1 4
+run {steps}
+"""
+
 
 @dataclass
 class Melt:
@@ -63,6 +77,17 @@ def compare_errors(melt: Melt, frames: Path, output: str) -> None:
     )
 
 
+def time_cooling(case: Case, frames: Path) -> float:
+    """The time of the model that `compress` finds on a run's frames, from where that run cools."""
+    model, data, script = (case.folder / f"cooling.{kind}" for kind in ("dps", "lmp", "in"))
+    flags = ["--data", frames, "--max-force-error", 0.001]
+    run(DPSINTER, "compress", "-i", case.model, "-o", model, *flags)
+    dumped = read(frames, ":")
+    write(data, dumped[3 * (len(dumped) - 1) // 4], format="lammps-data", masses=True)
+    script.write_text(COOLING.format(data=data, model=model, hot=HOT[case.name], steps=STEPS))
+    return loop_time(lammps(script, *on_cores(1)))
+
+
 def compare_tuned(case: Case) -> None:
     if case.name not in HOT:
         return
@@ -82,11 +107,7 @@ def compare_tuned(case: Case) -> None:
     report_ratio("against float32 with no budget", quarters.mean(), plain)
     compare_errors(melt, frames, output)
 
-    searched = case.folder / "melt-searched.dps"
-    flags = ["--data", frames, "--max-force-error", 0.001]
-    run(DPSINTER, "compress", "-i", case.model, "-o", searched, *flags)
-    best = 1e6 * seconds_of(melt.run(str(searched), STEPS // 10))[-1] / (STEPS // 10 * melt.atoms)
-    report_ratio("its last quarter against compress", quarters[-1], best)
+    report_ratio("its last quarter against compress", quarters[-1], time_cooling(case, frames))
     short = [melt.run(f"{case.model} {keyword}", 50) for keyword in (KEYWORD, "")]
     own, other = (1e6 * seconds_of(one).sum() / (200 * melt.atoms) for one in short)
     report_ratio("200 steps against no keyword", own, other)
