@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 
 import numpy as np
-from ase.io import read, write
+from ase import Atoms
+from ase.io import iread, write
 from dynamics import lammps
 from prepare import DPSINTER, SHARED, Case, run
 from timing import TURNS, report, time_ours
@@ -61,9 +62,15 @@ def compare_times(name: str, system: Path, *models: Path) -> None:
     report(f"  time {name}", f"{own / other:.2f}x", f"{own:.2f} against {other:.2f} µs per atom")
 
 
-def compare_drifts(case: Case, *models: Path) -> None:
-    slab = read(SHARED / f"conditions/{case.name}/start.xyz").repeat((1, 1, 2))
+def slab_of(case: Case, copies: tuple[int, int, int]) -> Atoms:
+    """The metal's crystal, with 20 Å of vacuum."""
+    slab = next(iread(SHARED / f"conditions/{case.name}/start.xyz")).repeat(copies)
     slab.center(vacuum=10, axis=2)
+    return slab
+
+
+def compare_drifts(case: Case, *models: Path) -> None:
+    slab = slab_of(case, (1, 1, 2))
     data, script, table = (case.folder / f"slab.{kind}" for kind in ("lmp", "in", "txt"))
     write(data, slab, format="lammps-data", masses=True)
     for model in models:

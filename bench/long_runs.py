@@ -66,15 +66,16 @@ def compare_distributions(first: np.ndarray, second: np.ndarray) -> None:
     found, noise = (np.sqrt(np.mean(one, axis=0)) for one in (difference**2, variance))
     for pair, name in enumerate(("O-O", "O-H", "H-H")):
         errors = found[pair] / noise[pair]
+        verdict = "the same" if errors <= MOST_ERRORS else "DIFFERENT"
         report(
             f"  g(r) of {name}, in standard errors",
             f"{errors:.2f}",
-            f"{'the same' if errors <= MOST_ERRORS else 'DIFFERENT'}; RMS difference {found[pair]:.4f}",
+            f"{verdict}; RMS difference {found[pair]:.4f}",
         )
 
 
 def compare_speed(case: Case, guarded: Path, runs: list[Run]) -> None:
-    """The reduced part may collapse, so its runs are short. They use every core, as the others did."""
+    """The reduced part may collapse, so its runs are short. They too use every core."""
     reduced = guarded.with_name(f"{guarded.stem}-reduced.dps")
     run(DPSINTER, "convert-backend", guarded, reduced, "--part", "reduced")
     alone = np.median([loop_time(one.output) for one in long_runs(case, reduced, RUNS, 3)])

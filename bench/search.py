@@ -10,7 +10,6 @@ from long_runs import compare_long_runs
 from prepare import DPSINTER, SHARED, WORK, Case, run
 from timing import report, time_ours, time_theirs
 
-
 # The search's winner need not be one that it trained, so the long runs take this student.
 WATER_STUDENT = {
     "algorithms": [

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from ase.io import read, write
+from ase.io import iread, read, write
 from dynamics import lammps, loop_time
-from guard import forces
+from guard import forces, slab_of
 from prepare import DPSINTER, SHARED, Case, run
 from timing import on_cores, report
 
@@ -37,8 +37,7 @@ class Melt:
     case: Case
 
     def __post_init__(self) -> None:
-        slab = read(SHARED / f"conditions/{self.case.name}/start.xyz").repeat((2, 2, 4))
-        slab.center(vacuum=10, axis=2)
+        slab = slab_of(self.case, (2, 2, 4))
         self.element, self.atoms = slab.symbols[0], len(slab)
         write(self.case.folder / "melt.lmp", slab, format="lammps-data", masses=True)
 
@@ -69,11 +68,12 @@ def compare_errors(melt: Melt, frames: Path, output: str) -> None:
     expected = forces(melt.case, melt.case.model, frames, "--precision", "float64")
     found = 1e3 * np.concatenate([atoms.get_forces() for atoms in read(frames, ":")])
     by_frame = np.sqrt(np.mean((found - expected).reshape(-1, 3 * melt.atoms) ** 2, axis=1))
-    logged = 1e3 * np.array(re.findall(r"force error (\S+) eV/Angstrom RMS", output), float)
+    by_run = np.array(re.findall(r"force error (\S+) eV/Angstrom RMS", output), float)
+    logged = 1e3 * np.sqrt(np.mean(by_run**2))
     report(
         "  force error of the dumped frames",
         f"{np.sqrt(np.mean(by_frame**2)):.2f}",
-        f"meV/Å, and {by_frame.max():.2f} in the worst; the log gives {np.sqrt(np.mean(logged**2)):.2f}",
+        f"meV/Å, and {by_frame.max():.2f} in the worst; the log gives {logged:.2f}",
     )
 
 
@@ -82,7 +82,7 @@ def time_cooling(case: Case, frames: Path) -> float:
     model, data, script = (case.folder / f"cooling.{kind}" for kind in ("dps", "lmp", "in"))
     flags = ["--data", frames, "--max-force-error", 0.001]
     run(DPSINTER, "compress", "-i", case.model, "-o", model, *flags)
-    dumped = read(frames, ":")
+    dumped = list(iread(frames))
     write(data, dumped[3 * (len(dumped) - 1) // 4], format="lammps-data", masses=True)
     script.write_text(COOLING.format(data=data, model=model, hot=HOT[case.name], steps=STEPS))
     return loop_time(lammps(script, *on_cores(1)))

@@ -50,7 +50,7 @@ def _as_command(arguments: Mapping[str, object]) -> list[str]:
     """The command that does the same as a call of `compress`, for its report."""
     words = ["dpsinter", "compress"]
     for name, value in arguments.items():
-        values = [value] if isinstance(value, str | PathLike) else np.atleast_1d(value).tolist()
+        values = [value] if isinstance(value, str | PathLike) else np.array(value, ndmin=1).tolist()
         if value is not None and value is not False and values:
             words += ["--" + name.replace("_", "-"), *([] if value is True else map(str, values))]
     return words

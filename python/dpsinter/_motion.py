@@ -1,4 +1,4 @@
-"""ASE does not tell a calculator what it is doing, so a tuned model has to see that from the atoms."""
+"""ASE does not tell a calculator what it is doing, so a tuned model sees that from the atoms."""
 
 import numpy as np
 from ase import Atoms

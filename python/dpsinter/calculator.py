@@ -58,8 +58,8 @@ class DP(Calculator):
         **kwargs: `precision`, `engine` and `threads` as for `DeepPot`, and ASE's `atoms` and
             `directory`. Any other would have no effect, and is an error.
 
-    A model's fparam and aparam come from `atoms.info`. With a guarded model, `results` also has each
-    atom's `guard_weights`, and the `share_on_original` of the atoms in all calculations so far.
+    A model's fparam and aparam come from `atoms.info`. With a guarded model, `results` also has
+    each atom's `guard_weights`, and the `share_on_original` in all calculations so far.
     A tuned model adds the `force_error` and the `largest_force_error` that it has measured, and its
     `gain` in speed.
     """

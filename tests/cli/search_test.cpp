@@ -76,7 +76,8 @@ TEST_F(Search, FindsASmallerModelWithinTheBudgetThatVerifiesAndReplays) {
   expect_refusal("verify cu/model.pb 'a<b>.dps'", "with --data or --structure");
   text("compress -i cu/model.pb --data cu/data --recipe 'a<b>.dps' -o again.dps");
   EXPECT_EQ(load_model(folder_ / "again.dps").energy().nets, model.energy().nets);
-  EXPECT_TRUE(load_model(folder_ / "again.dps").guard.value().regions == model.guard.value().regions);
+  EXPECT_TRUE(load_model(folder_ / "again.dps").guard.value().regions ==
+              model.guard.value().regions);
 
   // The frames are of a crystal, and these two are not.
   write_file(folder_ / "other.xyz", copper_frame(0.45) + copper_frame(0.1, 20));

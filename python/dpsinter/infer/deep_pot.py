@@ -114,7 +114,7 @@ class DeepPot:
         self._max_force_error = max_force_error
 
     def _advance(self, frames: Frames, step: int) -> None:
-        """The model may change in this call, which comes before the forces of a step of dynamics."""
+        """The model may change in this call, which comes before a step of dynamics."""
         try:
             _inform(self._native.advance(*_native_frame(frames, 0), step))
         except Error as error:
@@ -131,7 +131,7 @@ class DeepPot:
         self.close()
 
     def close(self) -> None:
-        """Reports any overflow of `sel` and use of a guard, as the end of the object's life does."""
+        """Reports overflow of `sel` and use of a guard, as the end of the object's life does."""
         _report(self._native, self.model_file)
 
     def get_type_map(self) -> list[str]:
