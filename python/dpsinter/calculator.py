@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from numbers import Real
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -97,7 +98,11 @@ class DP(Calculator):
         if max_force_error is not None:
             if isinstance(max_force_error, bool) or not isinstance(max_force_error, Real):
                 raise Error(f"max_force_error is {max_force_error!r}, expected a number, in eV/Å")
-            self.dp._start_tuning(float(max_force_error), save or "", report or "")
+            folder = Path(kwargs.get("directory", "."))
+            if save or report:
+                folder.mkdir(parents=True, exist_ok=True)
+            files = (folder / one if one else "" for one in (save, report))
+            self.dp._start_tuning(float(max_force_error), *files)
             self._motion = Motion()
         elif save or report:
             raise Error("save= and report= go only with max_force_error=")

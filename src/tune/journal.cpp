@@ -8,8 +8,10 @@ namespace dpsinter::tune {
 
 Journal::Journal(const ModelFile& file, std::string path, Settings settings, const Budget& budget)
     : path_(std::move(path)), settings_(std::move(settings)), record_{budget} {
+  inform(fmt::format("the budget for the RMS force error is {:.3g} eV/Angstrom", budget.force));
   if (!settings_.ranks.is_first() || (settings_.save.empty() && settings_.report.empty())) return;
   provenance_ = provenance_of({"max_force_error", fmt::format("{}", budget.force)}, path_, "");
+  provenance_.original_sha256 = source_of(file.model).value_or(provenance_.original_sha256);
   if (!settings_.save.empty())
     saved_.emplace(settings_.save, file.model, provenance_.original_sha256);
   if (settings_.report.empty()) return;
@@ -68,8 +70,8 @@ void Journal::write_files_for_original(const Model& original, bool failed) {
 
 // A file that cannot be written is no reason to lose the run.
 void Journal::write_news(const std::function<void(SavedModel&)>& save) try {
-  if (!settings_.ranks.is_first() || !has_news_) return;
-  if (saved_) save(*saved_);
+  if (!settings_.ranks.is_first()) return;
+  if (saved_ && has_news_) save(*saved_);
   if (!settings_.report.empty())
     write_file(settings_.report,
                to_html(record_, std::filesystem::path(path_).filename(), provenance_));

@@ -35,7 +35,7 @@ class Journal {
   const Tally& tally() const { return tally_; }
   // Logs the totals of this run and returns them. Those of another run then begin.
   Tally end_run();
-  // Both do nothing if there has been no check or switch since the files were last written.
+  // Both leave the model's file as it is if there has been no check or switch since it was written.
   void write_files(const Model& guarded, const SampleStore& store);
   // A smaller model that an earlier job or run has saved stays, unless it has `failed` a check.
   void write_files_for_original(const Model& original, bool failed);

@@ -17,7 +17,7 @@ namespace dpsinter::tune {
 namespace {
 
 // The reductions learn from so many centres, and the guard from so many.
-constexpr std::size_t learning_centres = 3000;
+constexpr std::size_t learning_centres = 2500;
 constexpr std::size_t guard_centres = 8000;
 // Candidates are measured on this many samples, and only the best of them on all.
 constexpr std::size_t steering_samples = 4;
@@ -72,6 +72,9 @@ struct Disturbance {
 };
 constexpr auto disturbances =
     std::to_array<Disturbance>({{0.05, 1, 0}, {0.02, 0.98, 0}, {0.02, 1.02, 0.02}});
+// The reductions also learn from these, so that they still hold a little beyond the guard's region.
+constexpr auto lessons_ahead = std::to_array<Disturbance>({{0.12, 1, 0}, {0.08, 1.03, 0.04}});
+constexpr std::size_t centres_ahead = 300;
 
 // The samples, with only the types that are centres in some of them.
 class Material {
@@ -108,6 +111,17 @@ class Material {
     for (const Sample& sample : samples_)
       system.frames.push_back(thinned_frame(sample, total / samples_.size(), random));
     return {system};
+  }
+
+  Systems learning_frames() const {
+    Systems systems = thinned_centres(learning_centres);
+    Random random({samples_.size()});
+    for (const Disturbance& disturbance : lessons_ahead) {
+      Sample copy = samples_.back();
+      copy.frame = disturbance.applied_to(copy.frame);
+      systems[0].frames.push_back(thinned_frame(copy, centres_ahead, random));
+    }
+    return systems;
   }
 
   // Refits the model's bias, and returns its largest share of the budget on the steering samples.
@@ -232,7 +246,7 @@ class Material {
 
 std::optional<Model> search_reduction(const Task& task) {
   const Material material(task);
-  const Systems learning = material.thinned_centres(learning_centres);
+  const Systems learning = material.learning_frames();
   Calibration calibration(learning, nullptr, task.threads, {}, Calibration::Use::guarded);
   const double most_work = material.work_of(material.original()) / least_worthwhile_gain;
   const double aim = std::max(first_aim * std::pow(aim_factor, task.failed_checks), least_aim);
@@ -280,7 +294,7 @@ double search_work(const Model& original, double atoms, double neighbors) {
   constexpr double candidates = 25;
   constexpr double algebra_per_candidate = 4e7;
   const double work = atom_work(original, neighbors, DType::float32);
-  return learning_steps * learning_centres * work +
+  return learning_steps * (learning_centres + lessons_ahead.size() * centres_ahead) * work +
          candidates *
              (steering_samples * atoms * work / 3 + setup_work(original) + algebra_per_candidate);
 }

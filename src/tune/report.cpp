@@ -29,14 +29,16 @@ std::string verdict(const Record& record) {
 
 Table totals(const Record& record) {
   const Tally& total = record.total;
-  return {{"", "found", "unit"},
-          {"force budget", figure(record.budget.force), "eV/Å"},
-          {"RMS force error", figure(total.force_error()), "eV/Å"},
-          {"largest force error", figure(total.largest_error()), "eV/Å"},
-          {"atom-steps on the original", figure(100 * total.steps().share_on_original()), "%"},
-          {"speed against the original", figure(total.steps().gain()), "times"},
-          {"checks", std::to_string(total.checks()), ""},
-          {"switches", std::to_string(total.switches()), ""}};
+  return {
+      {"", "found", "unit"},
+      {"budget for the RMS force error", figure(record.budget.force), "eV/Å"},
+      {"RMS force error", figure(total.force_error()), "eV/Å"},
+      {"limit for one force component", figure(largest_allowance * record.budget.force), "eV/Å"},
+      {"largest error of a force component", figure(total.largest_error()), "eV/Å"},
+      {"atom-steps on the original", figure(100 * total.steps().share_on_original()), "%"},
+      {"speed against the original", figure(total.steps().gain()), "times"},
+      {"checks", std::to_string(total.checks()), ""},
+      {"switches", std::to_string(total.switches()), ""}};
 }
 
 // `limit` is drawn as a line unless it is zero.
@@ -47,7 +49,8 @@ std::string plot(const Record& record, const std::string& title, const std::stri
   for (const Record::Check& check : record.checks) {
     found.x.push_back(static_cast<double>(check.step));
     found.y.push_back(value(check));
-    found.notes.push_back(fmt::format("step {}, {} atoms", check.step, check.atoms));
+    found.notes.push_back(fmt::format("step {}: {} {}, on {} atoms", check.step,
+                                      figure(value(check)), unit, check.atoms));
   }
   const auto [first, last] = std::ranges::minmax(found.x);
   std::vector<Series> series = {{"", Series::Style::line, html::grey, {first, last}, {0, 0}},

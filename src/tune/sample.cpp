@@ -8,9 +8,6 @@
 namespace dpsinter::tune {
 namespace {
 
-// The largest of thousands of components varies by a factor of three from one step to another, so
-// it counts against the budget only from this many times that.
-constexpr double largest_allowance = 60;
 // A force stands out at this many times the RMS force, and an error at this many times the budget.
 constexpr double notable_factor = 3.5;
 // The mean number of neighbours comes from about this many centres.

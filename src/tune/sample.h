@@ -9,6 +9,10 @@ namespace dpsinter::tune {
 
 using search::Budget;
 
+// The largest of thousands of components varies by a factor of three from one step to another, so
+// it counts against the budget only from this many times that.
+inline constexpr double largest_allowance = 60;
+
 struct Sample {
   // A small system is here whole. Of a large one there is a box of centres, inside a shell of
   // ghosts. Its labels are the original's, once it has been labelled.

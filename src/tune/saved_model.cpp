@@ -12,7 +12,8 @@ namespace {
 
 constexpr const char* saving_step = "save";
 
-// Returns nothing unless the model is as a run saved it.
+}  // namespace
+
 std::optional<std::string> source_of(const Model& model) {
   if (model.history.empty() || model.history.back().algorithm != saving_step) return std::nullopt;
   return formats::with_json_errors("its history", [&] {
@@ -20,19 +21,17 @@ std::optional<std::string> source_of(const Model& model) {
   });
 }
 
-}  // namespace
-
-SavedModel::SavedModel(const std::string& name, const Model& given, const std::string& given_hash)
-    : path_(dps_output(name)), source_(source_of(given).value_or(given_hash)) {
+SavedModel::SavedModel(const std::string& name, const Model& given, std::string source)
+    : path_(dps_output(name)), source_(std::move(source)) {
   const AtomicFile writable(path_);
   if (!std::filesystem::is_regular_file(path_) || std::filesystem::is_empty(path_)) return;
   const std::string bytes = read_file(path_, model_limits::file_bytes);
   with_context(path_, [&] {
     const Model there = read_dps(bytes);
-    const std::optional<std::string> source = source_of(there);
-    if (!source && !there.guard)
-      fail("save would replace a model that no run or search has made; give another name");
-    is_of_this_original_ = source == source_ || (!source && there == given);
+    const std::optional<std::string> saved_from = source_of(there);
+    if (!saved_from && !(there.guard && there == given))
+      fail("save would replace a model that no run has saved; give another name");
+    is_of_this_original_ = saved_from.value_or(source_) == source_;
   });
 }
 

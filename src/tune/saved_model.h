@@ -6,11 +6,15 @@
 
 namespace dpsinter::tune {
 
+// Returns the hash of the file with which the first of a chain of jobs was started. It returns
+// nothing unless the model is as a run saved it.
+std::optional<std::string> source_of(const Model& model);
+
 class SavedModel {
  public:
-  // `given` is the model that the run was started with, and `given_hash` that of its file. Fails
-  // if the file `name` cannot be written, or holds an original that no run put there.
-  SavedModel(const std::string& name, const Model& given, const std::string& given_hash);
+  // `given` is the model that the run was started with, and `source` the hash of its original.
+  // Fails if the file `name` cannot be written, or holds another model that no run put there.
+  SavedModel(const std::string& name, const Model& given, std::string source);
 
   // Returns whether the file holds a model that came from the same original as this run's.
   bool is_of_this_original() const { return is_of_this_original_; }
@@ -19,7 +23,6 @@ class SavedModel {
 
  private:
   std::string path_;
-  // This is the hash of the file with which the first of a chain of jobs was started.
   std::string source_;
   bool is_of_this_original_ = false;
 };

@@ -25,9 +25,15 @@ constexpr double work_per_sampled_atom = 1000;
 constexpr double float32_share = 0.2;
 // A run that starts in float32 has nothing to measure that against. Its error is up to 1e-5 eV/Å.
 constexpr double least_float32_budget = 1e-5 / float32_share;
+// A budget near the size of the forces themselves was surely meant in meV/Å.
+constexpr double largest_budget = 0.2;
+// A saved model's budget may come back this much smaller through a change of units.
+constexpr double budget_rounding = 1.01;
 // At this share of the budget the run tunes again, so that it need not go back to the original.
 constexpr double alarming_share = 0.75;
-// A check is urgent once the share of atoms on the original has moved by this much.
+// A check is urgent once the errors take the first share of the budget, or the share of atoms on
+// the original has moved by the second.
+constexpr double watched_share = 0.5;
 constexpr double notable_change = 0.05;
 
 std::shared_ptr<const Model> original_of(const Model& model) {
@@ -43,6 +49,10 @@ double cpu_seconds(const Evaluator& evaluator) {
 Budget budget_for(double max_force_error, const EngineOptions& options) {
   if (!(max_force_error > 0 && std::isfinite(max_force_error)))
     fail("max_force_error is {}, expected a number above 0, in eV/Å", max_force_error);
+  if (max_force_error > largest_budget) {
+    fail("max_force_error is {:g} eV/Å, expected at most {:g}; 1 meV/Å is 0.001 eV/Å",
+         max_force_error, largest_budget);
+  }
   if (options.engine != Engine::cpu) fail("max_force_error works only with the cpu engine");
   return budget_of({.max_force_error = max_force_error});
 }
@@ -61,7 +71,7 @@ Tuner::Tuner(const ModelFile& file, const std::string& path, const EngineOptions
   untuned_precision_ = original_->info().precision;
   if (untuned_precision_ == DType::float32 && budget_.force < least_float32_budget) {
     fail(
-        "{}: max_force_error is {} eV/Å, but float32 can meet no less than {:g}; use the "
+        "{}: max_force_error is {:g} eV/Å, but float32 can meet no less than {:g}; use the "
         "original in float64",
         path, budget_.force, least_float32_budget);
   }
@@ -70,9 +80,14 @@ Tuner::Tuner(const ModelFile& file, const std::string& path, const EngineOptions
   if (!file.model.guard) return;
   guarded_ = std::make_shared<const Model>(file.model);
   may_narrow_ = needs_search_ = false;
-  if (with_context(path, [&] { return recorded_budget(file.model); }).value_or(HUGE_VAL) <=
-      budget_.force)
+  const std::optional<double> made_for =
+      with_context(path, [&] { return recorded_budget(file.model); });
+  if (made_for && *made_for <= budget_rounding * budget_.force) {
     reduced_ = quiet_evaluator(guarded_, options_);
+  } else {
+    journal_.inform(
+        "the run starts on the original, because the model was not made for this budget");
+  }
 }
 
 void Tuner::run(const Job& job, Result& result) {
@@ -131,6 +146,7 @@ void Tuner::count_steps(bool in_dynamics) {
 void Tuner::advance(const Frame& own, std::int64_t step) {
   validate(own.cell);
   step_ = step;
+  step_is_sampled_ = false;
   run_has_dynamics_ = true;
   count_steps(/*in_dynamics=*/true);
   const Stopwatch clock;
@@ -147,7 +163,8 @@ void Tuner::advance(const Frame& own, std::int64_t step) {
 void Tuner::decide(const Frame& own) {
   if (now_.atoms == 0 || stopped_) return;
   if (check_is_due()) {
-    ledger_.add_check(sample_work());
+    // The first check of a model from a file is part of starting, and must not delay the second.
+    if (!reduced_ || samples_taken_ > 0) ledger_.add_check(sample_work());
     sample_and_check(own, /*around_novel_atom=*/false);
   }
   if (may_narrow_ && samples_taken_ > 0) narrow_precision();
@@ -160,15 +177,21 @@ bool Tuner::sample_and_check(const Frame& own, bool around_novel_atom) {
       around_novel_atom ? draw_place(novel_place_, novel_atoms_, ranks_, random_) : std::nullopt;
   Sample taken = take_sample(own, model(), anchor, ranks_, random_);
   if (taken.frame.centre_count() == 0) return false;
+  // An engine's first step also packs its weights.
+  if (reduced_ && samples_taken_ == 0) compute_together(*original_, taken.frame, ranks_);
   double seconds = -cpu_seconds(*original_);
   taken.frame.labels = as_labels(compute_together(*original_, taken.frame, ranks_));
   seconds += cpu_seconds(*original_);
   ranks_.sum({&seconds, 1});
-  original_seconds_per_atom_ = seconds / static_cast<double>(taken.frame.centre_count());
+  // One short time can be far too long on a busy machine, so the estimate rises only slowly.
+  const double most = samples_taken_ > 0 ? 1.05 * original_seconds_per_atom_ : HUGE_VAL;
+  original_seconds_per_atom_ =
+      std::min(seconds / static_cast<double>(taken.frame.centre_count()), most);
   taken.count_neighbors(model().rcut());
   newest_ = std::move(taken);
   sampled_ = now_;
   ++samples_taken_;
+  step_is_sampled_ = true;
   if (reduced_) check();
   on_first_rank([&] {
     if (store_.is_labelled()) store_.add(newest_);
@@ -194,7 +217,8 @@ double Tuner::sample_work() const {
 bool Tuner::check_is_due() const {
   // A model from a file has not been measured on this run at all.
   if (reduced_ && samples_taken_ == 0) return true;
-  const bool urgent = !reduced_ || now_.atoms != sampled_.atoms ||
+  const bool urgent = !reduced_ || errors_.budget_used(budget_) > watched_share ||
+                      now_.atoms != sampled_.atoms ||
                       now_.share_on_original > sampled_.share_on_original + notable_change;
   return ledger_.may_check(sample_work(), urgent);
 }
@@ -279,11 +303,16 @@ std::shared_ptr<const Model> Tuner::learn(Effort effort) {
 void Tuner::tune(const Frame& own, Effort effort) {
   ledger_.add_tuning(work_for(effort));
   // The samples from a file wait until now for their labels, so that a short job starts at once.
-  on_first_rank([&] { store_.label(*original_); });
+  on_first_rank([&] {
+    if (store_.is_labelled()) return;
+    store_.label(*original_);
+    store_.add(newest_);
+  });
   // Novel atoms have most to teach. But the newest sample sets the new model's energy and gives its
   // first error, so that one must stand for the whole system.
   if (!is_sampled_whole() && !sample_and_check(own, /*around_novel_atom=*/true)) return;
-  if (!sample_and_check(own, /*around_novel_atom=*/false)) return;
+  const bool has_sample = is_sampled_whole() && step_is_sampled_;
+  if (!has_sample && !sample_and_check(own, /*around_novel_atom=*/false)) return;
   const std::shared_ptr<const Model> found = learn(effort);
   needs_search_ = !found && effort == Effort::refit;
   if (needs_search_) return;

@@ -104,6 +104,7 @@ class Tuner final : public Evaluator {
   Look now_;
   Look sampled_;
   std::int64_t step_ = 0;
+  bool step_is_sampled_ = false;
   // These are the errors of the model that is running.
   SampleErrors errors_;
   SampleErrors float32_errors_;

@@ -83,7 +83,7 @@ TEST_F(CApi, ATunedModelGoesOverToFloat32AndReportsItsRun) {
       .data = &log};
   const dpsinter_options options = {.size = sizeof options, .threads = 1, .tuning = &tuning};
   ASSERT_EQ(dpsinter_load(path.c_str(), &options, &model), DPSINTER_OK) << dpsinter_message();
-  for (int step = 0; step < 5000 && log.empty(); ++step) {
+  for (int step = 0; step < 5000 && log.find("switched") == std::string::npos; ++step) {
     ASSERT_EQ(compute(atoms), DPSINTER_OK);
     ASSERT_EQ(dpsinter_tune(model, &atoms, cell, nullptr, step), DPSINTER_OK);
   }

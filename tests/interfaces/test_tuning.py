@@ -13,7 +13,7 @@ from ase.md import VelocityVerlet
 from ase.optimize import BFGS
 from lmp import lmp
 from server import client, serving, write_files
-from support import COPPER, PLAIN, Frame, close
+from support import COPPER, PLAIN, ROOT, Frame, close
 
 import dpsinter
 from dpsinter import DeepPot
@@ -128,7 +128,12 @@ def test_save_never_costs_a_model(tuned, tmp_path):
     lmp(tmp_path, script(f"{BUDGET} save b.dps", "run 0", "b.dps"))
 
     dpsinter.compress(COPPER, tmp_path / "own.dps")
-    for models, name in ((COPPER, "own.dps"), (f"{COPPER} a.dps", "a.dps")):
+    shutil.copy(ROOT / "tests/fixtures/dps/version-2/guarded/model.dps", tmp_path / "guarded.dps")
+    for models, name in (
+        (COPPER, "own.dps"),
+        (COPPER, "guarded.dps"),
+        (f"{COPPER} a.dps", "a.dps"),
+    ):
         done = lmp(tmp_path, script(f"{BUDGET} save {name}", "run 0", models), check=False)
         assert done.returncode != 0 and "save would replace" in done.stdout
 
@@ -166,6 +171,7 @@ def test_a_committees_deviations_come_from_the_originals(tuned, tmp_path):
     ("keywords", "cause"),
     [
         ("0", "needs a number above 0"),
+        ("1", "1 meV/Å is 0.001"),
         ("nan", "needs a number"),
         ("0.001 save missing/a.dps", "missing/a.dps"),
         ("0.001 save a.pb", "a.pb"),
