@@ -71,11 +71,16 @@ lint: $(VENV)/installed
 	JOBS=$(JOBS) scripts/lint.sh
 
 # The largest cases are left to `make test`: they take the same paths, and minutes longer.
+LARGE := ^Corpus|TenTypes|AHundredThousand|OnManyAtoms|^Search\.|BeatsRounding|^CudaFixtures
+LARGE := $(LARGE)|ConvertKeeps|ComposeOnEveryFamily|GraphsMeetThe|DistillationRecovers
+LARGE := $(LARGE)|AGuardDoesNotHide|TheEvidenceWarns|WorkThatCannotKeep|HoweverWideItsReach
+LARGE := $(LARGE)|ModelDeviAgrees|EachReplacesItsOwn|EachIsSmallerIn|TransferWritesThe
+LARGE := $(LARGE)|RefittingTheBias|GoWithoutLoss|TorchModelsMeet|AModelsHistoryReplays
 sanitize:
 	@scripts/setup.sh sanitize
 	cmake --preset sanitize --log-level=WARNING $(CMAKE_FLAGS)
 	cmake --build --preset sanitize -j $(JOBS)
-	ctest --preset sanitize -j $(JOBS) -E '^Corpus|TenTypes|AHundredThousand|OnManyAtoms|^Search\.|BeatsRounding|^CudaFixtures|ConvertKeeps|ComposeOnEveryFamily|GraphsMeetThe|DistillationRecovers'
+	ctest --preset sanitize -j $(JOBS) -E '$(LARGE)'
 
 peer: $(PEER)/installed
 

@@ -11,6 +11,12 @@ add_library(test_models STATIC support/models.cpp)
 target_link_libraries(test_models PUBLIC test_support dpsinter_measure)
 target_compile_options(test_models PRIVATE -O0)
 
+# A property's cases take the same paths, so the slow sanitizers get fewer.
+set(property_cases 12)
+if(DPSINTER_SANITIZE)
+  set(property_cases 4)
+endif()
+
 # dpsinter_test(NAME SOURCES file... LIBRARIES target...)
 function(dpsinter_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
@@ -20,7 +26,7 @@ function(dpsinter_test name)
   target_compile_options(test_${name} PRIVATE -O0)
   set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   gtest_discover_tests(test_${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-    PROPERTIES ENVIRONMENT "RC_PARAMS=seed=20261225 max_success=12")
+    PROPERTIES ENVIRONMENT "RC_PARAMS=seed=20261225 max_success=${property_cases}")
 endfunction()
 
 # dpsinter_fuzzer(NAME SOURCE file SEEDS path... LIBRARIES target...)
