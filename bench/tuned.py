@@ -100,6 +100,7 @@ def compare_tuned(case: Case) -> None:
     theirs = str(case.theirs("float32"))
     peer = min(loop_time(melt.run(theirs, 10, ours=False, onednn=on)) for on in (False, True))
     output = melt.run(f"{case.model} {KEYWORD}", STEPS)
+    (case.folder / "melt.log").write_text(output)
     frames = melt.frames()
     quarters = 1e6 * seconds_of(output) / (STEPS * melt.atoms)
     report(f"{case.name}, a tuned melt", "", f"{output.count('switched to')} switches")

@@ -23,7 +23,7 @@ constexpr std::size_t guard_centres = 8000;
 constexpr std::size_t steering_samples = 4;
 // A search aims for this share of the budget, which leaves room for the run to move on.
 // Each failed check takes the aim down by the factor, as far as the least.
-constexpr double first_aim = 0.4;
+constexpr double first_aim = 0.5;
 constexpr double aim_factor = 0.75;
 constexpr double least_aim = 0.2;
 // A guard is taken only if the model then uses no more than `most_used` of the budget on every
