@@ -79,9 +79,11 @@ TEST_F(Search, FindsASmallerModelWithinTheBudgetThatVerifiesAndReplays) {
   EXPECT_TRUE(load_model(folder_ / "again.dps").guard.value().regions ==
               model.guard.value().regions);
 
-  // The frames are of a crystal, and these two are not.
+  // The frames are of a crystal, and these two are not. Only their own errors count here, since the
+  // runs that verify starts from them are far hotter than the example model was trained for.
   write_file(folder_ / "other.xyz", copper_frame(0.45) + copper_frame(0.1, 20));
-  const auto other = json("verify cu/model.pb 'a<b>.dps' --data other.xyz")["by_system"][0];
+  const Run verified = run("verify cu/model.pb 'a<b>.dps' --data other.xyz --json");
+  const auto other = nlohmann::json::parse(verified.out)["by_system"][0];
   EXPECT_THAT(other["force_error_by_frame"], testing::Each(testing::Le(0.003)));
   EXPECT_THAT(other["share_on_original_by_frame"], testing::Each(testing::Gt(0.3)));
 }
