@@ -15,6 +15,8 @@ struct LossArrays {
   std::vector<double> energy_factors;
   // `drdq`: [atom][3][generalised coordinate], the derivatives of the positions.
   std::vector<double> motions;
+  // `atom_pref`: the weight of each atom's force in the `pf` loss.
+  std::vector<double> force_weights;
 };
 
 struct Example {
@@ -26,6 +28,9 @@ struct Example {
   const Frame& frame() const { return system->frames[index]; }
   std::span<const double> energy_factors() const {
     return arrays != nullptr ? arrays->energy_factors : std::span<const double>();
+  }
+  std::span<const double> force_weights() const {
+    return arrays != nullptr ? arrays->force_weights : std::span<const double>();
   }
   std::span<const double> motions() const {
     return arrays != nullptr ? arrays->motions : std::span<const double>();

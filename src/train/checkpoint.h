@@ -20,6 +20,10 @@ struct Checkpoint {
   // Adam's, by the name of their array.
   std::map<std::string, Array> first_moments;
   std::map<std::string, Array> second_moments;
+  bool has_muon_moments = false;  // Those mean something else, so another optimiser starts afresh.
+  std::map<std::string, Array> muon_scores;
+  // With `enable_ema`, these are the running averages of the trained arrays.
+  std::map<std::string, Array> averages;
   // The arrays that the refit of the bias at the end changed, as they were. A restart takes these.
   std::map<std::string, Array> before_refit;
   std::map<std::string, Array> callbacks;  // Their state.

@@ -82,6 +82,7 @@ DataFiles read_sets(const System& system, const LossSettings& loss,
       });
     };
     if (loss.weighs_atoms) read("atom_ener_coeff", 1, &LossArrays::energy_factors);
+    if (loss.weighted_force.used()) read("atom_pref", 1, &LossArrays::force_weights);
     if (loss.generalized_force.used())
       read("drdq", 3 * loss.generalized_coordinates, &LossArrays::motions);
   }

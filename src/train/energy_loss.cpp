@@ -9,31 +9,55 @@ namespace {
 // One quantity over a batch.
 class Term {
  public:
-  // `delta` is Huber's, or 0 for a square.
-  Term(const LossSettings::Prefactor& prefactor, double delta, const Stage& stage, double frames)
-      : weight_((prefactor.limit + (prefactor.start - prefactor.limit) * stage.decay) / frames),
-        delta_(delta) {}
+  // An error counts by its square, unless it counts by its size or by Huber's function.
+  struct Form {
+    bool absolute = false;
+    double huber_delta = 0;
+  };
 
-  // Adds `share` of one frame's mean, whose square counts `gain` times. Returns the derivative.
-  double add(double error, double share, double gain = 1) {
-    square_ += share * error * error;
+  Term(const LossSettings::Prefactor& prefactor, Form form, const Stage& stage, double frames)
+      : weight_((prefactor.limit + (prefactor.start - prefactor.limit) * stage.decay) / frames),
+        form_(form) {}
+
+  // Adds `share` of one frame's mean, whose square counts `gain` times. The `factor` multiplies it
+  // in the learning curve too. Returns the derivative.
+  double add(double error, double share, double gain = 1, double factor = 1) {
+    shown_ += share * factor * (form_.absolute ? std::abs(error) : error * error);
     frames_ += share;
-    if (delta_ == 0) {
-      total_ += weight_ * share * gain * error * error;
-      return 2 * weight_ * share * gain * error;
+    const double weight = weight_ * share * factor;
+    if (form_.absolute) {
+      total_ += weight * std::abs(error);
+      return error == 0 ? 0 : weight * std::copysign(1.0, error);
     }
-    const double slope = std::clamp(error, -delta_, delta_);
-    total_ += weight_ * share * slope * (error - slope / 2);
-    return weight_ * share * slope;
+    if (form_.huber_delta == 0) {
+      total_ += weight * gain * error * error;
+      return 2 * weight * gain * error;
+    }
+    const double slope = std::clamp(error, -form_.huber_delta, form_.huber_delta);
+    total_ += weight * slope * (error - slope / 2);
+    return weight * slope;
+  }
+
+  // Adds the length of the error as one value, and returns the derivatives by its components.
+  Vec3 add_length(const Vec3& error, double share) {
+    const double length = norm(error);
+    const double slope = add(length, share);
+    // An RMS error is still shown for one component.
+    if (!form_.absolute) frames_ += 2 * share;
+    return dpsinter::add(Vec3{}, error, length > 0 ? slope / length : 0);
   }
 
   double total() const { return total_; }
-  double rmse() const { return frames_ > 0 ? std::sqrt(square_ / frames_) : std::nan(""); }
+  // Returns the mean absolute error or the RMS error, as the form has it.
+  double shown() const {
+    if (frames_ == 0) return std::nan("");
+    return form_.absolute ? shown_ / frames_ : std::sqrt(shown_ / frames_);
+  }
 
  private:
   double weight_;
-  double delta_;
-  double square_ = 0;
+  Form form_;
+  double shown_ = 0;
   double frames_ = 0;
   double total_ = 0;
 };
@@ -44,10 +68,12 @@ class EnergyLoss final : public Loss {
 
   std::vector<std::string> names() const override {
     std::vector<std::string> found;
-    if (settings_.energy.used()) found.emplace_back("rmse_e");
-    if (settings_.atomic_energy.used()) found.emplace_back("rmse_ae");
-    if (settings_.force.used()) found.emplace_back("rmse_f");
-    if (settings_.virial.used()) found.emplace_back("rmse_v");
+    const std::string kind = settings_.absolute ? "mae_" : "rmse_";
+    if (settings_.energy.used()) found.push_back(kind + "e");
+    if (settings_.atomic_energy.used()) found.push_back(kind + "ae");
+    if (settings_.force.used()) found.push_back(kind + "f");
+    if (settings_.virial.used()) found.push_back(kind + "v");
+    if (settings_.weighted_force.used()) found.push_back(kind + "pf");
     if (settings_.generalized_force.used()) found.emplace_back("rmse_gf");
     return found;
   }
@@ -56,29 +82,32 @@ class EnergyLoss final : public Loss {
                  const Stage& stage) const override {
     const auto frames = static_cast<double>(batch.size());
     const std::array<double, 3> delta = settings_.huber.value_or(std::array<double, 3>{});
-    Terms terms{{settings_.energy, delta[0], stage, frames},
-                {settings_.atomic_energy, delta[0], stage, frames},
-                {settings_.force, delta[1], stage, frames},
-                {settings_.virial, delta[2], stage, frames},
-                {settings_.generalized_force, 0, stage, frames}};
+    const bool absolute = settings_.absolute;
+    Terms terms{{settings_.energy, {absolute, delta[0]}, stage, frames},
+                {settings_.atomic_energy, {absolute, delta[0]}, stage, frames},
+                {settings_.force, {absolute, delta[1]}, stage, frames},
+                {settings_.virial, {absolute, delta[2]}, stage, frames},
+                {settings_.weighted_force, {absolute}, stage, frames},
+                {settings_.generalized_force, {}, stage, frames}};
     Value value;
     for (std::size_t index = 0; index < batch.size(); ++index)
       value.by_frame.push_back(add_frame(batch[index], predicted[index], terms));
     const auto report = [&](const LossSettings::Prefactor& prefactor, const Term& term) {
       value.total += term.total();
-      if (prefactor.used()) value.errors.push_back(term.rmse());
+      if (prefactor.used()) value.errors.push_back(term.shown());
     };
     report(settings_.energy, terms.energy);
     report(settings_.atomic_energy, terms.atomic_energy);
     report(settings_.force, terms.force);
     report(settings_.virial, terms.virial);
+    report(settings_.weighted_force, terms.weighted_force);
     report(settings_.generalized_force, terms.generalized_force);
     return value;
   }
 
  private:
   struct Terms {
-    Term energy, atomic_energy, force, virial, generalized_force;
+    Term energy, atomic_energy, force, virial, weighted_force, generalized_force;
   };
 
   // A generalised force is the sum of the forces along the motion of one generalised coordinate.
@@ -97,6 +126,27 @@ class EnergyLoss final : public Loss {
       const double slope = term.add(error, 1 / static_cast<double>(count));
       for (std::size_t i = 0; i < labels.size(); ++i) by.forces[i] += slope * motion(i, q);
     }
+  }
+
+  // `share` is the atom's part of its frame's mean. Returns the derivatives by its force.
+  Vec3 add_force(const Example& example, const Result& result, std::size_t atom, double share,
+                 Terms& terms) const {
+    const double* label = &example.frame().labels.forces[3 * atom];
+    const double unit = settings_.relative_force
+                            ? norm({label[0], label[1], label[2]}) + *settings_.relative_force
+                            : 1;
+    Vec3 error{};
+    for (std::size_t a = 0; a < 3; ++a) error[a] = (result.forces[3 * atom + a] - label[a]) / unit;
+    Vec3 slopes = settings_.force_lengths ? terms.force.add_length(error, share) : Vec3{};
+    const std::span<const double> weights = example.force_weights();
+    for (std::size_t a = 0; a < 3; ++a) {
+      if (!settings_.force_lengths) slopes[a] = terms.force.add(error[a], share / 3);
+      if (!weights.empty() || settings_.default_force_weights)
+        slopes[a] +=
+            terms.weighted_force.add(error[a], share / 3, 1, weights.empty() ? 1 : weights[atom]);
+      slopes[a] /= unit;
+    }
+    return slopes;
   }
 
   Sensitivity add_frame(const Example& example, const Result& result, Terms& terms) const {
@@ -123,15 +173,7 @@ class EnergyLoss final : public Loss {
             result.atomic_energy[atom] - labels.atomic_energy[atom], 1 / atoms);
       }
       if (labels.forces.empty()) continue;
-      const double* label = &labels.forces[3 * atom];
-      const double unit = settings_.relative_force
-                              ? norm({label[0], label[1], label[2]}) + *settings_.relative_force
-                              : 1;
-      for (std::size_t a = 0; a < 3; ++a) {
-        by.forces[3 * atom + a] =
-            terms.force.add((result.forces[3 * atom + a] - label[a]) / unit, 1 / (3 * atoms)) /
-            unit;
-      }
+      std::ranges::copy(add_force(example, result, atom, 1 / atoms, terms), &by.forces[3 * atom]);
     }
     add_generalized_forces(example, result, terms.generalized_force, by);
     return by;
@@ -173,7 +215,9 @@ std::vector<std::string_view> missing_labels(const LossSettings& settings,
 
 bool uses(const LossSettings& settings, const Labels& labels) {
   return (settings.energy.used() && labels.energy) ||
-         ((settings.force.used() || settings.generalized_force.used()) && !labels.forces.empty()) ||
+         ((settings.force.used() || settings.weighted_force.used() ||
+           settings.generalized_force.used()) &&
+          !labels.forces.empty()) ||
          (settings.virial.used() && !labels.virial.empty()) ||
          (settings.atomic_energy.used() && !labels.atomic_energy.empty());
 }

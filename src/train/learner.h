@@ -22,6 +22,9 @@ struct AdamStep {
   double beta2;
   std::size_t count;
   double max_norm = 0;  // If positive, a longer gradient is scaled down to this length.
+  double weight_decay = 0;
+  // If so, this is PyTorch's AdamW: the decay shrinks the weights, and is no part of the gradient.
+  bool decoupled = false;
 };
 
 // One quantity of the last batch, for some centres of one type.

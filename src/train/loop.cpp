@@ -3,8 +3,10 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "core/log.h"
 #include "core/progress.h"
 #include "train/cuda/cuda_learner.h"
+#include "train/muon.h"
 #include "train/schedule.h"
 
 namespace dpsinter::train {
@@ -21,7 +23,18 @@ void apply_weight(Sensitivity& sensitivity, double weight) {
 
 Loop::Loop(Setup setup, Checkpoint state, Communicator& ranks)
     : setup_(std::move(setup)), state_(std::move(state)), ranks_(&ranks) {
+  const bool is_muon = setup_.optimizer.muon.has_value();
+  if (std::exchange(state_.has_muon_moments, is_muon) != is_muon && state_.adam_steps > 0) {
+    log_warning("the checkpoint is of another optimiser, so this one starts afresh");
+    state_.first_moments = state_.second_moments = state_.muon_scores = {};
+    state_.adam_steps = 0;
+  }
   reload();
+  if (setup_.average_decay) {
+    update_averages(1);
+  } else {
+    state_.averages.clear();
+  }
 }
 
 double Loop::rate() const { return learning_rate(setup_.rate, setup_.steps, state_.step); }
@@ -74,6 +87,45 @@ Checkpoint& Loop::snapshot() {
   return state_;
 }
 
+// Only the learner knows which arrays are tied, so the averages go through it.
+Model Loop::averaged_model() {
+  State weights;
+  for (const std::string& name : learner_->names()) {
+    weights[name] = learner_->read(Slot::weight, name);
+    learner_->write(Slot::weight, name, state_.averages.at(name).values);
+  }
+  Model model = learner_->model();
+  for (const auto& [name, array] : weights) learner_->write(Slot::weight, name, array.values);
+  return model;
+}
+
+// An array that has no average yet starts from its weights.
+void Loop::update_averages(double decay) {
+  for (const std::string& name : learner_->names()) {
+    const Array weights = learner_->read(Slot::weight, name);
+    Array& average = state_.averages[name];
+    if (average.shape != weights.shape) average = {weights.shape, weights.values};
+    for (std::size_t i = 0; i < weights.size(); ++i)
+      average.values[i] += (1 - decay) * (weights[i] - average[i]);
+  }
+}
+
+void Loop::move_weights() {
+  const OptimizerSettings& optimizer = setup_.optimizer;
+  const AdamStep step = {.rate = std::pow(ranks_->size(), setup_.rate.rank_power) * rate(),
+                         .beta1 = optimizer.beta1,
+                         .beta2 = optimizer.beta2,
+                         .count = ++state_.adam_steps,
+                         .max_norm = setup_.max_gradient_norm,
+                         .weight_decay = optimizer.weight_decay,
+                         .decoupled = optimizer.decoupled};
+  if (optimizer.muon) {
+    step_with_muon(*optimizer.muon, step, *learner_, *ranks_, state_.muon_scores);
+  } else {
+    learner_->update(step, *ranks_);
+  }
+}
+
 bool Loop::should_stop() {
   std::array<float, 1> votes = {setup_.should_stop && setup_.should_stop() ? 1.0F : 0.0F};
   ranks_->sum(votes);
@@ -98,15 +150,14 @@ void Loop::take_step() {
     learner_->backpropagate(loss.by_frame);
     setup_.loss->add_penalty(*learner_, stage());
   });
-  const double scale = std::pow(ranks_->size(), setup_.rate.rank_power);
-  learner_->update(
-      {scale * rate(), setup_.beta1, setup_.beta2, ++state_.adam_steps, setup_.max_gradient_norm},
-      *ranks_);
+  move_weights();
   ++state_.step;
-  if (setup_.callbacks.empty()) return;
-  ranks_->together([&] {
-    for (const auto& callback : setup_.callbacks) callback->on_step(*learner_, stage());
-  });
+  if (!setup_.callbacks.empty()) {
+    ranks_->together([&] {
+      for (const auto& callback : setup_.callbacks) callback->on_step(*learner_, stage());
+    });
+  }
+  if (setup_.average_decay) update_averages(*setup_.average_decay);
 }
 
 }  // namespace dpsinter::train

@@ -15,9 +15,9 @@ class Loop {
   struct Setup {
     std::size_t steps = 0;
     RateSettings rate;
-    double beta1 = 0.9;
-    double beta2 = 0.999;
-    double max_gradient_norm = 0;  // Zero means no limit.
+    OptimizerSettings optimizer;
+    double max_gradient_norm = 0;         // Zero means no limit.
+    std::optional<double> average_decay;  // With this, the loop keeps an average of the weights.
     LearnerOptions learner;
     std::optional<int> gpu;  // The number of this rank's GPU, or empty for the CPU.
     BatchSource batches;
@@ -46,6 +46,8 @@ class Loop {
   // Returns the state, with the learner's weights and moments and what the callbacks save. Fails if
   // the last step made the loss infinite, since such weights must not replace good ones.
   Checkpoint& snapshot();
+  // Returns the model with the running average of its weights. It needs an `average_decay`.
+  Model averaged_model();
   // Goes on from the model in that state, after the caller has changed it.
   void reload();
 
@@ -53,6 +55,8 @@ class Loop {
   bool should_stop();
   Loss::Value finite_loss();
   void take_step();
+  void move_weights();
+  void update_averages(double decay);
 
   Setup setup_;
   Checkpoint state_;  // Its model and moments are those of the last snapshot.

@@ -11,6 +11,13 @@ namespace {
 // Returns false if the sample has no energies.
 bool fit_bias_to_sample(Model& model, const Settings& settings, const DataSet& data,
                         std::vector<std::size_t> fixed_types, int threads) {
+  const std::vector<std::optional<double>>& preset = settings.model.preset_bias;
+  std::vector<double> bias = energy_bias(model);
+  for (std::size_t type = 0; type < preset.size(); ++type) {
+    if (preset[type]) fixed_types.push_back(type);
+    bias.at(type) = preset[type].value_or(bias.at(type));
+  }
+  if (!preset.empty()) set_energy_bias(model, bias);
   BiasFit fit{.rcond = settings.model.fitting.rcond,
               .fixed_types = std::move(fixed_types),
               .threads = threads};

@@ -28,6 +28,10 @@ std::vector<std::string> suffixes_of(Naming naming) {
   return {naming == Naming::pytorch ? ".pt" : ".dps"};
 }
 
+fs::path numbered(const fs::path& prefix, std::size_t step, const std::string& suffix) {
+  return fmt::format("{}-{}{}", prefix.string(), step, suffix);
+}
+
 fs::path folder_of(const fs::path& path) {
   return path.has_parent_path() ? path.parent_path() : ".";
 }
@@ -148,7 +152,11 @@ std::vector<fs::path> places_after_later_runs(const fs::path& file) {
 }
 
 RunFolder::RunFolder(const Job& job)
-    : job_(job), prefix_(job.settings.checkpoint), folder_(prefix_.parent_path()) {
+    : job_(job),
+      prefix_(job.settings.checkpoint),
+      average_prefix_(fs::path(prefix_).replace_filename(prefix_.stem().string() + "_ema" +
+                                                         prefix_.extension().string())),
+      folder_(prefix_.parent_path()) {
   const fs::path& curve = job.settings.curve_file;
   for (const fs::path& output : {curve, job.resolved_file}) {
     protect(job.settings.file, output);
@@ -180,16 +188,17 @@ void RunFolder::lock(const fs::path& file, const fs::path& guarded) {
 }
 
 void RunFolder::make_room(std::size_t step) const {
-  require_free_names(step);
+  require_free_names(prefix_, step);
+  if (job_.settings.average_decay) require_free_names(average_prefix_, step);
   const bool restarts = job_.start.way == Start::Way::restart;
   move_aside(restarts ? files_in_the_way_of_restart(step) : files_of_earlier_run());
 }
 
-void RunFolder::require_free_names(std::size_t step) const {
+void RunFolder::require_free_names(const fs::path& prefix, std::size_t step) const {
   const std::size_t first_saved = step < job_.settings.steps ? step + 1 : step;
   const bool takes_weights = job_.start.way != Start::Way::restart && !job_.start.file.empty();
   const fs::path source = takes_weights ? find_model(job_.start.file) : "";
-  for (const NamedCheckpoint& one : checkpoints_named(prefix_)) {
+  for (const NamedCheckpoint& one : checkpoints_named(prefix)) {
     if (one.naming != job_.naming || one.step.value_or(first_saved) < first_saved) continue;
     // DeePMD-kit's PREFIX is a symbolic link, and nothing is lost with it.
     if (std::error_code unknown; !one.step && fs::is_symlink(one.path, unknown)) continue;
@@ -206,7 +215,9 @@ void RunFolder::require_free_names(std::size_t step) const {
 RunFolder::Paths RunFolder::files_of_earlier_run() const {
   Paths paths = {folder_ / "checkpoint", job_.resolved_file, job_.export_file};
   if (job_.settings.display_every > 0) paths.push_back(job_.settings.curve_file);
-  for (const NamedCheckpoint& one : our_checkpoints(prefix_)) one.add_to(paths);
+  for (const fs::path& prefix : {prefix_, average_prefix_}) {
+    for (const NamedCheckpoint& one : our_checkpoints(prefix)) one.add_to(paths);
+  }
   return paths;
 }
 
@@ -222,6 +233,9 @@ RunFolder::Paths RunFolder::files_in_the_way_of_restart(std::size_t step) const 
   Paths paths;
   for (const NamedCheckpoint& one : ours) {
     if (one.step.value_or(step) >= step && !is_source(one)) one.add_to(paths);
+  }
+  for (const NamedCheckpoint& one : our_checkpoints(average_prefix_)) {
+    if (!paths.empty() && one.step.value_or(step + 1) > step) one.add_to(paths);
   }
   if (!paths.empty()) paths.insert(paths.end(), {folder_ / "checkpoint", job_.export_file});
   // Only the usual name is sure to hold what the earlier run wrote, and not an input of the user's.
@@ -239,25 +253,40 @@ void RunFolder::save(Checkpoint& checkpoint) const {
   const std::vector<std::size_t> old(saved.begin(), saved.begin() + surplus);
   saved.erase(saved.begin(), saved.begin() + surplus);
 
+  write_file(folder_ / "checkpoint", write(prefix_, checkpoint).filename().string() + "\n");
+  for (const std::size_t step : old) remove(prefix_, step);
+}
+
+// Those of earlier runs have been moved away, so all that are left are this run's.
+void RunFolder::save_average(const Checkpoint& checkpoint) const {
+  write(average_prefix_, checkpoint);
+  std::set<std::size_t> steps;
+  for (const NamedCheckpoint& one : our_checkpoints(average_prefix_)) {
+    if (one.step && one.naming == job_.naming) steps.insert(*one.step);
+  }
+  const std::size_t kept = job_.settings.averages_kept.value_or(job_.settings.checkpoints_kept);
+  while (kept > 0 && steps.size() > kept)
+    remove(average_prefix_, steps.extract(steps.begin()).value());
+}
+
+fs::path RunFolder::write(const fs::path& prefix, const Checkpoint& checkpoint) const {
   const std::vector<std::string> suffixes = suffixes_of(job_.naming);
-  const auto name_of = [&](std::size_t step, const std::string& suffix) {
-    return fs::path(fmt::format("{}-{}{}", prefix_.string(), step, suffix));
-  };
-  require_replaceable(name_of(checkpoint.step, suffixes[0]));
+  require_replaceable(numbered(prefix, checkpoint.step, suffixes[0]));
   // The main file comes last, because DP-GEN takes it to mean that all are there.
   for (std::size_t index = suffixes.size(); index-- > 0;) {
-    const fs::path path = name_of(checkpoint.step, suffixes[index]);
+    const fs::path path = numbered(prefix, checkpoint.step, suffixes[index]);
     write_file(path, index == 0 ? encode_checkpoint(checkpoint)
                                 : "The whole of this dpsinter checkpoint is in its .index file.\n");
-    link_or_copy(path, prefix_.string() + suffixes[index]);
+    link_or_copy(path, prefix.string() + suffixes[index]);
   }
-  write_file(folder_ / "checkpoint",
-             name_of(checkpoint.step, suffixes[0]).filename().string() + "\n");
-  for (const std::size_t step : old) {
-    if (!is_dps_checkpoint(name_of(step, suffixes[0]))) continue;
-    std::error_code absent;
-    for (const std::string& suffix : suffixes) fs::remove(name_of(step, suffix), absent);
-  }
+  return numbered(prefix, checkpoint.step, suffixes[0]);
+}
+
+void RunFolder::remove(const fs::path& prefix, std::size_t step) const {
+  const std::vector<std::string> suffixes = suffixes_of(job_.naming);
+  if (!is_dps_checkpoint(numbered(prefix, step, suffixes[0]))) return;
+  std::error_code absent;
+  for (const std::string& suffix : suffixes) fs::remove(numbered(prefix, step, suffix), absent);
 }
 
 }  // namespace dpsinter::train

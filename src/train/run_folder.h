@@ -25,17 +25,25 @@ class RunFolder {
   // Writes PREFIX-STEP, makes PREFIX and the file `checkpoint` beside it lead to that, and then
   // removes the run's checkpoints beyond max_ckpt_keep.
   void save(Checkpoint& checkpoint) const;
+  // Does the same for the averaged weights, under a prefix with `_ema`, which `checkpoint` never
+  // leads to.
+  void save_average(const Checkpoint& checkpoint) const;
 
  private:
   using Paths = std::vector<std::filesystem::path>;
 
   void lock(const std::filesystem::path& file, const std::filesystem::path& guarded);
-  void require_free_names(std::size_t step) const;
+  void require_free_names(const std::filesystem::path& prefix, std::size_t step) const;
+  // Returns the path of the main file.
+  std::filesystem::path write(const std::filesystem::path& prefix,
+                              const Checkpoint& checkpoint) const;
+  void remove(const std::filesystem::path& prefix, std::size_t step) const;
   Paths files_of_earlier_run() const;
   Paths files_in_the_way_of_restart(std::size_t step) const;
 
   const Job& job_;
   std::filesystem::path prefix_;
+  std::filesystem::path average_prefix_;
   std::filesystem::path folder_;
   std::list<FileLock> locks_;
 };

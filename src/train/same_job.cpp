@@ -36,7 +36,8 @@ class Checksum {
     }
     for (const DataFiles& files : data.files) {
       add(files.copies);
-      for (const LossArrays& arrays : files.arrays) add(arrays.energy_factors).add(arrays.motions);
+      for (const LossArrays& arrays : files.arrays)
+        add(arrays.energy_factors).add(arrays.motions).add(arrays.force_weights);
     }
   }
 

@@ -94,6 +94,7 @@ void remove_unusable_labels(const LossSettings& loss, DataSet& data) {
       if (given.energy && !known.energy) require_unused(loss.energy, "energy", "e");
       if (given.forces.size() != known.forces.size()) {
         require_unused(loss.generalized_force, "force", "gf");
+        require_unused(loss.weighted_force, "force", "pf");
         require_unused(loss.force, "force", "f");
       }
       if (given.virial.size() != known.virial.size()) require_unused(loss.virial, "virial", "v");

@@ -85,6 +85,7 @@ struct ModelSettings {
   std::optional<ShortRangeSettings> short_range;
   TypePairs hidden_pairs;
   std::vector<std::size_t> silent_types;
+  std::vector<std::optional<double>> preset_bias;  // `preset_out_bias`, for each type or empty.
   DType precision = DType::float32;
   bool electrons = false;  // `use_econf_tebd`
   std::string finetune_head;
@@ -145,6 +146,26 @@ struct LossSettings {
   bool weighs_atoms = false;  // `enable_atom_ener_coeff`
   Prefactor generalized_force;
   std::size_t generalized_coordinates = 0;
+  Prefactor weighted_force;            // The `pf` loss
+  bool default_force_weights = false;  // `use_default_pf`
+  bool absolute = false;               // The `loss_func` is mae.
+  bool force_lengths = false;          // `f_use_norm`
+};
+
+struct MuonSettings {
+  double momentum = 0;
+  double adam_divisor = 0;  // `lr_adjust`, which counts only if it is above zero.
+  double step_size = 0;     // `lr_adjust_coeff`
+  bool gram = false;  // `enable_gram` chooses the polynomials for a matrix that is not square.
+  bool magma = false;
+};
+
+struct OptimizerSettings {
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double weight_decay = 0;
+  bool decoupled = false;  // As in AdamStep.
+  std::optional<MuonSettings> muon;
 };
 
 struct Settings {
@@ -155,9 +176,10 @@ struct Settings {
   ModelSettings model;
   RateSettings rate;
   LossSettings loss;
-  double beta1 = 0;
-  double beta2 = 0;
+  OptimizerSettings optimizer;
   double max_gradient_norm = 0;
+  std::optional<double> average_decay;       // This is `ema_decay`, with `enable_ema`.
+  std::optional<std::size_t> averages_kept;  // By default as many as checkpoints.
 
   DataSettings training;
   std::optional<DataSettings> validation;

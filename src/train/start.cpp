@@ -288,12 +288,20 @@ class Starter {
 Data read_data(Settings& settings, std::size_t ranks) {
   Data data{read_data_set(settings.training, settings, ranks)};
   if (settings.validation) data.validation = read_data_set(*settings.validation, settings, ranks);
-  const auto has_motions = [](const DataFiles& files) {
-    return std::ranges::any_of(files.arrays, [](const auto& one) { return !one.motions.empty(); });
+  const auto is_absent = [&](std::vector<double> LossArrays::*array) {
+    return std::ranges::all_of(data.training.files, [&](const DataFiles& files) {
+      return std::ranges::all_of(files.arrays, &std::vector<double>::empty, array);
+    });
   };
-  if (settings.loss.generalized_force.used() &&
-      std::ranges::none_of(data.training.files, has_motions))
+  const LossSettings& loss = settings.loss;
+  if (loss.generalized_force.used() && is_absent(&LossArrays::motions))
     fail("{}: the gf loss needs drdq.npy, and no training system has one", settings.file);
+  if (loss.weighted_force.used() && !loss.default_force_weights &&
+      is_absent(&LossArrays::force_weights))
+    fail(
+        "{}: the pf loss needs atom_pref.npy or use_default_pf, and no training system has that "
+        "file",
+        settings.file);
   if (settings.epochs) {
     const double steps = std::ceil(*settings.epochs * static_cast<double>(data.training.epoch));
     with_context(settings.file, [&] { set_steps(settings, steps); });

@@ -111,9 +111,9 @@ class Trainer {
   Loop::Setup loop_setup(const Model& model) {
     return {.steps = settings_.steps,
             .rate = settings_.rate,
-            .beta1 = settings_.beta1,
-            .beta2 = settings_.beta2,
+            .optimizer = settings_.optimizer,
             .max_gradient_norm = settings_.max_gradient_norm,
+            .average_decay = settings_.average_decay,
             .learner = {settings_.model.precision, threads_, job_.instruction_set,
                         trainable_arrays(settings_.model, model)},
             .gpu = gpu_,
@@ -209,11 +209,23 @@ class Trainer {
     loop_->reload();
   }
 
+  void save_average(const Checkpoint& state) {
+    Checkpoint average{.model = loop_->averaged_model(),
+                       .step = state.step,
+                       .seed = state.seed,
+                       .training = state.training,
+                       .validation = state.validation};
+    if (refits_bias_ && state.step == settings_.steps)
+      refit_bias(average.model, settings_, data_.training, /*keep_atom_ener=*/true, threads_);
+    folder_->save_average(average);
+  }
+
   void save() {
     if (!leads() || saved_step_ == loop_->step()) return;
     Checkpoint& state = loop_->snapshot();
     state.training = training_->position();
     if (validation_) state.validation = validation_->position();
+    if (settings_.average_decay) save_average(state);
     folder_->save(state);
     kept_step_ = saved_step_ = state.step;
     log_debug("saved the checkpoint of step {}", state.step);

@@ -23,8 +23,7 @@ SMALL = {"type": "se_e2_a", "sel": [20, 20], "rcut": 4.0, "neuron": [4], "axis_n
 # These defaults do nothing, here or there, so out.json leaves them out.
 IDLE = set(
     """model_branch_alias info bridging_method bridging_r_inner bridging_r_outer srtab_add_bias
-    use_tebd_bias use_aparam_as_mask start_pref_h limit_pref_h start_pref_pf limit_pref_pf
-    use_default_pf f_use_norm loss_func weight_decay stat_file_mode enable_ema ema_decay
+    use_tebd_bias use_aparam_as_mask start_pref_h limit_pref_h stat_file_mode ema_decay
     time_training disp_avg
     profiling profiling_file enable_profiler tensorboard tensorboard_log_dir tensorboard_freq
     acc_freq zero_stage neighbor_graph_method enable_compile enable_tf32 validating""".split()

@@ -28,11 +28,12 @@ def run(folder, *command):
     return done.stdout
 
 
-def prepare(folder, descriptor, loss):
+def prepare(folder, descriptor, loss, optimizer=(), **training):
     shutil.copytree(ROOT / "tests/fixtures/models/plain/reference/small-cell", folder / "data")
     atoms, random = len(np.loadtxt(folder / "data/type.raw")), np.random.default_rng(1)
     np.save(folder / "data/set.000/atom_ener_coeff.npy", random.normal(size=(1, atoms)))
     np.save(folder / "data/set.000/drdq.npy", random.normal(size=(1, atoms * 3 * 2)))
+    np.save(folder / "data/set.000/atom_pref.npy", random.uniform(size=(1, atoms)))
     prefactors = {"start_pref_v": 0.1, "limit_pref_v": 2, "start_pref_ae": 0.5, "limit_pref_ae": 3}
     fitting = {"neuron": [9, 9], "precision": "float64", "seed": 2}
     script = {
@@ -41,7 +42,8 @@ def prepare(folder, descriptor, loss):
         "loss": prefactors | loss,
         "training": {"training_data": {"systems": "../data", "batch_size": 1}, "numb_steps": 6},
     }
-    script["training"] |= {"disp_freq": 1, "save_freq": 3, "max_ckpt_keep": 9}
+    script["training"] |= {"disp_freq": 1, "save_freq": 3, "max_ckpt_keep": 9} | training
+    script["optimizer"] = dict(optimizer)
     for name in ("theirs", "ours"):
         (folder / name).mkdir()
         (folder / name / "input.json").write_text(json.dumps(script))
@@ -78,6 +80,48 @@ def test_six_steps_from_the_same_weights(tmp_path, descriptor, loss):
     run(ours, DPSINTER, "freeze", "-c", theirs, "-o", "theirs.dps")
     assert abs(forces(ours, "theirs.dps") - forces(theirs, "start.pb")).max() > 1e-3
     np.testing.assert_allclose(forces(ours, "."), forces(ours, "theirs.dps"), rtol=0, atol=1e-6)
+
+
+PF = {"start_pref_pf": 700.0, "limit_pref_pf": 5.0}
+MUON = {"type": "HybridMuon", "weight_decay": 0.5}
+
+
+# DeePMD-kit's Muon orthogonalises in 16 bits, so its steps are that much off the exact ones.
+@pytest.mark.parametrize(
+    ("loss", "optimizer", "tolerance"),
+    [
+        (
+            {"loss_func": "mae", "relative_f": 0.3} | PF,
+            {"type": "AdamW", "weight_decay": 0.5},
+            1e-5,
+        ),
+        ({"loss_func": "mae", "f_use_norm": True}, {"type": "AdamW"}, 1e-5),
+        ({"use_huber": True, "huber_delta": 0.1, "f_use_norm": True}, {"type": "AdamW"}, 1e-5),
+        (PF, {"weight_decay": 0.5}, 1e-3),
+        ({}, MUON, 0.03),
+        ({}, MUON | {"enable_gram": False, "magma_muon": False, "lr_adjust": 3.0}, 0.03),
+    ],
+    ids=["mae", "norm", "huber-norm", "pf", "muon", "muon-plain"],
+)
+def test_six_steps_beside_pytorch(tmp_path, monkeypatch, loss, optimizer, tolerance):
+    monkeypatch.setenv("TORCHDYNAMO_DISABLE", "1")
+    theirs, ours = prepare(tmp_path, PLAIN, loss, optimizer, enable_ema=True, ema_decay=0.7)
+    run(ours, DPSINTER, "train", "input.json")
+    run(ours, DPSINTER, "convert-backend", "model.ckpt-3.dps", "../start.dp")
+    run(theirs, DP, "convert-backend", "../start.dp", "../start.pth")
+    run(theirs, DP, "--pt", "train", "input.json", "--init-frz-model", "../start.pth")
+    run(ours, DPSINTER, "--pt", "train", "input.json", "--init-frz-model", "../start.pth")
+    start = forces(ours, "../start.pth")
+    for prefix in ("model", "model_ema"):
+        expected = forces(theirs, f"{prefix}.ckpt.pt")
+        found = forces(ours, f"{prefix}.ckpt.dps")
+        assert abs(found - expected).max() < tolerance * abs(expected - start).max()
+
+    # PyTorch's row for a step has the loss that it found before that update.
+    expected, found = (np.genfromtxt(side / "lcurve.out", names=True)[0] for side in (theirs, ours))
+    assert set(found.dtype.names) == set(expected.dtype.names)
+    for name in set(expected.dtype.names) - {"step"}:
+        assert found[name] == pytest.approx(expected[name], rel=0.011), name
 
 
 def test_the_loss_of_an_attention_model_and_a_restart_from_pytorch(tmp_path):

@@ -201,6 +201,8 @@ struct Adam {
   T second_share;
   T rate;
   T epsilon;
+  T penalty;  // This times a weight is added to its gradient.
+  T shrink;   // A weight loses this share of itself.
 };
 
 template <typename T>

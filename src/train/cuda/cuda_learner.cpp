@@ -88,11 +88,11 @@ class CudaLearner final : public Learner {
       for (const double value : gradient) square += value * value;
       if (ranks.size() > 1) cuda::upload(device_, at(Slot::gradient, first), gradient);
     }
-    const auto [scale, first_share, second_share, rate, epsilon] =
+    const auto [scale, first_share, second_share, rate, epsilon, penalty, shrink] =
         adam_of<T>(step, square, ranks.size());
     for (const auto& [first, count] : layout_.runs()) {
       cuda::launch(device_, static_cast<cuda::Index>(count),
-                   cuda::Adam<T>{scale, first_share, second_share, rate, epsilon,
+                   cuda::Adam<T>{scale, first_share, second_share, rate, epsilon, penalty, shrink,
                                  at(Slot::gradient, first), at(Slot::first_moment, first),
                                  at(Slot::second_moment, first), at(Slot::weight, first)});
     }

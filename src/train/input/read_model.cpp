@@ -34,6 +34,7 @@ class ModelReader {
     read_descriptors(section.section({"descriptor"}));
     read_fitting(section.section({"fitting_net"}));
     read_short_range(section);
+    if (section.has({"preset_out_bias"})) read_preset_bias(section.section({"preset_out_bias"}));
     model_.hidden_pairs = read_pairs(section, "pair_exclude_types");
     model_.silent_types = section.counts({"atom_exclude_types"}, types, Json::array());
     model_.stat_batches = section.count({"data_stat_nbatch"}, {0, 1e9}, 10);
@@ -43,8 +44,7 @@ class ModelReader {
         {"compress", "info", "model_branch_alias", "bridging_r_inner", "bridging_r_outer"});
     if (section.has({"finetune_head"}) && section.value({"finetune_head"}) != Json(""))
       model_.finetune_head = section.text({"finetune_head"});
-    for (const char* key : {"preset_out_bias", "modifier", "spin", "model_dict", "shared_dict"})
-      section.only(key);
+    for (const char* key : {"modifier", "spin", "model_dict", "shared_dict"}) section.only(key);
     if (!section.has({"bridging_method"}) || section.value({"bridging_method"}) != "none")
       section.only("bridging_method", "None");
     section.finish();
@@ -226,6 +226,17 @@ class ModelReader {
     model_.type_embedding = {net.neuron.back(), section.flag({"trainable"}, true), net.seed};
     model_.electrons |= section.flag({"use_econf_tebd"}, false);
     section.ignore({"use_tebd_bias"});
+    section.finish();
+  }
+
+  void read_preset_bias(Section section) {
+    for (const Json& item : section.to_list("energy", section.value({"energy"}))) {
+      std::optional<double>& bias = model_.preset_bias.emplace_back();
+      const Json& value = item.is_array() && item.size() == 1 ? item[0] : item;
+      if (!value.is_null()) bias = section.to_number("energy", value, {-1e9, 1e9});
+    }
+    if (model_.preset_bias.size() != model_.type_map.size())
+      section.refuse("energy", "must have one entry for each element of type_map");
     section.finish();
   }
 

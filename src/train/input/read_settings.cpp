@@ -3,6 +3,7 @@
 #include "core/file.h"
 #include "core/log.h"
 #include "train/input/older_input.h"
+#include "train/input/read_learning.h"
 #include "train/input/read_model.h"
 #include "train/select_data.h"
 
@@ -123,15 +124,28 @@ void pass_over_reporting(Section& section) {
   if (section.has({"acc_freq"}) && section.value({"acc_freq"}) != 1)
     log_warning("training.acc_freq has no effect here, as in DeePMD-kit's --tf and --pt");
   section.ignore({"time_training", "profiling_file", "tensorboard_log_dir", "tensorboard_freq",
-                  "stat_file", "stat_file_mode", "ema_decay", "ema_ckpt_keep", "zero_stage",
-                  "neighbor_graph_method", "enable_compile", "enable_tf32", "numb_test",
-                  "load_ckpt", "set_prefix"});
+                  "stat_file", "stat_file_mode", "zero_stage", "neighbor_graph_method",
+                  "enable_compile", "enable_tf32", "numb_test", "load_ckpt", "set_prefix"});
+}
+
+void read_average(Section& section, Settings& settings) {
+  if (!section.flag({"enable_ema"}, false)) return section.ignore({"ema_decay", "ema_ckpt_keep"});
+  settings.average_decay = section.number({"ema_decay"}, {0, 1 - 1e-12}, 0.999);
+  if (section.has({"ema_ckpt_keep"}))
+    settings.averages_kept = section.count({"ema_ckpt_keep"}, {1, step_counts.most});
+}
+
+// It allows narrow types and does not ask for them, so float32 meets it.
+void read_mixed_precision(Section section) {
+  section.choice({"output_prec"}, {"float32"}, "float32");
+  section.choice({"compute_prec"}, {"float16", "bfloat16"}, "float16");
+  section.finish();
 }
 
 void read_training(Section section, Settings& settings) {
-  for (const char* key : {"mixed_precision", "data_dict", "model_prob", "num_epoch_dict"})
-    section.only(key);
-  section.only("enable_ema", false);
+  for (const char* key : {"data_dict", "model_prob", "num_epoch_dict"}) section.only(key);
+  if (section.has({"mixed_precision"})) read_mixed_precision(section.section({"mixed_precision"}));
+  read_average(section, settings);
   read_data_sets(section, settings);
   read_length(section, settings);
   settings.seed = read_seed(section);
@@ -202,53 +216,6 @@ RateSettings read_rate(Section section, Backend backend) {
   return rate;
 }
 
-LossSettings read_loss(Section section) {
-  section.choice({"type"}, {"ener", "ener_hess"}, "ener");
-  const auto prefactor = [&](const std::string& name, double start, double limit) {
-    return LossSettings::Prefactor{section.number({"start_pref_" + name}, {0, 1e30}, start),
-                                   section.number({"limit_pref_" + name}, {0, 1e30}, limit)};
-  };
-  LossSettings loss{.energy = prefactor("e", 0.02, 1),
-                    .force = prefactor("f", 1000, 1),
-                    .virial = prefactor("v", 0, 0),
-                    .atomic_energy = prefactor("ae", 0, 0),
-                    .intensive = section.flag({"intensive_ener_virial"}, false)};
-  if (section.has({"relative_f"})) loss.relative_force = section.number({"relative_f"}, {0, 1e30});
-  const Json& delta = section.value({"huber_delta"}, 0.01);
-  if (section.flag({"use_huber"}, false)) {
-    if (loss.relative_force) section.refuse("use_huber", "cannot go with relative_f");
-    if (delta.is_array() && delta.size() != 3)
-      section.refuse("huber_delta", "must be one number or three");
-    loss.huber.emplace();
-    for (std::size_t i = 0; i < 3; ++i)
-      (*loss.huber)[i] =
-          section.to_number("huber_delta", delta.is_array() ? delta[i] : delta, {1e-30, 1e30});
-  }
-  loss.weighs_atoms = section.flag({"enable_atom_ener_coeff"}, false);
-  loss.generalized_force = prefactor("gf", 0, 0);
-  const bool generalized = loss.generalized_force.used();
-  loss.generalized_coordinates =
-      section.count({"numb_generalized_coord"}, {generalized ? 1.0 : 0.0, 1e6}, 0);
-  if (generalized && loss.huber) section.refuse("use_huber", "cannot go with the gf loss");
-  for (const std::string name : {"h", "pf"}) {
-    section.only("start_pref_" + name, 0);
-    section.only("limit_pref_" + name, 0);
-  }
-  section.only("f_use_norm", false);
-  section.only("loss_func", "mse");
-  section.ignore({"use_default_pf"});
-  section.finish();
-  return loss;
-}
-
-void read_optimizer(Section section, Settings& settings) {
-  section.choice({"type"}, {"Adam"}, "Adam");
-  settings.beta1 = section.number({"adam_beta1"}, {0, 0.999999}, 0.9);
-  settings.beta2 = section.number({"adam_beta2"}, {0, 0.999999}, 0.999);
-  section.only("weight_decay", 0);
-  section.finish();
-}
-
 Json recorded_model(const Model& model) {
   try {
     Json section = formats::parse_json(model.training_script).at("model");
@@ -297,7 +264,7 @@ Settings parse_settings(std::string_view text, bool yaml, Backend backend) {
   settings.rate = read_rate(top.section({"learning_rate"}), backend);
   if (!settings.epochs) set_steps(settings, static_cast<double>(settings.steps));
   settings.loss = read_loss(top.section({"loss"}));
-  read_optimizer(top.section({"optimizer"}), settings);
+  settings.optimizer = read_optimizer(top.section({"optimizer"}));
   settings.resolved = formats::to_text(resolved);
   return settings;
 }

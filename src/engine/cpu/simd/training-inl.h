@@ -102,12 +102,14 @@ void add_outer_back(Rows<T> t, const T* by_d, std::size_t channels, std::size_t 
 template <typename T>
 void adam(const Adam<T>& step, std::size_t count, T* gradient, T* first, T* second, T* weights) {
   const Tag<T> d;
-  const auto [scale, first_share, second_share, rate, epsilon] = step;
+  const auto [scale, first_share, second_share, rate, epsilon, penalty, shrink] = step;
   // The moments of a weight with no gradient would decay into the subnormal numbers, which are
   // slow.
   const Vec<T> floor = hn::Set(d, std::numeric_limits<T>::min() * T{1e8});
   for (std::size_t i = 0; i < count; i += lanes<T>) {
-    const Vec<T> g = hn::Mul(hn::Set(d, scale), hn::LoadU(d, gradient + i));
+    const Vec<T> w = hn::LoadU(d, weights + i);
+    const Vec<T> g =
+        hn::MulAdd(hn::Set(d, penalty), w, hn::Mul(hn::Set(d, scale), hn::LoadU(d, gradient + i)));
     Vec<T> m = hn::LoadU(d, first + i);
     Vec<T> v = hn::LoadU(d, second + i);
     m = hn::MulAdd(hn::Set(d, first_share), hn::Sub(hn::Add(g, floor), m), m);
@@ -115,7 +117,8 @@ void adam(const Adam<T>& step, std::size_t count, T* gradient, T* first, T* seco
     hn::StoreU(hn::Zero(d), d, gradient + i);
     hn::StoreU(m, d, first + i);
     hn::StoreU(v, d, second + i);
-    add_product<T>(hn::Set(d, -rate), hn::Div(m, hn::Add(hn::Sqrt(v), hn::Set(d, epsilon))),
-                   weights + i);
+    const Vec<T> move = hn::Div(m, hn::Add(hn::Sqrt(v), hn::Set(d, epsilon)));
+    hn::StoreU(hn::MulAdd(hn::Set(d, -rate), move, hn::NegMulAdd(hn::Set(d, shrink), w, w)), d,
+               weights + i);
   }
 }

@@ -54,15 +54,15 @@ struct SeedLoss {
 // For each weight. It leaves the gradient zero.
 template <typename T>
 struct Adam {
-  T scale, first_share, second_share, rate, epsilon;
+  T scale, first_share, second_share, rate, epsilon, penalty, shrink;
   T *gradient, *first, *second, *weights;
 
   DPSINTER_DEVICE void operator()(Index i) const {
-    const T g = scale * gradient[i];
+    const T g = scale * gradient[i] + penalty * weights[i];
     gradient[i] = 0;
     first[i] += first_share * (g - first[i]);
     second[i] += second_share * (g * g - second[i]);
-    weights[i] -= rate * first[i] / (std::sqrt(second[i]) + epsilon);
+    weights[i] -= shrink * weights[i] + rate * first[i] / (std::sqrt(second[i]) + epsilon);
   }
 };
 

@@ -1,0 +1,60 @@
+"""The optimisers, the average of the weights, and a preset bias."""
+
+import json
+
+import numpy as np
+import pytest
+from training import Run, changed
+
+AVERAGED = {"training__enable_ema": True, "training__ema_decay": 0.75, "training__save_freq": 10}
+ATTEN = {"type": "se_atten_v2", "rcut": 4.0, "neuron": [4, 8], "axis_neuron": 2, "attn": 4}
+MUON = {"optimizer": {"type": "HybridMuon"}}
+
+
+def weights_of(tensors):
+    return {name: values for name, values in tensors.items() if name.endswith(".weight")}
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_muon_learns_and_restarts_exactly_with_its_average(work, ranks):
+    job = Run(work / "a", model__descriptor=ATTEN, **MUON, **AVERAGED).train(ranks=ranks)
+    whole = job.tensors(), job.tensors("model_ema.ckpt.dps")
+    start = Run(work / "b", model__descriptor=ATTEN, training__numb_steps=0).train()
+    assert job.errors()["force"]["rmse"] < 0.9 * start.errors()["force"]["rmse"]
+    job.train("--restart", "model.ckpt-20.dps", ranks=ranks)
+    assert not changed(whole[0], job.tensors())
+    assert not changed(whole[1], job.tensors("model_ema.ckpt.dps"))
+
+
+def test_another_optimiser_does_not_take_muons_moments(work):
+    Run(work / "a", **MUON).train()
+    job = Run(work / "a", training__numb_steps=50).train("--restart", "model.ckpt")
+    assert "of another optimiser" in job.output
+    assert not any("muon" in name for name in job.tensors())
+
+
+def test_the_average_follows_the_weights_and_has_its_own_files(work):
+    changes = AVERAGED | {"training__save_freq": 1, "training__ema_ckpt_keep": 2}
+    job = Run(work / "a", **changes).train()
+    before, after = (job.tensors(f"model_ema.ckpt-{step}.dps") for step in (39, 40))
+    live = job.tensors()
+    assert changed(weights_of(after), {name: live[name] for name in weights_of(after)})
+    for name, found in weights_of(after).items():
+        np.testing.assert_allclose(found, 0.75 * before[name] + 0.25 * live[name], atol=1e-6)
+    assert len(list(job.folder.glob("model_ema.ckpt-*"))) == 2
+    assert (job / "checkpoint").read_text() == "model.ckpt-40.dps\n"
+    job.train()
+    assert (job / "earlier_run.1/model_ema.ckpt-39.dps").exists()
+
+
+def test_a_preset_bias_stays_through_both_fits(work):
+    job = Run(work / "a", model__preset_out_bias={"energy": [None, -2.5]}).train()
+    fits = [line.split() for line in job.output.splitlines() if "fitted the energy bias" in line]
+    assert [words[-2] for words in fits] == ["-2.500000"] * 2
+    assert job.errors()["energy"]["rmse"] < 0.5
+
+
+def test_mixed_precision_is_a_permission(work):
+    job = Run(work / "a", training__mixed_precision={"compute_prec": "bfloat16"}).train()
+    assert not changed(job.tensors(), Run(work / "b").train().tensors())
+    assert "mixed_precision" in json.loads((job / "out.json").read_text())["training"]
