@@ -1,6 +1,6 @@
 dpsinter_layer(train
   SOURCES adopt.cpp bias.cpp checkpoint.cpp communicator.cpp data_set.cpp energy_loss.cpp
-          launch.cpp lessons.cpp loop.cpp run_folder.cpp same_job.cpp
+          launch.cpp optimizer.cpp soap.cpp lessons.cpp loop.cpp run_folder.cpp same_job.cpp
           learning_curve.cpp mpi.cpp muon.cpp new_model.cpp pair_file.cpp schedule.cpp start.cpp
           statistics.cpp summary.cpp teacher.cpp trainer.cpp
           cuda/choose_gpu.cpp cuda/cuda_learner.cpp
@@ -18,7 +18,8 @@ target_link_libraries(dpsinter_train PRIVATE HDF5::HDF5)
 add_library(dpsinter_train_cpu STATIC
   cpu/attention_pass.cpp cpu/attention_stack.cpp cpu/block_pass.cpp cpu/cpu_learner.cpp
   cpu/curve.cpp cpu/curve_sum.cpp cpu/group.cpp cpu/interpolant.cpp cpu/net.cpp
-  cpu/orthogonalize.cpp cpu/radial_pass.cpp cpu/three_body_pass.cpp layout.cpp)
+  cpu/orthogonalize.cpp cpu/radial_pass.cpp cpu/soap_matrix.cpp cpu/three_body_pass.cpp
+  layout.cpp learner.cpp)
 target_include_directories(dpsinter_train_cpu PRIVATE ${PROJECT_BINARY_DIR}/layers/train/src)
 target_link_libraries(dpsinter_train_cpu PRIVATE dpsinter_engine Eigen3::Eigen)
 target_compile_options(dpsinter_train_cpu PRIVATE -fopenmp-simd)

@@ -16,7 +16,7 @@ using formats::to_count;
 
 constexpr std::array array_groups = {std::pair("first_moment.", &Checkpoint::first_moments),
                                      std::pair("second_moment.", &Checkpoint::second_moments),
-                                     std::pair("muon_score.", &Checkpoint::muon_scores),
+                                     std::pair("optimizer.", &Checkpoint::optimizer_state),
                                      std::pair("average.", &Checkpoint::averages),
                                      std::pair("before_refit.", &Checkpoint::before_refit),
                                      std::pair("callback.", &Checkpoint::callbacks)};
@@ -42,7 +42,7 @@ std::string encode_checkpoint(const Checkpoint& checkpoint) {
                 {"training", write_position(checkpoint.training)},
                 {"validation", write_position(checkpoint.validation)},
                 {"saved_steps", checkpoint.saved_steps}};
-  if (checkpoint.has_muon_moments) state["muon"] = true;
+  if (!checkpoint.optimizer.empty()) state["optimizer"] = checkpoint.optimizer;
   if (!checkpoint.recipe.empty()) state["recipe"] = formats::parse_json(checkpoint.recipe);
   TrainingRecord record{formats::to_text(state)};
   for (const auto& [prefix, group] : array_groups) {
@@ -64,7 +64,7 @@ Checkpoint decode_checkpoint(std::string_view bytes) {
     checkpoint.validation = read_position(state.at("validation"));
     for (const Json& step : formats::to_list(state.at("saved_steps")))
       checkpoint.saved_steps.push_back(to_count(step));
-    checkpoint.has_muon_moments = state.value("muon", false);
+    checkpoint.optimizer = state.value("optimizer", "");
     if (state.contains("recipe")) checkpoint.recipe = formats::to_text(state.at("recipe"));
   });
   for (auto& entry : record.arrays) {

@@ -20,8 +20,9 @@ struct Checkpoint {
   // Adam's, by the name of their array.
   std::map<std::string, Array> first_moments;
   std::map<std::string, Array> second_moments;
-  bool has_muon_moments = false;  // Those mean something else, so another optimiser starts afresh.
-  std::map<std::string, Array> muon_scores;
+  // This is name_of_state(). An optimiser of another name starts afresh.
+  std::string optimizer;
+  std::map<std::string, Array> optimizer_state;
   // With `enable_ema`, these are the running averages of the trained arrays.
   std::map<std::string, Array> averages;
   // The arrays that the refit of the bias at the end changed, as they were. A restart takes these.

@@ -66,6 +66,10 @@ class Learner {
   virtual std::vector<std::string> names() const = 0;
   virtual Array read(Slot slot, const std::string& name) const = 0;
   virtual void write(Slot slot, const std::string& name, std::span<const double> values) = 0;
+  // These serve an optimiser on the host. By default they go through read() and write(). Each
+  // weight becomes `kept` times itself, plus its change.
+  virtual void copy_gradient(const std::string& name, std::span<float> out) const;
+  virtual void change_weights(const std::string& name, double kept, std::span<const float> change);
 
   virtual Model model() const = 0;
   virtual EngineInfo info() const = 0;

@@ -6,7 +6,6 @@
 #include "core/log.h"
 #include "core/progress.h"
 #include "train/cuda/cuda_learner.h"
-#include "train/muon.h"
 #include "train/schedule.h"
 
 namespace dpsinter::train {
@@ -23,10 +22,10 @@ void apply_weight(Sensitivity& sensitivity, double weight) {
 
 Loop::Loop(Setup setup, Checkpoint state, Communicator& ranks)
     : setup_(std::move(setup)), state_(std::move(state)), ranks_(&ranks) {
-  const bool is_muon = setup_.optimizer.muon.has_value();
-  if (std::exchange(state_.has_muon_moments, is_muon) != is_muon && state_.adam_steps > 0) {
+  const std::string optimizer = name_of_state(setup_.optimizer);
+  if (std::exchange(state_.optimizer, optimizer) != optimizer && state_.adam_steps > 0) {
     log_warning("the checkpoint is of another optimiser, so this one starts afresh");
-    state_.first_moments = state_.second_moments = state_.muon_scores = {};
+    state_.first_moments = state_.second_moments = state_.optimizer_state = {};
     state_.adam_steps = 0;
   }
   reload();
@@ -42,6 +41,7 @@ double Loop::rate() const { return learning_rate(setup_.rate, setup_.steps, stat
 Stage Loop::stage() const { return {state_.step, setup_.steps, rate() / setup_.rate.start}; }
 
 void Loop::reload() {
+  optimizer_.reset();
   learner_.reset();
   if (setup_.gpu) {
     cuda::require_covered(state_.model);
@@ -56,6 +56,8 @@ void Loop::reload() {
       learner_->write(Slot::second_moment, name, found->second.values);
   }
   if (learner_->names().empty()) fail("nothing in the model is trainable");
+  optimizer_ = make_optimizer(setup_.optimizer, *learner_);
+  optimizer_->restore(state_.optimizer_state);
 }
 
 void Loop::begin() {
@@ -83,6 +85,7 @@ Checkpoint& Loop::snapshot() {
     state_.first_moments[name] = learner_->read(Slot::first_moment, name);
     state_.second_moments[name] = learner_->read(Slot::second_moment, name);
   }
+  optimizer_->save(state_.optimizer_state);
   for (const auto& callback : setup_.callbacks) callback->save(state_.callbacks);
   return state_;
 }
@@ -119,11 +122,7 @@ void Loop::move_weights() {
                          .max_norm = setup_.max_gradient_norm,
                          .weight_decay = optimizer.weight_decay,
                          .decoupled = optimizer.decoupled};
-  if (optimizer.muon) {
-    step_with_muon(*optimizer.muon, step, *learner_, *ranks_, state_.muon_scores);
-  } else {
-    learner_->update(step, *ranks_);
-  }
+  optimizer_->step(step, *ranks_);
 }
 
 bool Loop::should_stop() {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "train/checkpoint.h"
-#include "train/hooks.h"
+#include "train/optimizer.h"
 
 namespace dpsinter::train {
 
@@ -62,6 +62,7 @@ class Loop {
   Checkpoint state_;  // Its model and moments are those of the last snapshot.
   Communicator* ranks_;
   std::unique_ptr<Learner> learner_;
+  std::unique_ptr<Optimizer> optimizer_;
   Batch batch_;  // These are the frames of the last step.
   double last_loss_ = 0;
 };

@@ -48,12 +48,15 @@ std::vector<std::string> parts_of(const std::string& name) {
   return {name, layer + "key.weight", layer + "value.weight"};
 }
 
-class MuonStep {
+class Muon final : public Optimizer {
  public:
-  MuonStep(const MuonSettings& settings, const AdamStep& step, Learner& learner, State& scores)
-      : settings_(settings), step_(step), learner_(learner), scores_(scores) {}
+  Muon(const MuonSettings& settings, Learner& learner) : settings_(settings), learner_(learner) {}
 
-  void take(Communicator& ranks) {
+  void save(State& state) const override { state = scores_; }
+  void restore(const State& state) override { scores_ = state; }
+
+  void step(const AdamStep& step, Communicator& ranks) override {
+    step_ = step;
     const double scale = gradient_scale(step_, sum_gradients(ranks), ranks.size());
     for (const std::string& name : learner_.names()) {
       parts_ = parts_of(name);
@@ -160,18 +163,17 @@ class MuonStep {
     write(Slot::weight, weights);
   }
 
-  const MuonSettings& settings_;
-  const AdamStep& step_;
+  MuonSettings settings_;
   Learner& learner_;
-  State& scores_;
+  AdamStep step_{};
+  State scores_;                    // These are the matrices' running scores for Magma.
   std::vector<std::string> parts_;  // These are the names of the array that is being moved.
 };
 
 }  // namespace
 
-void step_with_muon(const MuonSettings& settings, const AdamStep& step, Learner& learner,
-                    Communicator& ranks, State& scores) {
-  MuonStep(settings, step, learner, scores).take(ranks);
+std::unique_ptr<Optimizer> make_muon(const MuonSettings& settings, Learner& learner) {
+  return std::make_unique<Muon>(settings, learner);
 }
 
 }  // namespace dpsinter::train

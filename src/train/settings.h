@@ -166,6 +166,7 @@ struct OptimizerSettings {
   double weight_decay = 0;
   bool decoupled = false;  // As in AdamStep.
   std::optional<MuonSettings> muon;
+  std::optional<std::size_t> soap_axes;  // Only SOAP has this, which is `max_rank`.
 };
 
 struct Settings {

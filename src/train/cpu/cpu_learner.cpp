@@ -137,6 +137,19 @@ class CpuLearner final : public Learner {
     if (slot == Slot::weight) mark_changed();
   }
 
+  void copy_gradient(const std::string& name, std::span<float> out) const override {
+    const T* values = &buffer_of(*this, Slot::gradient)[layout_.place_for(name, out.size())];
+    std::copy_n(values, out.size(), out.begin());
+  }
+
+  void change_weights(const std::string& name, double kept,
+                      std::span<const float> change) override {
+    T* weights = &weights_[layout_.place_for(name, change.size())];
+    const auto factor = static_cast<T>(kept);
+    for (std::size_t i = 0; i < change.size(); ++i) weights[i] = factor * weights[i] + change[i];
+    mark_changed();
+  }
+
   Model model() const override { return layout_.with_weights(model_, weights_.data()); }
 
   EngineInfo info() const override {

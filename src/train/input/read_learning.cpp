@@ -63,7 +63,7 @@ LossSettings read_loss(Section section) {
 }
 
 OptimizerSettings read_optimizer(Section section) {
-  const std::string type = section.choice({"type"}, {"Adam", "AdamW", "HybridMuon"}, "Adam");
+  const std::string type = section.choice({"type"}, {"Adam", "AdamW", "HybridMuon", "SOAP"}, "Adam");
   const bool is_muon = type == "HybridMuon";
   OptimizerSettings optimizer{
       .beta1 = section.number({"adam_beta1"}, memories, 0.9),
@@ -71,6 +71,7 @@ OptimizerSettings read_optimizer(Section section) {
       .weight_decay = section.number({"weight_decay"}, {0, 1e30}, type == "Adam" ? 0.0 : 0.001),
       .decoupled = type != "Adam"};
   if (is_muon) optimizer.muon = read_muon(section);
+  if (type == "SOAP") optimizer.soap_axes = section.count({"max_rank"}, {1, 4096}, 128);
   section.finish();
   return optimizer;
 }

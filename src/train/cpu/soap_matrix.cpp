@@ -1,0 +1,158 @@
+#include "train/cpu/soap_matrix.h"
+
+#include <Eigen/QR>
+#include <cstdlib>
+#include <numeric>
+
+#include "core/random.h"
+
+namespace dpsinter::train {
+namespace {
+
+double knob(const char* name, double otherwise) { const char* v = std::getenv(name); return v ? std::atof(v) : otherwise; }
+const std::size_t sketch_every = knob("K_SKETCH", 4);
+const std::size_t renew_every = knob("K_RENEW", 64);
+const float sketch_memory = knob("K_MEM", 0.5);
+const float power = knob("K_POW", 0);
+const float damp = knob("K_DAMP", 1e-4);
+
+using Dense = Eigen::Map<Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>, 0,
+                         Eigen::OuterStride<>>;
+
+Dense dense(const Matrix<float>& matrix) {
+  return {matrix[0], static_cast<Eigen::Index>(matrix.rows()),
+          static_cast<Eigen::Index>(matrix.columns()),
+          Eigen::OuterStride<>(static_cast<Eigen::Index>(matrix.view().stride))};
+}
+
+// The gradient turns fastest at the start, so the time between renewals doubles up to its limit.
+std::size_t renewal_period(std::size_t count) {
+  return std::clamp<std::size_t>(std::bit_floor(count) / 8, 1, renew_every);
+}
+
+}  // namespace
+
+SoapMatrix::Side::Side(std::size_t entries, std::size_t most_axes) {
+  const std::size_t count = std::min(entries, most_axes);
+  axes.clear(entries, count);
+  sketch.clear(entries, count);
+  Random random{entries, count};
+  for (float& value : dense(sketch).reshaped()) value = static_cast<float>(1e-12 * random.normal());
+  renew();
+}
+
+std::vector<std::size_t> SoapMatrix::Side::renew() {
+  const Eigen::RowVectorXf variance = dense(axes).cwiseProduct(dense(sketch)).colwise().sum();
+  std::vector<std::size_t> order(axes.columns());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return variance.data()[i]; });
+  const Eigen::HouseholderQR<Eigen::MatrixXf> qr(dense(sketch)(Eigen::all, order));
+  const Eigen::MatrixXf q = qr.householderQ() * Eigen::MatrixXf::Identity(qr.rows(), qr.cols());
+  dense(axes) = q;
+  const Eigen::VectorXf d = qr.matrixQR().diagonal().cwiseAbs().cwiseMax(1e-12F);
+  dense(sketch) = q * (sketch_memory * d).asDiagonal();
+  spread.resize(order.size());
+  for (std::size_t i = 0; i < order.size(); ++i) spread[i] = std::pow((d[(long)i] / d.maxCoeff() + damp) / damp, -power);
+  return order;
+}
+
+SoapMatrix::SoapMatrix(std::size_t rows, std::size_t columns, std::size_t most_axes,
+                       const Kernels<float>& kernels)
+    : rows_(rows),
+      columns_(columns),
+      multiplier_(kernels),
+      left_(rows, most_axes),
+      right_(columns, most_axes) {
+  first_.clear(left_.axes.columns(), right_.axes.columns());
+  second_.clear(first_.rows(), first_.columns());
+}
+
+void SoapMatrix::rotate(Rows<float> from, Matrix<float>& to) {
+  const std::size_t left = first_.rows();
+  const std::size_t right = first_.columns();
+  half_.clear(left, columns_);
+  multiplier_.add({left_.axes.view(), true}, {from}, half_.view(), {left, rows_, columns_});
+  to.clear(left, right);
+  multiplier_.add({half_.view()}, {right_.axes.view()}, to.view(), {left, columns_, right});
+}
+
+void SoapMatrix::rotate_back(const Matrix<float>& from, Rows<float> to) {
+  const std::size_t left = first_.rows();
+  half_.clear(left, columns_);
+  multiplier_.add({from.view()}, {right_.axes.view(), true}, half_.view(),
+                  {left, first_.columns(), columns_});
+  std::fill_n(to.data, rows_ * to.stride, 0.0F);
+  multiplier_.add({left_.axes.view()}, {half_.view()}, to, {rows_, left, columns_});
+}
+
+// It follows rotate(). Each gradient counts as if its length were 1, since the loss's prefactors
+// change that length a thousandfold in a run.
+void SoapMatrix::add_to_sketches(Rows<float> gradient) {
+  const double square = dense(rotated_).cast<double>().squaredNorm();
+  if (square < 1e-30) return;
+  dense(half_) *= static_cast<float>(1 / square);
+  const std::size_t left = first_.rows();
+  multiplier_.add({gradient}, {half_.view(), true}, left_.sketch.view(), {rows_, columns_, left});
+  multiplier_.add({half_.view(), true}, {rotated_.view()}, right_.sketch.view(),
+                  {columns_, left, first_.columns()});
+}
+
+// The first moment is a vector, and is turned to the new axes. The second only follows their order.
+void SoapMatrix::renew_axes() {
+  Matrix<float> momentum;
+  momentum.clear(rows_, columns_);
+  rotate_back(first_, momentum.view());
+  const std::vector<std::size_t> left = left_.renew();
+  const std::vector<std::size_t> right = right_.renew();
+  dense(second_) = dense(second_)(left, right).eval();
+  rotate(momentum.view(), first_);
+}
+
+void SoapMatrix::turn_into_change(float* values, const cpu::Adam<float>& adam, std::size_t count) {
+  const Rows<float> gradient{values, columns_};
+  const std::size_t period = renewal_period(count);
+  rotate(gradient, rotated_);
+  if (count % std::min(period, sketch_every) == 0) add_to_sketches(gradient);
+  if (count % period == 0) {
+    renew_axes();
+    rotate(gradient, rotated_);
+  }
+  change_.clear(first_.rows(), first_.columns());
+  multiplier_.kernels().adam(adam, first_.rows() * first_.view().stride, rotated_[0], first_[0],
+                             second_[0], change_[0]);
+  if (power != 0 && rows_ > 1) for (std::size_t i = 0; i < change_.rows(); ++i) for (std::size_t j = 0; j < change_.columns(); ++j) change_[i][j] *= left_.spread[i];
+  rotate_back(change_, gradient);
+}
+
+auto SoapMatrix::stored() const -> std::array<std::pair<const char*, const Matrix<float>*>, 6> {
+  return {{{"row_axes", &left_.axes},
+           {"row_sketch", &left_.sketch},
+           {"column_axes", &right_.axes},
+           {"column_sketch", &right_.sketch},
+           {"first_moment", &first_},
+           {"second_moment", &second_}}};
+}
+
+void SoapMatrix::save(std::map<std::string, Array>& state, const std::string& prefix) const {
+  for (const auto& [name, matrix] : stored()) {
+    Array& array = state[prefix + name] = {{matrix->rows(), matrix->columns()}, {}, DType::float32};
+    for (std::size_t row = 0; row < matrix->rows(); ++row)
+      array.values.insert(array.values.end(), (*matrix)[row], (*matrix)[row] + matrix->columns());
+  }
+}
+
+bool SoapMatrix::restore(const std::map<std::string, Array>& state, const std::string& prefix) {
+  for (const auto& [name, matrix] : stored()) {
+    const auto found = state.find(prefix + name);
+    if (found == state.end() || found->second.shape != std::vector{matrix->rows(), matrix->columns()})
+      return false;
+  }
+  for (const auto& [name, matrix] : stored()) {
+    const Array& array = state.at(prefix + name);
+    for (std::size_t row = 0; row < matrix->rows(); ++row)
+      std::copy_n(&array.values[row * matrix->columns()], matrix->columns(), (*matrix)[row]);
+  }
+  return true;
+}
+
+}  // namespace dpsinter::train
