@@ -20,6 +20,8 @@ dependencies:
   - libhwy
   - libprotobuf
   - libzip
+  - lmdb
+  - msgpack-cxx
   - nlohmann_json
   - openssl
   - pkg-config

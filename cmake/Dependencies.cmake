@@ -15,6 +15,17 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 pkg_check_modules(yaml_cpp REQUIRED IMPORTED_TARGET yaml-cpp)
 
+# conda's LMDB has no package file, and MessagePack's has another name in each release.
+find_library(LMDB_LIBRARY lmdb REQUIRED)
+find_path(LMDB_INCLUDE_DIR lmdb.h REQUIRED)
+add_library(lmdb UNKNOWN IMPORTED)
+set_target_properties(lmdb PROPERTIES IMPORTED_LOCATION ${LMDB_LIBRARY}
+                                      INTERFACE_INCLUDE_DIRECTORIES ${LMDB_INCLUDE_DIR})
+find_path(MSGPACK_INCLUDE_DIR msgpack.hpp REQUIRED)
+add_library(msgpack_headers INTERFACE IMPORTED)
+set_target_properties(msgpack_headers PROPERTIES INTERFACE_COMPILE_DEFINITIONS MSGPACK_NO_BOOST
+                                                 INTERFACE_INCLUDE_DIRECTORIES ${MSGPACK_INCLUDE_DIR})
+
 # Protocol Buffers 22 and later need their own package file, which Debian 12's does not have.
 find_package(Protobuf CONFIG QUIET)
 if(NOT Protobuf_FOUND)

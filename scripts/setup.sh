@@ -7,6 +7,7 @@ packages=(
   g++ ccache cmake ninja-build libboost-context-dev libcli11-dev libeigen3-dev libfmt-dev libgmock-dev libgtest-dev
   libhdf5-dev libhwy-dev libprotobuf-dev librapidcheck-dev libspdlog-dev libssl-dev nlohmann-json3-dev
   protobuf-compiler python3-dev python3-venv pkgconf make libyaml-cpp-dev libzip-dev zlib1g-dev
+  liblmdb-dev libmsgpack-cxx-dev
 )
 case "${1:-}" in
   "") ;;

@@ -99,17 +99,17 @@ class ChangeBias final : public Command {
   }
 
   void fit(Model& model, const std::filesystem::path& output) const {
-    std::deque<System> systems;
-    train::Batch sample;
+    std::deque<train::DataSystem> systems;
+    train::Sample sample;
     TypeOrder order;
     for (const std::string& name : systems_.find()) {
       protect(name, output);
-      const System& system = systems.emplace_back(read_system_for(model, name, order));
-      train::add_sample(system, frames_ == 0 ? system.frames.size() : frames_, sample);
+      const train::DataSystem& system = systems.emplace_back(read_system_for(model, name, order));
+      sample.add(system, frames_ == 0 ? system.size() : frames_);
     }
     if (!train::fit_energy_bias(model, sample,
                                 {.from_labels = mode_ == "set", .threads = thread_count(threads_)}))
-      fail("{}: there are no energies to fit the bias to", systems[0].name);
+      fail("{}: there are no energies to fit the bias to", systems[0].name());
   }
 
   std::string input_;

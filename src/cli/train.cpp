@@ -24,6 +24,10 @@ class Train final : public Command {
          "Take the architecture from that model, whatever the input says"},
         {"--skip-neighbor-stat", &job_.start.skip_neighbor_stat,
          "Count neighbours only if sel is auto"},
+        {.names = "--data-memory",
+         .target = &data_megabytes_,
+         .help = "Hold up to this many MB of frames in memory, and read the rest as needed",
+         .range = {{0, 1e9}}},
         {"--recipe", &recipe_, "Algorithms of compression to train with, as JSON or YAML"},
         large_error_argument(allow_large_error_),
         {"-o,--output", &resolved_, "Where to write the input with its defaults"},
@@ -88,6 +92,7 @@ class Train final : public Command {
     if (dialect == Dialect::tensorflow) job_.naming = train::Naming::tensorflow;
     if (dialect == Dialect::pytorch) job_.naming = train::Naming::pytorch;
     job_.resolved_file = resolved_;
+    job_.data_memory = data_megabytes_ * megabyte;
     job_.on_gpu = engine_ == "cuda";
     job_.should_stop = should_stop;
     const train::Outcome outcome = train::train(job_, ranks);
@@ -101,7 +106,10 @@ class Train final : public Command {
       log_info("finished at step {}, with the checkpoint {}", outcome.step, checkpoint);
   }
 
+  static constexpr std::size_t megabyte = 1'000'000;
+
   train::Job job_;
+  std::int64_t data_megabytes_ = static_cast<std::int64_t>(job_.data_memory / megabyte);
   std::string input_, log_, restart_, init_, frozen_, finetune_, recipe_;
   std::string resolved_ = "out.json";
   std::string engine_ = "cpu";

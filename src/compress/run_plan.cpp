@@ -221,10 +221,10 @@ void attach(const TrainingRecipe& recipe, bool allow_large_error, train::Job& jo
 
   const auto inputs = std::make_shared<ExportInputs>(
       ExportInputs{{.threads = threads}, allow_large_error, !recipe.first_model.empty()});
-  job.prepare = [plan, inputs, restarts, threads](Model model, const train::DataSet& data,
+  job.prepare = [plan, inputs, restarts, threads](Model model, const Systems& data,
                                                   const System& squeezed) {
     if (!plan.export_path.empty()) const AtomicFile writable(plan.export_path);
-    Calibration calibration(data.systems, nullptr, threads, squeezed);
+    Calibration calibration(data, nullptr, threads, squeezed);
     inputs->plan.systems = {calibration.sample()};
     if (!restarts) {
       inputs->original = std::make_shared<const Model>(model);

@@ -148,6 +148,8 @@ Frame replicate(const Frame& frame, const std::array<std::size_t, 3>& counts) {
 }
 
 std::string describe_frame(const System& system, std::size_t index) {
+  if (index < system.frame_numbers.size())
+    return fmt::format("{}, frame {}", system.name, system.frame_numbers[index]);
   return system.frames.size() == 1 ? system.name : fmt::format("{}, frame {}", system.name, index);
 }
 

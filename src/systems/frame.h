@@ -63,6 +63,8 @@ struct System {
   // False where the source only names each atom, so that the types' numbers mean nothing.
   bool numbered = true;
   std::vector<double> masses;  // The mass of each type, where a LAMMPS data file gives them.
+  // If the frames are only a part of their source, these are the numbers that they have there.
+  std::vector<std::size_t> frame_numbers;
 };
 
 // Fails unless the cell is valid, and positions and parameters are finite and fit the atom count.

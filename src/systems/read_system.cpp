@@ -11,6 +11,8 @@
 #include "systems/io/folder.h"
 #include "systems/io/hdf5.h"
 #include "systems/io/limits.h"
+#include "systems/io/lmdb.h"
+#include "systems/io/stored_deepmd.h"
 #include "systems/io/structure_file.h"
 #include "systems/read_part.h"
 
@@ -21,7 +23,7 @@ namespace fs = std::filesystem;
 
 // What a name refers to.
 struct Source {
-  enum Kind { folder, hdf5, text };
+  enum Kind { folder, hdf5, lmdb, text };
 
   Kind kind;
   std::string path;
@@ -42,6 +44,7 @@ std::size_t group_mark(const std::string& name) {
 Source locate(const std::string& name) {
   if (name.empty()) fail("the name of a system is empty");
   std::error_code absent;
+  if (is_lmdb_set(name)) return {Source::lmdb, name};
   if (fs::is_directory(name, absent)) return {Source::folder, name};
   const std::size_t mark = group_mark(name);
   const bool has_group = mark != std::string::npos;
@@ -54,7 +57,7 @@ Source locate(const std::string& name) {
 }
 
 std::vector<std::string> systems_in(const Source& source, const std::string& name) {
-  if (source.kind == Source::text) return {name};
+  if (source.kind == Source::text || source.kind == Source::lmdb) return {name};
   std::vector<std::string> systems = source.kind == Source::folder
                                          ? find_folder_systems(source.path)
                                          : find_hdf5_systems(source.path, source.group);
@@ -104,10 +107,9 @@ System read_structure_file(const std::string& path, Reading& reading) {
   return system;
 }
 
-System read_source(const std::string& name, Reading& reading) {
-  Source source = locate(name);
-  if (source.kind == Source::folder) return read_folder_system(name, reading);
-  if (source.kind == Source::text) return read_structure_file(name, reading);
+// The source is a folder or an HDF5 file.
+StoreOpener opener_of(Source source, const std::string& name) {
+  if (source.kind == Source::folder) return [name] { return open_folder_store(name); };
   if (name == source.path) {
     const std::vector<std::string> systems = systems_in(source, name);
     if (systems.size() > 1) {
@@ -116,7 +118,14 @@ System read_source(const std::string& name, Reading& reading) {
     }
     source.group = systems.front().substr(name.size() + 1);
   }
-  return read_hdf5_system(source.path, source.group, reading);
+  return [source] { return open_hdf5_store(source.path, source.group); };
+}
+
+System read_source(const std::string& name, Reading& reading) {
+  const Source source = locate(name);
+  if (source.kind == Source::text) return read_structure_file(name, reading);
+  if (source.kind == Source::lmdb) return read_lmdb_system(name, reading);
+  return read_deepmd(*opener_of(source, name)(), reading);
 }
 
 System read_and_warn(const std::string& name, Reading reading) {
@@ -136,6 +145,12 @@ std::vector<std::string> find_systems(const std::string& path) {
 }
 
 System read_system(const std::string& name) { return read_and_warn(name, {}); }
+
+std::unique_ptr<StoredSystem> open_stored_system(const std::string& name) {
+  const Source source = locate(name);
+  if (source.kind != Source::folder && source.kind != Source::hdf5) return nullptr;
+  return open_deepmd(opener_of(source, name));
+}
 
 System read_first_frames(const std::string& name, std::size_t count) {
   return read_and_warn(name, Reading::first(count));
@@ -174,7 +189,7 @@ void protect(const fs::path& input, const fs::path& output) {
   // A data folder's own files.
   std::error_code unknown;
   const fs::path target = fs::canonical(output, unknown);
-  if (target.extension() == ".raw") clash |= same_file(input, target.parent_path());
+  if (target.extension() == ".raw" || target.extension() == ".mdb") clash |= same_file(input, target.parent_path());
   if (target.extension() == ".npy") clash |= same_file(input, target.parent_path().parent_path());
   if (clash) fail("{}: the output would replace the input; choose another name", output.string());
 }

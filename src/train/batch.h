@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -24,6 +25,7 @@ struct Example {
   std::size_t index;
   const LossArrays* arrays = nullptr;
   double weight = 1;  // The frame's part of the gradient is multiplied by this.
+  std::shared_ptr<const void> owner;  // If it is set, it keeps the system and the arrays alive.
 
   const Frame& frame() const { return system->frames[index]; }
   std::span<const double> energy_factors() const {

@@ -75,7 +75,7 @@ void set_energy_bias(Model& model, std::span<const double> bias) {
   if (only_in_layer(head)) head.bias.values[0] = std::numeric_limits<double>::min();
 }
 
-bool fit_energy_bias(Model& model, const Batch& frames, const BiasFit& fit) {
+bool fit_energy_bias(Model& model, const Sample& frames, const BiasFit& fit) {
   const auto ntypes = static_cast<Eigen::Index>(model.ntypes);
   std::vector<double> bias = energy_bias(model);
   const auto evaluator =
@@ -88,8 +88,9 @@ bool fit_energy_bias(Model& model, const Batch& frames, const BiasFit& fit) {
   for (const std::size_t type : fit.fixed_types) fixed[type] = true;
   Result result;
   bool labelled = false;
-  for (const Example& example : frames) {
+  for (std::size_t index = 0; index < frames.size(); ++index) {
     progress.advance();
+    const Example example = frames[index];
     const std::optional<double> energy = energy_of(example.frame().labels);
     if (!energy) continue;
     labelled = true;
@@ -108,7 +109,7 @@ bool fit_energy_bias(Model& model, const Batch& frames, const BiasFit& fit) {
         rest -= factor * bias[type];
       }
     }
-    const double weight = fit.weights.empty() ? 1 : fit.weights[&example - frames.data()];
+    const double weight = fit.weights.empty() ? 1 : fit.weights[index];
     normal += weight * counts * counts.transpose();
     right += weight * rest * counts;
   }

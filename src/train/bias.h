@@ -4,7 +4,7 @@
 #include <span>
 
 #include "model/model.h"
-#include "train/batch.h"
+#include "train/data_system.h"
 
 namespace dpsinter::train {
 
@@ -28,6 +28,6 @@ struct BiasFit {
 // By least squares. Of all equally good solutions it takes the smallest change, or with
 // `from_labels` the smallest bias. Types that are not in the frames keep theirs. Returns false,
 // and changes nothing, if no frame has an energy.
-bool fit_energy_bias(Model& model, const Batch& frames, const BiasFit& fit);
+bool fit_energy_bias(Model& model, const Sample& frames, const BiasFit& fit);
 
 }  // namespace dpsinter::train

@@ -8,6 +8,7 @@
 #include "core/progress.h"
 #include "core/random.h"
 #include "core/text.h"
+#include "systems/io/lmdb.h"
 #include "systems/read_system.h"
 #include "train/select_data.h"
 
@@ -16,13 +17,16 @@ namespace {
 
 using Rule = DataSettings::Rule;
 
+// The excerpts of the systems that are not held have about this many atoms together.
+constexpr double excerpt_atoms = 1e6;
+
 std::vector<std::size_t> batch_sizes(const DataSettings& settings, const DataSet& data) {
   if (settings.batch.size() != 1 && settings.batch.size() != data.systems.size())
     fail("batch_size has {} entries for {} systems", settings.batch.size(), data.systems.size());
   std::vector<std::size_t> sizes;
-  for (const System& system : data.systems) {
+  for (const DataSystem& system : data.systems) {
     const std::size_t number = settings.batch[sizes.size() % settings.batch.size()];
-    const std::size_t atoms = std::max<std::size_t>(system.frames[0].size(), 1);
+    const std::size_t atoms = std::max<std::size_t>(system.atoms(), 1);
     if (settings.rule == Rule::frames || settings.rule == Rule::mixed) {
       sizes.push_back(number);
     } else {
@@ -93,29 +97,48 @@ std::vector<double> batch_counts(const DataSet& data, Backend backend, std::size
   std::vector<double> counts;
   for (std::size_t i = 0; i < data.systems.size(); ++i) {
     const std::size_t size = data.batch_sizes[i];
-    const std::size_t frames = data.systems[i].frames.size();
+    const std::size_t frames = data.systems[i].size();
+    const std::vector<std::size_t> sets = data.systems[i].set_sizes();
     std::size_t count = 0;
     if (backend == Backend::pytorch) {
       count = (frames + size * ranks - 1) / (size * ranks);
-    } else if (data.files[i].sets.empty()) {
+    } else if (sets.empty()) {
       count = frames / size;
     } else {
-      for (const DataFiles::Set& set : data.files[i].sets)
-        count += std::max<std::size_t>(set.frames / size, 1);
+      for (const std::size_t set : sets) count += std::max<std::size_t>(set / size, 1);
     }
     counts.push_back(static_cast<double>(std::max<std::size_t>(count, 1)));
   }
   return counts;
 }
 
-std::vector<double> probabilities(const DataSettings& settings, const DataSet& data,
-                                  const std::vector<double>& batches) {
-  std::vector<double> weights = settings.sys_probs.empty() ? by_ranges(settings.auto_prob, batches)
-                                                           : by_list(settings.sys_probs, batches);
+std::vector<double> given_weights(const DataSettings& settings, const std::vector<double>& sizes) {
+  return settings.sys_probs.empty() ? by_ranges(settings.auto_prob, sizes)
+                                    : by_list(settings.sys_probs, sizes);
+}
+
+// In an LMDB set the input's numbers are those of the systems that the frames came from, and its
+// weights are shares of the frames, not of the batches. `sources` has that number for each group.
+std::vector<double> weights_of_groups(const DataSettings& settings, const DataSet& data,
+                                      const std::vector<std::size_t>& sources) {
+  // A system with no frames must not leave a range with nothing to divide its weight by.
+  std::vector<double> frames(std::max(std::ranges::max(sources) + 1, settings.sys_probs.size()),
+                             1e-100);
+  for (std::size_t i = 0; i < sources.size(); ++i)
+    frames[sources[i]] += static_cast<double>(data.systems[i].size());
+  const std::vector<double> of_source = given_weights(settings, frames);
+  std::vector<double> weights;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    weights.push_back(of_source[sources[i]] * static_cast<double>(data.systems[i].size()) /
+                      frames[sources[i]] / static_cast<double>(data.batch_sizes[i]));
+  }
+  return weights;
+}
+
+std::vector<double> probabilities(std::vector<double> weights, const DataSet& data) {
   if (std::ranges::max(weights) == 0) fail("auto_prob gives no system any weight");
   for (std::size_t i = 0; i < weights.size(); ++i) {
-    const std::vector<std::size_t>& copies = data.files[i].copies;
-    if (!copies.empty() && std::ranges::max(copies) == 0) weights[i] = 0;
+    if (data.systems[i].pass().empty()) weights[i] = 0;
   }
   const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
   if (total == 0) fail("numb_copy or min_pair_dist leaves no frame to train on");
@@ -135,66 +158,62 @@ std::size_t epoch_length(const std::vector<double>& batches, const std::vector<d
 
 }  // namespace
 
-const DataFiles& DataSet::files_of(std::size_t system) const {
-  static const DataFiles none;
-  return system < files.size() ? files[system] : none;
+std::vector<System> DataSet::excerpts() const {
+  double atoms = 0;
+  for (const DataSystem& system : systems)
+    atoms += system.is_held() ? 0 : static_cast<double>(system.size() * system.atoms());
+  const double share = excerpt_atoms / std::max(atoms, excerpt_atoms);
+  std::vector<System> found;
+  found.reserve(systems.size());
+  for (const DataSystem& system : systems) {
+    const double count = std::ceil(share * static_cast<double>(system.size()));
+    found.push_back(system.excerpt(static_cast<std::size_t>(count)));
+  }
+  return found;
 }
 
-std::size_t DataSet::copies(std::size_t system, std::size_t frame) const {
-  const std::vector<std::size_t>& given = files_of(system).copies;
-  return given.empty() ? 1 : given[frame];
-}
-
-Example DataSet::example(std::size_t system, std::size_t frame) const {
-  const std::vector<LossArrays>& arrays = files_of(system).arrays;
-  return {&systems[system], frame, arrays.empty() ? nullptr : &arrays[frame]};
-}
-
-std::vector<std::size_t> DataSet::pass(std::size_t system) const {
-  std::vector<std::size_t> frames;
-  for (std::size_t frame = 0; frame < systems[system].frames.size(); ++frame)
-    frames.insert(frames.end(), copies(system, frame), frame);
-  return frames;
-}
-
-void DataSet::add_sample(std::size_t system, std::size_t count, Batch& sample) const {
-  const std::vector<std::size_t> frames = pass(system);
-  const std::size_t taken = std::min(count, frames.size());
-  for (std::size_t i = 0; i < taken; ++i)
-    sample.push_back(example(system, frames[i * frames.size() / taken]));
-}
-
-DataSet read_data_set(const DataSettings& settings, const Settings& input, std::size_t ranks) {
+DataSet read_data_set(const DataSettings& settings, const Settings& input, std::size_t ranks,
+                      std::size_t& room) {
   DataSet data{.mixed = settings.rule == Rule::mixed};
-  Progress progress("reading systems", settings.systems.size());
+  const std::string section = fmt::format("{}: {}", input.file, settings.path);
   bool found = false;
+  const auto add = [&](DataSystem system) {
+    found = true;
+    if (settings.rule == Rule::filter && system.atoms() > settings.batch[0]) return false;
+    if (settings.least_distance > 0) leave_out_close_frames(system, settings.least_distance);
+    data.systems.push_back(std::move(system));
+    return true;
+  };
+  std::vector<std::size_t> sources;
+  Progress progress("reading systems", settings.systems.size());
   for (const std::string& path : settings.systems) {
+    if (is_lmdb_set(path)) {
+      if (settings.systems.size() > 1 || settings.batch.size() > 1)
+        fail("{}: the LMDB set {} must be the only system, with one batch_size", section, path);
+      const bool by_source = !settings.sys_probs.empty() || settings.auto_prob != "prob_sys_size";
+      for (LmdbGroup& group : open_lmdb_groups(path, by_source)) {
+        if (add({std::move(group.frames), input.loss, room})) sources.push_back(group.source);
+      }
+      break;
+    }
     for (const std::string& name : find_matching_systems(path, settings.patterns)) {
-      found = true;
-      System system = read_system(name);
-      if (settings.rule == Rule::filter && system.frames[0].size() > settings.batch[0]) continue;
-      DataFiles& files = data.files.emplace_back(read_data_files(system, input.loss));
-      if (settings.least_distance > 0)
-        leave_out_close_frames(system, settings.least_distance, files);
-      data.systems.push_back(std::move(system));
+      std::unique_ptr<StoredSystem> stored = open_stored_system(name);
+      add(stored ? DataSystem(std::move(stored), input.loss, room) : DataSystem(read_system(name)));
     }
     progress.advance();
   }
-  with_context(fmt::format("{}: {}", input.file, settings.path), [&] {
+  with_context(section, [&] {
     if (!found) fail("rglob_patterns matches no system");
     if (data.systems.empty()) fail("batch_size filters out every system");
     data.batch_sizes = batch_sizes(settings, data);
-    const std::vector<double> batches = batch_counts(data, input.backend, ranks);
-    data.probabilities = probabilities(settings, data, batches);
+    const std::vector<double> batches =
+        batch_counts(data, sources.empty() ? input.backend : Backend::pytorch, ranks);
+    data.probabilities = probabilities(sources.empty() ? given_weights(settings, batches)
+                                                       : weights_of_groups(settings, data, sources),
+                                       data);
     data.epoch = epoch_length(batches, data.probabilities);
   });
   return data;
-}
-
-void add_sample(const System& system, std::size_t count, Batch& sample) {
-  const std::size_t taken = std::min(count, system.frames.size());
-  for (std::size_t i = 0; i < taken; ++i)
-    sample.push_back({&system, i * system.frames.size() / taken});
 }
 
 Sampler::Sampler(const DataSet& data, std::uint64_t seed, Position position)
@@ -209,18 +228,18 @@ std::size_t Sampler::draw_system() {
   return std::ranges::lower_bound(cumulative_, point) - cumulative_.begin();
 }
 
-Example Sampler::take(std::size_t system) {
+std::size_t Sampler::take(std::size_t system) {
   const std::uint64_t taken = position_.frames[system]++;
   Order& order = orders_[system];
-  if (!order.epoch) order.frames = data_->pass(system);
+  if (!order.epoch) order.frames = data_->systems[system].pass();
   const std::size_t count = order.frames.size();
   if (order.epoch != taken / count) {
-    order = {taken / count, data_->pass(system)};
+    order = {taken / count, data_->systems[system].pass()};
     Random random({seed_, 1, system, taken / count});
     for (std::size_t i = count; i > 1; --i)
       std::swap(order.frames[i - 1], order.frames[random.next() % i]);
   }
-  return data_->example(system, order.frames[taken % count]);
+  return order.frames[taken % count];
 }
 
 Batch Sampler::next(std::size_t rank, std::size_t ranks) {
@@ -229,8 +248,8 @@ Batch Sampler::next(std::size_t rank, std::size_t ranks) {
   Batch batch;
   for (std::size_t i = 0; i < size * ranks; ++i) {
     if (data_->mixed && i > 0) system = draw_system();
-    const Example example = take(system);
-    if (i / size == rank) batch.push_back(example);
+    const std::size_t frame = take(system);
+    if (i / size == rank) batch.push_back(data_->systems[system].example(frame));
   }
   return batch;
 }

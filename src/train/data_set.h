@@ -1,36 +1,26 @@
 // The systems to train or validate on, and the order in which their frames come.
 #pragma once
 
-#include "train/batch.h"
-#include "train/data_files.h"
-#include "train/settings.h"
+#include "train/data_system.h"
 
 namespace dpsinter::train {
 
 struct DataSet {
-  std::vector<System> systems;
+  std::vector<DataSystem> systems;
   std::vector<std::size_t> batch_sizes;  // For one rank.
   std::vector<double> probabilities;
-  bool mixed = false;            // Whether each frame of a batch is from a system drawn for it.
-  std::vector<DataFiles> files;  // Of each system. Empty if the systems were not read from files.
-  std::size_t epoch = 0;         // The steps in which every system is expected to be seen whole.
+  bool mixed = false;     // Whether each frame of a batch is from a system drawn for it.
+  std::size_t epoch = 0;  // The steps in which every system is expected to be seen whole.
 
-  const DataFiles& files_of(std::size_t system) const;
-  // How often a frame comes in one pass over its system.
-  std::size_t copies(std::size_t system, std::size_t frame) const;
-  Example example(std::size_t system, std::size_t frame) const;
-  // The frames of one pass over a system, in order, each as often as it comes.
-  std::vector<std::size_t> pass(std::size_t system) const;
-  // Up to `count` frames that are evenly spaced along that pass.
-  void add_sample(std::size_t system, std::size_t count, Batch& sample) const;
+  // Returns the frames for work that needs them all in memory: the systems that are held, and
+  // excerpts of the others.
+  std::vector<System> excerpts() const;
 };
 
 // Reads the systems, with their own types. `settings` is the training or the validation data of
-// `input`.
-DataSet read_data_set(const DataSettings& settings, const Settings& input, std::size_t ranks);
-
-// Up to `count` evenly spaced frames of a system.
-void add_sample(const System& system, std::size_t count, Batch& sample);
+// `input`. `room` is as for a DataSystem.
+DataSet read_data_set(const DataSettings& settings, const Settings& input, std::size_t ranks,
+                      std::size_t& room);
 
 // How far a sampler has come.
 struct Position {
@@ -58,7 +48,7 @@ class Sampler {
   };
 
   std::size_t draw_system();
-  Example take(std::size_t system);
+  std::size_t take(std::size_t system);  // Returns the system's next frame.
 
   const DataSet* data_;
   std::uint64_t seed_;

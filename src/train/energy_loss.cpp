@@ -194,16 +194,13 @@ std::unique_ptr<Loss> make_energy_loss(const LossSettings& settings) {
 }
 
 std::vector<std::string_view> missing_labels(const LossSettings& settings,
-                                             const std::vector<System>& systems) {
+                                             std::span<const Labels> given) {
   std::vector<std::string_view> missing;
   const auto check = [&](std::string_view name, LossSettings::Prefactor LossSettings::*term) {
     LossSettings alone;
     alone.*term = settings.*term;
-    const auto in_frame = [&](const Frame& frame) { return uses(alone, frame.labels); };
-    const auto in_system = [&](const System& one) {
-      return std::ranges::any_of(one.frames, in_frame);
-    };
-    if ((settings.*term).used() && std::ranges::none_of(systems, in_system))
+    const auto has_it = [&](const Labels& labels) { return uses(alone, labels); };
+    if ((settings.*term).used() && std::ranges::none_of(given, has_it))
       missing.push_back(name);
   };
   check("energies", &LossSettings::energy);

@@ -14,8 +14,8 @@ double weighted_energy(const Result& result, std::span<const double> factors);
 // Whether the loss has any term for a frame with these labels.
 bool uses(const LossSettings& settings, const Labels& labels);
 
-// Those that the loss uses and no frame has.
+// Returns the names of the labels that the loss uses and none of `given` has.
 std::vector<std::string_view> missing_labels(const LossSettings& settings,
-                                             const std::vector<System>& systems);
+                                             std::span<const Labels> given);
 
 }  // namespace dpsinter::train

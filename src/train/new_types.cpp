@@ -4,6 +4,8 @@
 
 #include <numeric>
 
+#include <set>
+
 #include "core/error.h"
 #include "core/log.h"
 #include "core/random.h"
@@ -90,12 +92,13 @@ Model with_new_types(const Model& model, const std::vector<std::string>& names,
   return wider;
 }
 
-void fit_new_statistics(Model& model, std::span<const std::size_t> types, const Batch& sample) {
+void fit_new_statistics(Model& model, std::span<const std::size_t> types, const Sample& sample) {
+  std::set<int> present;
+  sample.for_each([&](const Example& example) {
+    present.insert(example.frame().types.begin(), example.frame().types.end());
+  });
   for (const std::size_t type : types) {
-    const auto has_it = [&](const Example& example) {
-      return std::ranges::count(example.frame().types, static_cast<int>(type)) > 0;
-    };
-    if (std::ranges::none_of(sample, has_it)) {
+    if (!present.contains(static_cast<int>(type))) {
       log_warning("the new element {} is in none of the frames that give the statistics",
                   model.type_map[type]);
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/model.h"
-#include "train/batch.h"
+#include "train/data_system.h"
 
 namespace dpsinter::train {
 
@@ -14,6 +14,6 @@ std::vector<std::size_t> new_types(const Model& model, const std::vector<std::st
 Model with_new_types(const Model& model, const std::vector<std::string>& names, std::uint64_t seed);
 
 // Sets the input statistics of the centres of `types`. The other types keep theirs.
-void fit_new_statistics(Model& model, std::span<const std::size_t> types, const Batch& sample);
+void fit_new_statistics(Model& model, std::span<const std::size_t> types, const Sample& sample);
 
 }  // namespace dpsinter::train

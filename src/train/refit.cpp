@@ -22,12 +22,12 @@ bool fit_bias_to_sample(Model& model, const Settings& settings, const DataSet& d
               .fixed_types = std::move(fixed_types),
               .threads = threads};
   const std::size_t asked = settings.model.bias_frames;
-  Batch sample;
+  Sample sample;
   for (std::size_t i = 0; i < data.systems.size(); ++i) {
     if (data.probabilities[i] == 0) continue;
     const std::size_t first = sample.size();
-    data.add_sample(i, asked > 0 ? asked : data.systems[i].frames.size(), sample);
-    const std::size_t atoms = std::max<std::size_t>(data.systems[i].frames[0].size(), 1);
+    sample.add(data.systems[i], asked > 0 ? asked : data.systems[i].size());
+    const std::size_t atoms = std::max<std::size_t>(data.systems[i].atoms(), 1);
     fit.weights.resize(sample.size(), data.probabilities[i] /
                                           static_cast<double>((sample.size() - first) * atoms));
   }

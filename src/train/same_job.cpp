@@ -25,25 +25,29 @@ class Checksum {
   }
 
   void add_frames(const DataSet& data) {
-    for (const System& system : data.systems) {
-      for (const std::string& name : system.type_map) add(name);
-      for (const Frame& frame : system.frames) {
-        const Labels& labels = frame.labels;
-        add(frame.cell.vectors).add(frame.positions).add(frame.types);
-        add(frame.fparam).add(frame.aparam).add(std::array{labels.energy.value_or(0)});
-        add(labels.forces).add(labels.virial).add(labels.atomic_energy);
-      }
-    }
-    for (const DataFiles& files : data.files) {
-      add(files.copies);
-      for (const LossArrays& arrays : files.arrays)
-        add(arrays.energy_factors).add(arrays.motions).add(arrays.force_weights);
+    for (const DataSystem& system : data.systems) {
+      for (const std::string& name : system.type_map()) add(name);
+      add(system.pass());
+      system.for_each_piece([&](const Piece& piece) {
+        for (std::size_t i = 0; i < piece.system.frames.size(); ++i) add_frame(piece, i);
+      });
     }
   }
 
   std::string text() const { return fmt::format("crc32:{:08x}", crc_); }
 
  private:
+  void add_frame(const Piece& piece, std::size_t index) {
+    const Frame& frame = piece.system.frames[index];
+    const Labels& labels = frame.labels;
+    add(frame.cell.vectors).add(frame.positions).add(frame.types);
+    add(frame.fparam).add(frame.aparam).add(std::array{labels.energy.value_or(0)});
+    add(labels.forces).add(labels.virial).add(labels.atomic_energy);
+    if (piece.arrays.empty()) return;
+    const LossArrays& arrays = piece.arrays[index];
+    add(arrays.energy_factors).add(arrays.motions).add(arrays.force_weights);
+  }
+
   uLong crc_ = 0;
 };
 

@@ -52,43 +52,40 @@ std::vector<std::string> find_matching_systems(const std::string& root,
   return names;
 }
 
-void leave_out_close_frames(const System& system, double distance, DataFiles& files) {
+void leave_out_close_frames(DataSystem& system, double distance) {
   NeighborGrid grid;
   std::vector<Neighbor> buffer;
   const auto has_neighbor = [&](std::uint32_t centre) {
     return !grid.find(centre, buffer).empty();
   };
   std::size_t count = 0;
-  for (std::size_t index = 0; index < system.frames.size(); ++index) {
-    const bool close = with_context(describe_frame(system, index), [&] {
-      grid.build(system.frames[index], distance);
-      return std::ranges::any_of(grid.centres(), has_neighbor);
-    });
-    if (!close) continue;
-    files.copies.resize(system.frames.size(), 1);
-    files.copies[index] = 0;
-    ++count;
-  }
+  system.for_each_piece([&](const Piece& piece) {
+    for (std::size_t index = 0; index < piece.system.frames.size(); ++index) {
+      const bool close = with_context(describe_frame(piece.system, index), [&] {
+        grid.build(piece.system.frames[index], distance);
+        return std::ranges::any_of(grid.centres(), has_neighbor);
+      });
+      if (!close) continue;
+      system.leave_out(piece.first + index);
+      ++count;
+    }
+  });
   if (count > 0) {
-    log_info("{}: min_pair_dist leaves out {} of its {} frames", system.name, count,
-             system.frames.size());
+    log_info("{}: min_pair_dist leaves out {} of its {} frames", system.name(), count, system.size());
   }
 }
 
-void remove_unusable_labels(const LossSettings& loss, DataSet& data) {
-  for (std::size_t which = 0; which < data.systems.size(); ++which) {
-    System& system = data.systems[which];
-    for (std::size_t index = 0; index < system.frames.size(); ++index) {
+void remove_unusable_labels(const LossSettings& loss, const DataSystem& system, Piece& piece) {
+    for (std::size_t index = 0; index < piece.system.frames.size(); ++index) {
       const auto require_unused = [&](const LossSettings::Prefactor& term, std::string_view array,
                                       std::string_view letters) {
-        if (!term.used() || data.probabilities[which] == 0 || data.copies(which, index) == 0)
-          return;
+        if (!term.used() || system.copies(piece.first + index) == 0) return;
         fail(
             "{0}: its {1} is not finite, and the loss uses it; mend the frame, or set "
             "loss.start_pref_{2} and loss.limit_pref_{2} to 0",
-            describe_label(system, data.files_of(which), index, array), array, letters);
+            system.describe(piece.first + index, array), array, letters);
       };
-      Frame& frame = system.frames[index];
+      Frame& frame = piece.system.frames[index];
       const Labels given = std::exchange(frame.labels, known_labels(frame));
       const Labels& known = frame.labels;
       if (given.energy && !known.energy) require_unused(loss.energy, "energy", "e");
@@ -101,7 +98,6 @@ void remove_unusable_labels(const LossSettings& loss, DataSet& data) {
       if (given.atomic_energy.size() != known.atomic_energy.size())
         require_unused(loss.atomic_energy, "atom_ener", "ae");
     }
-  }
 }
 
 }  // namespace dpsinter::train

@@ -11,9 +11,9 @@ std::vector<std::string> find_matching_systems(const std::string& root,
                                                const std::vector<std::string>& patterns);
 
 // Gives no copies to the frames in which two atoms are closer than `distance`, in Å.
-void leave_out_close_frames(const System& system, double distance, DataFiles& files);
+void leave_out_close_frames(DataSystem& system, double distance);
 
-// Fails on a label that is not finite if the loss would meet it, and removes it otherwise.
-void remove_unusable_labels(const LossSettings& loss, DataSet& data);
+// Removes the labels of the piece that are not finite. Fails if the loss would meet one.
+void remove_unusable_labels(const LossSettings& loss, const DataSystem& system, Piece& piece);
 
 }  // namespace dpsinter::train

@@ -93,9 +93,8 @@ class Starter {
 
   void match_data(const ModelTypes& types, const std::vector<double>& default_fparam,
                   std::size_t fparam, std::size_t aparam) {
-    TypeOrder order;
-    const auto match = [&](System& system) {
-      order.check(types.type_map, types.ntypes, system);
+    const auto match = [=, order = std::make_shared<TypeOrder>()](System& system) {
+      order->check(types.type_map, types.ntypes, system);
       match_to(types.type_map, types.ntypes, system);
       for (Frame& frame : system.frames) {
         if (frame.fparam.empty()) frame.fparam = default_fparam;
@@ -104,28 +103,30 @@ class Starter {
         if (aparam > 0 && frame.aparam.size() != aparam * frame.size())
           fail("{}: the model needs aparam, {} for each atom", system.name, aparam);
       }
-      if (labels_ != nullptr) labels_->label(system);
     };
     const auto prepare = [&](DataSet& data) {
-      std::ranges::for_each(data.systems, match);
-      remove_unusable_labels(settings_.loss, data);
-      // These arrays go with the data's own labels.
-      for (DataFiles& files : data.files) {
-        if (labels_ != nullptr) files.arrays.clear();
+      for (std::size_t i = 0; i < data.systems.size(); ++i) {
+        const bool labels_count = labels_ == nullptr && data.probabilities[i] > 0;
+        const LossSettings loss = labels_count ? settings_.loss : LossSettings();
+        data.systems[i].prepare([match, loss](const DataSystem& system, Piece& piece) {
+          match(piece.system);
+          remove_unusable_labels(loss, system, piece);
+        });
+        if (labels_ != nullptr) data.systems[i].label_with(*labels_);
       }
     };
     prepare(data_.training);
     if (data_.validation) prepare(*data_.validation);
   }
 
-  Batch statistics_sample() const {
+  Sample statistics_sample() const {
     const std::size_t batches = settings_.model.stat_batches;
     if (batches == 0)
       fail("{}: model.data_stat_nbatch is 0, but this run needs statistics", settings_.file);
-    Batch sample;
+    Sample sample;
     const DataSet& data = data_.training;
     for (std::size_t i = 0; i < data.systems.size(); ++i)
-      data.add_sample(i, batches * data.batch_sizes[i], sample);
+      sample.add(data.systems[i], batches * data.batch_sizes[i]);
     return sample;
   }
 
@@ -149,18 +150,15 @@ class Starter {
 
   ModelTypes choose_types() const {
     std::vector<std::string> names = settings_.model.type_map;
-    std::size_t ntypes = 0;
-    for (const System& system : data_.training.systems) {
-      for (const std::string& name : system.type_map) {
+    for (const DataSystem& system : data_.training.systems) {
+      for (const std::string& name : system.type_map()) {
         if (settings_.model.type_map.empty() && std::ranges::count(names, name) == 0)
           names.push_back(name);
       }
-      for (const Frame& frame : system.frames) {
-        for (const int type : frame.types) ntypes = std::max<std::size_t>(ntypes, type + 1);
-      }
     }
-    if (const auto& sel = settings_.model.descriptors[0].sel; sel.size() > 1) ntypes = sel.size();
-    if (!names.empty()) ntypes = names.size();
+    std::size_t ntypes = names.size();
+    const std::size_t selected = settings_.model.descriptors[0].sel.size();
+    if (ntypes == 0) ntypes = selected > 1 ? selected : count_types(data_.training);
     if (ntypes == 0 || ntypes > model_limits::types)
       fail("{}: there are {} types, expected 1 to {}", settings_.file, ntypes, model_limits::types);
     return {std::move(names), ntypes};
@@ -198,7 +196,7 @@ class Starter {
     model.type_map = types.type_map;
     model.min_neighbor_distance = min_distance;
 
-    const Batch sample = statistics_sample();
+    const Sample sample = statistics_sample();
     for (std::size_t i = 0; i < model.blocks.size(); ++i)
       fit_statistics(model.blocks[i], sample, settings.descriptors[i].zero_mean);
     model.fparam =
@@ -285,12 +283,13 @@ class Starter {
 
 }  // namespace
 
-Data read_data(Settings& settings, std::size_t ranks) {
-  Data data{read_data_set(settings.training, settings, ranks)};
-  if (settings.validation) data.validation = read_data_set(*settings.validation, settings, ranks);
+Data read_data(Settings& settings, std::size_t ranks, std::size_t room) {
+  Data data{read_data_set(settings.training, settings, ranks, room)};
+  if (settings.validation)
+    data.validation = read_data_set(*settings.validation, settings, ranks, room);
   const auto is_absent = [&](std::vector<double> LossArrays::*array) {
-    return std::ranges::all_of(data.training.files, [&](const DataFiles& files) {
-      return std::ranges::all_of(files.arrays, &std::vector<double>::empty, array);
+    return std::ranges::all_of(data.training.systems, [&](const DataSystem& system) {
+      return (system.some_arrays().*array).empty();
     });
   };
   const LossSettings& loss = settings.loss;

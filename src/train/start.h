@@ -25,7 +25,8 @@ struct Data {
 };
 
 // Reads the data. Where the input gives the length of the run in epochs, this sets its steps.
-Data read_data(Settings& settings, std::size_t ranks);
+// Systems are held in memory as long as they fit in `room`, in bytes.
+Data read_data(Settings& settings, std::size_t ranks, std::size_t room);
 
 // The state before the first step. The data gets the model's types, and the labels of `labels`
 // unless that is null. A restart keeps its own seed.

@@ -24,23 +24,38 @@ struct Moments {
 
 }  // namespace
 
+std::size_t count_types(const DataSet& data) {
+  int highest = virtual_type;
+  for (const DataSystem& system : data.systems) {
+    system.for_each_piece([&](const Piece& piece) {
+      for (const Frame& frame : piece.system.frames) {
+        for (const int type : frame.types) highest = std::max(highest, type);
+      }
+    });
+  }
+  return highest + 1;
+}
+
 NeighborStat count_neighbors(const DataSet& data, std::size_t ntypes, double rcut, bool pooled,
                              int threads) {
   NeighborStat stat{.max_neighbors = std::vector<std::size_t>(pooled ? 1 : ntypes)};
-  Progress progress("counting neighbours", data.systems.size());
-  for (std::size_t which = 0; which < data.systems.size(); ++which) {
-    const System& system = data.systems[which];
-    for (std::size_t index = 0; index < system.frames.size(); ++index) {
-      if (data.copies(which, index) == 0) continue;
-      with_context(describe_frame(system, index),
-                   [&] { add_frame(stat, system.frames[index], rcut, pooled, threads); });
-    }
-    progress.advance();
+  std::size_t frames = 0;
+  for (const DataSystem& system : data.systems) frames += system.size();
+  Progress progress("counting neighbours", frames);
+  for (const DataSystem& system : data.systems) {
+    system.for_each_piece([&](const Piece& piece) {
+      for (std::size_t index = 0; index < piece.system.frames.size(); ++index) {
+        progress.advance();
+        if (system.copies(piece.first + index) == 0) continue;
+        with_context(describe_frame(piece.system, index),
+                     [&] { add_frame(stat, piece.system.frames[index], rcut, pooled, threads); });
+      }
+    });
   }
   return stat;
 }
 
-void fit_statistics(Block& block, const Batch& sample, bool zero_mean) {
+void fit_statistics(Block& block, const Sample& sample, bool zero_mean) {
   std::vector<Moments> scalar(block.ntypes);
   std::vector<Moments> vector(block.ntypes);
   NeighborGrid grid;
@@ -62,12 +77,12 @@ void fit_statistics(Block& block, const Batch& sample, bool zero_mean) {
       }
     }
   };
-  for (const Example& example : sample) {
+  sample.for_each([&](const Example& example) {
     with_context(describe_frame(*example.system, example.index), [&] {
       grid.build(example.frame(), block.rcut);
       std::ranges::for_each(grid.centres(), add_centre);
     });
-  }
+  });
   for (std::size_t index = 0; index < block.pairs.size(); ++index) {
     const std::size_t own = index / block.ntypes;
     // These bounds are DeePMD-kit's.
@@ -78,11 +93,11 @@ void fit_statistics(Block& block, const Batch& sample, bool zero_mean) {
   }
 }
 
-InputScaling fit_scaling(const Batch& sample, std::vector<double> Frame::*values, std::size_t size,
+InputScaling fit_scaling(const Sample& sample, std::vector<double> Frame::*values, std::size_t size,
                          double least) {
   if (size == 0) return {};
   std::vector<Moments> columns(size);
-  for (const Example& example : sample) {
+  sample.for_each([&](const Example& example) {
     const Frame& frame = example.frame();
     for (std::size_t i = 0; i < (frame.*values).size(); ++i) {
       if (values == &Frame::aparam && frame.types[i / size] == virtual_type) continue;
@@ -90,7 +105,7 @@ InputScaling fit_scaling(const Batch& sample, std::vector<double> Frame::*values
       Moments& column = columns[i % size];
       column = {column.count + 1, column.sum + value, column.square + value * value};
     }
-  }
+  });
   InputScaling scaling{Array::of(std::vector<double>(size)), Array::of(std::vector<double>(size))};
   for (std::size_t i = 0; i < size; ++i) {
     scaling.mean.values[i] = columns[i].mean();

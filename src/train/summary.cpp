@@ -51,15 +51,20 @@ void log_ranks(Communicator& ranks, const EngineInfo& device) {
 
 void log_data(std::string_view purpose, const DataSet& data) {
   std::size_t frames = 0;
-  for (const System& system : data.systems) frames += system.frames.size();
+  std::size_t unheld = 0;
+  for (const DataSystem& system : data.systems) {
+    frames += system.size();
+    unheld += system.is_held() ? 0 : system.size();
+  }
   log_info("{}: {} in {}", purpose, counted(frames, "frame"),
            counted(data.systems.size(), "system"));
+  if (unheld > 0) log_info("  {} will be read from the files as needed", counted(unheld, "frame"));
   for (std::size_t i = 0; i < data.systems.size(); ++i) {
-    const System& system = data.systems[i];
+    const DataSystem& system = data.systems[i];
     log_message(data.systems.size() > 20 ? LogLevel::debug : LogLevel::info,
-                fmt::format("  {}: {} of {}, batch size {}, probability {:.3g}", system.name,
-                            counted(system.frames.size(), "frame"),
-                            counted(system.frames[0].size(), "atom"), data.batch_sizes[i],
+                fmt::format("  {}: {} of {}, batch size {}, probability {:.3g}", system.name(),
+                            counted(system.size(), "frame"),
+                            counted(system.atoms(), "atom"), data.batch_sizes[i],
                             data.probabilities[i]));
   }
 }

@@ -49,21 +49,21 @@ class Trainer {
   bool leads() const { return ranks_.rank() == 0; }
 
   void require_labels() const {
-    for (const System& system : data_.training.systems) {
-      const auto used = [&](const Frame& frame) { return uses(settings_.loss, frame.labels); };
-      if (job_.loss || settings_.steps == 0 || std::ranges::any_of(system.frames, used)) continue;
-      fail("{}: it has none of the labels that the loss uses", system.name);
-    }
     if (job_.loss) return;
-    for (const std::string_view label : missing_labels(settings_.loss, data_.training.systems))
+    std::vector<Labels> given;
+    for (const DataSystem& system : data_.training.systems) {
+      if (settings_.steps > 0 && !uses(settings_.loss, system.some_labels()))
+        fail("{}: it has none of the labels that the loss uses", system.name());
+      given.push_back(system.some_labels());
+    }
+    for (const std::string_view label : missing_labels(settings_.loss, given))
       log_warning("the loss has a term for {}, but the training data has none", label);
   }
 
   System squeezed_for(const Checkpoint& state) const {
     if (!job_.labels || state.step >= settings_.steps) return {};
-    const Systems& systems = data_.training.systems;
-    return sampling_with(*job_.labels, state.model, systems, {})
-        .squeeze(systems, extra_atoms_for(settings_.steps));
+    return sampling_with(*job_.labels, state.model, excerpts_, {})
+        .squeeze(excerpts_, extra_atoms_for(settings_.steps));
   }
 
   void prepare() {
@@ -76,16 +76,17 @@ class Trainer {
     std::string checksum;
     System squeezed;
     ranks_.together([&] {
-      data_ = read_data(job_.settings, ranks_.size());
+      data_ = read_data(job_.settings, ranks_.size(), job_.data_memory);
       if (ranks_.size() > 1) checksum = data_checksum(data_);
       Checkpoint state = first_checkpoint(settings_, job_.start, data_, job_.labels.get(),
                                           std::stoull(text), threads_);
       state.recipe = job_.recipe;
       require_labels();
+      if (job_.labels || job_.prepare) excerpts_ = data_.training.excerpts();
       squeezed = squeezed_for(state);
       if (!leads()) return;
       if (job_.prepare)
-        state.model = job_.prepare(std::move(state.model), data_.training, squeezed);
+        state.model = job_.prepare(std::move(state.model), excerpts_, squeezed);
       text = encode_checkpoint(state);
     });
     if (ranks_.size() > 1) require_same_job(job_, checksum, ranks_);
@@ -101,7 +102,7 @@ class Trainer {
     training_.emplace(data_.training, state.seed, state.training);
     if (data_.validation) validation_.emplace(*data_.validation, ~state.seed, state.validation);
     if (job_.labels)
-      lessons_.emplace(data_.training.systems, state.model, job_.labels.get(), std::move(squeezed));
+      lessons_.emplace(excerpts_, state.model, job_.labels.get(), std::move(squeezed));
     with_context(settings_.file, [&] {
       Loop::Setup setup = loop_setup(state.model);
       loop_ = std::make_unique<Loop>(std::move(setup), std::move(state), ranks_);
@@ -239,6 +240,7 @@ class Trainer {
   std::shared_ptr<const Loss> loss_;
   std::optional<RunFolder> folder_;
   Data data_;
+  Systems excerpts_;  // Only a run with a teacher or a recipe has these.
   std::uint64_t seed_ = 0;
   bool refits_bias_ = false;
   std::optional<Sampler> training_, validation_;

@@ -16,6 +16,8 @@ struct Job {
   int threads = 0;                      // For each rank. Zero for the default.
   std::string instruction_set;
   bool on_gpu = false;
+  // Data of up to this many bytes is held in memory, and the rest is read as it is needed.
+  std::size_t data_memory = 64'000'000;
 
   std::string recipe;  // JSON that the checkpoints keep. Empty for a run with no recipe.
   std::filesystem::path export_file;  // The model that a callback writes at the end, if any.
@@ -23,8 +25,9 @@ struct Job {
   std::vector<std::shared_ptr<Callback>> callbacks;
   // A teacher, or null for the data's own labels. A teacher also adds squeezed frames and dimers.
   std::shared_ptr<LabelSource> labels;
-  // Changes the first model, on the first rank. The data has its types and labels.
-  std::function<Model(Model, const DataSet&, const System& squeezed)> prepare;
+  // Changes the first model, on the first rank. The data is DataSet::excerpts(), with its types and
+  // labels.
+  std::function<Model(Model, const std::vector<System>& data, const System& squeezed)> prepare;
   // Asked before each step. If it says so on any rank, the run saves a checkpoint and ends.
   std::function<bool()> should_stop;
 };

@@ -158,7 +158,7 @@ def test_numb_copy_equals_data_with_those_copies(work):
 @pytest.mark.parametrize(
     ("copies", "message"),
     [
-        ([1, 1], "numb_copy.npy: it has 2 values"),
+        ([1, 1], "numb_copy.npy: its shape is [2]"),
         ([1, 1, -1, 1, 1, 1], "numb_copy.npy: frame 2"),
         ([1, 0.5, 1, 1, 1, 1], "numb_copy.npy: frame 1"),
         ([1e12] * 6, "past the limit"),

@@ -21,10 +21,10 @@ TEST(Schedule, WarmsUpAndThenDecaysInStairs) {
 }
 
 DataSet two_systems() {
-  DataSet data{std::vector<System>(2), {2, 3}, {0.25, 0.75}};
-  data.systems[0].frames.resize(10);
-  data.systems[1].frames.resize(7);
-  return data;
+  const auto system = [](const std::string& name, std::size_t frames) {
+    return DataSystem(System{.name = name, .frames = std::vector<Frame>(frames)});
+  };
+  return {{system("first", 10), system("second", 7)}, {2, 3}, {0.25, 0.75}};
 }
 
 TEST(Sampler, DrawsSystemsByProbabilityAndRepeatsNoFrameWithinAnEpoch) {
@@ -33,7 +33,7 @@ TEST(Sampler, DrawsSystemsByProbabilityAndRepeatsNoFrameWithinAnEpoch) {
   std::vector<std::size_t> first;
   for (int draw = 0; draw < 4000; ++draw) {
     for (const Example& example : sampler.next()) {
-      if (example.system == data.systems.data()) first.push_back(example.index);
+      if (example.system->name == "first") first.push_back(example.index);
     }
   }
   EXPECT_NEAR(static_cast<double>(first.size()), 2000, 150);

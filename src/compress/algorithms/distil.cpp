@@ -41,8 +41,8 @@ class Distil final : public Configured {
     Calibration& calibration = context.data();
     if (!model.type_map.empty()) require_every_element(model, calibration.systems());
     train::Data data;
-    data.training.systems = calibration.systems();
-    data.training.systems.push_back(calibration.sample());
+    for (const System& system : calibration.systems()) data.training.systems.emplace_back(system);
+    data.training.systems.emplace_back(calibration.sample());
     // Only the sample has the teacher's energies, to which the first bias is fitted.
     data.training.batch_sizes.assign(data.training.systems.size(), 1);
     data.training.probabilities.assign(data.training.systems.size(), 0);

@@ -12,8 +12,9 @@ class RefitBias final : public Configured {
   Model apply(Model model, const AlgorithmContext& context) const override {
     const System& sample = context.data().sample();
     if (sample.frames[0].labels.atomic_energy.empty()) {
-      train::Batch frames;
-      for (std::size_t i = 0; i < sample.frames.size(); ++i) frames.push_back({&sample, i});
+      const train::DataSystem system(sample);
+      train::Sample frames;
+      frames.add(system, system.size());
       train::fit_energy_bias(model, frames, {.threads = context.threads});
       return model;
     }

@@ -17,46 +17,58 @@ struct SetArray {
   std::size_t size() const { return element_count(stored.shape, system_limits::values); }
 };
 
-// `named` is the length of the type map, or zero if there is none.
-std::vector<int> to_types(std::span<const double> values, std::size_t named) {
-  std::vector<int> types;
-  types.reserve(values.size());
-  for (const double value : values) {
-    if (!(value >= virtual_type && value < system_limits::types) || value != std::floor(value)) {
-      fail("atom {} has the type {}, expected an integer from {} to {}", types.size(), value,
-           virtual_type, system_limits::types - 1);
-    }
-    if (named > 0 && value >= static_cast<double>(named)) {
-      fail("atom {} has the type {}, but type_map.raw names only types 0 to {}", types.size(),
-           value, named - 1);
-    }
-    types.push_back(static_cast<int>(value));
-  }
-  return types;
-}
-
-// Reads the arrays named `prefix` + key + `suffix`.
 class SetReader {
  public:
-  SetReader(const DataStore& store, std::string prefix, std::string suffix, std::size_t atoms)
-      : store_(store), prefix_(std::move(prefix)), suffix_(std::move(suffix)), atoms_(atoms) {}
+  SetReader(const DataStore& store, const DeepmdLayout& layout, const DeepmdSet& set)
+      : store_(store),
+        types_(layout.types),
+        prefix_(set.prefix),
+        suffix_(set.suffix),
+        atoms_(types_.size()),
+        coord_(open("coord")) {
+    count_frames(coord_);
+  }
 
-  bool has(const std::string& key) const { return store_.contains(prefix_ + key + suffix_); }
+  std::size_t size() const { return count_; }
+  bool seeks() const { return coord_.stored.seeks && (!has("force") || open("force").stored.seeks); }
 
-  // Appends the set's wanted frames to `system`. `types` are those of type.raw.
-  void read(System& system, const std::vector<int>& types, Reading& reading) {
-    const SetArray coord = open("coord");
-    count_frames(coord);
-    with_context(coord.path, [&] {
+  // Appends the set's wanted frames to `system`.
+  void read(System& system, Reading& reading) {
+    with_context(coord_.path, [&] {
       for (std::size_t frame = 0; frame < count_ && !reading.finished(); ++frame) {
         if (reading.takes_next()) wanted_.push_back(frame);
       }
     });
+    read_wanted(system);
+  }
+
+  void read(System& system, ValueRange frames) {
+    for (std::size_t frame = frames.first; frame < frames.end(); ++frame) wanted_.push_back(frame);
+    read_wanted(system);
+  }
+
+  // Returns the array's values for each of the frames that were read.
+  std::vector<std::vector<double>> read_extra(const ExtraArray& extra) const {
+    std::vector<std::vector<double>> rows(frames_.size());
+    if (!has(extra.name)) return rows;
+    const std::size_t width = std::max<std::size_t>(extra.per_atom * atoms_, 1);
+    for_each_row(open(extra.name), width, [&](const Frame& frame, Row row) {
+      rows[&frame - frames_.data()].assign(row.begin(), row.end());
+    });
+    return rows;
+  }
+
+ private:
+  using Row = std::span<const double>;
+
+  bool has(const std::string& key) const { return store_.contains(prefix_ + key + suffix_); }
+
+  void read_wanted(System& system) {
     system.frames.resize(system.frames.size() + wanted_.size());
     frames_ = std::span(system.frames).last(wanted_.size());
 
-    for_each_row(coord, 3 * atoms_, [&](Frame& frame, Row row) {
-      frame.types = types;
+    for_each_row(coord_, 3 * atoms_, [&](Frame& frame, Row row) {
+      frame.types = types_;
       frame.positions.resize(atoms_);
       for (std::size_t k = 0; k < row.size(); ++k) frame.positions[k / 3][k % 3] = row[k];
     });
@@ -78,12 +90,9 @@ class SetReader {
     read_parameter("aparam", atoms_, &Frame::aparam);
 
     for (std::size_t i = 0; i < frames_.size(); ++i) {
-      within_frame(coord, i, [&] { validate(frames_[i]); });
+      within_frame(coord_, i, [&] { validate(frames_[i]); });
     }
   }
-
- private:
-  using Row = std::span<const double>;
 
   bool is_periodic() const { return !store_.contains("nopbc"); }
 
@@ -205,9 +214,11 @@ class SetReader {
   }
 
   const DataStore& store_;
+  const std::vector<int>& types_;
   std::string prefix_;
   std::string suffix_;
   std::size_t atoms_;
+  SetArray coord_;
   std::size_t count_ = 0;            // The number of frames in the set.
   std::vector<std::size_t> wanted_;  // The numbers in the set of those that are read.
   std::span<Frame> frames_;          // One for each of those.
@@ -228,38 +239,81 @@ std::vector<int> read_type_list(const DataStore& store, std::size_t named) {
 
 }  // namespace
 
-System read_deepmd(const DataStore& store, Reading& reading) {
-  System system{.name = store.name()};
-  if (!store.contains("type.raw")) fail("{}: is not a system: it has no type.raw", store.name());
-  if (store.contains("type_map.raw")) {
-    system.type_map = store.names("type_map.raw");
-    if (system.type_map.empty()) fail("{}: it holds no names", store.path_of("type_map.raw"));
+std::vector<int> to_types(std::span<const double> values, std::size_t named, std::string_view source) {
+  std::vector<int> types;
+  types.reserve(values.size());
+  for (const double value : values) {
+    if (!(value >= virtual_type && value < system_limits::types) || value != std::floor(value)) {
+      fail("atom {} has the type {}, expected an integer from {} to {}", types.size(), value,
+           virtual_type, system_limits::types - 1);
+    }
+    if (named > 0 && value >= static_cast<double>(named)) {
+      fail("atom {} has the type {}, but {} names only types 0 to {}", types.size(),
+           value, source, named - 1);
+    }
+    types.push_back(static_cast<int>(value));
   }
-  const std::vector<int> types = read_type_list(store, system.type_map.size());
+  return types;
+}
+
+DeepmdLayout read_layout(const DataStore& store) {
+  if (!store.contains("type.raw")) fail("{}: is not a system: it has no type.raw", store.name());
+  DeepmdLayout layout;
+  if (store.contains("type_map.raw")) {
+    layout.type_map = store.names("type_map.raw");
+    if (layout.type_map.empty()) fail("{}: it holds no names", store.path_of("type_map.raw"));
+  }
+  layout.types = read_type_list(store, layout.type_map.size());
 
   std::vector<std::string> sets = store.sets();
   std::sort(sets.begin(), sets.end());
   if (sets.empty()) {
-    SetReader raw(store, "", ".raw", types.size());
-    if (!raw.has("coord")) fail("{}: it has neither a set.* folder nor coord.raw", store.name());
-    raw.read(system, types, reading);
+    if (!store.contains("coord.raw"))
+      fail("{}: it has neither a set.* folder nor coord.raw", store.name());
+    layout.sets.push_back({"", ".raw"});
   }
   // In mixed-type data type.raw holds only placeholders, so a set without its own types is wrong.
   const auto types_of = [](const std::string& set) { return set + "/real_atom_types.npy"; };
   const auto is_mixed = [&](const std::string& set) { return store.contains(types_of(set)); };
   const bool mixed = std::any_of(sets.begin(), sets.end(), is_mixed);
   for (const std::string& set : sets) {
-    if (reading.finished()) break;
     if (mixed && !is_mixed(set)) {
       fail("{}: is missing, though other sets have one", store.path_of(types_of(set)));
     }
-    SetReader(store, set + '/', ".npy", types.size()).read(system, types, reading);
+    layout.sets.push_back({set + '/', ".npy"});
   }
-  if (reading.seen() == 0) {
-    fail("{}: it has no frames",
-         store.path_of(sets.empty() ? "coord.raw" : sets[0] + "/coord.npy"));
+  return layout;
+}
+
+void fail_without_frames(const DataStore& store, const DeepmdLayout& layout) {
+  fail("{}: it has no frames", store.path_of(layout.sets[0].entry("coord")));
+}
+
+System read_deepmd(const DataStore& store, Reading& reading) {
+  const DeepmdLayout layout = read_layout(store);
+  System system{store.name(), layout.type_map};
+  for (const DeepmdSet& set : layout.sets) {
+    if (!reading.finished()) SetReader(store, layout, set).read(system, reading);
   }
+  if (reading.seen() == 0) fail_without_frames(store, layout);
   return system;
+}
+
+SetSize measure_set(const DataStore& store, const DeepmdLayout& layout, const DeepmdSet& set) {
+  SetReader reader(store, layout, set);
+  // Nothing else would read an empty set, and find that its other arrays have frames.
+  if (System none; reader.size() == 0) reader.read(none, ValueRange());
+  return {reader.size(), reader.seeks()};
+}
+
+StoredFrames read_set(const DataStore& store, const DeepmdLayout& layout, const DeepmdSet& set,
+                      std::size_t size, ValueRange frames, std::span<const ExtraArray> extras) {
+  SetReader reader(store, layout, set);
+  if (reader.size() != size) fail("{}: it changed as it was read", store.path_of(set.entry("coord")));
+  StoredFrames found{{store.name(), layout.type_map}};
+  reader.read(found.system, frames);
+  for (const ExtraArray& extra : extras) found.extras.push_back(reader.read_extra(extra));
+  return found;
 }
 
 }  // namespace dpsinter

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "core/array.h"
-#include "systems/frame.h"
 #include "systems/io/reading.h"
 #include "systems/io/stored_array.h"
+#include "systems/stored_system.h"
 
 namespace dpsinter {
 
@@ -34,7 +34,37 @@ class DataStore {
   std::string name_;
 };
 
-// Reads the sets in order of name, or the raw files if there is no set.
+// A set is one folder "set.*", or the raw files of a system that has no such folder.
+struct DeepmdSet {
+  std::string prefix;
+  std::string suffix;
+
+  std::string entry(std::string_view array) const { return prefix + std::string(array) + suffix; }
+};
+
+// What all the frames of a system share.
+struct DeepmdLayout {
+  std::vector<std::string> type_map;
+  std::vector<int> types;       // These are those of type.raw.
+  std::vector<DeepmdSet> sets;  // They are in order of name.
+};
+
+DeepmdLayout read_layout(const DataStore& store);
 System read_deepmd(const DataStore& store, Reading& reading);
+[[noreturn]] void fail_without_frames(const DataStore& store, const DeepmdLayout& layout);
+
+struct SetSize {
+  std::size_t frames;
+  bool seeks;  // As in StoredSystem.
+};
+
+SetSize measure_set(const DataStore& store, const DeepmdLayout& layout, const DeepmdSet& set);
+// Fails unless the set still has `size` frames.
+StoredFrames read_set(const DataStore& store, const DeepmdLayout& layout, const DeepmdSet& set,
+                      std::size_t size, ValueRange frames, std::span<const ExtraArray> extras);
+
+// `named` is the length of the type map, or zero if there is none. `source` names that map.
+std::vector<int> to_types(std::span<const double> values, std::size_t named,
+                          std::string_view source = "type_map.raw");
 
 }  // namespace dpsinter

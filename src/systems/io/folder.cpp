@@ -6,7 +6,6 @@
 
 #include "core/error.h"
 #include "core/file.h"
-#include "systems/io/deepmd.h"
 #include "systems/io/limits.h"
 #include "systems/io/npy.h"
 #include "systems/io/raw.h"
@@ -103,8 +102,8 @@ std::vector<std::string> find_folder_systems(const std::string& root) {
   return systems;
 }
 
-System read_folder_system(const std::string& folder, Reading& reading) {
-  return read_deepmd(FolderStore(folder), reading);
+std::unique_ptr<DataStore> open_folder_store(const std::string& folder) {
+  return std::make_unique<FolderStore>(folder);
 }
 
 }  // namespace dpsinter

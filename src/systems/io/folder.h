@@ -4,8 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "systems/frame.h"
-#include "systems/io/reading.h"
+#include "systems/io/deepmd.h"
 
 namespace dpsinter {
 
@@ -13,6 +12,6 @@ namespace dpsinter {
 // system, but the search does not go on through it. A system with several names is listed once.
 std::vector<std::string> find_folder_systems(const std::string& root);
 
-System read_folder_system(const std::string& folder, Reading& reading);
+std::unique_ptr<DataStore> open_folder_store(const std::string& folder);
 
 }  // namespace dpsinter

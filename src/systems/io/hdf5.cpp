@@ -1,6 +1,5 @@
 #include "systems/io/hdf5.h"
 
-#include "systems/io/deepmd.h"
 #include "systems/io/hdf5_objects.h"
 
 namespace dpsinter {
@@ -41,6 +40,7 @@ class Hdf5Store final : public DataStore {
   }
 
  private:
+  std::lock_guard<std::mutex> lock_{library_mutex};
   Group group_;
 };
 
@@ -76,9 +76,8 @@ std::vector<std::string> find_hdf5_systems(const std::string& file, const std::s
   return systems;
 }
 
-System read_hdf5_system(const std::string& file, const std::string& group, Reading& reading) {
-  const std::lock_guard lock(library_mutex);
-  return read_deepmd(Hdf5Store(file, absolute_path(group)), reading);
+std::unique_ptr<DataStore> open_hdf5_store(const std::string& file, const std::string& group) {
+  return std::make_unique<Hdf5Store>(file, absolute_path(group));
 }
 
 }  // namespace dpsinter

@@ -5,8 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "systems/frame.h"
-#include "systems/io/reading.h"
+#include "systems/io/deepmd.h"
 
 namespace dpsinter {
 
@@ -16,7 +15,7 @@ bool is_hdf5(std::string_view start);
 // The groups at and under `group` that hold a type.raw, sorted, as "file#/group".
 std::vector<std::string> find_hdf5_systems(const std::string& file, const std::string& group);
 
-// The system is named "file#/group".
-System read_hdf5_system(const std::string& file, const std::string& group, Reading& reading);
+// The store is named "file#/group". It holds the library's lock for as long as it exists.
+std::unique_ptr<DataStore> open_hdf5_store(const std::string& file, const std::string& group);
 
 }  // namespace dpsinter

@@ -231,6 +231,16 @@ Array parse_npy(std::string_view bytes) {
   return array;
 }
 
+std::vector<double> parse_npy_values(std::string_view type, std::string_view bytes) {
+  const Element element = element_of(type);
+  if (bytes.size() % element.size != 0)
+    fail("its {} bytes are no whole number of values of the type {}", bytes.size(), quote(type));
+  std::vector<double> values(bytes.size() / element.size);
+  for (std::size_t index = 0; index < values.size(); ++index)
+    values[index] = load_value(&bytes[index * element.size], element);
+  return values;
+}
+
 StoredArray open_npy(const std::string& path) {
   const std::string start = read_file_start(path, max_header_bytes);
   const NpyLayout layout =
@@ -238,7 +248,7 @@ StoredArray open_npy(const std::string& path) {
   return {layout.shape, [path, layout](std::span<const ValueRange> ranges) {
             const Stream stream = open_stream(path);
             return with_context(path, [&] { return read_ranges(stream.get(), layout, ranges); });
-          }};
+          }, !layout.fortran_order};
 }
 
 std::string npy_header(DType dtype, std::span<const std::size_t> shape) {

@@ -17,7 +17,10 @@ inline constexpr std::string_view npy_magic = "\x93NUMPY";
 // float64.
 Array parse_npy(std::string_view bytes);
 
-// The same array in a file. Errors name the file.
+// The values alone, where `type` is as in a header: "<f8".
+std::vector<double> parse_npy_values(std::string_view type, std::string_view bytes);
+
+// An array in a file. Errors name the file.
 StoredArray open_npy(const std::string& path);
 
 // The start of a file. The values follow it in row-major order, as encode() packs them.

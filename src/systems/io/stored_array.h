@@ -20,6 +20,7 @@ struct StoredArray {
   std::vector<std::size_t> shape;
   // Gives the values of the ranges one after another. They ascend, and lie inside the array.
   std::function<std::vector<double>(std::span<const ValueRange>)> read;
+  bool seeks = true;  // If not, every read goes through the whole file.
 };
 
 }  // namespace dpsinter

@@ -14,7 +14,6 @@ const std::size_t sketch_every = knob("K_SKETCH", 4);
 const std::size_t renew_every = knob("K_RENEW", 64);
 const float sketch_memory = knob("K_MEM", 0.5);
 const float power = knob("K_POW", 0);
-const float damp = knob("K_DAMP", 1e-4);
 
 using Dense = Eigen::Map<Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>, 0,
                          Eigen::OuterStride<>>;
@@ -38,22 +37,25 @@ SoapMatrix::Side::Side(std::size_t entries, std::size_t most_axes) {
   sketch.clear(entries, count);
   Random random{entries, count};
   for (float& value : dense(sketch).reshaped()) value = static_cast<float>(1e-12 * random.normal());
-  renew();
 }
 
-std::vector<std::size_t> SoapMatrix::Side::renew() {
+Matrix<float> SoapMatrix::Side::renew(Multiplier<float>& multiplier) {
   const Eigen::RowVectorXf variance = dense(axes).cwiseProduct(dense(sketch)).colwise().sum();
   std::vector<std::size_t> order(axes.columns());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return variance.data()[i]; });
+  if (power >= 0) std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return variance.data()[i]; });
   const Eigen::HouseholderQR<Eigen::MatrixXf> qr(dense(sketch)(Eigen::all, order));
   const Eigen::MatrixXf q = qr.householderQ() * Eigen::MatrixXf::Identity(qr.rows(), qr.cols());
+  Matrix<float> old, overlap;
+  old.clear(axes.rows(), axes.columns());
+  std::swap(old, axes);
   dense(axes) = q;
+  overlap.clear(order.size(), order.size());
+  multiplier.add({axes.view(), true}, {old.view()}, overlap.view(),
+                 {order.size(), axes.rows(), order.size()});
   const Eigen::VectorXf d = qr.matrixQR().diagonal().cwiseAbs().cwiseMax(1e-12F);
   dense(sketch) = q * (sketch_memory * d).asDiagonal();
-  spread.resize(order.size());
-  for (std::size_t i = 0; i < order.size(); ++i) spread[i] = std::pow((d[(long)i] / d.maxCoeff() + damp) / damp, -power);
-  return order;
+  return overlap;
 }
 
 SoapMatrix::SoapMatrix(std::size_t rows, std::size_t columns, std::size_t most_axes,
@@ -63,6 +65,8 @@ SoapMatrix::SoapMatrix(std::size_t rows, std::size_t columns, std::size_t most_a
       multiplier_(kernels),
       left_(rows, most_axes),
       right_(columns, most_axes) {
+  left_.renew(multiplier_);
+  right_.renew(multiplier_);
   first_.clear(left_.axes.columns(), right_.axes.columns());
   second_.clear(first_.rows(), first_.columns());
 }
@@ -97,15 +101,27 @@ void SoapMatrix::add_to_sketches(Rows<float> gradient) {
                   {columns_, left, first_.columns()});
 }
 
-// The first moment is a vector, and is turned to the new axes. The second only follows their order.
+void SoapMatrix::carry_over(Matrix<float>& moment, const Matrix<float>& left,
+                            const Matrix<float>& right) {
+  const std::size_t rows = moment.rows();
+  const std::size_t columns = moment.columns();
+  change_.clear(rows, columns);
+  multiplier_.add({left.view()}, {moment.view()}, change_.view(), {rows, rows, columns});
+  moment.clear(rows, columns);
+  multiplier_.add({change_.view()}, {right.view(), true}, moment.view(), {rows, columns, columns});
+}
+
+// The first moment turns as a vector, and the second as the variances of independent components.
+// Left as it was, the second could be far too small for a new axis, and the step far too long.
 void SoapMatrix::renew_axes() {
-  Matrix<float> momentum;
-  momentum.clear(rows_, columns_);
-  rotate_back(first_, momentum.view());
-  const std::vector<std::size_t> left = left_.renew();
-  const std::vector<std::size_t> right = right_.renew();
-  dense(second_) = dense(second_)(left, right).eval();
-  rotate(momentum.view(), first_);
+  const Matrix<float> left = left_.renew(multiplier_);
+  const Matrix<float> right = right_.renew(multiplier_);
+  carry_over(first_, left, right);
+  dense(left) = dense(left).cwiseAbs2();
+  dense(right) = dense(right).cwiseAbs2();
+  if (power > 0) { for (const auto* m : {&left, &right}) { dense(*m) = dense(*m).array().pow(power).matrix(); for (long i = 0; i < dense(*m).rows(); ++i) dense(*m).row(i) /= dense(*m).row(i).sum() + 1e-30F; } }
+  if (power >= 0) carry_over(second_, left, right);
+  dense(second_) = dense(second_).cwiseMax(dense(first_).cwiseAbs2());
 }
 
 void SoapMatrix::turn_into_change(float* values, const cpu::Adam<float>& adam, std::size_t count) {
@@ -120,7 +136,6 @@ void SoapMatrix::turn_into_change(float* values, const cpu::Adam<float>& adam, s
   change_.clear(first_.rows(), first_.columns());
   multiplier_.kernels().adam(adam, first_.rows() * first_.view().stride, rotated_[0], first_[0],
                              second_[0], change_[0]);
-  if (power != 0 && rows_ > 1) for (std::size_t i = 0; i < change_.rows(); ++i) for (std::size_t j = 0; j < change_.columns(); ++j) change_[i][j] *= left_.spread[i];
   rotate_back(change_, gradient);
 }
 

@@ -28,17 +28,17 @@ class SoapMatrix {
   // Both matrices are [entry][axis].
   struct Side {
     Side(std::size_t entries, std::size_t most_axes);
-    // Takes one step of subspace iteration, and returns the old place of each new axis.
-    std::vector<std::size_t> renew();
+    // Takes one step of subspace iteration, and returns the overlaps as [new axis][old axis].
+    Matrix<float> renew(Multiplier<float>& multiplier);
 
     Matrix<float> axes;
     Matrix<float> sketch;  // This is the gradient's covariance times the axes.
-    std::vector<float> spread;
   };
 
   void rotate(Rows<float> from, Matrix<float>& to);
   void rotate_back(const Matrix<float>& from, Rows<float> to);
   void add_to_sketches(Rows<float> gradient);
+  void carry_over(Matrix<float>& moment, const Matrix<float>& left, const Matrix<float>& right);
   void renew_axes();
   std::array<std::pair<const char*, const Matrix<float>*>, 6> stored() const;
 

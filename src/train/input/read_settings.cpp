@@ -26,13 +26,13 @@ void read_batch_size(Section& section, DataSettings& data) {
   const std::string text = size == "auto" ? "auto:32" : size.get<std::string>();
   const std::size_t colon = text.find(':');
   const std::map<std::string, DataSettings::Rule> rules = {
-      {"auto", at_least}, {"max", at_most}, {"filter", filter}, {"mixed", mixed}};
+      {"auto", at_least}, {"max", at_most}, {"filter", filter}, {"mix", at_most}, {"mixed", mixed}};
   const auto rule = rules.find(text.substr(0, colon));
   const std::int64_t number = to_integer(text.substr(colon + 1)).value_or(0);
   if (rule == rules.end() || number < 1 || static_cast<double>(number) > frame_counts.most) {
     section.refuse("batch_size",
-                   fmt::format("is {}, expected a number, a list, auto, auto:N, max:N, filter:N or "
-                               "mixed:N",
+                   fmt::format("is {}, expected a number, a list, auto, auto:N, max:N, filter:N, "
+                               "mix:N or mixed:N",
                                quote(text)));
   }
   data.rule = rule->second;
