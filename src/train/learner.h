@@ -82,6 +82,8 @@ struct LearnerOptions {
   // By an array's name. A block with tables never trains.
   std::function<bool(const std::string&)> trains = [](const std::string&) { return true; };
   bool traces = false;
+  // This allows bfloat16 for the products that give the gradient of the fitting nets' matrices.
+  bool narrow_gradient = false;
 };
 
 // Whether tables or a projection depend on the block's embeddings, which then cannot change.

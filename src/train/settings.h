@@ -179,6 +179,7 @@ struct Settings {
   LossSettings loss;
   OptimizerSettings optimizer;
   double max_gradient_norm = 0;
+  bool mixed_precision = false;
   std::optional<double> average_decay;       // This is `ema_decay`, with `enable_ema`.
   std::optional<std::size_t> averages_kept;  // By default as many as checkpoints.
 

@@ -116,7 +116,7 @@ class Trainer {
             .max_gradient_norm = settings_.max_gradient_norm,
             .average_decay = settings_.average_decay,
             .learner = {settings_.model.precision, threads_, job_.instruction_set,
-                        trainable_arrays(settings_.model, model)},
+                        trainable_arrays(settings_.model, model), /*traces=*/false, settings_.mixed_precision},
             .gpu = gpu_,
             .batches = [this](std::size_t step) { return next_batch(step); },
             .loss = loss_,

@@ -70,6 +70,7 @@ HWY_INLINE void add_product(Vec<T> a, Vec<T> b, T* sum) {
 #include "engine/cpu/simd/quads-inl.h"
 // These use the ones above.
 #include "engine/cpu/simd/attention-inl.h"
+#include "engine/cpu/simd/curves-inl.h"
 #include "engine/cpu/simd/descriptor-inl.h"
 #include "engine/cpu/simd/edges-inl.h"
 #include "engine/cpu/simd/moments-inl.h"
@@ -121,6 +122,10 @@ constexpr Kernels<T> kernels = {
     .activate_twice = activate_twice<T>,
     .add_outer = add_outer<T>,
     .add_outer_back = add_outer_back<T>,
+    .add_terms = add_terms<T>,
+    .read_terms = read_terms<T>,
+    .pair_up = pair_up<T>,
+    .multiplies_pairs = multiplies_pairs<T>,
     .adam = adam<T>,
     .saturate = saturate<T>,
 };

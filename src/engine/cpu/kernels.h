@@ -49,6 +49,8 @@ struct Rows {
 enum class Layout {
   plain,
   transposed,  // At a[k][row].
+  // Likewise, but each element of `a` and `b` is a pair from pair_up(). Only for multiplies_pairs().
+  transposed_pairs,
 };
 
 // A product's `b` in a type narrower than float32, in the same layout. It is widened a slice at a
@@ -192,6 +194,37 @@ struct LayerNorm {
   T* inverse;  // Of each row's deviation.
 };
 
+// The trainer follows a curve with polynomials of this many coefficients.
+inline constexpr std::size_t curve_order = 8;
+
+// A term adds weight[k] times the curve at z to component k of a row.
+template <typename T>
+struct CurveTerm {
+  double z;
+  std::uint32_t row;
+  std::array<std::uint32_t, 2> source;  // These are for the caller.
+  std::array<T, 4> weight;
+  // The backward pass adds the energy's gradient by z and by the weights to these, and the tangent
+  // pass takes their change from here.
+  T z_change = 0;
+  std::array<T, 4> weight_change{};
+  // The term's interval has the moments from `first` on. There t runs from -1 to 1, and dt/dz is
+  // `scale`.
+  std::uint32_t first = 0;
+  T t = 0;
+  T scale = 0;
+};
+
+// Component k of a term belongs to row k · rows + term.row of the moments.
+template <typename T>
+struct CurveMoments {
+  std::span<CurveTerm<T>> terms;
+  std::size_t components;
+  std::size_t rows;
+  std::size_t shared;  // A term whose `first` is not below this is in no interval, and is left out.
+  Rows<T> moments;
+};
+
 // With g = scale · gradient, each moment moves by its share towards g or g², and then
 // weight -= rate · first / (√second + epsilon).
 template <typename T>
@@ -306,6 +339,14 @@ struct Kernels {
   void (*add_outer)(Rows<T> a, Rows<T> b, std::size_t channels, std::size_t axes, T* d);
   void (*add_outer_back)(Rows<T> t, const T* by_d, std::size_t channels, std::size_t axes,
                          Rows<T> by_t);
+  // The first adds weight · t^power, or its change, to the moments. The second takes the gradient
+  // by the moments back to the terms.
+  void (*add_terms)(const CurveMoments<T>& sums, bool of_changes);
+  void (*read_terms)(const CurveMoments<T>& sums);
+  // Rounds two values to bfloat16, and stores both in the bits of one. It works in whole vectors.
+  void (*pair_up)(const T* first, const T* second, std::size_t count, T* pairs);
+  // Returns whether the CPU has a dot product of such pairs.
+  bool (*multiplies_pairs)();
   // `count` is a multiple of `max_lanes`. It leaves the gradient zero.
   void (*adam)(const Adam<T>& step, std::size_t count, T* gradient, T* first, T* second,
                T* weights);

@@ -101,6 +101,7 @@ void BlockPass<T>::forward(Signal<T>& input, std::size_t column) {
   forward_to_moments();
   for (std::size_t row = 0; row < rows_; ++row) {
     T* out = input.value[row] + column;
+    std::fill_n(out, block_.outputs(), T{0});
     const Rows<T> t = moments_in(t_.value, row);
     if (axes_ == 0) std::copy_n(t[0], channels, out);
     loaded_.kernels->add_outer(t, t, channels, axes_, out);
@@ -130,6 +131,7 @@ void BlockPass<T>::tangent(Signal<T>& input, std::size_t column) {
   tangent_to_moments();
   for (std::size_t row = 0; row < rows_; ++row) {
     T* out = input.tangent[row] + column;
+    std::fill_n(out, block_.outputs(), T{0});
     const Rows<T> t = moments_in(t_.value, row);
     const Rows<T> moved = moments_in(t_.tangent, row);
     if (axes_ == 0) std::copy_n(moved[0], block_.channels, out);

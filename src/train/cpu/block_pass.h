@@ -28,6 +28,7 @@ template <typename T>
 struct Gradient {
   Buffer<T> narrow;
   Buffer<double> wide;
+  std::vector<const WeightTerm<T>*> terms;  // These are of the fitting nets' matrices.
 };
 
 // A centre and one of its neighbours.
@@ -49,7 +50,7 @@ class BlockPass {
   // Adds the next row of the batch. `sites` are those of that centre's frame.
   void add_centre(std::span<const Site> sites);
 
-  // The block has the columns of `input` from `column` on.
+  // The block has the columns of `input` from `column` on, and sets them in its centres' rows.
   void forward(Signal<T>& input, std::size_t column);
   void backward(const Signal<T>& input, std::size_t column);
   void tangent(Signal<T>& input, std::size_t column);

@@ -49,15 +49,20 @@ class CpuLearner final : public Learner {
                                 .traces = options.traces});
     }
     loaded_.traces = options.traces;
-    loaded_.fittings.resize(model_.energy().nets.size());
+    loaded_.fittings.resize(model_.energy().nets.size(), {.narrow_gradient = options.narrow_gradient});
+    for (const Layout::Entry& entry : layout_.entries()) {
+      const bool is_matrix = entry.name.ends_with(".weight") || entry.name.ends_with(".factor");
+      if (entry.tied || (is_matrix && entry.name.starts_with("fitting."))) continue;
+      own_sums_.emplace_back(entry.offset, entry.array->size());
+    }
     mark_changed();
-    gradient().resize(weights_.size());
+    for (Worker& worker : workers_) worker.gradient.narrow.resize(weights_.size());
   }
 
   std::span<const Result> predict(const Batch& batch) override {
     find_centres(batch);
     load();
-    active_ = std::clamp<std::size_t>(centres_.size() / least_share, 1, workers_.size());
+    share_out_centres();
     parallel_for(active_, threads(), [&](std::size_t index) { predict_share(batch, index); });
     std::vector<Result>& results = workers_[0].results;
     for (std::size_t frame = 0; frame < batch.size(); ++frame) {
@@ -76,10 +81,16 @@ class CpuLearner final : public Learner {
   }
 
   void backpropagate(std::span<const Sensitivity> by_frame) override {
+    if (!std::exchange(gradient_clear_, false)) {
+      for_each_stretch([&](std::size_t first, std::size_t count) { std::fill_n(&gradient()[first], count, T{0}); });
+    }
     parallel_for(active_, threads(), [&](std::size_t index) {
       Worker& worker = workers_[index];
       Gradient<T>& sums = worker.gradient;
-      if (index > 0 || !gradient_clear_) sums.narrow.assign(weights_.size(), 0);
+      if (index > 0) {
+        for (const auto& [first, count] : own_sums_) std::fill_n(&sums.narrow[first], count, T{0});
+      }
+      sums.terms.clear();
       sums.wide.assign(wide_.size(), 0);
       // The last group is the likeliest to be in cache still.
       for (std::size_t group = worker.used; group-- > 0;)
@@ -87,12 +98,7 @@ class CpuLearner final : public Learner {
       for (std::size_t i = 0; i < layout_.descriptor_size(); ++i)
         sums.narrow[i] += static_cast<T>(sums.wide[i]);
     });
-    gradient_clear_ = false;
-    if (active_ == 1) return;
-    for_each_stretch([&](std::size_t first, std::size_t count) {
-      for (std::size_t index = 1; index < active_; ++index)
-        add_scaled<T>(&gradient()[first], &workers_[index].gradient.narrow[first], 1, count);
-    });
+    join_gradients();
   }
 
   void update(const AdamStep& step, Communicator& ranks) override {
@@ -159,12 +165,15 @@ class CpuLearner final : public Learner {
  private:
   static constexpr std::size_t spare = 2 * cpu::max_lanes;
   static constexpr std::size_t least_share = 16;  // Fewer atoms are not worth a thread.
+  // A group fits its curves and reads its net's weights, which takes as long as this many atoms.
+  static constexpr std::size_t group_cost = 16;
 
   struct Worker {
     std::deque<Group<T>> groups;
     std::size_t used = 0;
     std::vector<Result> results;
     Gradient<T> gradient;
+    typename WeightBand<T>::Scratch scratch;
   };
 
   int threads() const { return static_cast<int>(workers_.size()); }
@@ -185,6 +194,19 @@ class CpuLearner final : public Learner {
         const std::size_t begin = cpu::round_up(count * index / shares, cpu::max_lanes);
         work(first + begin, cpu::round_up(count * (index + 1) / shares, cpu::max_lanes) - begin);
       }
+    });
+  }
+
+  void join_gradients() {
+    std::vector<const WeightTerm<T>*> terms = workers_[0].gradient.terms;
+    for (const Worker& worker : std::span(workers_).first(active_).subspan(1)) {
+      for (const auto& [first, count] : own_sums_)
+        add_scaled<T>(&gradient()[first], &worker.gradient.narrow[first], 1, count);
+      terms.insert(terms.end(), worker.gradient.terms.begin(), worker.gradient.terms.end());
+    }
+    const std::vector<WeightBand<T>> bands = bands_of(terms);
+    parallel_take(bands.size(), static_cast<int>(active_), [&](std::size_t band, std::size_t thread) {
+      bands[band].add_to(gradient().data(), workers_[thread].scratch);
     });
   }
 
@@ -249,6 +271,19 @@ class CpuLearner final : public Learner {
     std::ranges::stable_sort(centres_, {}, &Centre::type);
   }
 
+  // Sets the shares so that they cost about the same. Each group in a share adds to its cost.
+  void share_out_centres() {
+    active_ = std::clamp<std::size_t>(centres_.size() / least_share, 1, workers_.size());
+    const auto starts_type = [&](std::size_t i) { return i > 0 && centres_[i].type != centres_[i - 1].type; };
+    std::size_t total = centres_.size();
+    for (std::size_t i = 0; i < centres_.size(); ++i) total += starts_type(i) ? group_cost : 0;
+    share_starts_.assign(active_ + 1, centres_.size());
+    for (std::size_t i = 0, share = 0, cost = 0; i < centres_.size(); ++i, ++cost) {
+      cost += starts_type(i) ? group_cost : 0;
+      while (share < active_ && cost * active_ >= total * share) share_starts_[share++] = i;
+    }
+  }
+
   void predict_share(const Batch& batch, std::size_t index) {
     Worker& worker = workers_[index];
     worker.results.assign(batch.size(), {});
@@ -256,9 +291,7 @@ class CpuLearner final : public Learner {
       worker.results[frame].atomic_energy.resize(batch[frame].frame().size());
       worker.results[frame].forces.resize(3 * batch[frame].frame().size());
     }
-    std::span<const Centre> rest = std::span(centres_)
-                                       .first(centres_.size() * (index + 1) / active_)
-                                       .subspan(centres_.size() * index / active_);
+    std::span<const Centre> rest = std::span(centres_).first(share_starts_[index + 1]).subspan(share_starts_[index]);
     for (worker.used = 0; !rest.empty(); ++worker.used) {
       const std::size_t alike =
           std::ranges::upper_bound(rest, rest[0].type, {}, &Centre::type) - rest.begin();
@@ -284,6 +317,9 @@ class CpuLearner final : public Learner {
   std::vector<Centre> centres_;  // By type.
   std::vector<Worker> workers_;
   std::size_t active_ = 0;
+  std::vector<std::size_t> share_starts_;  // Among the centres, for each active worker and the end.
+  // These are the starts and sizes of the arrays whose gradient each worker sums for itself.
+  std::vector<std::pair<std::size_t, std::size_t>> own_sums_;
 };
 
 }  // namespace

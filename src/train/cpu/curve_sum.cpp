@@ -1,34 +1,8 @@
 #include "train/cpu/curve_sum.h"
 
 namespace dpsinter::train {
-namespace {
 
-// The powers of t, and their derivatives by z.
-template <typename T>
-struct Powers {
-  explicit Powers(const Interpolant::Place& place) {
-    const auto t = static_cast<T>(place.t);
-    const auto scale = static_cast<T>(place.scale);
-    const T t2 = t * t;
-    const T t3 = t2 * t;
-    const T t4 = t2 * t2;
-    value = {1, t, t2, t3, t4, t4 * t, t4 * t2, t4 * t3};
-    slope = {0, 1, 2 * t, 3 * t2, 4 * t3, 5 * t4, 6 * t4 * t, 7 * t4 * t2};
-    for (T& one : slope) one *= scale;
-  }
-
-  std::array<T, Interpolant::order> value;
-  std::array<T, Interpolant::order> slope;
-};
-
-template <typename T>
-T dot_of(const T* a, const std::array<T, Interpolant::order>& b) {
-  std::array<T, 4> sums;
-  for (std::size_t i = 0; i < 4; ++i) sums[i] = a[i] * b[i] + a[i + 4] * b[i + 4];
-  return (sums[0] + sums[2]) + (sums[1] + sums[3]);
-}
-
-}  // namespace
+static_assert(Interpolant::order == cpu::curve_order);
 
 template <typename T>
 void CurveSum<T>::begin(Curve curve, std::size_t components) {
@@ -45,20 +19,16 @@ auto CurveSum<T>::band_of(std::size_t part) const -> Band {
 }
 
 template <typename T>
-template <typename Shared, typename Alone>
-void CurveSum<T>::for_each_term(Shared shared, Alone alone) {
-  const std::size_t shared_rows = interpolant_.shared_rows();
-  for (std::size_t index = 0; index < terms.size(); ++index) {
-    Term& term = terms[index];
-    const Interpolant::Place& place = interpolant_.places[index];
-    if (place.first >= shared_rows) {
-      for (std::size_t k = 0; k < components_; ++k)
-        alone(term, k, k * rows_ + term.row, place.first);
-      continue;
-    }
-    const Powers<T> powers(place);
-    for (std::size_t k = 0; k < components_; ++k)
-      shared(term, k, k * rows_ + term.row, place.first, powers);
+cpu::CurveMoments<T> CurveSum<T>::moments_in(const Matrix<T>& moments) {
+  return {terms, components_, rows_, interpolant_.shared_rows(), moments.view()};
+}
+
+template <typename T>
+template <typename Visit>
+void CurveSum<T>::for_each_alone(Visit visit) {
+  for (const Interpolant::Point& point : interpolant_.alone()) {
+    Term& term = terms[point.index];
+    for (std::size_t k = 0; k < components_; ++k) visit(term, k, k * rows_ + term.row, term.first);
   }
 }
 
@@ -70,6 +40,12 @@ void CurveSum<T>::fit(const LoadedEmbeddings& loaded) {
   // An interval costs in proportion to the output's rows, and a point on its own a whole net.
   const std::size_t too_few = 6 + components_ * rows_ / 48;
   interpolant_.fit(curve_, loaded, points_, {sizeof(T) == 4 ? 5e-5 : 1e-9, too_few});
+  for (std::size_t index = 0; index < terms.size(); ++index) {
+    const Interpolant::Place& place = interpolant_.places[index];
+    terms[index].first = place.first;
+    terms[index].t = static_cast<T>(place.t);
+    terms[index].scale = static_cast<T>(place.scale);
+  }
   const std::size_t count = interpolant_.coefficients.size() / curve_.channels();
   for (std::size_t part = 0; part < parts_; ++part) {
     coefficients_[part].clear(count, channels_);
@@ -95,11 +71,8 @@ void CurveSum<T>::forward(const LoadedEmbeddings& loaded, std::size_t rows, Sign
   rows_ = rows;
   fit(loaded);
   moments_.clear(components_ * rows, interpolant_.shared_rows());
-  for_each_term(
-      [&](Term& term, std::size_t k, std::size_t row, std::size_t first, const Powers<T>& powers) {
-        add_scaled(moments_[row] + first, powers.value.data(), term.weight[k], order);
-      },
-      [&](Term& term, std::size_t k, std::size_t row, std::size_t first) {
+  multiplier_.kernels().add_terms(moments_in(moments_), /*of_changes=*/false);
+  for_each_alone(      [&](Term& term, std::size_t k, std::size_t row, std::size_t first) {
         add_scaled(out.value[row], coefficients_[part_of(k)][first], term.weight[k], channels_);
       });
   spread(moments_, out.value);
@@ -115,12 +88,8 @@ void CurveSum<T>::backward(const Signal<T>& out) {
                     by_moments_.view().from_row(first), {count, channels_, moments_.columns()});
   }
   const auto dot = multiplier_.kernels().dot;
-  for_each_term(
-      [&](Term& term, std::size_t k, std::size_t row, std::size_t first, const Powers<T>& powers) {
-        term.weight_change[k] = dot_of(by_moments_[row] + first, powers.value);
-        term.z_change += term.weight[k] * dot_of(by_moments_[row] + first, powers.slope);
-      },
-      [&](Term& term, std::size_t k, std::size_t row, std::size_t first) {
+  multiplier_.kernels().read_terms(moments_in(by_moments_));
+  for_each_alone(      [&](Term& term, std::size_t k, std::size_t row, std::size_t first) {
         const Matrix<T>& own = coefficients_[part_of(k)];
         term.weight_change[k] = dot(out.by[row], own[first], channels_);
         term.z_change += term.weight[k] * dot(out.by[row], own[first + 1], channels_);
@@ -131,15 +100,8 @@ template <typename T>
 void CurveSum<T>::tangent(Signal<T>& out) {
   if (terms.empty()) return;
   moments_tangent_.clear(moments_.rows(), moments_.columns());
-  for_each_term(
-      [&](Term& term, std::size_t k, std::size_t row, std::size_t first, const Powers<T>& powers) {
-        T* moment = moments_tangent_[row] + first;
-        const T turned = term.weight_change[k];
-        const T moved = term.weight[k] * term.z_change;
-        for (std::size_t p = 0; p < order; ++p)
-          moment[p] += turned * powers.value[p] + moved * powers.slope[p];
-      },
-      [&](Term& term, std::size_t k, std::size_t row, std::size_t first) {
+  multiplier_.kernels().add_terms(moments_in(moments_tangent_), /*of_changes=*/true);
+  for_each_alone(      [&](Term& term, std::size_t k, std::size_t row, std::size_t first) {
         const Matrix<T>& own = coefficients_[part_of(k)];
         add_scaled(out.tangent[row], own[first], term.weight_change[k], channels_);
         add_scaled(out.tangent[row], own[first + 1], term.weight[k] * term.z_change, channels_);
@@ -161,7 +123,7 @@ void CurveSum<T>::add_gradient(const Signal<T>& out, double* gradient) {
     add(moments_, out.by_tangent);
     if (!curve_.inert_x) add(moments_tangent_, out.by);
   }
-  for_each_term([](Term&, std::size_t, std::size_t, std::size_t, const Powers<T>&) {},
+  for_each_alone(
                 [&](Term& term, std::size_t k, std::size_t row, std::size_t first) {
                   const Matrix<T>& by = by_coefficients_[part_of(k)];
                   add_scaled(by[first], out.by_tangent[row], term.weight[k], channels_);

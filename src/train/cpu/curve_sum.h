@@ -11,16 +11,7 @@ namespace dpsinter::train {
 template <typename T>
 class CurveSum {
  public:
-  struct Term {
-    double z;
-    std::uint32_t row;
-    std::array<std::uint32_t, 2> source;  // For the caller.
-    std::array<T, 4> weight;
-    // backward() leaves the energy's gradient by z and by the weights here, and tangent() takes
-    // their change from here.
-    T z_change = 0;
-    std::array<T, 4> weight_change{};
-  };
+  using Term = cpu::CurveTerm<T>;
 
   CurveSum(const Kernels<T>& kernels, const Kernels<double>& wide)
       : multiplier_(kernels), interpolant_(wide) {}
@@ -35,8 +26,6 @@ class CurveSum {
   void add_gradient(const Signal<T>& out, double* gradient);
 
  private:
-  static constexpr std::size_t order = Interpolant::order;
-
   // The output's rows that take one part.
   struct Band {
     std::size_t first;
@@ -47,9 +36,10 @@ class CurveSum {
   std::size_t part_of(std::size_t component) const { return std::min(component, parts_ - 1); }
   void fit(const LoadedEmbeddings& loaded);
   void spread(const Matrix<T>& moments, Matrix<T>& out);
-  // Calls one of the two for each component of each term, with its row of the output.
-  template <typename Shared, typename Alone>
-  void for_each_term(Shared shared, Alone alone);
+  cpu::CurveMoments<T> moments_in(const Matrix<T>& moments);
+  // Calls `visit` for each component of each term that is in no interval, with its row of the output.
+  template <typename Visit>
+  void for_each_alone(Visit visit);
 
   Multiplier<T> multiplier_;
   Interpolant interpolant_;

@@ -45,7 +45,7 @@ template <typename T>
 void Group<T>::encode() {
   const Head& head = model_.energy();
   net_.begin(loaded_.fittings[head.net_index[type()]],
-             (head.subtracts_vacuum[type()] ? 2 : 1) * centres_.size());
+             (head.subtracts_vacuum[type()] ? 2 : 1) * centres_.size(), centres_.size());
   for (std::size_t b = 0; b < blocks_.size(); ++b) {
     blocks_[b]->begin(type(), edges_[b]);
     for (const Centre& centre : centres_)
@@ -140,6 +140,9 @@ void Group<T>::add_gradient(std::span<const Sensitivity> by_frame, Gradient<T>& 
     for (Edge& edge : blocks_[b]->edges) edge.vector = change_of(edge, by_frame);
     blocks_[b]->tangent(net_.input(), columns_[b]);
   }
+  const Matrix<T>& tangent = net_.input().tangent;
+  for (std::size_t row = 0; row < centres_.size(); ++row)
+    std::fill(tangent[row] + model_.descriptor_size(), tangent[row] + tangent.columns(), T{0});
   net_.tangent();
   const double scale = readout_of(model_.energy(), type()).scale;
   for (std::size_t row = 0; row < centres_.size(); ++row) {
@@ -152,7 +155,7 @@ void Group<T>::add_gradient(std::span<const Sensitivity> by_frame, Gradient<T>& 
   const bool types_train = loaded_.layout->trains(model_.type_input);
   net_.add_gradient(gradient.narrow.data(),
                     types_train || loaded_.traces ||
-                        std::ranges::any_of(loaded_.blocks, &LoadedBlock<T>::trains));
+                        std::ranges::any_of(loaded_.blocks, &LoadedBlock<T>::trains), gradient.terms);
   for (std::size_t b = 0; b < blocks_.size(); ++b)
     blocks_[b]->add_gradient(net_.input(), columns_[b], gradient);
   if (!types_train) return;

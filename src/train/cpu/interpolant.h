@@ -35,6 +35,7 @@ class Interpolant {
   // From the loss's gradient by the coefficients.
   void add_gradient(std::span<const double> by_coefficient, double* gradient);
 
+  const std::vector<Point>& alone() const { return alone_; }  // These are in no interval.
   std::size_t shared_rows() const { return order * intervals_.size(); }  // They come first.
   std::vector<double> coefficients;                                      // [row][channel]
   std::vector<Place> places;                                             // By a point's index.

@@ -75,10 +75,10 @@ class Multiplier {
   // c += a · b. It adds zeros to up to a vector's worth past each row of c.
   void add(Factor<T> a, Factor<T> b, Rows<T> c, Extent extent) {
     constexpr std::size_t band = 192;  // Rows whose share of a and c stays in cache.
-    packed_[0].repack(*kernels_, b.rows, extent.depth, extent.columns, b.transposed);
+    packed_.repack(*kernels_, b.rows, extent.depth, extent.columns, b.transposed);
     for (std::size_t first = 0; first < extent.rows; first += band) {
       cpu::Product<T> product =
-          packed_[0].product(a.transposed ? a.rows.from_column(first) : a.rows.from_row(first),
+          packed_.product(a.transposed ? a.rows.from_column(first) : a.rows.from_row(first),
                              c.from_row(first), std::min(band, extent.rows - first));
       product.layout = a.transposed ? cpu::Layout::transposed : cpu::Layout::plain;
       product.accumulate = true;
@@ -86,32 +86,11 @@ class Multiplier {
     }
   }
 
-  // c += a₀ᵀ · b₀ + a₁ᵀ · b₁, for a weight's gradient. `extent` is that of each product.
-  void add_two(const std::array<Rows<T>, 2>& a, const std::array<Rows<T>, 2>& b, Rows<T> c,
-               Extent extent) {
-    // A compact copy of a few columns stays in cache, where rows that are pages apart do not.
-    constexpr std::size_t band = 48;
-    const Rows<T> both = cpu::rows_in(columns_, 2 * extent.depth, band);
-    for (std::size_t i = 0; i < 2; ++i)
-      packed_[i].repack(*kernels_, b[i], extent.depth, extent.columns, false);
-    for (std::size_t first = 0; first < extent.rows; first += band) {
-      const std::size_t count = std::min(band, extent.rows - first);
-      for (std::size_t i = 0; i < 2; ++i) {
-        for (std::size_t k = 0; k < extent.depth; ++k) std::copy_n(a[i][k] + first, count, both[k]);
-        cpu::Product<T> product = packed_[i].product(both, c.from_row(first), count);
-        product.layout = cpu::Layout::transposed;
-        product.accumulate = true;
-        kernels_->multiply(product);
-      }
-    }
-  }
-
   const Kernels<T>& kernels() const { return *kernels_; }
 
  private:
   const Kernels<T>* kernels_;
-  std::array<cpu::PackedMatrix<T>, 2> packed_;
-  Buffer<T> columns_;
+  cpu::PackedMatrix<T> packed_;
 };
 
 }  // namespace dpsinter::train

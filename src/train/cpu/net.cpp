@@ -54,12 +54,14 @@ void LoadedLayer<T>::load(const Kernels<T>& kernels, const Layer& source, const 
 }
 
 template <typename T>
-void NetPass<T>::begin(const LoadedNet<T>& net, std::size_t rows) {
+void NetPass<T>::begin(const LoadedNet<T>& net, std::size_t rows, std::size_t filled) {
   net_ = &net;
   rows_ = rows;
   if (stages_.size() <= net.layers.size()) stages_.resize(net.layers.size() + 1);
-  input().value.clear(rows, net.layers.front().layer->inputs());
-  input().tangent.clear(rows, input().value.columns());
+  for (Matrix<T>* part : {&input().value, &input().tangent}) {
+    part->resize(rows, net.layers.front().layer->inputs());
+    std::fill((*part)[filled], (*part)[rows], T{0});
+  }
   output().by.clear(rows, net.layers.back().layer->outputs());
   output().by_tangent.clear(rows, output().by.columns());
 }
@@ -185,6 +187,14 @@ void NetPass<T>::add_vector_gradients(std::size_t index, T* gradient) {
 
 template <typename T>
 void NetPass<T>::add_gradient(T* gradient, bool to_input) {
+  std::vector<const WeightTerm<T>*> terms;
+  add_gradient(gradient, to_input, terms);
+  for (const WeightBand<T>& band : bands_of(terms)) band.add_to(gradient, scratch_);
+}
+
+template <typename T>
+void NetPass<T>::add_gradient(T* gradient, bool to_input,
+                              std::vector<const WeightTerm<T>*>& terms) {
   for (std::size_t index = net_->layers.size(); index-- > 0;) {
     const LoadedLayer<T>& loaded = net_->layers[index];
     const Layer& layer = *loaded.layer;
@@ -194,15 +204,17 @@ void NetPass<T>::add_gradient(T* gradient, bool to_input) {
     const std::size_t rank = layer.weight.shape[0];
     const Signal<T>& before = layer.factor.empty() ? stage.input : stage.between;
     if (loaded.trains) {
-      multiplier_.add_two({before.value.view(), before.tangent.view()},
-                          {stage.by_sum_tangent.view(), stage.by_sum.view()},
-                          {gradient + loaded.weight_at, layer.outputs()},
-                          {rank, rows_, layer.outputs()});
+      stage.weight_term.set(multiplier_.kernels(), {before.value.view(), before.tangent.view()},
+                            {stage.by_sum_tangent.view(), stage.by_sum.view()},
+                            {rank, rows_, layer.outputs()}, loaded.weight_at, net_->narrow_gradient);
+      terms.push_back(&stage.weight_term);
     }
     if (loaded.factor_trains) {
-      multiplier_.add_two({stage.input.value.view(), stage.input.tangent.view()},
-                          {before.by_tangent.view(), before.by.view()},
-                          {gradient + loaded.factor_at, rank}, {layer.inputs(), rows_, rank});
+      stage.factor_term.set(multiplier_.kernels(),
+                            {stage.input.value.view(), stage.input.tangent.view()},
+                            {before.by_tangent.view(), before.by.view()},
+                            {layer.inputs(), rows_, rank}, loaded.factor_at, net_->narrow_gradient);
+      terms.push_back(&stage.factor_term);
     }
   }
 }

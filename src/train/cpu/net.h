@@ -1,7 +1,7 @@
 // A network over many rows, through the four passes of docs/maths.md.
 #pragma once
 
-#include "train/cpu/matrix.h"
+#include "train/cpu/weight_gradient.h"
 #include "train/layout.h"
 
 namespace dpsinter::train {
@@ -37,6 +37,7 @@ struct LoadedNet {
 
   std::vector<LoadedLayer<T>> layers;
   bool rounds = true;
+  bool narrow_gradient = false;  // As in LearnerOptions.
 };
 
 // A quantity in all four passes: its value and the energy's gradient by it, and how both change
@@ -66,8 +67,8 @@ class NetPass {
       : multiplier_(kernels), keeps_sums_(keeps_sums) {}
 
   // Sizes the input and the output. The caller sets the input's value and tangent, and the output's
-  // other two. All four start as zeros.
-  void begin(const LoadedNet<T>& net, std::size_t rows);
+  // other two. All four start as zeros, but for the first `filled` rows of the input.
+  void begin(const LoadedNet<T>& net, std::size_t rows, std::size_t filled = 0);
   Signal<T>& input() { return stages_.front().input; }
   Signal<T>& output() { return stages_[net_->layers.size()].input; }
 
@@ -77,6 +78,9 @@ class NetPass {
   void tangent();
   // Adds the gradient of Σ (by_tangent · value + by · tangent) over the output.
   void add_gradient(T* gradient, bool to_input);
+  // Does the same, but appends the gradients of the weight matrices to `terms`, which refer to the
+  // pass.
+  void add_gradient(T* gradient, bool to_input, std::vector<const WeightTerm<T>*>& terms);
 
   // After all four: a layer's input, or its sum without the bias.
   Parts<T> input_of(std::size_t layer) const { return parts_of(stages_[layer].input); }
@@ -91,6 +95,7 @@ class NetPass {
     Matrix<T> active, slope, curvature;  // The activation of the layer's sum, and its derivatives.
     Matrix<T> sum, sum_tangent, by_sum, by_sum_tangent;
     Signal<T> between;  // A factor and the weight.
+    WeightTerm<T> weight_term, factor_term;
   };
 
   void apply(const cpu::PackedMatrix<T>& matrix, const Matrix<T>& from, Matrix<T>& to,
@@ -106,6 +111,7 @@ class NetPass {
   const LoadedNet<T>* net_ = nullptr;
   std::size_t rows_ = 0;
   std::vector<Stage> stages_;
+  typename WeightBand<T>::Scratch scratch_;
 };
 
 }  // namespace dpsinter::train

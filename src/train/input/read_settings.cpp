@@ -135,7 +135,7 @@ void read_average(Section& section, Settings& settings) {
     settings.averages_kept = section.count({"ema_ckpt_keep"}, {1, step_counts.most});
 }
 
-// It allows narrow types and does not ask for them, so float32 meets it.
+// It allows narrow types and does not ask for them, so either value means the same.
 void read_mixed_precision(Section section) {
   section.choice({"output_prec"}, {"float32"}, "float32");
   section.choice({"compute_prec"}, {"float16", "bfloat16"}, "float16");
@@ -144,7 +144,8 @@ void read_mixed_precision(Section section) {
 
 void read_training(Section section, Settings& settings) {
   for (const char* key : {"data_dict", "model_prob", "num_epoch_dict"}) section.only(key);
-  if (section.has({"mixed_precision"})) read_mixed_precision(section.section({"mixed_precision"}));
+  settings.mixed_precision = section.has({"mixed_precision"});
+  if (settings.mixed_precision) read_mixed_precision(section.section({"mixed_precision"}));
   read_average(section, settings);
   read_data_sets(section, settings);
   read_length(section, settings);

@@ -16,8 +16,48 @@ constexpr std::size_t fetch_step =
 // The part of `a` from its element [row][k] on.
 template <Layout kLayout, typename T>
 HWY_INLINE Rows<T> from(Rows<T> a, std::size_t row, std::size_t k) {
-  if constexpr (kLayout == Layout::transposed) return a.from_row(k).from_column(row);
+  if constexpr (kLayout != Layout::plain) return a.from_row(k).from_column(row);
   return a.from_row(row).from_column(k);
+}
+
+template <typename T>
+constexpr bool has_pair_kernel = HWY_TARGET == HWY_AVX3 && sizeof(T) == 4;
+
+template <typename T>
+bool multiplies_pairs() {
+#if HWY_TARGET == HWY_AVX3
+  return has_pair_kernel<T> && __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
+// Highway 1.0 has no target with the dot product of bfloat16, hence the assembly.
+template <Layout kLayout, typename V>
+HWY_INLINE V multiply_add(V a, V b, V sum) {
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (kLayout == Layout::transposed_pairs) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+  }
+#endif
+  return hn::MulAdd(a, b, sum);
+}
+
+template <typename T>
+void pair_up([[maybe_unused]] const T* first, [[maybe_unused]] const T* second,
+             [[maybe_unused]] std::size_t count, [[maybe_unused]] T* pairs) {
+  if constexpr (has_pair_kernel<T>) {
+    const Tag<T> d;
+    const hn::RebindToUnsigned<Tag<T>> bits;
+    const auto rounded = [&](const T* values) {
+      return hn::Add(hn::BitCast(bits, hn::LoadU(d, values)), hn::Set(bits, 0x8000));
+    };
+    for (std::size_t i = 0; i < count; i += lanes<T>) {
+      const auto high = hn::And(rounded(second + i), hn::Set(bits, 0xffff0000));
+      hn::StoreU(hn::BitCast(d, hn::Or(high, hn::ShiftRight<16>(rounded(first + i)))), d, pairs + i);
+    }
+  }
 }
 
 template <typename T>
@@ -56,7 +96,7 @@ HWY_INLINE void multiply_tile(const Tile<T>& tile) {
       const Vec<T> factor = hn::Set(d, a[row][k * step]);
       DPSINTER_UNROLL
       for (std::size_t v = 0; v < kVectors; ++v)
-        sum[row][v] = hn::MulAdd(factor, column[v], sum[row][v]);
+        sum[row][v] = multiply_add<kLayout>(factor, column[v], sum[row][v]);
     }
   }
 
@@ -154,6 +194,10 @@ void multiply_with(const Product<T>& p) {
 template <typename T>
 void multiply(const Product<T>& product) {
   if (product.layout == Layout::plain) return multiply_with<T, Layout::plain>(product);
+  if constexpr (has_pair_kernel<T>) {
+    if (product.layout == Layout::transposed_pairs)
+      return multiply_with<T, Layout::transposed_pairs>(product);
+  }
   multiply_with<T, Layout::transposed>(product);
 }
 

@@ -74,24 +74,32 @@ void add_outer(Rows<T> a, Rows<T> b, std::size_t channels, std::size_t axes, T* 
   }
 }
 
+// The sum over the axes would be one across the lanes, so each square of `by_d` is transposed.
 template <typename T>
 void add_outer_back(Rows<T> t, const T* by_d, std::size_t channels, std::size_t axes,
                     Rows<T> by_t) {
   const Tag<T> d;
   for (std::size_t i = 0; i < axes; i += lanes<T>) {
-    Vec<T> axis[4];
-    Vec<T> by_axis[4];
-    DPSINTER_UNROLL
-    for (std::size_t k = 0; k < 4; ++k) {
-      axis[k] = hn::LoadU(d, t[k] + i);
-      by_axis[k] = hn::Zero(d);
-    }
-    for (std::size_t m = 0; m < channels; ++m) {
-      const Vec<T> by = first_of<T>(axes - i, hn::LoadU(d, by_d + m * axes + i));
+    Vec<T> by_axis[4] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
+    for (std::size_t m = 0; m < channels; m += lanes<T>) {
+      Vec<T> square[lanes<T>];
+      DPSINTER_UNROLL
+      for (std::size_t j = 0; j < lanes<T>; ++j) {
+        square[j] = hn::Zero(d);
+        if (m + j >= channels) continue;
+        square[j] = first_of<T>(axes - i, hn::LoadU(d, by_d + (m + j) * axes + i));
+        DPSINTER_UNROLL
+        for (std::size_t k = 0; k < 4; ++k)
+          by_axis[k] = hn::MulAdd(square[j], hn::Set(d, t[k][m + j]), by_axis[k]);
+      }
+      transpose_square<T>(square);
       DPSINTER_UNROLL
       for (std::size_t k = 0; k < 4; ++k) {
-        by_axis[k] = hn::MulAdd(by, hn::Set(d, t[k][m]), by_axis[k]);
-        by_t[k][m] += sum_of<T>(hn::Mul(by, axis[k]));
+        Vec<T> sum = hn::LoadU(d, by_t[k] + m);
+        DPSINTER_UNROLL
+        for (std::size_t j = 0; j < lanes<T>; ++j)
+          sum = hn::MulAdd(square[j], hn::Set(d, t[k][i + j]), sum);
+        hn::StoreU(sum, d, by_t[k] + m);
       }
     }
     DPSINTER_UNROLL
