@@ -152,6 +152,7 @@ def main() -> None:
         for case in known:
             compare_tuned(case)
         if not arguments.all:
+            compare_training(known[0])
             return
     chosen = [case for case in known if not names or case.name in names]
     others = {name: forms for name, forms in families().items() if not names or name in names}
@@ -193,8 +194,8 @@ def main() -> None:
     if "engine" in parts:
         for forms in others.values():
             compare_family(forms)
-    if "training" in parts and (not names or "water" in names):
-        compare_training()
+    if "training" in parts and known[0].name == "water" and (not names or "water" in names):
+        compare_training(known[0])
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from typing import Any
 import ase.io
 import dpdata
 import h5py
+import lmdb
 import numpy as np
 from ase import Atoms
 from ase.calculators.singlepoint import SinglePointCalculator
@@ -77,6 +78,17 @@ def write_with_dpdata() -> None:
     labelled_system(3).to("deepmd/npy/mixed", "mixed")
     molecule = dpdata.System(data={**labelled_system(1).data, "nopbc": True})
     molecule.to("deepmd/npy", "nopbc")
+    write_lmdb(system)
+
+
+def write_lmdb(system: dpdata.LabeledSystem) -> None:
+    """Its records are also the seeds of the fuzzer."""
+    system.to("deepmd/lmdb", "dpdata.lmdb")
+    Path("dpdata.lmdb/lock.mdb").unlink(missing_ok=True)
+    Path("lmdb-records").mkdir()
+    with lmdb.open("dpdata.lmdb", readonly=True, lock=False) as data, data.begin() as records:
+        Path("lmdb-records/frame").write_bytes(records.get(b"000000000000"))
+        Path("lmdb-records/metadata").write_bytes(records.get(b"__metadata__"))
 
 
 def atoms_of(index: int) -> Atoms:

@@ -189,7 +189,8 @@ void protect(const fs::path& input, const fs::path& output) {
   // A data folder's own files.
   std::error_code unknown;
   const fs::path target = fs::canonical(output, unknown);
-  if (target.extension() == ".raw" || target.extension() == ".mdb") clash |= same_file(input, target.parent_path());
+  if (target.extension() == ".raw" || target.extension() == ".mdb")
+    clash |= same_file(input, target.parent_path());
   if (target.extension() == ".npy") clash |= same_file(input, target.parent_path().parent_path());
   if (clash) fail("{}: the output would replace the input; choose another name", output.string());
 }

@@ -24,7 +24,7 @@ struct Example {
   const System* system;
   std::size_t index;
   const LossArrays* arrays = nullptr;
-  double weight = 1;  // The frame's part of the gradient is multiplied by this.
+  double weight = 1;                  // The frame's part of the gradient is multiplied by this.
   std::shared_ptr<const void> owner;  // If it is set, it keeps the system and the arrays alive.
 
   const Frame& frame() const { return system->frames[index]; }

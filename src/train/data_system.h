@@ -1,5 +1,5 @@
-// One system to train or validate on. A small one is held in memory, and the frames of any other are
-// read from its files whenever they are used.
+// One system to train or validate on. A small one is held in memory, and the frames of any other
+// are read from its files whenever they are used.
 #pragma once
 
 #include <functional>

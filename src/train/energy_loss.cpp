@@ -200,8 +200,7 @@ std::vector<std::string_view> missing_labels(const LossSettings& settings,
     LossSettings alone;
     alone.*term = settings.*term;
     const auto has_it = [&](const Labels& labels) { return uses(alone, labels); };
-    if ((settings.*term).used() && std::ranges::none_of(given, has_it))
-      missing.push_back(name);
+    if ((settings.*term).used() && std::ranges::none_of(given, has_it)) missing.push_back(name);
   };
   check("energies", &LossSettings::energy);
   check("forces", &LossSettings::force);

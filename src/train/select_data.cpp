@@ -71,33 +71,34 @@ void leave_out_close_frames(DataSystem& system, double distance) {
     }
   });
   if (count > 0) {
-    log_info("{}: min_pair_dist leaves out {} of its {} frames", system.name(), count, system.size());
+    log_info("{}: min_pair_dist leaves out {} of its {} frames", system.name(), count,
+             system.size());
   }
 }
 
 void remove_unusable_labels(const LossSettings& loss, const DataSystem& system, Piece& piece) {
-    for (std::size_t index = 0; index < piece.system.frames.size(); ++index) {
-      const auto require_unused = [&](const LossSettings::Prefactor& term, std::string_view array,
-                                      std::string_view letters) {
-        if (!term.used() || system.copies(piece.first + index) == 0) return;
-        fail(
-            "{0}: its {1} is not finite, and the loss uses it; mend the frame, or set "
-            "loss.start_pref_{2} and loss.limit_pref_{2} to 0",
-            system.describe(piece.first + index, array), array, letters);
-      };
-      Frame& frame = piece.system.frames[index];
-      const Labels given = std::exchange(frame.labels, known_labels(frame));
-      const Labels& known = frame.labels;
-      if (given.energy && !known.energy) require_unused(loss.energy, "energy", "e");
-      if (given.forces.size() != known.forces.size()) {
-        require_unused(loss.generalized_force, "force", "gf");
-        require_unused(loss.weighted_force, "force", "pf");
-        require_unused(loss.force, "force", "f");
-      }
-      if (given.virial.size() != known.virial.size()) require_unused(loss.virial, "virial", "v");
-      if (given.atomic_energy.size() != known.atomic_energy.size())
-        require_unused(loss.atomic_energy, "atom_ener", "ae");
+  for (std::size_t index = 0; index < piece.system.frames.size(); ++index) {
+    const auto require_unused = [&](const LossSettings::Prefactor& term, std::string_view array,
+                                    std::string_view letters) {
+      if (!term.used() || system.copies(piece.first + index) == 0) return;
+      fail(
+          "{0}: its {1} is not finite, and the loss uses it; mend the frame, or set "
+          "loss.start_pref_{2} and loss.limit_pref_{2} to 0",
+          system.describe(piece.first + index, array), array, letters);
+    };
+    Frame& frame = piece.system.frames[index];
+    const Labels given = std::exchange(frame.labels, known_labels(frame));
+    const Labels& known = frame.labels;
+    if (given.energy && !known.energy) require_unused(loss.energy, "energy", "e");
+    if (given.forces.size() != known.forces.size()) {
+      require_unused(loss.generalized_force, "force", "gf");
+      require_unused(loss.weighted_force, "force", "pf");
+      require_unused(loss.force, "force", "f");
     }
+    if (given.virial.size() != known.virial.size()) require_unused(loss.virial, "virial", "v");
+    if (given.atomic_energy.size() != known.atomic_energy.size())
+      require_unused(loss.atomic_energy, "atom_ener", "ae");
+  }
 }
 
 }  // namespace dpsinter::train

@@ -63,9 +63,8 @@ void log_data(std::string_view purpose, const DataSet& data) {
     const DataSystem& system = data.systems[i];
     log_message(data.systems.size() > 20 ? LogLevel::debug : LogLevel::info,
                 fmt::format("  {}: {} of {}, batch size {}, probability {:.3g}", system.name(),
-                            counted(system.size(), "frame"),
-                            counted(system.atoms(), "atom"), data.batch_sizes[i],
-                            data.probabilities[i]));
+                            counted(system.size(), "frame"), counted(system.atoms(), "atom"),
+                            data.batch_sizes[i], data.probabilities[i]));
   }
 }
 

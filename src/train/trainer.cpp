@@ -85,8 +85,7 @@ class Trainer {
       if (job_.labels || job_.prepare) excerpts_ = data_.training.excerpts();
       squeezed = squeezed_for(state);
       if (!leads()) return;
-      if (job_.prepare)
-        state.model = job_.prepare(std::move(state.model), excerpts_, squeezed);
+      if (job_.prepare) state.model = job_.prepare(std::move(state.model), excerpts_, squeezed);
       text = encode_checkpoint(state);
     });
     if (ranks_.size() > 1) require_same_job(job_, checksum, ranks_);
@@ -116,7 +115,8 @@ class Trainer {
             .max_gradient_norm = settings_.max_gradient_norm,
             .average_decay = settings_.average_decay,
             .learner = {settings_.model.precision, threads_, job_.instruction_set,
-                        trainable_arrays(settings_.model, model), /*traces=*/false, settings_.mixed_precision},
+                        trainable_arrays(settings_.model, model), /*traces=*/false,
+                        settings_.mixed_precision},
             .gpu = gpu_,
             .batches = [this](std::size_t step) { return next_batch(step); },
             .loss = loss_,

@@ -1,6 +1,7 @@
 """The optimisers, the average of the weights, and a preset bias."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,15 +10,18 @@ from training import Run, changed
 AVERAGED = {"training__enable_ema": True, "training__ema_decay": 0.75, "training__save_freq": 10}
 ATTEN = {"type": "se_atten_v2", "rcut": 4.0, "neuron": [4, 8], "axis_neuron": 2, "attn": 4}
 MUON = {"optimizer": {"type": "HybridMuon"}}
+# The descriptor has more entries than this, so its side of the first layer is cut short.
+SOAP = {"optimizer": {"type": "SOAP", "max_rank": 12}}
 
 
 def weights_of(tensors):
     return {name: values for name, values in tensors.items() if name.endswith(".weight")}
 
 
+@pytest.mark.parametrize("optimizer", [MUON, SOAP])
 @pytest.mark.parametrize("ranks", [1, 2])
-def test_muon_learns_and_restarts_exactly_with_its_average(work, ranks):
-    job = Run(work / "a", model__descriptor=ATTEN, **MUON, **AVERAGED).train(ranks=ranks)
+def test_an_optimiser_learns_and_restarts_exactly_with_its_average(work, optimizer, ranks):
+    job = Run(work / "a", model__descriptor=ATTEN, **optimizer, **AVERAGED).train(ranks=ranks)
     whole = job.tensors(), job.tensors("model_ema.ckpt.dps")
     start = Run(work / "b", model__descriptor=ATTEN, training__numb_steps=0).train()
     assert job.errors()["force"]["rmse"] < 0.9 * start.errors()["force"]["rmse"]
@@ -26,11 +30,21 @@ def test_muon_learns_and_restarts_exactly_with_its_average(work, ranks):
     assert not changed(whole[1], job.tensors("model_ema.ckpt.dps"))
 
 
-def test_another_optimiser_does_not_take_muons_moments(work):
-    Run(work / "a", **MUON).train()
+def test_soap_needs_fewer_steps_than_adam(work):
+    def error_of(name, steps, **changes):
+        job = Run(work / name, training__numb_steps=steps, **changes).train()
+        return job.errors()["force"]["rmse"]
+
+    assert error_of("soap", 300, **SOAP) < error_of("adam", 900)
+
+
+@pytest.mark.parametrize("optimizer", [MUON, SOAP])
+def test_another_optimiser_does_not_take_the_moments(work, optimizer):
+    first = Run(work / "a", **optimizer).train()
+    assert any(".optimizer." in name for name in first.tensors())
     job = Run(work / "a", training__numb_steps=50).train("--restart", "model.ckpt")
     assert "of another optimiser" in job.output
-    assert not any("muon" in name for name in job.tensors())
+    assert not any(".optimizer." in name for name in job.tensors())
 
 
 def test_the_average_follows_the_weights_and_has_its_own_files(work):
@@ -56,5 +70,8 @@ def test_a_preset_bias_stays_through_both_fits(work):
 
 def test_mixed_precision_is_a_permission(work):
     job = Run(work / "a", training__mixed_precision={"compute_prec": "bfloat16"}).train()
-    assert not changed(job.tensors(), Run(work / "b").train().tensors())
+    exact = Run(work / "b").train()
+    assert job.errors()["force"]["rmse"] == pytest.approx(exact.errors()["force"]["rmse"], rel=0.02)
+    is_narrow = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+    assert bool(changed(job.tensors(), exact.tensors())) == is_narrow
     assert "mixed_precision" in json.loads((job / "out.json").read_text())["training"]

@@ -10,6 +10,7 @@ endfunction()
 
 system_fuzzer(lammps_data lammps.lmp general.lmp full.lmp)
 system_fuzzer(lammps_dump scaled.dump named.dump general.dump)
+system_fuzzer(lmdb_record lmdb-records/frame lmdb-records/metadata)
 system_fuzzer(npy arrays/f2.npy arrays/f4-big.npy arrays/f8-fortran.npy)
 system_fuzzer(poscar selective.poscar vasp4.poscar)
 system_fuzzer(raw raw/box.raw raw/type_map.raw)

@@ -31,8 +31,8 @@ void expect_structure(System system, const Frame& expected = sample_frame(0)) {
 Frame only_frame(const std::string& text) { return read_text(text).frames.at(0); }
 
 TEST(Formats, DataSetsKeepEveryValueAndLabel) {
-  for (const std::string name :
-       {"npy", "npy/", "raw", "mixed", "dpdata.hdf5", "dpdata.hdf5#", "dpdata.hdf5#/", "ase.xyz"}) {
+  for (const std::string name : {"npy", "npy/", "raw", "mixed", "dpdata.hdf5", "dpdata.hdf5#",
+                                 "dpdata.hdf5#/", "dpdata.lmdb", "ase.xyz"}) {
     SCOPED_TRACE(name);
     const System system = read_system(sample_path(name));
     EXPECT_EQ(system.type_map, sample_names);

@@ -49,7 +49,8 @@ struct Rows {
 enum class Layout {
   plain,
   transposed,  // At a[k][row].
-  // Likewise, but each element of `a` and `b` is a pair from pair_up(). Only for multiplies_pairs().
+  // Likewise, but each element of `a` and `b` is a pair from pair_up(). Only for
+  // multiplies_pairs().
   transposed_pairs,
 };
 

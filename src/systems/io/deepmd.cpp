@@ -30,7 +30,9 @@ class SetReader {
   }
 
   std::size_t size() const { return count_; }
-  bool seeks() const { return coord_.stored.seeks && (!has("force") || open("force").stored.seeks); }
+  bool seeks() const {
+    return coord_.stored.seeks && (!has("force") || open("force").stored.seeks);
+  }
 
   // Appends the set's wanted frames to `system`.
   void read(System& system, Reading& reading) {
@@ -239,7 +241,8 @@ std::vector<int> read_type_list(const DataStore& store, std::size_t named) {
 
 }  // namespace
 
-std::vector<int> to_types(std::span<const double> values, std::size_t named, std::string_view source) {
+std::vector<int> to_types(std::span<const double> values, std::size_t named,
+                          std::string_view source) {
   std::vector<int> types;
   types.reserve(values.size());
   for (const double value : values) {
@@ -248,8 +251,8 @@ std::vector<int> to_types(std::span<const double> values, std::size_t named, std
            virtual_type, system_limits::types - 1);
     }
     if (named > 0 && value >= static_cast<double>(named)) {
-      fail("atom {} has the type {}, but {} names only types 0 to {}", types.size(),
-           value, source, named - 1);
+      fail("atom {} has the type {}, but {} names only types 0 to {}", types.size(), value, source,
+           named - 1);
     }
     types.push_back(static_cast<int>(value));
   }
@@ -309,7 +312,8 @@ SetSize measure_set(const DataStore& store, const DeepmdLayout& layout, const De
 StoredFrames read_set(const DataStore& store, const DeepmdLayout& layout, const DeepmdSet& set,
                       std::size_t size, ValueRange frames, std::span<const ExtraArray> extras) {
   SetReader reader(store, layout, set);
-  if (reader.size() != size) fail("{}: it changed as it was read", store.path_of(set.entry("coord")));
+  if (reader.size() != size)
+    fail("{}: it changed as it was read", store.path_of(set.entry("coord")));
   StoredFrames found{{store.name(), layout.type_map}};
   reader.read(found.system, frames);
   for (const ExtraArray& extra : extras) found.extras.push_back(reader.read_extra(extra));

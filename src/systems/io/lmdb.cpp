@@ -29,7 +29,8 @@ class Database {
     require(mdb_env_info(environment, &info));
     require(mdb_env_stat(environment, &stat));
     std::error_code unknown;
-    if (info.me_last_pgno >= std::filesystem::file_size(path + "/data.mdb", unknown) / stat.ms_psize)
+    if (info.me_last_pgno >=
+        std::filesystem::file_size(path + "/data.mdb", unknown) / stat.ms_psize)
       fail("its data.mdb is cut short");
     MDB_txn* transaction = nullptr;
     require(mdb_txn_begin(environment, nullptr, MDB_RDONLY, &transaction));
@@ -92,11 +93,12 @@ class LmdbFrames final : public StoredSystem {
   }
 
   std::string describe(std::size_t frame, std::string_view array) const override {
-    return fmt::format("{}: frame {}{}{}", path_, numbers_[frame], array.empty() ? "" : ": ", array);
+    return fmt::format("{}: frame {}{}{}", path_, numbers_[frame], array.empty() ? "" : ": ",
+                       array);
   }
 
   void for_each(const std::function<void(Frame&)>& visit) const {
-    for (std::size_t first = 0; first < size(); first += frames_per_opening)  {
+    for (std::size_t first = 0; first < size(); first += frames_per_opening) {
       StoredFrames some = read(first, frames_per_opening, {});
       std::ranges::for_each(some.system.frames, visit);
     }

@@ -170,7 +170,8 @@ LmdbMetadata parse_lmdb_metadata(std::string_view record) {
   with_entry("frame_idx_fmt", [&](const auto& value) {
     const std::string_view text = text_in(value);
     const std::int64_t digits = to_integer(text.substr(0, text.size() - 1)).value_or(-1);
-    if (text != "d" && (!text.starts_with('0') || !text.ends_with('d') || digits < 0 || digits > 99))
+    if (text != "d" &&
+        (!text.starts_with('0') || !text.ends_with('d') || digits < 0 || digits > 99))
       fail("it is {}, expected a format such as 012d", quote(text));
     metadata.key_digits = std::max<std::int64_t>(digits, 1);
   });

@@ -245,10 +245,12 @@ StoredArray open_npy(const std::string& path) {
   const std::string start = read_file_start(path, max_header_bytes);
   const NpyLayout layout =
       with_context(path, [&] { return layout_of(start, std::filesystem::file_size(path)); });
-  return {layout.shape, [path, layout](std::span<const ValueRange> ranges) {
+  return {layout.shape,
+          [path, layout](std::span<const ValueRange> ranges) {
             const Stream stream = open_stream(path);
             return with_context(path, [&] { return read_ranges(stream.get(), layout, ranges); });
-          }, !layout.fortran_order};
+          },
+          !layout.fortran_order};
 }
 
 std::string npy_header(DType dtype, std::span<const std::size_t> shape) {

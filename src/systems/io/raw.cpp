@@ -60,9 +60,9 @@ Array parse_raw_table(std::string_view text) {
 }
 
 StoredArray open_raw_table(const std::string& path) {
-  return {scan_raw_file(path, {}).shape, [path](std::span<const ValueRange> ranges) {
-            return scan_raw_file(path, ranges).values;
-          }, /*seeks=*/false};
+  return {scan_raw_file(path, {}).shape,
+          [path](std::span<const ValueRange> ranges) { return scan_raw_file(path, ranges).values; },
+          /*seeks=*/false};
 }
 
 std::vector<std::string> parse_raw_names(std::string_view text) {

@@ -35,7 +35,8 @@ class StoredDeepmd final : public StoredSystem {
                     std::span<const ExtraArray> extras) const override {
     const std::size_t set = set_of(first);
     const ValueRange frames{first - starts_[set], std::min(count, starts_[set + 1] - first)};
-    StoredFrames found = read_set(*open_(), layout_, layout_.sets[set], size_of(set), frames, extras);
+    StoredFrames found =
+        read_set(*open_(), layout_, layout_.sets[set], size_of(set), frames, extras);
     for (std::size_t i = 0; i < frames.count && size() > 1; ++i)
       found.system.frame_numbers.push_back(first + i);
     return found;

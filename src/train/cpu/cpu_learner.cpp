@@ -49,7 +49,8 @@ class CpuLearner final : public Learner {
                                 .traces = options.traces});
     }
     loaded_.traces = options.traces;
-    loaded_.fittings.resize(model_.energy().nets.size(), {.narrow_gradient = options.narrow_gradient});
+    loaded_.fittings.resize(model_.energy().nets.size(),
+                            {.narrow_gradient = options.narrow_gradient});
     for (const Layout::Entry& entry : layout_.entries()) {
       const bool is_matrix = entry.name.ends_with(".weight") || entry.name.ends_with(".factor");
       if (entry.tied || (is_matrix && entry.name.starts_with("fitting."))) continue;
@@ -82,7 +83,9 @@ class CpuLearner final : public Learner {
 
   void backpropagate(std::span<const Sensitivity> by_frame) override {
     if (!std::exchange(gradient_clear_, false)) {
-      for_each_stretch([&](std::size_t first, std::size_t count) { std::fill_n(&gradient()[first], count, T{0}); });
+      for_each_stretch([&](std::size_t first, std::size_t count) {
+        std::fill_n(&gradient()[first], count, T{0});
+      });
     }
     parallel_for(active_, threads(), [&](std::size_t index) {
       Worker& worker = workers_[index];
@@ -205,9 +208,10 @@ class CpuLearner final : public Learner {
       terms.insert(terms.end(), worker.gradient.terms.begin(), worker.gradient.terms.end());
     }
     const std::vector<WeightBand<T>> bands = bands_of(terms);
-    parallel_take(bands.size(), static_cast<int>(active_), [&](std::size_t band, std::size_t thread) {
-      bands[band].add_to(gradient().data(), workers_[thread].scratch);
-    });
+    parallel_take(bands.size(), static_cast<int>(active_),
+                  [&](std::size_t band, std::size_t thread) {
+                    bands[band].add_to(gradient().data(), workers_[thread].scratch);
+                  });
   }
 
   void mark_changed() {
@@ -274,7 +278,9 @@ class CpuLearner final : public Learner {
   // Sets the shares so that they cost about the same. Each group in a share adds to its cost.
   void share_out_centres() {
     active_ = std::clamp<std::size_t>(centres_.size() / least_share, 1, workers_.size());
-    const auto starts_type = [&](std::size_t i) { return i > 0 && centres_[i].type != centres_[i - 1].type; };
+    const auto starts_type = [&](std::size_t i) {
+      return i > 0 && centres_[i].type != centres_[i - 1].type;
+    };
     std::size_t total = centres_.size();
     for (std::size_t i = 0; i < centres_.size(); ++i) total += starts_type(i) ? group_cost : 0;
     share_starts_.assign(active_ + 1, centres_.size());
@@ -291,7 +297,8 @@ class CpuLearner final : public Learner {
       worker.results[frame].atomic_energy.resize(batch[frame].frame().size());
       worker.results[frame].forces.resize(3 * batch[frame].frame().size());
     }
-    std::span<const Centre> rest = std::span(centres_).first(share_starts_[index + 1]).subspan(share_starts_[index]);
+    std::span<const Centre> rest =
+        std::span(centres_).first(share_starts_[index + 1]).subspan(share_starts_[index]);
     for (worker.used = 0; !rest.empty(); ++worker.used) {
       const std::size_t alike =
           std::ranges::upper_bound(rest, rest[0].type, {}, &Centre::type) - rest.begin();

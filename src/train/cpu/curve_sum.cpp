@@ -72,9 +72,9 @@ void CurveSum<T>::forward(const LoadedEmbeddings& loaded, std::size_t rows, Sign
   fit(loaded);
   moments_.clear(components_ * rows, interpolant_.shared_rows());
   multiplier_.kernels().add_terms(moments_in(moments_), /*of_changes=*/false);
-  for_each_alone(      [&](Term& term, std::size_t k, std::size_t row, std::size_t first) {
-        add_scaled(out.value[row], coefficients_[part_of(k)][first], term.weight[k], channels_);
-      });
+  for_each_alone([&](Term& term, std::size_t k, std::size_t row, std::size_t first) {
+    add_scaled(out.value[row], coefficients_[part_of(k)][first], term.weight[k], channels_);
+  });
   spread(moments_, out.value);
 }
 
@@ -89,11 +89,11 @@ void CurveSum<T>::backward(const Signal<T>& out) {
   }
   const auto dot = multiplier_.kernels().dot;
   multiplier_.kernels().read_terms(moments_in(by_moments_));
-  for_each_alone(      [&](Term& term, std::size_t k, std::size_t row, std::size_t first) {
-        const Matrix<T>& own = coefficients_[part_of(k)];
-        term.weight_change[k] = dot(out.by[row], own[first], channels_);
-        term.z_change += term.weight[k] * dot(out.by[row], own[first + 1], channels_);
-      });
+  for_each_alone([&](Term& term, std::size_t k, std::size_t row, std::size_t first) {
+    const Matrix<T>& own = coefficients_[part_of(k)];
+    term.weight_change[k] = dot(out.by[row], own[first], channels_);
+    term.z_change += term.weight[k] * dot(out.by[row], own[first + 1], channels_);
+  });
 }
 
 template <typename T>
@@ -101,11 +101,11 @@ void CurveSum<T>::tangent(Signal<T>& out) {
   if (terms.empty()) return;
   moments_tangent_.clear(moments_.rows(), moments_.columns());
   multiplier_.kernels().add_terms(moments_in(moments_tangent_), /*of_changes=*/true);
-  for_each_alone(      [&](Term& term, std::size_t k, std::size_t row, std::size_t first) {
-        const Matrix<T>& own = coefficients_[part_of(k)];
-        add_scaled(out.tangent[row], own[first], term.weight_change[k], channels_);
-        add_scaled(out.tangent[row], own[first + 1], term.weight[k] * term.z_change, channels_);
-      });
+  for_each_alone([&](Term& term, std::size_t k, std::size_t row, std::size_t first) {
+    const Matrix<T>& own = coefficients_[part_of(k)];
+    add_scaled(out.tangent[row], own[first], term.weight_change[k], channels_);
+    add_scaled(out.tangent[row], own[first + 1], term.weight[k] * term.z_change, channels_);
+  });
   spread(moments_tangent_, out.tangent);
 }
 
@@ -123,13 +123,12 @@ void CurveSum<T>::add_gradient(const Signal<T>& out, double* gradient) {
     add(moments_, out.by_tangent);
     if (!curve_.inert_x) add(moments_tangent_, out.by);
   }
-  for_each_alone(
-                [&](Term& term, std::size_t k, std::size_t row, std::size_t first) {
-                  const Matrix<T>& by = by_coefficients_[part_of(k)];
-                  add_scaled(by[first], out.by_tangent[row], term.weight[k], channels_);
-                  add_scaled(by[first], out.by[row], term.weight_change[k], channels_);
-                  add_scaled(by[first + 1], out.by[row], term.weight[k] * term.z_change, channels_);
-                });
+  for_each_alone([&](Term& term, std::size_t k, std::size_t row, std::size_t first) {
+    const Matrix<T>& by = by_coefficients_[part_of(k)];
+    add_scaled(by[first], out.by_tangent[row], term.weight[k], channels_);
+    add_scaled(by[first], out.by[row], term.weight_change[k], channels_);
+    add_scaled(by[first + 1], out.by[row], term.weight[k] * term.z_change, channels_);
+  });
   std::vector<double> by_coefficient(interpolant_.coefficients.size());
   for (std::size_t row = 0; row < count * parts_; ++row) {
     std::copy_n(by_coefficients_[row % parts_][row / parts_], channels_,

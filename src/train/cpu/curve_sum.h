@@ -37,7 +37,8 @@ class CurveSum {
   void fit(const LoadedEmbeddings& loaded);
   void spread(const Matrix<T>& moments, Matrix<T>& out);
   cpu::CurveMoments<T> moments_in(const Matrix<T>& moments);
-  // Calls `visit` for each component of each term that is in no interval, with its row of the output.
+  // Calls `visit` for each component of each term that is in no interval, with its row of the
+  // output.
   template <typename Visit>
   void for_each_alone(Visit visit);
 

@@ -153,9 +153,10 @@ void Group<T>::add_gradient(std::span<const Sensitivity> by_frame, Gradient<T>& 
     seed(net_.output().by_tangent, row, scale * value);
   }
   const bool types_train = loaded_.layout->trains(model_.type_input);
-  net_.add_gradient(gradient.narrow.data(),
-                    types_train || loaded_.traces ||
-                        std::ranges::any_of(loaded_.blocks, &LoadedBlock<T>::trains), gradient.terms);
+  net_.add_gradient(
+      gradient.narrow.data(),
+      types_train || loaded_.traces || std::ranges::any_of(loaded_.blocks, &LoadedBlock<T>::trains),
+      gradient.terms);
   for (std::size_t b = 0; b < blocks_.size(); ++b)
     blocks_[b]->add_gradient(net_.input(), columns_[b], gradient);
   if (!types_train) return;

@@ -79,7 +79,7 @@ class Multiplier {
     for (std::size_t first = 0; first < extent.rows; first += band) {
       cpu::Product<T> product =
           packed_.product(a.transposed ? a.rows.from_column(first) : a.rows.from_row(first),
-                             c.from_row(first), std::min(band, extent.rows - first));
+                          c.from_row(first), std::min(band, extent.rows - first));
       product.layout = a.transposed ? cpu::Layout::transposed : cpu::Layout::plain;
       product.accumulate = true;
       kernels_->multiply(product);

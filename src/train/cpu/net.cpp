@@ -206,7 +206,8 @@ void NetPass<T>::add_gradient(T* gradient, bool to_input,
     if (loaded.trains) {
       stage.weight_term.set(multiplier_.kernels(), {before.value.view(), before.tangent.view()},
                             {stage.by_sum_tangent.view(), stage.by_sum.view()},
-                            {rank, rows_, layer.outputs()}, loaded.weight_at, net_->narrow_gradient);
+                            {rank, rows_, layer.outputs()}, loaded.weight_at,
+                            net_->narrow_gradient);
       terms.push_back(&stage.weight_term);
     }
     if (loaded.factor_trains) {

@@ -1,7 +1,7 @@
 #include "train/cpu/soap_matrix.h"
 
 #include <Eigen/QR>
-#include <cstdlib>
+#include <bit>
 #include <numeric>
 
 #include "core/random.h"
@@ -9,11 +9,15 @@
 namespace dpsinter::train {
 namespace {
 
-double knob(const char* name, double otherwise) { const char* v = std::getenv(name); return v ? std::atof(v) : otherwise; }
-const std::size_t sketch_every = knob("K_SKETCH", 4);
-const std::size_t renew_every = knob("K_RENEW", 64);
-const float sketch_memory = knob("K_MEM", 0.5);
-const float power = knob("K_POW", 0);
+// On the standard water model, renewing the axes four times as often, from every gradient, gained
+// no more than it cost.
+constexpr std::size_t sketch_every = 4;
+constexpr std::size_t renew_every = 64;
+// At a renewal, the gradients so far keep this share of their weight.
+constexpr float sketch_memory = 0.5;
+// A variance below this stands for none. It keeps every axis defined where the gradient has a low
+// rank, and is far below that of one gradient, which is 1.
+constexpr float least_variance = 1e-12F;
 
 using Dense = Eigen::Map<Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>, 0,
                          Eigen::OuterStride<>>;
@@ -36,14 +40,17 @@ SoapMatrix::Side::Side(std::size_t entries, std::size_t most_axes) {
   axes.clear(entries, count);
   sketch.clear(entries, count);
   Random random{entries, count};
-  for (float& value : dense(sketch).reshaped()) value = static_cast<float>(1e-12 * random.normal());
+  for (float& value : dense(sketch).reshaped())
+    value = least_variance * static_cast<float>(random.normal());
 }
 
+// The axes of most variance go first, since the QR decomposition favours the first columns.
 Matrix<float> SoapMatrix::Side::renew(Multiplier<float>& multiplier) {
   const Eigen::RowVectorXf variance = dense(axes).cwiseProduct(dense(sketch)).colwise().sum();
   std::vector<std::size_t> order(axes.columns());
   std::iota(order.begin(), order.end(), 0);
-  if (power >= 0) std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return variance.data()[i]; });
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](std::size_t i) { return variance.data()[i]; });
   const Eigen::HouseholderQR<Eigen::MatrixXf> qr(dense(sketch)(Eigen::all, order));
   const Eigen::MatrixXf q = qr.householderQ() * Eigen::MatrixXf::Identity(qr.rows(), qr.cols());
   Matrix<float> old, overlap;
@@ -53,8 +60,8 @@ Matrix<float> SoapMatrix::Side::renew(Multiplier<float>& multiplier) {
   overlap.clear(order.size(), order.size());
   multiplier.add({axes.view(), true}, {old.view()}, overlap.view(),
                  {order.size(), axes.rows(), order.size()});
-  const Eigen::VectorXf d = qr.matrixQR().diagonal().cwiseAbs().cwiseMax(1e-12F);
-  dense(sketch) = q * (sketch_memory * d).asDiagonal();
+  const Eigen::VectorXf found = qr.matrixQR().diagonal().cwiseAbs().cwiseMax(least_variance);
+  dense(sketch) = q * (sketch_memory * found).asDiagonal();
   return overlap;
 }
 
@@ -119,8 +126,7 @@ void SoapMatrix::renew_axes() {
   carry_over(first_, left, right);
   dense(left) = dense(left).cwiseAbs2();
   dense(right) = dense(right).cwiseAbs2();
-  if (power > 0) { for (const auto* m : {&left, &right}) { dense(*m) = dense(*m).array().pow(power).matrix(); for (long i = 0; i < dense(*m).rows(); ++i) dense(*m).row(i) /= dense(*m).row(i).sum() + 1e-30F; } }
-  if (power >= 0) carry_over(second_, left, right);
+  carry_over(second_, left, right);
   dense(second_) = dense(second_).cwiseMax(dense(first_).cwiseAbs2());
 }
 
@@ -159,7 +165,8 @@ void SoapMatrix::save(std::map<std::string, Array>& state, const std::string& pr
 bool SoapMatrix::restore(const std::map<std::string, Array>& state, const std::string& prefix) {
   for (const auto& [name, matrix] : stored()) {
     const auto found = state.find(prefix + name);
-    if (found == state.end() || found->second.shape != std::vector{matrix->rows(), matrix->columns()})
+    if (found == state.end() ||
+        found->second.shape != std::vector{matrix->rows(), matrix->columns()})
       return false;
   }
   for (const auto& [name, matrix] : stored()) {

@@ -63,15 +63,18 @@ LossSettings read_loss(Section section) {
 }
 
 OptimizerSettings read_optimizer(Section section) {
-  const std::string type = section.choice({"type"}, {"Adam", "AdamW", "HybridMuon", "SOAP"}, "Adam");
+  const std::string type =
+      section.choice({"type"}, {"Adam", "AdamW", "HybridMuon", "SOAP"}, "Adam");
   const bool is_muon = type == "HybridMuon";
+  const bool is_soap = type == "SOAP";
   OptimizerSettings optimizer{
-      .beta1 = section.number({"adam_beta1"}, memories, 0.9),
-      .beta2 = section.number({"adam_beta2"}, memories, is_muon ? 0.95 : 0.999),
-      .weight_decay = section.number({"weight_decay"}, {0, 1e30}, type == "Adam" ? 0.0 : 0.001),
+      .beta1 = section.number({"adam_beta1"}, memories, is_soap ? 0.95 : 0.9),
+      .beta2 = section.number({"adam_beta2"}, memories, is_muon || is_soap ? 0.95 : 0.999),
+      .weight_decay =
+          section.number({"weight_decay"}, {0, 1e30}, type == "Adam" || is_soap ? 0.0 : 0.001),
       .decoupled = type != "Adam"};
   if (is_muon) optimizer.muon = read_muon(section);
-  if (type == "SOAP") optimizer.soap_axes = section.count({"max_rank"}, {1, 4096}, 128);
+  if (is_soap) optimizer.soap_axes = section.count({"max_rank"}, {1, 4096}, 128);
   section.finish();
   return optimizer;
 }

@@ -42,8 +42,8 @@ void add_terms(const CurveMoments<T>& sums, bool of_changes) {
       slope = hn::Mul(slope, hn::Set(d, term.z_change));
       for (std::size_t k = 0; k < count; ++k) {
         T* const out = first + k * step + p;
-        auto sum = hn::MulAdd(hn::Set(d, term.weight[k]), of_changes ? slope : value,
-                              hn::LoadU(d, out));
+        auto sum =
+            hn::MulAdd(hn::Set(d, term.weight[k]), of_changes ? slope : value, hn::LoadU(d, out));
         if (of_changes) sum = hn::MulAdd(hn::Set(d, term.weight_change[k]), value, sum);
         hn::StoreU(sum, d, out);
       }

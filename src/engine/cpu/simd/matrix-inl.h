@@ -55,7 +55,8 @@ void pair_up([[maybe_unused]] const T* first, [[maybe_unused]] const T* second,
     };
     for (std::size_t i = 0; i < count; i += lanes<T>) {
       const auto high = hn::And(rounded(second + i), hn::Set(bits, 0xffff0000));
-      hn::StoreU(hn::BitCast(d, hn::Or(high, hn::ShiftRight<16>(rounded(first + i)))), d, pairs + i);
+      hn::StoreU(hn::BitCast(d, hn::Or(high, hn::ShiftRight<16>(rounded(first + i)))), d,
+                 pairs + i);
     }
   }
 }
