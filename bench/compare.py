@@ -137,7 +137,7 @@ def main() -> None:
     parser.add_argument(
         "--trained-water",
         type=Path,
-        default=WORK / "water-200000/frozen_model.dps",
+        default=WORK / "trained-water/frozen_model.dps",
         help="where the long-trained water is kept",
     )
     parser.add_argument("--retraining", type=int, default=1200, help="its limit, in seconds")

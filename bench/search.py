@@ -7,8 +7,11 @@ from pathlib import Path
 
 import numpy as np
 from long_runs import compare_long_runs
-from prepare import DPSINTER, SHARED, WORK, Case, run
+from prepare import DPSINTER, WORK, Case, run
 from timing import report, time_ours, time_theirs
+from training import fast_water
+
+WATER_STEPS = 25_000
 
 # The search's winner need not be one that it trained, so the long runs take this student.
 WATER_STUDENT = {
@@ -101,15 +104,13 @@ def compare_searches(case: Case, retraining: int) -> None:
 
 
 def train_water(model: Path) -> Path:
-    """The standard model after 200,000 steps. That takes most of an hour, so it is kept."""
-    folder = WORK / "water-200000"
+    """The standard model, trained for longer than its error needs. It is kept."""
+    folder = WORK / "trained-water"
     if not model.exists():
-        print("training water for 200,000 steps", flush=True)
+        print(f"training water for {WATER_STEPS:,} steps", flush=True)
         folder.mkdir(parents=True, exist_ok=True)
-        script = json.loads((SHARED / "corpus/benchmark/water/input.json").read_text())
-        systems = [str(SHARED / f"data/water/data_{i}") for i in range(3)]
-        script["training"] |= {"numb_steps": 200_000, "validation_data": None}
-        script["training"]["training_data"]["systems"] = systems
+        script = fast_water()
+        script["training"]["numb_steps"] = WATER_STEPS
         (folder / "input.json").write_text(json.dumps(script))
         run(DPSINTER, "train", "input.json", cwd=folder)
         run(DPSINTER, "freeze", "-o", model, cwd=folder)

@@ -4,7 +4,8 @@ dpsinter_layer(train
           learning_curve.cpp mpi.cpp muon.cpp new_model.cpp pair_file.cpp schedule.cpp start.cpp
           statistics.cpp summary.cpp teacher.cpp trainer.cpp
           cuda/choose_gpu.cpp cuda/cuda_learner.cpp
-          data_system.cpp differences.cpp hand_over.cpp new_types.cpp refit.cpp select_data.cpp
+          data_system.cpp differences.cpp hand_over.cpp new_types.cpp refit.cpp repulsion.cpp
+          select_data.cpp
           input/older_input.cpp input/read_learning.cpp input/read_model.cpp
           input/read_settings.cpp input/section.cpp
   USES core model systems formats engine measure

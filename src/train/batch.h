@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -9,6 +10,13 @@
 #include "systems/frame.h"
 
 namespace dpsinter::train {
+
+// A contact is a pair of atoms that must repel each other.
+struct Contact {
+  // For each atom that takes part, this is its motion as the pair's distance grows by 1 Å.
+  std::map<std::size_t, Vec3> motions;
+  double least_force = 0;  // This is in eV/Å, along that motion.
+};
 
 // What some terms of the loss need for a frame, besides its labels. Absent ones are empty.
 struct LossArrays {
@@ -18,6 +26,7 @@ struct LossArrays {
   std::vector<double> motions;
   // `atom_pref`: the weight of each atom's force in the `pf` loss.
   std::vector<double> force_weights;
+  std::vector<Contact> contacts;  // Only the frames that Repulsion makes have these.
 };
 
 struct Example {

@@ -146,7 +146,8 @@ struct LossSettings {
   bool weighs_atoms = false;  // `enable_atom_ener_coeff`
   Prefactor generalized_force;
   std::size_t generalized_coordinates = 0;
-  Prefactor weighted_force;            // The `pf` loss
+  Prefactor weighted_force;  // The `pf` loss
+  Prefactor repulsion;
   bool default_force_weights = false;  // `use_default_pf`
   bool absolute = false;               // The `loss_func` is mae.
   bool force_lengths = false;          // `f_use_norm`

@@ -14,6 +14,7 @@
 #include "train/learning_curve.h"
 #include "train/lessons.h"
 #include "train/loop.h"
+#include "train/repulsion.h"
 #include "train/run_folder.h"
 #include "train/same_job.h"
 #include "train/summary.h"
@@ -102,6 +103,7 @@ class Trainer {
     if (data_.validation) validation_.emplace(*data_.validation, ~state.seed, state.validation);
     if (job_.labels)
       lessons_.emplace(excerpts_, state.model, job_.labels.get(), std::move(squeezed));
+    if (settings_.loss.repulsion.used()) repulsion_.emplace(data_.training, state.model);
     with_context(settings_.file, [&] {
       Loop::Setup setup = loop_setup(state.model);
       loop_ = std::make_unique<Loop>(std::move(setup), std::move(state), ranks_);
@@ -119,7 +121,7 @@ class Trainer {
                         settings_.mixed_precision},
             .gpu = gpu_,
             .batches = [this](std::size_t step) { return next_batch(step); },
-            .loss = loss_,
+            .loss = repulsion_ ? with_repulsion(loss_, settings_.loss.repulsion) : loss_,
             .callbacks = job_.callbacks,
             .should_stop = job_.should_stop,
             .what_is_saved = [this] { return what_is_saved(); }};
@@ -127,7 +129,9 @@ class Trainer {
 
   Batch next_batch(std::size_t step) {
     data_batch_ = training_->next(ranks_.rank(), ranks_.size());
-    return lessons_ ? lessons_->mix(data_batch_, {seed_, step, ranks_.rank()}) : data_batch_;
+    const BatchKey key{seed_, step, ranks_.rank()};
+    const Batch batch = lessons_ ? lessons_->mix(data_batch_, key) : data_batch_;
+    return repulsion_ ? repulsion_->extend(batch, key) : batch;
   }
 
   std::string what_is_saved() const {
@@ -245,6 +249,7 @@ class Trainer {
   bool refits_bias_ = false;
   std::optional<Sampler> training_, validation_;
   std::optional<Lessons> lessons_;  // Only a run with a teacher has these.
+  std::optional<Repulsion> repulsion_;
   std::unique_ptr<Loop> loop_;
   Batch data_batch_;  // The learning curve shows this: the last batch, as the data gave it.
   std::optional<LearningCurve> curve_;

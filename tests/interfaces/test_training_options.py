@@ -1,17 +1,21 @@
-"""The optimisers, the average of the weights, and a preset bias."""
+"""The optimisers, the repulsion term, the average of the weights, and a preset bias."""
 
 import json
 from pathlib import Path
 
 import numpy as np
 import pytest
+from support import alloy
 from training import Run, changed
+
+from dpsinter import DeepPot
 
 AVERAGED = {"training__enable_ema": True, "training__ema_decay": 0.75, "training__save_freq": 10}
 ATTEN = {"type": "se_atten_v2", "rcut": 4.0, "neuron": [4, 8], "axis_neuron": 2, "attn": 4}
 MUON = {"optimizer": {"type": "HybridMuon"}}
 # The descriptor has more entries than this, so its side of the first layer is cut short.
 SOAP = {"optimizer": {"type": "SOAP", "max_rank": 12}}
+REPELLING = {"loss__start_pref_rep": 100, "loss__limit_pref_rep": 100}
 
 
 def weights_of(tensors):
@@ -45,6 +49,39 @@ def test_another_optimiser_does_not_take_the_moments(work, optimizer):
     job = Run(work / "a", training__numb_steps=50).train("--restart", "model.ckpt")
     assert "of another optimiser" in job.output
     assert not any(".optimizer." in name for name in job.tensors())
+
+
+def repulsions(model):
+    """The forces between the first atom of unseen frames and its nearest, pushed to 2 Å."""
+    found = []
+    for seed in range(20, 30):
+        cell = alloy((2, 2, 1), seed)
+        offsets = cell.positions[1:] - cell.positions[0]
+        other = np.linalg.norm(offsets, axis=1).argmin()
+        distance = np.linalg.norm(offsets[other])
+        motion = np.zeros_like(cell.positions)
+        motion[[0, other + 1]] = np.outer([-0.5, 0.5], offsets[other] / distance)
+        positions = cell.positions + (2 - distance) * motion
+        forces = DeepPot(model).eval(positions.reshape(1, -1), cell.cell.ravel(), cell.types)[1]
+        found.append(np.sum(forces[0] * motion))
+    return np.array(found)
+
+
+def test_the_repulsion_term_keeps_close_pairs_apart(work):
+    changes = SOAP | {"training__numb_steps": 800}
+    plain = Run(work / "a", **changes).train()
+    job = Run(work / "b", **changes, **REPELLING).train()
+    found = repulsions(job / "model.ckpt.dps")
+    assert found.min() > max(repulsions(plain / "model.ckpt.dps").max(), 0)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_run_with_the_repulsion_term_restarts_exactly(work, ranks):
+    job = Run(work / "a", training__save_freq=20, **REPELLING).train(ranks=ranks)
+    whole = job.tensors()
+    assert changed(whole, Run(work / "b").train(ranks=ranks).tensors())
+    job.train("--restart", "model.ckpt-20.dps", "--data-memory", "0", ranks=ranks)
+    assert not changed(whole, job.tensors())
 
 
 def test_the_average_follows_the_weights_and_has_its_own_files(work):

@@ -52,6 +52,9 @@ LossSettings read_loss(Section section) {
   loss.default_force_weights = section.flag({"use_default_pf"}, false);
   if (loss.weighted_force.used() && loss.huber)
     section.refuse("use_huber", "cannot go with the pf loss");
+  // DeePMD-kit has no such keys, so they must not appear among the defaults in out.json.
+  if (section.has({"start_pref_rep"}) || section.has({"limit_pref_rep"}))
+    loss.repulsion = prefactor("rep", 0, 0);
   section.only("start_pref_h", 0);
   section.only("limit_pref_h", 0);
   loss.absolute = section.choice({"loss_func"}, {"mse", "mae"}, "mse") == "mae";
