@@ -64,7 +64,8 @@ Dialect dialect_of(const char* program, std::string backend) {
     return Dialect::dpsinter;
   const char* preset = std::getenv("DP_BACKEND");
   if (backend.empty() && preset != nullptr) backend = preset;
-  return backend == "pt" || backend == "pytorch" ? Dialect::pytorch : Dialect::tensorflow;
+  const bool pytorch = backend.starts_with("pt") || backend.starts_with("pytorch");
+  return pytorch ? Dialect::pytorch : Dialect::tensorflow;
 }
 
 }  // namespace
@@ -80,7 +81,7 @@ int dispatch(const std::vector<Subcommand>& subcommands, const std::string& vers
   bool pytorch = false;
   std::string backend;
   declare(app, {{"--tf,--tensorflow", &tensorflow, "As for dp. Formats are recognised by content"},
-                {"--pt,--pytorch", &pytorch, "The same"},
+                {"--pt,--pytorch,--pt-expt,--pytorch-exportable", &pytorch, "The same"},
                 {"-b,--backend", &backend, "The same"}});
 
   const std::vector<std::string> levels = {"ERROR", "WARNING", "INFO", "DEBUG", "0", "1", "2", "3"};

@@ -9,9 +9,10 @@ dpsinter_layer(engine
     cpu/packed_model.cpp cpu/packed_table.cpp cpu/packed_weights.cpp cpu/work_plan.cpp
     cpu/novelty_score.cpp cpu/sweeper.cpp
     cpu/blocks/attention.cpp cpu/blocks/attention_layer.cpp cpu/blocks/fixed_features.cpp
+    cpu/blocks/dpa4c.cpp cpu/blocks/dpa4c_shape.cpp cpu/blocks/dpa4c_sums.cpp
     cpu/blocks/radial.cpp cpu/blocks/radial_sum.cpp cpu/blocks/three_body.cpp
     ${cuda_sources} cuda/load.cpp
-    reference/attention.cpp reference/moments.cpp reference/radial.cpp
+    reference/attention.cpp reference/dpa4c.cpp reference/moments.cpp reference/radial.cpp
     reference/reference_engine.cpp reference/three_body.cpp
   USES core model tables systems
   LIBRARIES hwy::hwy ${CMAKE_DL_LIBS})

@@ -47,6 +47,14 @@ Fields describe_family(const SeAtten& family, const Block& block) {
   return json;
 }
 
+Fields describe_family(const Dpa4c& family, const Block& /*block*/) {
+  return {{"channels", family.channels},
+          {"lmax", family.lmax},
+          {"basis_type", family.gaussian ? "gaussian" : "bessel"},
+          {"n_radial", family.basis_size},
+          {"radial_modes", family.modes}};
+}
+
 Fields describe_block(const Block& block) {
   Fields json = {{"type", block.name()},
                  {"rcut", as_typed(block.rcut)},
@@ -72,7 +80,7 @@ Fields describe_block(const Block& block) {
   double reach = 0;
   for (std::size_t index = 0; index < block.pairs.size(); ++index) {
     const TypePair& pair = block.pairs[index];
-    if (!pair.embedding || pair.exclusion > Exclusion::hidden)
+    if ((!pair.embedding && !block.is_dpa4c()) || pair.exclusion > Exclusion::hidden)
       json["exclude_types"].push_back({index / block.ntypes, index % block.ntypes});
     if (pair.exclusion == Exclusion::hidden)
       json["pair_exclude_types"].push_back({index / block.ntypes, index % block.ntypes});
@@ -81,6 +89,10 @@ Fields describe_block(const Block& block) {
     intervals += pair.table->intervals();
     if (const auto function = function_of(block, index / block.ntypes, index % block.ntypes))
       reach = std::max(reach, table_reach(*function, *pair.table));
+  }
+  if (block.is_dpa4c()) {
+    for (const char* key : {"rcut_smth", "sel", "tebd_dim", "embeddings"}) json.erase(key);
+    return json;
   }
   json["tables"] = tables;
   if (tables > 0)

@@ -42,7 +42,7 @@ void refuse_multi_task() {
 void refuse_descriptor(std::string_view name) {
   throw Unsupported(
       fmt::format("descriptor {} is not supported (supported: se_e2_a, se_e2_r, se_e3, se_atten, "
-                  "se_atten_v2 and hybrids of those). {}",
+                  "se_atten_v2, hybrids of those, and dpa4c). {}",
                   quote(name), advice));
 }
 

@@ -29,6 +29,11 @@ Frame fcc(double spacing, std::size_t cells) {
 // The statistics are the mean of s and of s²/3 over all slots. The crystal is widened until it no
 // longer exceeds them, starting from one that would fill four fifths of the slots.
 Hints hints_of(const Block& block) {
+  // Each pair of types in a probe needs a table.
+  constexpr std::size_t most_types = 16;
+  const std::size_t types = std::min(block.ntypes, most_types);
+  // DPA-4C has no such statistics, so it gets a crystal with 78 neighbours, as a metal has.
+  if (block.is_dpa4c()) return {0.43 * block.rcut, std::vector<std::size_t>(types, 78 / types)};
   const auto slots =
       static_cast<double>(std::accumulate(block.sel.begin(), block.sel.end(), std::size_t{0}));
   double sum = 0;
@@ -50,10 +55,7 @@ Hints hints_of(const Block& block) {
     }
     if (total <= (sum > 0 ? sum : square_sum)) break;
   }
-  // Each pair of types in a probe needs a table.
-  constexpr std::size_t most_types = 16;
   std::vector<std::size_t> sel = block.sel;
-  const std::size_t types = std::min(block.ntypes, most_types);
   if (block.pooled()) sel.assign(types, (block.sel[0] + types - 1) / types);
   return {spacing, sel};
 }

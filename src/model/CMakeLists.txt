@@ -1,5 +1,6 @@
 dpsinter_layer(model
-  SOURCES activation.cpp checks.cpp families.cpp guard.cpp head.cpp jumps.cpp model.cpp network.cpp
+  SOURCES activation.cpp checks.cpp dpa4c.cpp families.cpp guard.cpp harmonics.cpp head.cpp
+          jumps.cpp model.cpp network.cpp
           pair_function.cpp radial.cpp readout.cpp select_types.cpp slots.cpp spline.cpp
           transfer.cpp validate.cpp validate_block.cpp
   USES core

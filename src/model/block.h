@@ -96,7 +96,9 @@ struct Block {
   std::size_t embedded() const { return projection.empty() ? channels : projection.shape[1]; }
 
   double range() const { return std::max(rcut, slot_cutoff); }
-  bool pooled() const { return std::holds_alternative<SeAtten>(family); }
+  bool is_dpa4c() const { return std::holds_alternative<Dpa4c>(family); }
+  // Whether all types of neighbour share the slots.
+  bool pooled() const { return std::holds_alternative<SeAtten>(family) || is_dpa4c(); }
   std::size_t outputs() const {
     return std::visit([&](const auto& own) { return own.outputs(*this); }, family);
   }
@@ -105,6 +107,11 @@ struct Block {
   }
   const TypePair& pair(std::size_t centre, std::size_t neighbor) const {
     return pairs[centre * ntypes + neighbor];
+  }
+  // Whether the positions of such neighbours matter.
+  bool sees(std::size_t centre, std::size_t neighbor) const {
+    const TypePair& own = pair(centre, neighbor);
+    return (own.embedding || is_dpa4c()) && own.exclusion == Exclusion::none;
   }
 
   bool operator==(const Block&) const = default;

@@ -103,7 +103,47 @@ struct SeAtten {
   bool operator==(const SeAtten&) const = default;
 };
 
-using Family = std::variant<SeA, SeR, SeT, SeAtten>;
+// DPA-4C. It has no slots and no embedding of s, and its T is its descriptor. model/dpa4c.h has the
+// rest of it.
+struct Dpa4c {
+  static constexpr std::string_view name = "dpa4c";
+  static constexpr std::size_t most_functions = 256;  // This limits the basis and the modes.
+
+  std::size_t channels = 0;
+  std::size_t lmax = 0;
+  std::size_t basis_size = 0;  // `n_radial`
+  std::size_t modes = 0;       // `radial_modes`
+  bool gaussian = false;       // Otherwise the basis is Bessel's.
+  Array frequencies;           // For a Gaussian basis, these are the centres.
+  // These are the matrices of the radial net and of the pair net. Both nets are gated.
+  Array radial_in, radial_out, modes_out;
+  Array pair_in, pair_out;
+  // If present, this is added to the pair net's hidden layer. It stands for a fixed charge state.
+  Array pair_bias;
+  // These mix the channels of degrees 1 and 2. A degree with as many probes as channels has none.
+  std::array<Array, 2> alignment, probes;
+  // The descriptor is the invariants less their mean, over their deviation.
+  Array mean, deviation;
+
+  std::size_t width_of(std::size_t degree) const;
+  std::size_t probes_of(std::size_t degree) const;
+  std::size_t size() const;  // This is the width of the descriptor.
+  void validate_sizes() const;
+
+  static Reduction reduction() { return Reduction::none; }
+  static std::size_t outputs(const Block& block);
+  void validate(const Block& block) const;
+  static bool shape(std::size_t /*centre*/, std::size_t /*neighbor*/, PairFunction& /*function*/) {
+    return false;
+  }
+  static std::vector<double> share(const Block& /*block*/, const EnvironmentRow& /*row*/,
+                                   const std::vector<double>& /*embedded*/) {
+    return {};
+  }
+  bool operator==(const Dpa4c&) const = default;
+};
+
+using Family = std::variant<SeA, SeR, SeT, SeAtten, Dpa4c>;
 
 Reduction reduction_of(const Family& family);
 // Zero for a family with none, which set_axes() leaves as it is.

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "model/dpa4c.h"
+
 namespace dpsinter {
 namespace {
 
@@ -39,6 +41,16 @@ void visit_attention(const std::string& name, AttentionLayer& layer, const Visit
   visit(name + ".shift", Role::vector, layer.shift);
 }
 
+void visit_dpa4c(const std::string& name, Dpa4c& family, const Visitor& visit) {
+  dpa4c::for_each_weight(family, [&](std::string_view part, Array& array, const auto& /*shape*/) {
+    visit(fmt::format("{}.{}", name, part),
+          &array == &family.frequencies ? Role::vector : Role::weight, array);
+  });
+  visit(name + ".pair_bias", Role::exact, family.pair_bias);
+  visit(name + ".mean", Role::exact, family.mean);
+  visit(name + ".deviation", Role::exact, family.deviation);
+}
+
 void visit_block(const std::string& name, Block& block, const Visitor& visit) {
   visit(name + ".types", Role::vector, block.types.values);
   visit_network(name + ".gate", block.types.gate_network, Role::vector, visit);
@@ -49,6 +61,7 @@ void visit_block(const std::string& name, Block& block, const Visitor& visit) {
     for (std::size_t index = 0; index < atten->layers.size(); ++index)
       visit_attention(fmt::format("{}.attention.{}", name, index), atten->layers[index], visit);
   }
+  if (auto* family = std::get_if<Dpa4c>(&block.family)) visit_dpa4c(name, *family, visit);
   for (std::size_t index = 0; index < block.embeddings.size(); ++index) {
     const std::string prefix = fmt::format("{}.embedding.{}", name, index);
     if (auto* network = std::get_if<Network>(&block.embeddings[index])) {

@@ -114,6 +114,7 @@ void validate(const Model& model) {
   for (const Block& block : model.blocks) {
     if (block.ntypes != ntypes) fail("a descriptor does not match the model's {} types", ntypes);
     with_context("descriptor", [&] { validate_block(block); });
+    if (block.is_dpa4c() && model.blocks.size() > 1) fail("dpa4c cannot be part of a hybrid");
   }
   if (model.max_neighbors)
     require_count("the number of neighbours", *model.max_neighbors,

@@ -20,7 +20,7 @@ add_library(dpsinter_train_cpu STATIC
   cpu/attention_pass.cpp cpu/attention_stack.cpp cpu/block_pass.cpp cpu/cpu_learner.cpp
   cpu/curve.cpp cpu/curve_sum.cpp cpu/group.cpp cpu/interpolant.cpp cpu/net.cpp
   cpu/orthogonalize.cpp cpu/radial_pass.cpp cpu/soap_matrix.cpp cpu/three_body_pass.cpp
-  cpu/weight_gradient.cpp layout.cpp learner.cpp)
+  cpu/weight_gradient.cpp layout.cpp learner.cpp cpu/dpa4c_pass.cpp cpu/dpa4c_weights.cpp)
 target_include_directories(dpsinter_train_cpu PRIVATE ${PROJECT_BINARY_DIR}/layers/train/src)
 target_link_libraries(dpsinter_train_cpu PRIVATE dpsinter_engine Eigen3::Eigen)
 target_compile_options(dpsinter_train_cpu PRIVATE -fopenmp-simd)

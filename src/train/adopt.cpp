@@ -17,13 +17,14 @@ namespace {
 // `own` is the descriptor's list, or null if the block keeps the exclusions that it has.
 void exclude_pairs(const Settings& settings, const TypePairs* own, Block& block) {
   // PyTorch's back end leaves the neighbours of `exclude_types` in their slots.
-  const Exclusion way =
-      settings.backend == Backend::pytorch ? Exclusion::erased : Exclusion::hidden;
+  const Exclusion way = settings.backend == Backend::pytorch && !block.is_dpa4c()
+                            ? Exclusion::erased
+                            : Exclusion::hidden;
   for (std::size_t index = 0; index < block.pairs.size(); ++index) {
     const std::size_t a = index / block.ntypes;
     const std::size_t b = index % block.ntypes;
     TypePair& pair = block.pairs[index];
-    if (!pair.embedding) continue;
+    if (!pair.embedding && !block.is_dpa4c()) continue;
     if (lists(settings.model.hidden_pairs, a, b)) {
       pair.exclusion = Exclusion::hidden;
     } else if (own != nullptr && !lists(*own, a, b)) {
@@ -132,7 +133,8 @@ void warn_of_jumps(const std::string& input, Model& model) {
 void impose_cutoffs(const ModelSettings& settings, Model& model) {
   Block& block = model.blocks[0];
   if (model.blocks.size() > 1 || settings.descriptors.size() > 1 || is_tabulated(block) ||
-      block.damping == Damping::cubic || (model.short_range && !settings.short_range))
+      block.is_dpa4c() || block.damping == Damping::cubic ||
+      (model.short_range && !settings.short_range))
     return;
   const DescriptorSettings& own = settings.descriptors[0];
   block.protection = own.protection;

@@ -67,6 +67,9 @@ class Comparison {
     compare(path + ".type", std::visit([](const auto& one) { return one.name; }, *own.family),
             block.name());
     compare_number(path + ".rcut", own.rcut, block.rcut);
+    const auto* sizes = std::get_if<Dpa4c>(&*own.family);
+    if (sizes != nullptr && block.is_dpa4c())
+      return compare_dpa4c(path, *sizes, std::get<Dpa4c>(block.family));
     compare_number(path + ".rcut_smth", own.rcut_smth, block.rcut_smth);
     compare_number(path + ".env_protection", own.protection, block.protection);
     std::vector<std::size_t> sel = own.sel;
@@ -81,6 +84,17 @@ class Comparison {
     const auto* asked = std::get_if<SeAtten>(&*own.family);
     const auto* found = std::get_if<SeAtten>(&block.family);
     if (asked != nullptr && found != nullptr) compare_attention(own, block, *asked, *found);
+  }
+
+  void compare_dpa4c(const std::string& path, const Dpa4c& asked, const Dpa4c& found) {
+    const auto basis = [](const Dpa4c& one) {
+      return std::string_view(one.gaussian ? "gaussian" : "bessel");
+    };
+    compare(path + ".channels", asked.channels, found.channels);
+    compare(path + ".lmax", asked.lmax, found.lmax);
+    compare(path + ".basis_type", basis(asked), basis(found));
+    compare(path + ".n_radial", asked.basis_size, found.basis_size);
+    compare(path + ".radial_modes", asked.modes, found.modes);
   }
 
   void compare_types(const DescriptorSettings& own, const Block& block) {
@@ -136,7 +150,7 @@ class Comparison {
       const TypePair& pair = block.pairs[index];
       const bool excluded = std::holds_alternative<SeT>(block.family)
                                 ? pair.exclusion != Exclusion::none
-                                : !pair.interacts();
+                                : !block.sees(a, b);
       if (excluded) found.push_back({a, b});
       if (lists(settings_.hidden_pairs, a, b) ||
           (own != nullptr ? lists(own->excluded, a, b) : excluded))

@@ -63,7 +63,7 @@ class Muon final : public Optimizer {
       if (parts_.empty()) continue;
       Array gradient = read(Slot::gradient);
       for (double& value : gradient.values) value *= scale;
-      if (gradient.shape.size() == 2 && std::ranges::min(gradient.shape) > 1) {
+      if (gradient.shape.size() == 2 && std::ranges::min(gradient.shape) > 1 && !is_table(name)) {
         move_matrix(gradient);
       } else {
         move_by_adam(gradient);
@@ -72,6 +72,12 @@ class Muon final : public Optimizer {
   }
 
  private:
+  // DeePMD-kit gives the type embedding of DPA-4C to Adam.
+  bool is_table(const std::string& name) const {
+    return name.ends_with(".types") &&
+           std::ranges::count(learner_.names(), "descriptor.0.frequencies") > 0;
+  }
+
   // Returns the squared length of the sum.
   double sum_gradients(Communicator& ranks) {
     double square = 0;

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/random.h"
+#include "model/dpa4c.h"
 #include "model/validate.h"
 
 namespace dpsinter::train {
@@ -132,8 +133,38 @@ class Builder {
     }
   }
 
+  Block dpa4c_block(const DescriptorSettings& settings, Dpa4c family) {
+    dpa4c::for_each_weight(family, [&](std::string_view name, Array& array, const auto& shape) {
+      if (shape.empty()) return;
+      // DeePMD-kit's probes start orthonormal, and these have that length on average.
+      const std::size_t fan = name.starts_with("probes") ? shape[0] : shape[0] + shape.back();
+      array = normal(shape, 0, 1 / std::sqrt(static_cast<double>(fan)));
+    });
+    const auto gaps = static_cast<double>(std::max<std::size_t>(family.basis_size - 1, 1));
+    for (std::size_t n = 0; n < family.basis_size; ++n) {
+      const auto index = static_cast<double>(n);
+      family.frequencies.values[n] = family.gaussian
+                                         ? settings.rcut * index / gaps
+                                         : std::numbers::pi * (index + 1) / settings.rcut;
+    }
+    family.frequencies.cast(settings_.precision);
+    family.mean = Array::of(std::vector(family.size(), 0.0));
+    family.deviation = Array::of(std::vector(family.size(), 1.0));
+    Block block = dpa4c::make_block(family, ntypes_, settings.rcut);
+    block.types.values = type_values(family.channels);
+    for (std::size_t index = 0; index < block.pairs.size(); ++index) {
+      const std::size_t a = index / ntypes_;
+      const std::size_t b = index % ntypes_;
+      if (lists(settings.excluded, a, b) || lists(settings_.hidden_pairs, a, b))
+        block.pairs[index].exclusion = Exclusion::hidden;
+    }
+    return block;
+  }
+
   Block block(const DescriptorSettings& settings) {
     reseed(settings.net.seed);
+    if (const auto* family = std::get_if<Dpa4c>(&settings.family.value()))
+      return dpa4c_block(settings, *family);
     const std::size_t slots = std::reduce(settings.sel.begin(), settings.sel.end());
     Block block{.family = settings.family.value_or(Family()),
                 .ntypes = ntypes_,

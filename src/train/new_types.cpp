@@ -28,7 +28,7 @@ void require_room_for_types(const Model& model, const std::string& name) {
          fmt::join(model.type_map, " "), why);
   };
   if (!std::ranges::all_of(model.blocks, &Block::pooled) || model.energy().nets.size() > 1)
-    refuse("only a model whose descriptors are all se_atten can learn a new one");
+    refuse("only a model whose descriptors are all se_atten or dpa4c can learn a new one");
   if (std::ranges::any_of(model.blocks, is_tabulated))
     refuse("the fixed descriptor of a compressed model cannot learn a new one");
 }

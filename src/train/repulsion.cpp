@@ -190,7 +190,9 @@ Repulsion::Repulsion(const DataSet& data, const Model& model)
   }
   force_ = std::max(std::sqrt(squares / std::max(components, 1.0)), least_force);
   for (std::size_t pair = 0; pair < least_.size(); ++pair) {
-    const auto sees = [&](const Block& block) { return block.pairs[pair].interacts(); };
+    const auto sees = [&](const Block& block) {
+      return block.sees(pair / ntypes_, pair % ntypes_);
+    };
     repels_.push_back(least_[pair] < widest_core && std::ranges::any_of(model.blocks, sees));
   }
 }

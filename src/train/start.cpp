@@ -34,6 +34,9 @@ std::optional<std::size_t> step_in_name(const fs::path& path) {
   return static_cast<std::size_t>(*step);
 }
 
+// DeePMD-kit calibrates DPA-4C on at most this many frames of each system.
+constexpr std::size_t dpa4c_frames = 64;
+
 // DeePMD-kit rounds an automatic `sel` up to a multiple of this.
 constexpr std::size_t sel_granule = 4;
 
@@ -119,14 +122,14 @@ class Starter {
     if (data_.validation) prepare(*data_.validation);
   }
 
-  Sample statistics_sample() const {
+  Sample statistics_sample(std::size_t most_frames = SIZE_MAX) const {
     const std::size_t batches = settings_.model.stat_batches;
     if (batches == 0)
       fail("{}: model.data_stat_nbatch is 0, but this run needs statistics", settings_.file);
     Sample sample;
     const DataSet& data = data_.training;
     for (std::size_t i = 0; i < data.systems.size(); ++i)
-      sample.add(data.systems[i], batches * data.batch_sizes[i]);
+      sample.add(data.systems[i], std::min(batches * data.batch_sizes[i], most_frames));
     return sample;
   }
 
@@ -169,7 +172,7 @@ class Starter {
     for (DescriptorSettings& descriptor : settings.descriptors) {
       if (!descriptor.family) fail("{}: {}.type is missing", settings_.file, descriptor.path);
       if (start_.skip_neighbor_stat && !descriptor.sel.empty()) continue;
-      const bool pooled = std::holds_alternative<SeAtten>(*descriptor.family);
+      const bool pooled = Block{*descriptor.family}.pooled();
       const std::vector<std::size_t> most =
           survey(types.ntypes, descriptor.rcut, pooled, descriptor.sel, min_distance);
       if (!descriptor.sel.empty()) continue;
@@ -206,6 +209,8 @@ class Starter {
         fit_scaling(sample, &Frame::aparam, settings.fitting.aparam, settings.stat_protect);
     if (settings.short_range) impose_short_range(*settings.short_range, model);
     in_input([&] { validate(model); });
+    if (model.blocks[0].is_dpa4c())
+      calibrate_dpa4c(model, statistics_sample(dpa4c_frames), threads_);
     refit_bias(model, settings_, data_.training, /*keep_atom_ener=*/true, threads_);
     apply_bias_of_table(settings_.model, model);
     warn_of_jumps(settings_.file, model);

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/progress.h"
+#include "engine/engines.h"
 #include "model/radial.h"
 #include "systems/neighbor_grid.h"
 #include "systems/neighbor_selection.h"
@@ -16,6 +17,8 @@ struct Moments {
   double sum = 0;
   double square = 0;
 
+  void add(double value) { *this = {count + 1, sum + value, square + value * value}; }
+  double rms() const { return std::sqrt(square / std::max(count, 1.0)); }
   double mean() const { return count > 0 ? sum / count : 0; }
   double deviation(double least) const {
     return std::sqrt(std::max(square / std::max(count, 1.0) - mean() * mean(), least * least));
@@ -56,6 +59,7 @@ NeighborStat count_neighbors(const DataSet& data, std::size_t ntypes, double rcu
 }
 
 void fit_statistics(Block& block, const Sample& sample, bool zero_mean) {
+  if (block.is_dpa4c()) return;
   std::vector<Moments> scalar(block.ntypes);
   std::vector<Moments> vector(block.ntypes);
   NeighborGrid grid;
@@ -93,6 +97,33 @@ void fit_statistics(Block& block, const Sample& sample, bool zero_mean) {
   }
 }
 
+void calibrate_dpa4c(Model& model, const Sample& sample, int threads) {
+  // Perfect crystals have invariants that vanish, and masses that do not vary.
+  constexpr double least_size = 1e-12;
+  constexpr double least_mass_deviation = 1e-3;
+  const std::size_t size = model.descriptor_size();
+  std::vector<Moments> columns(size);
+  const auto evaluator = make_evaluator(std::make_shared<const Model>(model), {.threads = threads});
+  sample.for_each([&](const Example& example) {
+    const Frame& frame = example.frame();
+    const Result result = with_context(describe_frame(*example.system, example.index), [&] {
+      return evaluator->compute(frame, {.descriptor = true});
+    });
+    for (std::size_t i = 0; i < result.descriptor.size(); ++i) {
+      if (frame.types[i / size] != virtual_type) columns[i % size].add(result.descriptor[i]);
+    }
+  });
+  Moments types;
+  for (const double value : model.blocks[0].types.values.values) types.add(value);
+  auto& family = std::get<Dpa4c>(model.blocks[0].family);
+  const std::size_t masses = size - family.channels - 2;
+  for (std::size_t i = 0; i < masses + 2; ++i) {
+    const double own = i < masses ? columns[i].rms() : columns[i].deviation(least_mass_deviation);
+    if (own > least_size) family.deviation.values[i] = own / types.rms();
+    if (i >= masses) family.mean.values[i] = columns[i].mean();
+  }
+}
+
 InputScaling fit_scaling(const Sample& sample, std::vector<double> Frame::*values, std::size_t size,
                          double least) {
   if (size == 0) return {};
@@ -101,9 +132,7 @@ InputScaling fit_scaling(const Sample& sample, std::vector<double> Frame::*value
     const Frame& frame = example.frame();
     for (std::size_t i = 0; i < (frame.*values).size(); ++i) {
       if (values == &Frame::aparam && frame.types[i / size] == virtual_type) continue;
-      const double value = (frame.*values)[i];
-      Moments& column = columns[i % size];
-      column = {column.count + 1, column.sum + value, column.square + value * value};
+      columns[i % size].add((frame.*values)[i]);
     }
   });
   InputScaling scaling{Array::of(std::vector<double>(size)), Array::of(std::vector<double>(size))};

@@ -10,6 +10,8 @@ namespace {
 constexpr double per_edge = 14;
 constexpr double per_table_coefficient = 0.04;
 constexpr double per_triplet = 3;
+constexpr double per_angular_channel = 1;
+constexpr double per_invariant = 2;
 constexpr double per_descriptor_entry = 0.3;
 constexpr double per_weight = 0.022;
 constexpr double per_neuron = 1;
@@ -56,6 +58,10 @@ double table_work(const Block& block, double edges) {
 }
 
 double block_work(const Block& block, double edges) {
+  if (const auto* family = std::get_if<Dpa4c>(&block.family)) {
+    return (per_edge + per_angular_channel * static_cast<double>(family->width_of(1))) * edges +
+           per_invariant * static_cast<double>(block.outputs());
+  }
   double work = per_edge * edges + table_work(block, edges) +
                 per_descriptor_entry * static_cast<double>(block.outputs());
   if (std::holds_alternative<SeT>(block.family)) work += per_triplet * edges * edges / 2;

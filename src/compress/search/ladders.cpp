@@ -162,7 +162,9 @@ std::string summary_of(const Model& model) {
   std::size_t order = 0;
   for (const Block& block : model.blocks) {
     const std::size_t axes = axes_of(block.family);
-    blocks.push_back(std::to_string(block.channels) + (axes > 0 ? fmt::format("×{}", axes) : ""));
+    const auto* dpa4c = std::get_if<Dpa4c>(&block.family);
+    blocks.push_back(std::to_string(dpa4c != nullptr ? dpa4c->channels : block.channels) +
+                     (axes > 0 ? fmt::format("×{}", axes) : ""));
     for (const TypePair& pair : block.pairs) order = pair.table ? pair.table->order() : order;
   }
   // A type that the frames lacked has a net of one layer.

@@ -73,6 +73,7 @@ HWY_INLINE void add_product(Vec<T> a, Vec<T> b, T* sum) {
 #include "engine/cpu/simd/curves-inl.h"
 #include "engine/cpu/simd/descriptor-inl.h"
 #include "engine/cpu/simd/edges-inl.h"
+#include "engine/cpu/simd/lanes-inl.h"
 #include "engine/cpu/simd/moments-inl.h"
 #include "engine/cpu/simd/novelty-inl.h"
 #include "engine/cpu/simd/training-inl.h"
@@ -127,6 +128,13 @@ constexpr Kernels<T> kernels = {
     .pair_up = pair_up<T>,
     .multiplies_pairs = multiplies_pairs<T>,
     .adam = adam<T>,
+    .by_lane = {.add_shell = add_shell<T>,
+                .invariants = invariants<T>,
+                .invariants_back = invariants_back<T>,
+                .shell_back = shell_back<T>,
+                .shell_gradient = shell_gradient<T>,
+                .lanes_to_rows = lanes_to_rows<T>,
+                .rows_to_lanes = rows_to_lanes<T>},
     .saturate = saturate<T>,
 };
 static_assert(lanes<float> <= max_lanes);

@@ -14,6 +14,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "engine/cpu/lanes.h"
 #include "model/network.h"
 
 namespace dpsinter::cpu {
@@ -351,6 +352,8 @@ struct Kernels {
   // `count` is a multiple of `max_lanes`. It leaves the gradient zero.
   void (*adam)(const Adam<T>& step, std::size_t count, T* gradient, T* first, T* second,
                T* weights);
+
+  LaneKernels<T> by_lane;
 
   // Runs `rounds` rounds of independent multiply-adds. Returns the number of operations.
   double (*saturate)(std::size_t rounds, T* sink);

@@ -105,6 +105,7 @@ Placement place_on_gpu(std::optional<int> gpu) {
 void require_covered(const Model& model) {
   if (model.guard) require_covered(*model.guard->original);
   for (const Block& block : model.blocks) {
+    if (block.is_dpa4c()) fail("the cuda engine does not run dpa4c; use the cpu engine");
     const auto* atten = std::get_if<SeAtten>(&block.family);
     if (atten == nullptr || atten->layers.empty()) continue;
     fail(

@@ -48,5 +48,7 @@ std::unique_ptr<Descriptor> describe(const Block& block, const SeT& family,
                                      const Environment& around);
 std::unique_ptr<Descriptor> describe(const Block& block, const SeAtten& family,
                                      const Environment& around);
+std::unique_ptr<Descriptor> describe(const Block& block, const Dpa4c& family,
+                                     const Environment& around);
 
 }  // namespace dpsinter::reference

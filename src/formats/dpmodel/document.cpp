@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "formats/dpmodel/dpa4c.h"
 #include "formats/dpmodel/read_block.h"
 #include "formats/dpmodel/supported.h"
 #include "formats/refusal.h"
@@ -139,6 +140,8 @@ class Reader {
       model_.blocks.push_back(
           read_block(source_, part, model_.ntypes, pair_mask(hidden_pairs, model_.ntypes)));
 
+    if (const auto caveat = charge_caveat(parts[0])) model_.caveats.push_back(*caveat);
+
     // All blocks take their neighbours from one list.
     std::vector<std::size_t> widest(model_.ntypes);
     for (Block& block : model_.blocks) {
@@ -164,7 +167,7 @@ class Reader {
 
   void read_fitting(const Json& source) {
     require_version(source, "fitting net", 4);
-    for (const char* key : {"tot_ener_zero", "use_aparam_as_mask"}) {
+    for (const char* key : {"tot_ener_zero", "use_aparam_as_mask", "vacuum_ref"}) {
       if (is_set(member(source, key))) formats::refuse_feature(key);
     }
     const Json& variables = source.at("@variables");

@@ -21,4 +21,7 @@ Model as_in_dp(const Model& model);
 bool looks_like_yaml_model(std::string_view bytes);
 Model read_yaml_model(std::string_view bytes);
 
+// A `.pt2` or `.pte` archive holds the same description as JSON, and the training script's `model`.
+Model read_json_model(std::string_view description, std::string_view script);
+
 }  // namespace dpsinter

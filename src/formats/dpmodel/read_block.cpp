@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "formats/deepmd_table.h"
+#include "formats/dpmodel/dpa4c.h"
 #include "formats/refusal.h"
 #include "model/checks.h"
 
@@ -31,7 +32,10 @@ class BlockReader {
     block_.protection = part_.value("env_protection", 0.0);
     read_slots();
     read_statistics();
-    std::visit([this](auto& family) { read_own(family); }, block_.family);
+    const auto read_family = [this](auto& family) {
+      if constexpr (requires { read_own(family); }) read_own(family);
+    };
+    std::visit(read_family, block_.family);
     for (std::size_t index = 0; index < block_.pairs.size(); ++index) {
       if (!block_.pairs[index].embedding || (!hidden[index] && !excluded_[index])) continue;
       block_.pairs[index].exclusion = hidden[index] ? Exclusion::hidden : Exclusion::erased;
@@ -155,9 +159,12 @@ class BlockReader {
 
 Family family_named(const std::string& type) {
   static const std::map<std::string, Family> families = {
-      {"se_e2_a", SeA{}},  {"se_a", SeA{}},           {"se_e2_r", SeR{}},  {"se_r", SeR{}},
-      {"se_e3", SeT{}},    {"se_at", SeT{}},          {"se_a_3be", SeT{}}, {"se_atten", SeAtten{}},
-      {"dpa1", SeAtten{}}, {"se_atten_v2", SeAtten{}}};
+      {"se_e2_a", SeA{}},  {"se_a", SeA{}},
+      {"se_e2_r", SeR{}},  {"se_r", SeR{}},
+      {"se_e3", SeT{}},    {"se_at", SeT{}},
+      {"se_a_3be", SeT{}}, {"se_atten", SeAtten{}},
+      {"dpa1", SeAtten{}}, {"se_atten_v2", SeAtten{}},
+      {"dpa4c", Dpa4c{}}};
   const auto found = families.find(type);
   if (found == families.end()) formats::refuse_descriptor(type);
   return found->second;
@@ -165,6 +172,7 @@ Family family_named(const std::string& type) {
 
 Block read_block(Source& source, const Json& part, std::size_t ntypes,
                  const std::vector<bool>& hidden) {
+  if (part.at("type") == Dpa4c::name) return read_dpa4c(source, part, ntypes, hidden);
   return BlockReader(source, part, ntypes).read(hidden);
 }
 

@@ -42,6 +42,10 @@ void fold_types(Block& block) {
 }
 
 void simplify_block(Block& block) {
+  if (const auto* family = std::get_if<Dpa4c>(&block.family)) {
+    if (!family->pair_bias.empty()) cannot_represent("its charge state is fixed; use the original");
+    return;
+  }
   if (!block.projection.empty())
     cannot_represent("its radial channels are reduced; convert the original");
   if (block.switch_width <= 0) cannot_represent("its rcut_smth is not below its rcut");
@@ -109,7 +113,7 @@ void arrange_fittings(Model& model) {
     if (!model.type_input.empty()) append_type_input(model);
     const std::vector<bool>& subtracts = head.subtracts_vacuum;
     if (head.nets.size() > 1 || std::ranges::count(subtracts, !subtracts[0]) > 0)
-      cannot_represent("with se_atten, all types need the same fitting net");
+      cannot_represent("with se_atten or dpa4c, all types need the same fitting net");
   } else {
     if (model.short_range) cannot_represent("in a .dp, only se_atten has a short-range table");
     head.separate_nets();
@@ -126,6 +130,7 @@ void arrange_fittings(Model& model) {
 void fold_normalization(Model& model) {
   std::vector<double> scales;
   for (Block& block : model.blocks) {
+    if (block.is_dpa4c()) return;
     const double slots = std::reduce(block.sel.begin(), block.sel.end(), 0.0);
     const double ratio = slots / std::exchange(block.normalization, slots);
     const auto* atten = std::get_if<SeAtten>(&block.family);

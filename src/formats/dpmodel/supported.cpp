@@ -25,6 +25,9 @@ void require_supported(const Json& model) {
   if (is_set(member(model, "spin")) || model.contains("backbone_model"))
     formats::refuse_feature("a model with spin");
   if (is_set(member(model, "modifier"))) formats::refuse_feature("a model with a modifier (DPLR)");
+  if (const Json& method = member(model, "bridging_method");
+      !method.is_null() && method != "None" && method != "none")
+    formats::refuse_feature("a model with a bridging_method");
   const auto type = model.value("type", "standard");
   if (type == "zbl" && model.contains("models")) return require_supported(model["models"].at(0));
   if (type != "standard" && type != "zbl")

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/dpmodel/dpa4c.h"
 #include "formats/dpmodel/representable.h"
 
 namespace dpsinter::dpmodel {
@@ -44,6 +45,13 @@ class BlockWriter {
       : sink_(sink), block_(block), ntypes_(block.ntypes) {}
 
   Json write() const {
+    Json json = block_.is_dpa4c() ? Json{{"exclude_types", Json::array()}} : common_settings();
+    json.update(std::visit([this](const auto& family) { return own(family); }, block_.family));
+    return json;
+  }
+
+ private:
+  Json common_settings() const {
     Json json = shape_of(std::get<Network>(block_.embeddings.front()), 0);
     const auto excluded = [](const TypePair& pair) {
       return !pair.embedding || pair.exclusion == Exclusion::erased;
@@ -61,11 +69,9 @@ class BlockWriter {
                  {"type_map", sink_.model.type_map},
                  {"trainable", true},
                  {"@variables", statistics()}});
-    json.update(std::visit([this](const auto& family) { return own(family); }, block_.family));
     return json;
   }
 
- private:
   Json statistics() const {
     const std::size_t components = std::holds_alternative<SeR>(block_.family) ? 1 : 4;
     Array mean{{ntypes_, static_cast<std::size_t>(block_.normalization), components}};
@@ -115,6 +121,8 @@ class BlockWriter {
             {"embeddings", embeddings(one_sided() ? 1 : 2)},
             {"spin", nullptr}};
   }
+
+  Json own(const Dpa4c& /*family*/) const { return write_dpa4c(sink_, block_); }
 
   Json own(const SeR& /*family*/) const {
     if (!one_sided() ||

@@ -24,7 +24,8 @@ Json script_of_descriptor(const Json& descriptor) {
                      "type rcut rcut_smth sel neuron axis_neuron resnet_dt activation_function "
                      "precision type_one_side exclude_types env_protection "
                      "set_davg_zero tebd_dim tebd_input_mode smooth_type_embedding "
-                     "concat_output_tebd attn attn_layer attn_dotr normalize temperature ln_eps");
+                     "concat_output_tebd attn attn_layer attn_dotr normalize temperature ln_eps "
+                     "channels lmax basis_type n_radial radial_modes");
   if (json["type"] == "dpa1") json.update({{"type", "se_atten"}, {"sel", descriptor["sel"][0]}});
   for (const Json& part : descriptor.value("list", Json::array()))
     json["list"].push_back(script_of_descriptor(part));

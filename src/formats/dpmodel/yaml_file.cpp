@@ -1,4 +1,4 @@
-// The tree as YAML, with each array in place as its `dtype` and a nested list, `value`.
+// The tree as YAML or JSON, with each array in place as its `dtype` and a nested list, `value`.
 #include "formats/dpmodel/document.h"
 #include "formats/dpmodel/files.h"
 #include "formats/yaml.h"
@@ -38,6 +38,15 @@ bool looks_like_yaml_model(std::string_view bytes) {
 
 Model read_yaml_model(std::string_view bytes) {
   return dpmodel::read_document({formats::parse_yaml(bytes), read_array, bytes.size()});
+}
+
+Model read_json_model(std::string_view description, std::string_view script) {
+  Json tree = formats::with_json_errors("its description", [&] {
+    Json parsed = formats::parse_json(description);
+    if (!script.empty()) parsed["model_def_script"] = formats::parse_json(script);
+    return parsed;
+  });
+  return dpmodel::read_document({std::move(tree), read_array, description.size()});
 }
 
 }  // namespace dpsinter

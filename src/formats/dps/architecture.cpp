@@ -141,8 +141,28 @@ Json write_family(const SeAtten& family) {
             {"norm_epsilon", family.norm_epsilon}}}};
 }
 
+Json write_family(const Dpa4c& family) {
+  return {{"dpa4c",
+           {{"channels", family.channels},
+            {"lmax", family.lmax},
+            {"n_radial", family.basis_size},
+            {"radial_modes", family.modes},
+            {"gaussian", family.gaussian}}}};
+}
+
+Dpa4c read_dpa4c_sizes(const Json& json) {
+  Dpa4c family{.channels = to_count(json.at("channels")),
+               .lmax = to_count(json.at("lmax")),
+               .basis_size = to_count(json.at("n_radial")),
+               .modes = to_count(json.at("radial_modes")),
+               .gaussian = json.at("gaussian")};
+  family.validate_sizes();
+  return family;
+}
+
 Family read_family(const Json& json) {
   const auto type = json.at("type").get<std::string>();
+  if (type == Dpa4c::name) return read_dpa4c_sizes(json.at("dpa4c"));
   if (type == SeA::name) return SeA{to_count(json.at("axis_neuron"))};
   if (type == SeR::name) return SeR{};
   if (type == SeT::name) return SeT{};

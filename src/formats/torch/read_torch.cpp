@@ -4,9 +4,11 @@
 #include "formats/torch/read_torch.h"
 
 #include "formats/dpmodel/document.h"
+#include "formats/dpmodel/files.h"
 #include "formats/dpmodel/read_block.h"
 #include "formats/dpmodel/supported.h"
 #include "formats/refusal.h"
+#include "formats/torch/dpa4c_modules.h"
 #include "formats/torch/early_layout.h"
 #include "formats/torch/pickle.h"
 #include "formats/torch/tensor.h"
@@ -123,11 +125,21 @@ class Converter {
     converted.update(atomic.state.contains("models") ? with_table(atomic) : standard_of(atomic));
     return {{"model", std::move(converted)},
             {"model_def_script", model.script},
-            {"@variables", model.settings({"min_nbor_dist"})}};
+            {"@variables",
+             {{"min_nbor_dist", model.get("min_nbor_dist", model.get("_min_nbor_dist"))}}}};
   }
 
  private:
   Json standard_of(const Module& atomic) {
+    if (const Json& script = atomic.script.at("descriptor");
+        member(script, "type") == Dpa4c::name) {
+      Json descriptor = torch::dpa4c_descriptor(atomic.state.at("descriptor"), script);
+      descriptor["ntypes"] = names_.size();
+      return {{"@variables", atomic.settings({"out_bias"})},
+              {"descriptor", std::move(descriptor)},
+              {"fitting", torch::dpa4c_fitting(atomic.state.at("fitting_net"),
+                                               member(atomic.script, "fitting_net"))}};
+    }
     return {{"@variables", atomic.settings({"out_bias"})},
             {"descriptor",
              descriptor_of({atomic.state.at("descriptor"), atomic.script.at("descriptor")})},
@@ -281,7 +293,7 @@ Json convert_modules(torch::Archive& archive, Json modules, const Json& script) 
 
 Json tree_of(torch::Archive& archive) {
   if (!archive.contains("data.pkl"))
-    fail("this zip archive is not a .pth model or a .pt checkpoint");
+    fail("this zip archive is not a .pth or .pt2 model or a .pt checkpoint");
   if (archive.contains("byteorder") && archive.read("byteorder", 16) != "little") {
     fail("a file from a big-endian machine is not supported");
   }
@@ -311,11 +323,18 @@ std::optional<std::size_t> read_torch_step(std::string_view bytes) {
   const Json::json_pointer place("/_extra_state/train_infos/step");
   const Json& state = top.contains("model") ? top["model"] : top;
   if (!state.contains(place) || !state[place].is_number_unsigned()) return std::nullopt;
-  return state[place].get<std::size_t>() + 1;  // It is the last step's index.
+  // The exportable back end counts its steps, and the other gives the last one's index.
+  return state[place].get<std::size_t>() + (state.contains("model.Default._min_nbor_dist") ? 0 : 1);
 }
 
 Model read_torch(std::string_view bytes) {
   torch::Archive archive(bytes);
+  if (archive.contains("extra/model.json")) {
+    const auto text = [&](const std::string& name) {
+      return archive.contains(name) ? archive.read(name, model_limits::file_bytes) : "";
+    };
+    return read_json_model(text("extra/model.json"), text("extra/model_def_script.json"));
+  }
   Json tree = formats::with_json_errors("its description", [&] { return tree_of(archive); });
   const auto array = [&](const Json& tensor) { return torch::read_tensor(archive, tensor); };
   return dpmodel::read_document({std::move(tree), array, bytes.size()});

@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "engine/cpu/blocks/dpa4c_sums.h"
 #include "systems/edge_batch.h"
 #include "systems/site.h"
 #include "train/cpu/curve_sum.h"
@@ -19,6 +20,7 @@ struct LoadedBlock {
   const T* weights = nullptr;
   LoadedEmbeddings embeddings;
   std::vector<std::array<LoadedLayer<T>, 4>> attention;  // Query, key, value and out.
+  std::shared_ptr<cpu::Dpa4cTables<T>> dpa4c;            // This is null for another family.
   bool trains = false;
   bool traces = false;
 };
@@ -29,6 +31,7 @@ struct Gradient {
   Buffer<T> narrow;
   Buffer<double> wide;
   std::vector<const WeightTerm<T>*> terms;  // These are of the fitting nets' matrices.
+  cpu::Dpa4cGradient dpa4c;
 };
 
 // A centre and one of its neighbours.
@@ -45,7 +48,7 @@ class BlockPass {
  public:
   virtual ~BlockPass() = default;
 
-  // The pass refers to `batch` until its last row has been added.
+  // The pass refers to `batch` until forward() has run.
   void begin(std::size_t type, const EdgeBatch<double>& batch);
   // Adds the next row of the batch. `sites` are those of that centre's frame.
   void add_centre(std::span<const Site> sites);
@@ -128,6 +131,14 @@ std::unique_ptr<BlockPass<T>> make_three_body_pass(const LoadedBlock<T>& loaded)
 template <typename T>
 std::unique_ptr<BlockPass<T>> make_attention_pass(const LoadedBlock<T>& loaded,
                                                   const SeAtten& family);
+
+template <typename T>
+std::unique_ptr<BlockPass<T>> make_dpa4c_pass(const LoadedBlock<T>& loaded);
+
+template <typename T>
+auto make_pass(const LoadedBlock<T>& loaded, const Dpa4c& /*family*/) {
+  return make_dpa4c_pass(loaded);
+}
 
 template <typename T>
 auto make_pass(const LoadedBlock<T>& loaded, const SeA& family) {

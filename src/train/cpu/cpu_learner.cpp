@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "core/threads.h"
 #include "train/adam.h"
+#include "train/cpu/dpa4c_weights.h"
 #include "train/cpu/group.h"
 
 namespace dpsinter::train {
@@ -47,6 +48,9 @@ class CpuLearner final : public Learner {
                                 .weights = weights_.data(),
                                 .trains = layout_.block_trains(index),
                                 .traces = options.traces});
+      if (const Block& block = model_.blocks[index]; block.is_dpa4c())
+        loaded_.blocks.back().dpa4c =
+            std::make_shared<cpu::Dpa4cTables<T>>(block, *loaded_.kernels);
     }
     loaded_.traces = options.traces;
     loaded_.fittings.resize(model_.energy().nets.size(),
@@ -94,10 +98,13 @@ class CpuLearner final : public Learner {
         for (const auto& [first, count] : own_sums_) std::fill_n(&sums.narrow[first], count, T{0});
       }
       sums.terms.clear();
+      sums.dpa4c = {};
       sums.wide.assign(wide_.size(), 0);
       // The last group is the likeliest to be in cache still.
       for (std::size_t group = worker.used; group-- > 0;)
         worker.groups[group].add_gradient(by_frame, sums);
+      if (const auto& tables = loaded_.blocks[0].dpa4c)
+        add_dpa4c_gradient(*tables, sums.dpa4c, layout_, sums.wide.data());
       for (std::size_t i = 0; i < layout_.descriptor_size(); ++i)
         sums.narrow[i] += static_cast<T>(sums.wide[i]);
     });
@@ -229,6 +236,7 @@ class CpuLearner final : public Learner {
     }
     for (LoadedBlock<T>& loaded : loaded_.blocks) {
       loaded.embeddings.load(*loaded.wide_kernels, *loaded.block, layout_, wide_.data());
+      if (loaded.dpa4c && loaded.trains) loaded.dpa4c->forget();
       const auto* atten = std::get_if<SeAtten>(&loaded.block->family);
       loaded.attention.resize(atten == nullptr ? 0 : atten->layers.size());
       for (std::size_t index = 0; index < loaded.attention.size(); ++index) {
@@ -242,6 +250,7 @@ class CpuLearner final : public Learner {
 
   void load() {
     if (!std::exchange(blocks_loaded_, true)) load_blocks();
+    if (const auto& tables = loaded_.blocks[0].dpa4c) tables->prepare(types_, threads());
     std::vector<std::size_t> stale;
     for (const Centre& centre : centres_) {
       const std::size_t net = model_.energy().net_index[centre.type];

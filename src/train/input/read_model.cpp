@@ -52,9 +52,9 @@ class ModelReader {
   }
 
  private:
-  void read_precision(Section& section) {
+  void read_precision(Section& section, const char* otherwise = "default") {
     const std::string precision = section.choice(
-        {"precision"}, {"default", "float16", "bfloat16", "float32", "float64"}, "default");
+        {"precision"}, {"default", "float16", "bfloat16", "float32", "float64"}, otherwise);
     if (precision == "float64") model_.precision = DType::float64;
   }
 
@@ -122,13 +122,34 @@ class ModelReader {
             .norm_epsilon = std::max(section.number_or({"ln_eps"}, {least, 1}, 1e-5), 1e-30)};
   }
 
+  void read_dpa4c(Section& section, DescriptorSettings& settings) {
+    constexpr double most = Dpa4c::most_functions;
+    const Dpa4c family{
+        .channels = section.count({"channels"}, {8, 128}, 32),
+        .lmax = section.count({"lmax"}, {2, 4}, 2),
+        .basis_size = section.count({"n_radial"}, {1, most}, 16),
+        .modes = section.count({"radial_modes"}, {0, most}, 0),
+        .gaussian = section.choice({"basis_type"}, {"bessel", "gaussian"}, "bessel") == "gaussian"};
+    with_context(section.path(), [&] { family.validate_sizes(); });
+    settings.family = family;
+    settings.sel = {model_limits::sel};
+    settings.net.seed = read_seed(section);
+    settings.trainable = section.flag({"trainable"}, true);
+    settings.excluded = read_pairs(section, "exclude_types");
+    read_precision(section, "float32");
+    section.only("add_chg_spin_ebd", false);
+    section.ignore({"use_amp", "default_chg_spin"});
+    section.finish();
+  }
+
   void read_descriptor(Section& section) {
     DescriptorSettings& settings = model_.descriptors.emplace_back();
     settings.path = section.path();
     const std::string type =
         section.choice({"type"}, {"se_e2_a", "se_e2_r", "se_e3", "se_atten", "se_atten_v2", "se_a",
-                                  "se_r", "se_t", "se_at", "se_a_3be", "dpa1"});
+                                  "se_r", "se_t", "se_at", "se_a_3be", "dpa1", "dpa4c"});
     settings.rcut = section.number({"rcut"}, {0.1, model_limits::rcut}, 6.0);
+    if (type == Dpa4c::name) return read_dpa4c(section, settings);
     settings.rcut_smth = section.number({"rcut_smth"}, {0, model_limits::rcut}, 0.5);
     if (settings.rcut_smth > settings.rcut) section.refuse("rcut_smth", "must not be above rcut");
     read_sel(section, settings);

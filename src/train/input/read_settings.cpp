@@ -303,7 +303,7 @@ std::string resolved_input(const Settings& settings, const Model& model, bool de
     const Block& block = model.blocks[i];
     Json& descriptor = input["model"]["descriptor"];
     Json& part = descriptor.contains("list") ? descriptor["list"][i] : descriptor;
-    part["sel"] = block.pooled() ? Json(block.sel[0]) : Json(block.sel);
+    if (!block.is_dpa4c()) part["sel"] = block.pooled() ? Json(block.sel[0]) : Json(block.sel);
   }
   return input.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
