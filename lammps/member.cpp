@@ -136,7 +136,9 @@ void Member::report_guard() {
     });
   } else {
     inform(lmp_, text("dpsinter: ", path_, ": ", std::setprecision(3), 100 * share_of(whole_run_),
-                      "% of the atom-steps in this run needed the original"));
+                      "% of the atom-steps in this run ",
+                      about_.guarded == 2 ? "were unlike those that the model was trained on"
+                                          : "needed the original"));
   }
   last_step_ = whole_run_ = {};
 }

@@ -4,7 +4,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 # Its code is in the shared core, and only the headers come from the layers.
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS compression.cpp native.cpp)
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS compression.cpp files.cpp native.cpp)
 target_compile_options(nanobind-static PRIVATE -w)
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(_native PRIVATE DPSINTER_VERSION="${PROJECT_VERSION}")

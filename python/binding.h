@@ -54,5 +54,6 @@ inline nb::ndarray<nb::numpy, double> to_array(std::vector<double> values,
 }
 
 void define_compression(nb::module_& module);
+void define_files(nb::module_& module);
 
 }  // namespace dpsinter

@@ -142,7 +142,7 @@ class Potential {
   std::string take_guard_report() {
     const auto [atoms, on_original] = guard_use();
     const bool is_new = std::exchange(reported_atoms_, atoms) != atoms;
-    return model().guard && is_new ? GuardUse{atoms, on_original}.describe() : "";
+    return model().guard && is_new ? GuardUse{atoms, on_original}.describe(model()) : "";
   }
 
   // From here on the model tunes itself in advance().
@@ -381,4 +381,5 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   module.def("append_table", append_table);
   module.def("fill_slots", slots_for_graph);
   define_compression(module);
+  define_files(module);
 }

@@ -152,7 +152,7 @@ def write_references(model: Path) -> None:
             atoms.rattle(0.05, seed=1)
         types = fixture_data.types_of(atoms, fixture_data.ALLOY)
         arrays = fixture_data.geometry([atoms])
-        needs_parameters = potential.get_dim_fparam() and not potential.has_default_fparam()
+        needs_parameters = potential.get_dim_aparam() > 0
         parameters = fixture_data.parameters(1, len(atoms)) if needs_parameters else {}
         box = arrays["box"] if atoms.pbc.any() else None
         results = potential.eval(arrays["coord"], box, types, atomic=True, **parameters)

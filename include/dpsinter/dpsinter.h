@@ -73,7 +73,8 @@ typedef struct dpsinter_description {
   size_t threads;
   const char* device;            // The GPU, in words, or "" on the CPU.
   const double* default_fparam;  // [dim_fparam], or NULL if the model has no default.
-  // 1 if the model has a guard, which gives unfamiliar atoms to its original, or tunes itself.
+  // 1 if the model has a guard, which gives unfamiliar atoms to its original, or tunes itself. 2 if
+  // it is a student, whose guard only reports such atoms.
   size_t guarded;
 } dpsinter_description;
 

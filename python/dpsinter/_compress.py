@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from ase import Atoms
     from ase.calculators.calculator import BaseCalculator
 
+    _Frames = Atoms | str | PathLike[str] | Sequence[Atoms | str | PathLike[str]]
+
 _Path = str | PathLike[str]
 _Entry = str | Mapping[str, Any] | Algorithm
 _Recipe = _Path | Sequence[_Entry] | Mapping[str, Any]
@@ -42,7 +44,7 @@ def _path_or_none(given: _Path | None) -> str | None:
     return None if given is None else os.fspath(given)
 
 
-def _temperatures(given: float | Sequence[float] | None) -> list[float]:
+def _numbers(given: float | Sequence[float] | None) -> list[float]:
     return [] if given is None else [float(value) for value in np.atleast_1d(given)]
 
 
@@ -132,7 +134,7 @@ def compress(
         precision=precision,
         data=_paths(data) + _paths(structure),
         structures=bool(_paths(structure)),
-        temperatures=_temperatures(temperature),
+        temperatures=_numbers(temperature),
         step=step,
         extrapolate=extrapolate,
         names=name_types,
@@ -154,29 +156,58 @@ def compress(
 
 
 def distil(
-    teacher: "BaseCalculator",
-    data: "Atoms | _Path | Sequence[Atoms | _Path]",
-    output: _Path,
+    teacher: "BaseCalculator | _Path",
+    data: "_Frames | None" = None,
+    output: _Path = "student.dps",
     *,
-    student: Mapping[str, Any] | None = None,
-    steps: int = 20000,
+    structure: "_Frames | None" = None,
     temperature: float | Sequence[float] | None = None,
     threads: int | None = None,
     allow_large_error: bool = False,
+    **options: Any,  # noqa: ANN401
+) -> dict[str, Any]:
+    """Trains a fast model on the labels of a teacher, and writes it as `.dps`.
+
+    With `structure`, this is `dpsinter distil`. It takes that command's other flags as `head`,
+    `pressure`, `frames`, `labels`, `max_force_error`, `max_labels`, `time_limit` and `report`, and
+    returns what its `--json` prints.
+
+    With `data`, an ASE calculator labels all those frames, and the result has the errors on some
+    that were held out. Then `student` is the `model` section of a training input, `steps` is the
+    length of its training, `engine` says where that runs, and `checkpoint` keeps its state.
+
+    Both are an `ase.Atoms`, a list of them, or the paths of systems. A student whose error is over
+    a quarter of the forces is refused, unless `allow_large_error`.
+    """
+    if teacher is None:
+        raise TypeError("the teacher must be an ASE calculator, not None")
+    if (data is None) == (structure is None):
+        raise _native.Error("give one of data and structure")
+    options |= {"output": output, "temperatures": _numbers(temperature), "threads": threads}
+    options["allow_large_error"] = bool(allow_large_error)
+    if structure is None:
+        return _distil_on_frames(teacher, data, **options)
+    from dpsinter._active.start import distil_actively
+
+    options["pressures"] = _numbers(options.pop("pressure", None))
+    return distil_actively(teacher, structure=structure, **options)
+
+
+def _distil_on_frames(
+    teacher: "BaseCalculator",
+    data: "_Frames",
+    *,
+    output: _Path,
+    temperatures: list[float],
+    threads: int | None,
+    allow_large_error: bool,
+    student: Mapping[str, Any] | None = None,
+    steps: int = 20000,
     engine: Literal["cpu", "cuda"] = "cpu",
     checkpoint: _Path | None = None,
 ) -> dict[str, Any]:
-    """Trains a new Deep Potential on the labels of an ASE calculator, and writes it as `.dps`.
-
-    `data` is an `ase.Atoms`, a list of them, or the paths of systems. `student` is the `model`
-    section of a training input. Returns the errors from the teacher on frames that were held out.
-    A student whose error is over a quarter of the forces is refused, unless `allow_large_error`.
-    `engine` says where it trains. It saves its state in `checkpoint`, and goes on from that.
-    """
     import ase.io
 
-    if teacher is None:
-        raise TypeError("the teacher must be an ASE calculator, not None")
     model = dict(_STUDENT if student is None else student)
     recipe = {
         "algorithms": [{"name": "distil", "student": model}, "refit_bias"],
@@ -199,9 +230,9 @@ def distil(
             output=os.fspath(output),
             data=paths,
             type_map=model.get("type_map"),
-            temperatures=_temperatures(temperature),
+            temperatures=temperatures,
             threads=threads,
-            allow_large_error=bool(allow_large_error),
+            allow_large_error=allow_large_error,
             engine=engine,
             checkpoint=_path_or_none(checkpoint),
         )

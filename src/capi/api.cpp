@@ -273,7 +273,9 @@ dpsinter_status dpsinter_describe(const dpsinter_model* model, dpsinter_descript
         .threads = static_cast<std::size_t>(model->info.threads),
         .device = model->info.device.c_str(),
         .default_fparam = data.fparam.defaults.empty() ? nullptr : data.fparam.defaults.data(),
-        .guarded = data.guard || model->tuner != nullptr ? 1U : 0U};
+        .guarded = model->tuner == nullptr && only_watches(data) ? 2U
+                   : data.guard || model->tuner != nullptr       ? 1U
+                                                                 : 0U};
     std::memcpy(description, &known, known.size);
   });
 }

@@ -20,6 +20,7 @@ std::unique_ptr<Command> make_model_devi();
 std::unique_ptr<Command> make_neighbor_stat();
 std::unique_ptr<Command> make_show();
 std::unique_ptr<Command> make_test();
+std::unique_ptr<Command> make_distil();
 std::unique_ptr<Command> make_train();
 std::unique_ptr<Command> make_transfer();
 std::unique_ptr<Command> make_transfer_to_ascend();

@@ -30,6 +30,7 @@ std::vector<cli::Subcommand> subcommands() {
   std::vector<cli::Subcommand> list;
   list.push_back({"compress", "Make a model fast, and report the error", cli::make_compress()});
   list.push_back({"verify", "Check a compressed model against its original", cli::make_verify()});
+  list.push_back({"distil", "Train a fast model on a slow one's labels", cli::make_distil()});
   list.push_back({"train", "Train a model from DeePMD-kit's input file", cli::make_train()});
   list.push_back({"freeze", "Take the model out of a checkpoint", cli::make_freeze()});
   list.push_back(

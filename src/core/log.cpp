@@ -38,6 +38,8 @@ WarningCapture::~WarningCapture() { capture = outer_; }
 
 void set_log_level(LogLevel level) { loggers().level = level; }
 
+LogLevel log_level() { return loggers().level; }
+
 void set_log_rank(std::string tag, bool errors_only) {
   loggers().tag = std::move(tag);
   loggers().errors_only = errors_only;

@@ -14,6 +14,7 @@ namespace dpsinter {
 enum class LogLevel { error, warning, info, debug };
 
 void set_log_level(LogLevel level);
+LogLevel log_level();
 
 // Also appends every message to `path`.
 void add_log_file(const std::filesystem::path& path);

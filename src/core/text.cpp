@@ -54,6 +54,12 @@ std::optional<std::int64_t> to_integer(std::string_view word) {
   return parse_whole<std::int64_t>(word);
 }
 
+std::string shell_word(std::string_view text) {
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return word + '\'';
+}
+
 std::string quote(std::string_view text) {
   constexpr std::size_t longest = 80;
   std::string quoted = "\"";

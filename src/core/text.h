@@ -22,6 +22,9 @@ std::optional<std::int64_t> to_integer(std::string_view word);
 // Input text for a message: in quotes, cut short, and with unprintable bytes escaped.
 std::string quote(std::string_view text);
 
+// One word for a POSIX shell, which expands nothing in it.
+std::string shell_word(std::string_view text);
+
 // Hands out trimmed lines. Refuses UTF-16, by name.
 class LineReader {
  public:

@@ -44,14 +44,16 @@ void require_described(const Guard& guard, const Frame& frame) {
 
 }  // namespace
 
-std::string GuardUse::describe() const {
-  return fmt::format("{:.3g}% of the atom-steps needed the original ({} of {})", 100 * share(),
+std::string GuardUse::describe(const Model& model) const {
+  return fmt::format("{:.3g}% of the atom-steps {} ({} of {})", 100 * share(),
+                     only_watches(model) ? "were unlike those that the model was trained on"
+                                         : "needed the original",
                      on_original, atoms);
 }
 
 Evaluator::~Evaluator() {
   if (!prefix_.empty() && model_->guard && guard_use_.atoms > 0)
-    log_info("{}{}", prefix_, guard_use_.describe());
+    log_info("{}{}", prefix_, guard_use_.describe(*model_));
   if (!reports_overflow_ || overflow_.overflowed_atoms == 0) return;
   log_warning("{}{}", prefix_, describe_overflow(overflow_, *model_));
 }

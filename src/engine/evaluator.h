@@ -53,7 +53,7 @@ struct GuardUse {
     return *this;
   }
   // Returns a sentence with the share and the counts.
-  std::string describe() const;
+  std::string describe(const Model& model) const;
 };
 
 // How an evaluator computes, for reports.

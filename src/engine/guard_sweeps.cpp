@@ -2,6 +2,10 @@
 
 namespace dpsinter {
 
+void weigh_novel_atoms(Result& result) {
+  for (double& novelty : result.guard_weights) novelty = guard_weight(novelty).value;
+}
+
 // Turns each novelty into its weight.
 void GuardSweeps::list_novel_atoms(Result& result) {
   novel_.clear();

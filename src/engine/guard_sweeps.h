@@ -26,6 +26,9 @@ struct Sweep {
   std::span<const Share> shares;
 };
 
+// Turns the novelty of each atom, which a sweep with no shares leaves, into its weight.
+void weigh_novel_atoms(Result& result);
+
 class GuardSweeps {
  public:
   // `sweep` must write to `result`. A model with no guard takes one sweep.

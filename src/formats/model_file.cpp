@@ -5,6 +5,7 @@
 #include "core/log.h"
 #include "formats/dpmodel/files.h"
 #include "formats/dps/dps.h"
+#include "formats/refusal.h"
 #include "formats/tensorflow/checkpoint.h"
 #include "formats/tensorflow/read_graph.h"
 #include "formats/torch/read_torch.h"
@@ -65,9 +66,14 @@ ModelFile open_model(const std::filesystem::path& path) {
     if (looks_like_yaml_model(bytes)) return {read_yaml_model(bytes), "yaml", bytes.size()};
     refuse(bytes);
   };
-  ModelFile file = bytes.starts_with("\x89HDF")
-                       ? ModelFile{read_dp(path.string(), bytes.size()), "dp", bytes.size()}
-                       : with_context(path.string(), parse);
+  ModelFile file;
+  try {
+    file = bytes.starts_with("\x89HDF")
+               ? ModelFile{read_dp(path.string(), bytes.size()), "dp", bytes.size()}
+               : with_context(path.string(), parse);
+  } catch (const Unsupported& refusal) {
+    throw formats::with_distil_command(refusal, path.string());
+  }
   for (const std::string& caveat : file.model.caveats) log_warning("{}: {}", path.string(), caveat);
   const std::optional<Guard>& guard = file.model.guard;
   if (is_reduced(guard ? *guard->original : file.model) && file.format != dps_checkpoint_format) {

@@ -6,8 +6,7 @@
 namespace dpsinter::formats {
 namespace {
 
-constexpr std::string_view advice =
-    "To get a fast model from it, see \"Distil any calculator\" in docs/compression.md";
+constexpr std::string_view advice = "To get a fast model from it, distil it";
 
 // Null for what is no setting.
 Json settings_in(const Json& value) {
@@ -33,6 +32,17 @@ Json settings_in(const Json& value) {
 std::string outline_of(const Json& model) {
   const Json settings = settings_in(model);
   return settings.is_object() ? to_text(settings) : "{}";
+}
+
+Unsupported with_distil_command(const Unsupported& refusal, const std::string& path) {
+  if (!std::string_view(refusal.what()).ends_with(advice)) return refusal;
+  const bool has_heads = std::string_view(refusal.what()).find("multi-task") != std::string::npos;
+  return Unsupported(
+      fmt::format(
+          "{}: dpsinter distil --teacher {}{} --structure POSCAR --temperature 300 -o student.dps",
+          refusal.what(), shell_word(path.starts_with('-') ? "./" + path : path),
+          has_heads ? " --head HEAD" : ""),
+      refusal.outline);
 }
 
 void refuse_multi_task() {

@@ -98,6 +98,13 @@ Model with_original_changed(Model model, const std::function<Model(Model)>& chan
   return model;
 }
 
+bool only_watches(const Model& model) {
+  if (!model.guard) return false;
+  const Model& original = *model.guard->original;
+  return model.heads == original.heads && model.blocks == original.blocks &&
+         model.type_input == original.type_input && model.short_range == original.short_range;
+}
+
 bool is_reduced(const Model& model) {
   return std::ranges::any_of(model.history, [](const Step& step) {
     return step.algorithm == "radial_rank" || step.algorithm == "prune" ||
@@ -118,6 +125,7 @@ Model take_part(Model model, std::string_view part, std::string_view work) {
     if (part == "original" && is_reduced(model)) fail("it has no guard, and so holds no original");
     return model;
   }
+  if (only_watches(model)) return *model.guard->original;
   if (part.empty()) {
     fail(
         "it has a guard, which {} cannot keep. Add --part original for the whole model, or --part "

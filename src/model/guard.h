@@ -50,6 +50,10 @@ void validate_guard(const Model& model);
 // Applies `change` to the model, and to its original if it has a guard.
 Model with_original_changed(Model model, const std::function<Model(Model)>& change);
 
+// Returns whether the model has a guard and is its own original, as a student is. Such a guard only
+// reports novel atoms.
+bool only_watches(const Model& model);
+
 // Returns whether channels, neurons or ranks were removed, so that the model needs a guard to be
 // right in all conditions.
 bool is_reduced(const Model& model);

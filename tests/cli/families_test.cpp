@@ -158,7 +158,8 @@ TEST_F(Cli, ShowDescribesEveryFamilyAndWhatIsRefused) {
   EXPECT_EQ(refused.status, 0);
   EXPECT_THAT(refused.out, AllOf(HasSubstr("loc_frame"), HasSubstr("Cu Ag")));
   EXPECT_THAT(refused.err, HasSubstr("not supported"));
-  expect_refusal("compress -i models/refused/loc_frame.pb", "Distil any calculator");
+  expect_refusal("compress -i models/refused/loc_frame.pb",
+                 "dpsinter distil --teacher 'models/refused/loc_frame.pb'");
 }
 
 TEST_F(Cli, LoadingWarnsOfAJumpAtTheCutoff) {

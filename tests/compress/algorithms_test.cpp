@@ -47,7 +47,7 @@ TEST(Compress, EveryFamilyGetsTablesAndKeepsItsNumbers) {
   for (const ModelSpec& spec : every_family()) {
     const Model model = random_model(spec);
     const Model small = compressed(model, in_float32);
-    EXPECT_TRUE(block_of(small).pair(0, 1).table);
+    EXPECT_NE(has_tables(small), model.blocks[0].is_dpa4c());
     const Frame frame = random_frame(model, 10);
     EXPECT_TRUE(agree(make_evaluator(share(model), {.engine = Engine::reference})->compute(frame),
                       make_evaluator(share(small))->compute(frame), 5e-5));

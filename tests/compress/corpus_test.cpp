@@ -95,6 +95,8 @@ TEST(Fixtures, TorchModelsMeetTheCorpusTolerances) {
   EXPECT_GE(check_folder(fixture("torch")), 12);
 }
 
+TEST(Fixtures, Dpa4cModelsMeetTheCorpusTolerances) { EXPECT_EQ(check_folder(fixture("dpa4c")), 3); }
+
 TEST(Corpus, Variants) {
   SKIP_WITHOUT_SHARED();
   EXPECT_GE(check_folder(shared_folder() / "corpus/variants"), 31);

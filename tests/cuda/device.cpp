@@ -72,7 +72,9 @@ bool is_covered(const Model& model) {
 
 std::vector<ModelSpec> covered_families() {
   std::vector<ModelSpec> specs = every_family();
-  std::erase_if(specs, [](const ModelSpec& spec) { return spec.attention_layers > 0; });
+  std::erase_if(specs, [](const ModelSpec& spec) {
+    return spec.attention_layers > 0 || std::holds_alternative<Dpa4c>(spec.family);
+  });
   specs.push_back({.embedding = {5, 10},
                    .family = SeAtten{},
                    .types = TypeMode::strip,

@@ -26,9 +26,10 @@ Seed read_seed(const std::string& path) {
 
 // The bytes choose digits to change. Any other change would mostly end in the JSON parser.
 void exercise(std::string_view bytes) try {
-  static const std::array<Seed, 2> seeds = {read_seed(DPSINTER_MODELS "/atten-hybrid/model.dp"),
+  static const std::array<Seed, 3> seeds = {read_seed(DPSINTER_MODELS "/../dpa4c/charged/model.dp"),
+                                            read_seed(DPSINTER_MODELS "/atten-hybrid/model.dp"),
                                             read_seed(DPSINTER_MODELS "/short-range/model.dp")};
-  const Seed& seed = seeds[bytes.size() % 2];
+  const Seed& seed = seeds[bytes.size() % seeds.size()];
   std::string text = seed.text;
   const std::string_view characters = "0123456789- ";
   const std::size_t hash = std::hash<std::string_view>()(bytes);

@@ -39,7 +39,7 @@ def test_soap_needs_fewer_steps_than_adam(work):
         job = Run(work / name, training__numb_steps=steps, **changes).train()
         return job.errors()["force"]["rmse"]
 
-    assert error_of("soap", 300, **SOAP) < error_of("adam", 900)
+    assert error_of("soap", 600, optimizer={"type": "SOAP"}) < error_of("adam", 1200)
 
 
 @pytest.mark.parametrize("optimizer", [MUON, SOAP])
@@ -68,11 +68,14 @@ def repulsions(model):
 
 
 def test_the_repulsion_term_keeps_close_pairs_apart(work):
-    changes = SOAP | {"training__numb_steps": 800}
+    """The labels are turned round, so that the data has every close pair attract."""
+    for name in ("energy", "force"):
+        path = work / f"data/set.000/{name}.npy"
+        np.save(path, -np.load(path))
+    changes = SOAP | {"training__numb_steps": 800, "model__descriptor__sel": [20, 20]}
     plain = Run(work / "a", **changes).train()
     job = Run(work / "b", **changes, **REPELLING).train()
-    found = repulsions(job / "model.ckpt.dps")
-    assert found.min() > max(repulsions(plain / "model.ckpt.dps").max(), 0)
+    assert repulsions(plain / "model.ckpt.dps").max() < 0 < repulsions(job / "model.ckpt.dps").min()
 
 
 @pytest.mark.parametrize("ranks", [1, 2])

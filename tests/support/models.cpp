@@ -8,6 +8,7 @@
 
 #include "engine/cpu/kernels.h"
 #include "measure/errors.h"
+#include "model/dpa4c.h"
 #include "model/validate.h"
 #include "systems/read_system.h"
 
@@ -45,7 +46,22 @@ class Maker {
     return made;
   }
 
+  Block dpa4c_block(Dpa4c own) {
+    dpa4c::for_each_weight(own, [&](std::string_view, Array& weights, const auto& shape) {
+      if (shape.empty()) return;
+      const double reach = 1.5 / std::sqrt(shape[0]);
+      weights = array(shape, -reach, reach);
+    });
+    own.frequencies = array({own.basis_size}, 0.5, 4);
+    own.mean = array({own.size()}, -0.2, 0.2);
+    own.deviation = array({own.size()}, 1, 2);
+    Block made = dpa4c::make_block(own, spec_.sel.size(), spec_.rcut);
+    made.types.values = array({made.ntypes, own.channels}, -0.3, 0.3);
+    return made;
+  }
+
   Block block(double rcut) {
+    if (const auto* own = std::get_if<Dpa4c>(&spec_.family)) return dpa4c_block(*own);
     const std::size_t ntypes = spec_.sel.size();
     const auto slots = std::accumulate(spec_.sel.begin(), spec_.sel.end(), std::size_t{0});
     Block made{.family = family(),
@@ -212,28 +228,31 @@ Model with_random_guard(Model model, const Frame& frame) {
 
 std::vector<ModelSpec> smooth_families() {
   const std::vector<std::size_t> widths = {5, 10};
-  return {{.embedding = widths, .fparam = 1},
-          {.embedding = widths, .family = SeR{}, .protection = 0.2},
-          {.embedding = widths, .second_rcut = 3, .family = SeT{}},
-          {.embedding = widths, .types = TypeMode::concat, .two_sided = true},
-          {.embedding = widths, .short_range = true},
-          {.embedding = widths,
-           .family = SeAtten{.appends_type = true},
-           .types = TypeMode::strip,
-           .two_sided = true,
-           .damping = Damping::quintic},
-          {.embedding = widths,
-           .family = SeAtten{.score_scale = 0.4, .smooth = true},
-           .attention_layers = 2,
-           .types = TypeMode::strip,
-           .damping = Damping::quintic,
-           .protection = 0.1},
-          {.embedding = widths,
-           .family = SeAtten{.smooth = true, .normalize = false, .mask_diagonal = true},
-           .attention_layers = 1,
-           .attention_width = 19,
-           .types = TypeMode::strip,
-           .damping = Damping::cubic}};
+  return {
+      {.embedding = widths, .fparam = 1},
+      {.embedding = widths, .family = SeR{}, .protection = 0.2},
+      {.embedding = widths, .second_rcut = 3, .family = SeT{}},
+      {.embedding = widths, .types = TypeMode::concat, .two_sided = true},
+      {.embedding = widths, .short_range = true},
+      {.embedding = widths,
+       .family = SeAtten{.appends_type = true},
+       .types = TypeMode::strip,
+       .two_sided = true,
+       .damping = Damping::quintic},
+      {.embedding = widths,
+       .family = SeAtten{.score_scale = 0.4, .smooth = true},
+       .attention_layers = 2,
+       .types = TypeMode::strip,
+       .damping = Damping::quintic,
+       .protection = 0.1},
+      {.embedding = widths,
+       .family = SeAtten{.smooth = true, .normalize = false, .mask_diagonal = true},
+       .attention_layers = 1,
+       .attention_width = 19,
+       .types = TypeMode::strip,
+       .damping = Damping::cubic},
+      {.family = Dpa4c{.channels = 32, .lmax = 2, .basis_size = 5}},
+      {.family = Dpa4c{.channels = 8, .lmax = 4, .basis_size = 6, .modes = 3, .gaussian = true}}};
 }
 
 std::vector<ModelSpec> every_family() {

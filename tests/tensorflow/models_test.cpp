@@ -178,7 +178,7 @@ TEST(ReadGraph, ReadsTheExampleModel) {
 TEST(ReadGraph, RefusesOtherModelsByName) {
   EXPECT_THAT(error_of([] { read_model(fixture("models/refused/loc_frame.pb")); }),
               testing::AllOf(HasSubstr("descriptor \"loc_frame\" is not supported"),
-                             HasSubstr("Distil any calculator")));
+                             HasSubstr("distil it")));
   EXPECT_THAT(error_of([] { read_model(fixture("models/refused/se_a_ebd_v2.pb")); }),
               HasSubstr("descriptor \"se_a_ebd_v2\" is not supported"));
 }

@@ -34,6 +34,19 @@ TEST(TorchFiles, EveryFormOfAModelIsTheSameAndSurvivesDps) {
   EXPECT_GE(forms, 7);
 }
 
+TEST(TorchFiles, EveryFormOfDpa4cIsTheSameAndSurvivesDps) {
+  for (const std::string name : {"plain", "options", "charged"}) {
+    SCOPED_TRACE(name);
+    const fs::path folder = fixture("dpa4c") / name;
+    const Model model = without_script(folder / "model.pt");
+    EXPECT_TRUE(without_script(folder / "model.dp") == model);
+    EXPECT_TRUE(read_dps(write_dps(model)) == model);
+    EXPECT_EQ(model.caveats.size(), name == "charged" ? 1 : 0);
+  }
+  EXPECT_THAT(error_of([] { write_dp(load_model(fixture("dpa4c/charged/model.pt"))); }),
+              testing::HasSubstr("its charge state is fixed"));
+}
+
 TEST(TorchFiles, HintsAreRead) {
   const Model model = load_model(fixture("torch/plain/model.pt"));
   EXPECT_EQ(model.min_neighbor_distance, 1.5);
@@ -65,7 +78,8 @@ TEST(DpFile, WhatIsWrittenGivesTheSameNumbers) {
         "models/enlarged/model.pb", "models/unselected/model.pb", "models/radial-one-side/model.pb",
         "models/typed/model.pb", "models/atten-plain/model.pb", "torch/hybrid/model.pt",
         "torch/atten/model.pt", "torch/atten-options/model.pt", "torch/atten-v2/model.pt",
-        "torch/atten-hybrid/model.pt", "torch/short-range/model.pt"}) {
+        "torch/atten-hybrid/model.pt", "torch/short-range/model.pt", "dpa4c/plain/model.pt",
+        "dpa4c/options/model.pt"}) {
     SCOPED_TRACE(name);
     const auto model = share(load_model(fixture(name)));
     write_file(folder / "model.dp", write_dp(*model));

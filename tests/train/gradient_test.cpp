@@ -191,7 +191,8 @@ INSTANTIATE_TEST_SUITE_P(
                     "models/atten-v2-excluded/model.pb", "models/atten-v2-tabulated/model.pb",
                     "torch/excluded/model.pt", "torch/hybrid/model.pt",
                     "torch/atten-options/model.pt", "torch/atten-hybrid/model.pt",
-                    "torch/short-range/model.pt", "torch/crowded/model.pt"));
+                    "torch/short-range/model.pt", "torch/crowded/model.pt",
+                    "dpa4c/options/model.pt", "dpa4c/charged/model.pt"));
 
 }  // namespace
 }  // namespace dpsinter::train

@@ -20,7 +20,7 @@ class CpuEngine final : public Evaluator {
         threads_(options.threads > 0 ? options.threads : default_thread_count()),
         instruction_set_(kernels.name),
         own_({kernels, model(), options.tables}, threads_) {
-    if (const std::optional<Guard>& guard = model().guard)
+    if (const std::optional<Guard>& guard = model().guard; guard && !only_watches(model()))
       original_.emplace(EncoderContext<T>{kernels, *guard->original, options.tables}, threads_);
   }
 
@@ -37,6 +37,10 @@ class CpuEngine final : public Evaluator {
 
  private:
   void run(const Job& job, Result& result) override {
+    if (!original_) {
+      own_.run({&job.frame, &job.search}, {}, job.needed_sel, result);
+      return weigh_novel_atoms(result);
+    }
     sweeps_.run(model(), result, [&](const Sweep& sweep) {
       Sweeper<T>& sweeper = sweep.on_original ? original_.value() : own_;
       sweeper.run({&job.frame, &job.search}, sweep.shares, job.needed_sel, result);

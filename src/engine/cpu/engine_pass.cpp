@@ -93,8 +93,8 @@ bool EnginePass<T>::screen(std::span<double> weights) {
   bool wanted = false;
   for (std::size_t row = 0; row < centres_.size(); ++row) {
     result_->guard_weights[centres_[row].atom] = novelty_[row];
-    weights[row] = is_familiar(novelty_[row]) ? 1 : 0;
-    wanted |= needs_reduced(novelty_[row]);
+    weights[row] = packed_.takes_all || is_familiar(novelty_[row]) ? 1 : 0;
+    wanted |= packed_.takes_all || needs_reduced(novelty_[row]);
   }
   end_stage(Stage::guard);
   return wanted;

@@ -50,6 +50,8 @@ class PackedModel {
   std::size_t columns = 0;
   // This is the index of the block that reaches furthest.
   std::size_t widest_block;
+  // This says whether the model also takes its novel atoms, because it is its own original.
+  bool takes_all = only_watches(model);
 
  private:
   // These are the types of the last prepare(), unless that failed.

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "core/text.h"
 #include "systems/io/fields.h"
 #include "systems/io/python_process.h"
 #include "systems/io/structure_file.h"
@@ -14,13 +15,6 @@ namespace {
 constexpr const char* ase_script =
 #include "ase_frames.inc"
     ;
-
-// One word for a POSIX shell, which expands nothing in it.
-std::string shell_word(std::string_view text) {
-  std::string word = "'";
-  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return word + '\'';
-}
 
 std::string conversion_line(const std::string& path) {
   const std::string file = path.starts_with('/') ? path : "./" + path;
