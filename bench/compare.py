@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from algorithms import tabulate_algorithms
+from dpa4c import compare_dpa4c
 from dynamics import compare_ase, compare_lammps, compare_ranks, measure_drift
 from families import families
 from guard import compare_guard
@@ -131,6 +132,7 @@ def main() -> None:
         "tuned",
         "trained",
         "algorithms",
+        "dpa4c",
     ]
     parser.add_argument("--only", choices=parts, help="one part in place of the headline")
     parser.add_argument("--all", action="store_true", help="every part after the headline")
@@ -158,7 +160,7 @@ def main() -> None:
     others = {name: forms for name, forms in families().items() if not names or name in names}
     if len(chosen) + len(others) < len(set(names)):
         parser.error(f"the models are {', '.join([*(case.name for case in known), *families()])}")
-    if parts == ["training"]:
+    if parts in (["training"], ["dpa4c"]):
         chosen = []
     for case in chosen:
         for precision in ("float32", "float64") if "engine" in parts else ("float32",):
@@ -194,8 +196,11 @@ def main() -> None:
     if "engine" in parts:
         for forms in others.values():
             compare_family(forms)
-    if "training" in parts and known[0].name == "water" and (not names or "water" in names):
-        compare_training(known[0])
+    if known[0].name == "water" and (not names or "water" in names):
+        if "training" in parts:
+            compare_training(known[0])
+        if "dpa4c" in parts:
+            compare_dpa4c(known[0])
 
 
 if __name__ == "__main__":

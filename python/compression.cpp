@@ -64,7 +64,7 @@ struct ModelArrays {
     if (name == scale_name) set_stored_scale(model.energy(), array);
     for (std::size_t b = 0; b < model.blocks.size(); ++b) {
       if (!name.starts_with(fmt::format("descriptor.{}.", b))) continue;
-      for (TypePair& pair : model.blocks[b].pairs) pair.table.reset();
+      drop_tables(model.blocks[b]);
     }
   }
 };

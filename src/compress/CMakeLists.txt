@@ -5,7 +5,7 @@ dpsinter_layer(compress
           algorithms/cast.cpp algorithms/distil.cpp algorithms/gradual_prune.cpp
           algorithms/half.cpp algorithms/keep_elements.cpp algorithms/low_rank.cpp
           algorithms/prune.cpp algorithms/quantize.cpp algorithms/quantize_aware.cpp
-          algorithms/radial_rank.cpp algorithms/refit_bias.cpp algorithms/tabulate.cpp
+          algorithms/radial_rank.cpp algorithms/refit_bias.cpp algorithms/separate_nets.cpp algorithms/tabulate.cpp
           search/checks.cpp search/dimer_check.cpp search/drift_check.cpp search/error_check.cpp
           search/evidence.cpp search/findings.cpp search/frames.cpp search/parts.cpp
           search/reductions.cpp search/search.cpp search/students.cpp search/trials.cpp

@@ -19,10 +19,15 @@ constexpr std::size_t max_algorithms = 64;
 
 const std::map<std::string, std::unique_ptr<Configured> (*)(Section&)>& makers() {
   static const std::map<std::string, std::unique_ptr<Configured> (*)(Section&)> all = {
-      {"distil", make_distil},           {"half", make_half},
-      {"low_rank", make_low_rank},       {"prune", make_prune},
-      {"quantize", make_quantize},       {"quantize_aware", make_quantize_aware},
-      {"radial_rank", make_radial_rank}, {"refit_bias", make_refit_bias}};
+      {"distil", make_distil},
+      {"half", make_half},
+      {"low_rank", make_low_rank},
+      {"prune", make_prune},
+      {"quantize", make_quantize},
+      {"quantize_aware", make_quantize_aware},
+      {"radial_rank", make_radial_rank},
+      {"refit_bias", make_refit_bias},
+      {"separate_nets", make_separate_nets}};
   return all;
 }
 

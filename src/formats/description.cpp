@@ -52,7 +52,8 @@ Fields describe_family(const Dpa4c& family, const Block& /*block*/) {
           {"lmax", family.lmax},
           {"basis_type", family.gaussian ? "gaussian" : "bessel"},
           {"n_radial", family.basis_size},
-          {"radial_modes", family.modes}};
+          {"radial_modes", family.modes},
+          {"tables", family.series.empty() ? 0 : 1}};
 }
 
 Fields describe_block(const Block& block) {

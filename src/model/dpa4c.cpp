@@ -25,6 +25,28 @@ std::vector<double> times_matrix(const std::vector<double>& rows, const Array& m
 // A gated layer has 8/3 of its inputs' width, rounded up to a multiple of 8.
 std::size_t gated_width(std::size_t inputs) { return 8 * ((inputs + 2) / 3); }
 
+// A table is exact at its knots, however coarse it is.
+void validate_series(const Block& block, const Dpa4c& family) {
+  const std::vector<double>& knots = family.knots.values;
+  if (knots.size() < 2 || knots[0] != 0 || knots.back() != block.rcut ||
+      std::ranges::adjacent_find(knots, std::not_fn(std::less())) != knots.end())
+    fail("the knots of its table do not rise from 0 to the cutoff");
+  const std::size_t order = family.series.shape.size() == 3 ? family.series.shape[1] : 0;
+  require_count("the number of pieces", knots.size() - 1, dpa4c::most_pieces);
+  require_count("the number of terms", order, dpa4c::most_terms);
+  require_shape("the table", family.series,
+                {knots.size() - 1, order, family.channels + family.modes});
+  const Samples stored = dpa4c::radial_profiles(block, std::span(knots).subspan(1));
+  const Samples exact = dpa4c::exact_profiles(block, std::span(knots).subspan(1));
+  double size = 0;
+  double error = 0;
+  for (std::size_t i = 0; i < exact.value.size(); ++i) {
+    size += std::abs(exact.value[i]);
+    error += std::abs(exact.value[i] - stored.value[i]);
+  }
+  if (!(error <= 1e-3 * size)) fail("its table does not match its radial net");
+}
+
 }  // namespace
 
 std::size_t Dpa4c::width_of(std::size_t degree) const {
@@ -75,6 +97,7 @@ void Dpa4c::validate(const Block& block) const {
   require_shape("the mean", mean, {size()});
   require_shape("the deviation", deviation, {size()});
   for (const double value : deviation.values) require_positive("a deviation", value);
+  if (!knots.empty() || !series.empty()) validate_series(block, *this);
 }
 
 namespace dpa4c {
@@ -141,7 +164,7 @@ Samples radial_basis(const Block& block, std::span<const double> r,
   return basis;
 }
 
-Samples radial_profiles(const Block& block, std::span<const double> r) {
+Samples exact_profiles(const Block& block, std::span<const double> r) {
   const auto& family = std::get<Dpa4c>(block.family);
   const Samples basis = radial_basis(block, r);
   const std::vector<double> sums = times_matrix(basis.value, family.radial_in);
@@ -166,6 +189,32 @@ Samples radial_profiles(const Block& block, std::span<const double> r) {
         std::copy_n(&out[point * count], count,
                     &(profiles.*part)[point * profiles.channels + first]);
       first += count;
+    }
+  }
+  return profiles;
+}
+
+Samples radial_profiles(const Block& block, std::span<const double> r) {
+  const auto& family = std::get<Dpa4c>(block.family);
+  if (family.series.empty()) return exact_profiles(block, r);
+  const std::vector<double>& knots = family.knots.values;
+  const std::size_t order = family.series.shape[1];
+  Samples profiles(r.size(), family.series.shape[2]);
+  for (std::size_t point = 0; point < r.size(); ++point) {
+    const auto end = std::upper_bound(knots.begin() + 1, knots.end() - 1, r[point]);
+    const double scale = 2 / (*end - end[-1]);
+    const double t = (r[point] - end[-1]) * scale - 1;
+    const double* row =
+        &family.series.values[(end - knots.begin() - 1) * order * profiles.channels];
+    Dual term{1, 0};
+    Dual before{t, 1};
+    for (std::size_t k = 0; k < order; ++k) {
+      for (std::size_t c = 0; c < profiles.channels; ++c, ++row) {
+        profiles.value[point * profiles.channels + c] += *row * term.value;
+        profiles.slope[point * profiles.channels + c] += *row * term.slope * scale;
+      }
+      before = std::exchange(term, {2 * t * term.value - before.value,
+                                    2 * (term.value + t * term.slope) - before.slope});
     }
   }
   return profiles;

@@ -14,6 +14,10 @@ inline constexpr double mass_floor = 0.25;
 // The outputs of the pair net are multiplied by this.
 inline constexpr double pair_net_scale = 0.1;
 
+// These limit a table.
+inline constexpr std::size_t most_pieces = 64;
+inline constexpr std::size_t most_terms = 56;
+
 // The block has no exclusions, and all its arrays are empty.
 Block make_block(const Dpa4c& family, std::size_t ntypes, double rcut);
 
@@ -30,7 +34,8 @@ Dual envelope(const Block& block, double r);
 // frequency.
 Samples radial_basis(const Block& block, std::span<const double> r,
                      std::vector<double>* by_frequency = nullptr);
-// Returns the radial net's channels, and then its modes.
+// Both return the radial net's channels, and then its modes. The second reads a table if it can.
+Samples exact_profiles(const Block& block, std::span<const double> r);
 Samples radial_profiles(const Block& block, std::span<const double> r);
 
 // A pair of types turns the profiles into its own amplitudes with these.

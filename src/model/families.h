@@ -124,6 +124,9 @@ struct Dpa4c {
   std::array<Array, 2> alignment, probes;
   // The descriptor is the invariants less their mean, over their deviation.
   Array mean, deviation;
+  // If present, this Chebyshev table stands for the radial net. The series are
+  // [piece, term, profile], and end with zeros where a piece has fewer terms than another.
+  Array knots, series;
 
   std::size_t width_of(std::size_t degree) const;
   std::size_t probes_of(std::size_t degree) const;

@@ -47,6 +47,8 @@ void visit_dpa4c(const std::string& name, Dpa4c& family, const Visitor& visit) {
           &array == &family.frequencies ? Role::vector : Role::weight, array);
   });
   visit(name + ".pair_bias", Role::exact, family.pair_bias);
+  visit(name + ".knots", Role::exact, family.knots);
+  visit(name + ".series", Role::table, family.series);
   visit(name + ".mean", Role::exact, family.mean);
   visit(name + ".deviation", Role::exact, family.deviation);
 }
@@ -109,8 +111,14 @@ DType Model::precision() const {
 }
 
 bool has_tables(const Block& block) {
+  if (const auto* family = std::get_if<Dpa4c>(&block.family)) return !family->series.empty();
   return std::ranges::any_of(block.pairs,
                              [](const TypePair& pair) { return pair.table.has_value(); });
+}
+
+void drop_tables(Block& block) {
+  for (TypePair& pair : block.pairs) pair.table.reset();
+  if (auto* family = std::get_if<Dpa4c>(&block.family)) family->knots = family->series = {};
 }
 
 bool has_tables(const Model& model) {

@@ -108,6 +108,7 @@ struct Model {
 
 bool has_tables(const Block& block);
 bool has_tables(const Model& model);
+void drop_tables(Block& block);
 
 // What an array is for, which decides what an algorithm may do to it.
 enum class Role {

@@ -15,6 +15,8 @@ namespace {
 void align_block(Block& old, Block& raw) {
   if (old.name() != raw.name())
     fail("it is {} in the old model and {} in the raw one", old.name(), raw.name());
+  drop_tables(old);
+  drop_tables(raw);
   std::vector<std::optional<std::size_t>> sources(raw.embeddings.size());
   for (std::size_t index = 0; index < raw.pairs.size(); ++index) {
     TypePair& from = old.pairs[index];
@@ -30,7 +32,6 @@ void align_block(Block& old, Block& raw) {
       source = from.embedding;
     }
     to = {to.embedding, from.mean, from.scalar_std, from.vector_std, std::nullopt, to.exclusion};
-    from.table.reset();
   }
   std::vector<Embedding> embeddings = raw.embeddings;
   for (std::size_t index = 0; index < sources.size(); ++index) {

@@ -5,14 +5,18 @@
 #include <numbers>
 
 #include "core/error.h"
+#include "model/dpa4c.h"
 
 namespace dpsinter {
 namespace {
 
-constexpr std::size_t node_count = 56;
-// A series has converged only if at least this many of its last terms are negligible.
+constexpr std::size_t node_count = dpa4c::most_terms;
+// A series has converged if this many of its last terms are negligible. Even for a coarse table
+// they must be below the second number, since it takes its values at the ends from the whole
+// series.
 constexpr std::size_t spare_terms = 6;
-constexpr std::size_t most_pieces = 64;
+constexpr double finest_needed = 2e-5;
+using dpa4c::most_pieces;
 
 double node_angle(std::size_t node) {
   return std::numbers::pi * (static_cast<double>(node) + 0.5) / node_count;
@@ -32,6 +36,23 @@ double node_share(std::size_t term, std::size_t node) {
   return shares[term * node_count + node];
 }
 
+// Drops the terms from `order` on. At the ends, T_k is ±1 and its slope ±k². So the last two terms
+// of each parity can take over both from the dropped ones, and the pieces still join smoothly.
+void cut_smoothly(ChebyshevPiece& piece, std::size_t channels) {
+  for (std::size_t k = piece.order; k < node_count; ++k) {
+    const std::size_t last = piece.order - 2 + (k - piece.order) % 2;
+    const std::size_t before = last - 2;
+    const double share = static_cast<double>(k * k - before * before) /
+                         static_cast<double>(last * last - before * before);
+    for (std::size_t c = 0; c < channels; ++c) {
+      const double dropped = piece.coefficients[k * channels + c];
+      piece.coefficients[last * channels + c] += share * dropped;
+      piece.coefficients[before * channels + c] += (1 - share) * dropped;
+    }
+  }
+  piece.coefficients.resize(piece.order * channels);
+}
+
 // Sets the coefficients, and returns whether they converged.
 bool expand(const std::vector<double>& values, double tolerance, ChebyshevPiece& piece) {
   const std::size_t channels = values.size() / node_count;
@@ -46,19 +67,25 @@ bool expand(const std::vector<double>& values, double tolerance, ChebyshevPiece&
   }
   double square = 0;
   for (const double value : values) square += value * value;
-  const double allowed = tolerance * std::sqrt(square / static_cast<double>(values.size()));
+  const double size = std::sqrt(square / static_cast<double>(values.size()));
+  // The slope of T_k is at most k².
+  const auto weight = [&](std::size_t k) {
+    return 1 + 0.2 * static_cast<double>(k * k) / (piece.upper - piece.lower);
+  };
   double error = 0;
-  for (piece.order = node_count; piece.order > 2; --piece.order) {
+  bool converged = true;
+  for (piece.order = node_count; piece.order > 4; --piece.order) {
     const std::size_t k = piece.order - 1;
     double largest = 0;
     for (std::size_t c = 0; c < channels; ++c)
       largest = std::max(largest, std::abs(coefficients[k * channels + c]));
-    // The slope of T_k is at most k².
-    error += largest * (1 + 0.2 * static_cast<double>(k * k) / (piece.upper - piece.lower));
-    if (error > allowed) break;
+    error += largest * weight(k);
+    if (k + spare_terms >= node_count)
+      converged &= !(error > std::min(tolerance, finest_needed) * size);
+    if (error > tolerance * size) break;
   }
-  coefficients.resize(piece.order * channels);
-  return piece.order + spare_terms <= node_count;
+  cut_smoothly(piece, channels);
+  return converged;
 }
 
 }  // namespace

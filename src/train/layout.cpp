@@ -17,8 +17,7 @@ bool in_block(const std::string& name, std::size_t block) {
 
 bool is_tabulated(const Block& block) {
   const auto spline = [](const Embedding& one) { return std::holds_alternative<Spline>(one); };
-  const auto table = [](const TypePair& pair) { return pair.table.has_value(); };
-  return std::ranges::any_of(block.embeddings, spline) || std::ranges::any_of(block.pairs, table) ||
+  return std::ranges::any_of(block.embeddings, spline) || has_tables(block) ||
          !block.types.gate_table.empty() || !block.projection.empty();
 }
 

@@ -10,7 +10,7 @@ namespace {
 constexpr double per_edge = 14;
 constexpr double per_table_coefficient = 0.04;
 constexpr double per_triplet = 3;
-constexpr double per_angular_channel = 1;
+constexpr double per_angular_term = 0.05;
 constexpr double per_invariant = 2;
 constexpr double per_descriptor_entry = 0.3;
 constexpr double per_weight = 0.022;
@@ -23,6 +23,7 @@ constexpr double per_plain_weight = 0.5;
 // The tables that an engine builds for itself have about this size.
 constexpr double usual_order = 8;
 constexpr double usual_intervals = 24;
+constexpr double usual_terms = 44;
 
 double weights_of(const Network& network) {
   double weights = 0;
@@ -59,7 +60,10 @@ double table_work(const Block& block, double edges) {
 
 double block_work(const Block& block, double edges) {
   if (const auto* family = std::get_if<Dpa4c>(&block.family)) {
-    return (per_edge + per_angular_channel * static_cast<double>(family->width_of(1))) * edges +
+    const double terms =
+        family->series.empty() ? usual_terms : static_cast<double>(family->series.shape[1]);
+    return (per_edge + per_angular_term * terms * static_cast<double>(family->width_of(1))) *
+               edges +
            per_invariant * static_cast<double>(block.outputs());
   }
   double work = per_edge * edges + table_work(block, edges) +

@@ -17,14 +17,14 @@ LEAST_ATOMS = 48
 VACUUM = 8
 # A run draws new velocities for each stretch, which is its thermostat, and keeps its last frame.
 STRETCH_STEPS = 50
-# A run has collapsed once a force is this large, in eV/Å, or its temperature this many times too high.
+# A run has collapsed once a force is this large, in eV/Å, or it is this many times too hot.
 LARGEST_FORCE, MOST_HEATING = 60, 4
 # A barostat may change the volume by this factor. Beyond it, the substance has boiled away.
 MOST_SWELLING = 2
 
 
 def as_start(atoms: Atoms) -> Atoms:
-    """Returns a periodic cell with enough atoms. `info["is_bulk"]` says whether it has a pressure."""
+    """Returns a periodic cell with enough atoms. Only one that `is_bulk` has a pressure."""
     while atoms.pbc.any() and len(atoms) < LEAST_ATOMS:
         counts = np.ones(3, int)
         counts[np.where(atoms.pbc, atoms.cell.lengths(), np.inf).argmin()] = 2
@@ -104,7 +104,7 @@ class Run:
         return bool(largest < LARGEST_FORCE and atoms.get_temperature() < hottest)
 
     def sample(self, count: int, random: np.random.Generator, by_novelty: bool) -> list[Atoms]:
-        """Returns one frame from each of `count` equal parts of the run, which keeps them unlike."""
+        """Returns one frame from each of `count` equal parts of the run, so that they differ."""
         parts = [part for part in np.array_split(np.arange(len(self.frames)), count) if len(part)]
         scores = [frame.info["novelty"] if by_novelty else 0 for frame in self.frames]
         scores += 1e-9 * random.uniform(size=len(scores))

@@ -33,7 +33,7 @@ def replace_text(path: Path, text: str) -> None:
 
 
 class Labels:
-    """Each order of atoms is a system, and each frame is a set, which appears whole or not at all."""
+    """Each order of atoms is a system. Each frame is a set, which appears whole or not at all."""
 
     def __init__(self, folder: Path, teacher: Teacher, job: str, stack: ExitStack) -> None:
         """`job` names the work that is asked for. A job counts only the calls since it began."""

@@ -152,7 +152,7 @@ class Learner:
     def _sample(
         self, count: int, by_novelty: bool, runs: list[explore.Run] | None = None
     ) -> list[Atoms]:
-        """Shares the frames out evenly among the runs. One that collapsed at once gives its start."""
+        """Shares the frames out among the runs. One that collapsed at once gives its start."""
         runs = runs or self.runs
         shares = np.bincount(
             np.resize(self.random.permutation(len(runs)), count), minlength=len(runs)
@@ -222,7 +222,7 @@ class Learner:
 
     def _reason_to_stop(self) -> str | None:
         last = self.rounds[-1]
-        # The first student has seen no dynamics, and the runs have had no time to leave their start.
+        # The first student has seen no dynamics, and the runs have hardly left their start.
         if (
             self._excess(last["errors"]) <= 1
             and not last["collapsed_runs"]

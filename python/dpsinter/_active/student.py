@@ -1,6 +1,8 @@
 """A student is a small DPA-4C, which `dpsinter train` fits to the labels."""
 
 import json
+import os
+import shutil
 import subprocess
 import sysconfig
 import time
@@ -94,16 +96,26 @@ def _input(labels: Labels, size: int, seed: int) -> dict[str, Any]:
     }
 
 
+def _command() -> str:
+    """It is installed with the package: in an environment, for one user, or with pip's --target."""
+    schemes = sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")
+    folders = [
+        Path(__file__).parents[2] / "bin",
+        *(sysconfig.get_path("scripts", x) for x in schemes),
+    ]
+    found = shutil.which(
+        "dpsinter", path=os.pathsep.join([*map(str, folders), *os.get_exec_path()])
+    )
+    if found is None:
+        raise Error("the command dpsinter, which trains the student, is not on PATH")
+    return os.path.abspath(found)
+
+
 def train(labels: Labels, size: int, work: Path, threads: int | None, seed: int = 1) -> Student:
     folder = work / str(time.monotonic_ns())
     folder.mkdir()
     (folder / "input.json").write_text(json.dumps(_input(labels, size, seed)))
-    # The command is installed with the package, wherever its scripts go.
-    program = next(
-        path
-        for scheme in (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
-        if (path := Path(sysconfig.get_path("scripts", scheme)) / "dpsinter").exists()
-    )
+    program = _command()
     for words in (["train", "input.json", "--no-mpi", "--threads", str(threads or 0)], ["freeze"]):
         done = subprocess.run([program, *words], cwd=folder, capture_output=True, text=True)
         if done.returncode != 0:

@@ -24,6 +24,7 @@ std::unique_ptr<Configured> make_quantize(Section& config);
 std::unique_ptr<Configured> make_quantize_aware(Section& config);
 std::unique_ptr<Configured> make_radial_rank(Section& config);
 std::unique_ptr<Configured> make_refit_bias(Section& config);
+std::unique_ptr<Configured> make_separate_nets(Section& config);
 
 // A number or a list of them. Empty if the key is absent.
 inline std::vector<std::size_t> read_sizes(Section& config, const std::string& key) {

@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/progress.h"
 #include "core/threads.h"
+#include "tables/dpa4c_table.h"
 
 namespace dpsinter {
 namespace {
@@ -39,6 +40,12 @@ class Tabulate final : public Algorithm {
                                    [](const Step& step) { return step.algorithm == "tabulate"; });
     const bool repeated = last != model.history.rend() && *last == step();
     for (Block& block : model.blocks) {
+      // An engine makes an exact table of DPA-4C in milliseconds.
+      if (block.is_dpa4c()) {
+        if (options_.tolerance > 0 && !(repeated && has_tables(block)))
+          tabulate_dpa4c(block, options_.tolerance, options_.precision);
+        continue;
+      }
       // An engine makes a shared table with the default options, so only others need to be stored.
       if (shares_table(block, block.ntypes) && has_default_options() && !has_tables(block))
         continue;

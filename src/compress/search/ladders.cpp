@@ -23,6 +23,8 @@ const Sizes width_ladder = {8,  16,  24,  32,  40,  48,  56,  64,  80,
                             96, 112, 128, 144, 160, 192, 224, 256, 384};
 // Coarser tables than these gain nothing, and their roughness shows as drift.
 const std::vector<double> tolerance_ladder = {1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 2e-5};
+// The tolerance of DPA-4C's table bounds its worst point, which is far worse than a usual one.
+const std::vector<double> series_ladder = {1, 0.5, 0.2, 0.1, 0.05, 0.02, 1e-2, 3e-3, 1e-3, 1e-4};
 // A lower order is less work for each edge, but order 4 needs five times as many intervals as this.
 constexpr std::size_t table_order = 8;
 
@@ -37,8 +39,11 @@ class Ladders {
       : workshop_(workshop), force_budget_(force_budget), fits_(fits) {}
 
   void run(const Shares& shares) {
-    const Model tabulated =
+    Model tabulated =
         coarsest_tables(fewest_channels(shares.descriptor), std::hypot(shares.descriptor, 0.25));
+    // Each element needs far less of a net that they all share.
+    if (tabulated.blocks[0].is_dpa4c())
+      tabulated = workshop_.then(tabulated, {{"name", "separate_nets"}});
     std::vector<std::size_t> tried;
     for (const double pruning : shares.pruning) {
       const Model pruned = pruning > 0 ? fewest_neurons(tabulated, pruning) : tabulated;
@@ -109,9 +114,9 @@ class Ladders {
   }
 
   Model coarsest_tables(const Model& model, double share) {
-    const auto found = first_within(tolerance_ladder, share, [&](double tolerance) {
-      return workshop_.tabulated(model, table_order, tolerance);
-    });
+    const auto found = first_within(
+        model.blocks[0].is_dpa4c() ? series_ladder : tolerance_ladder, share,
+        [&](double tolerance) { return workshop_.tabulated(model, table_order, tolerance); });
     return found ? found->model : workshop_.tabulated(model);
   }
 

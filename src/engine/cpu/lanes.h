@@ -54,8 +54,8 @@ struct Dpa4cShape {
   std::size_t channels;
   // This has the number of channels of each harmonic. The first is that of the scalars.
   std::vector<std::size_t> widths;
-  // The first takes 1, x, y and z to the harmonics, and the second takes the moments, and the
-  // weights that follow them, to the descriptor.
+  // The first takes the harmonics up to degree 2 to the others, and the second takes the moments,
+  // and the weights that follow them, to the descriptor.
   ProductProgram<T> harmonics;
   ProductProgram<T> invariants;
 };

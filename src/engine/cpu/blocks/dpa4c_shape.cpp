@@ -32,8 +32,8 @@ std::size_t append(ProductProgram<T>& program, const ProductSum& sum) {
 template <typename T>
 ProductProgram<T> harmonics_program(std::size_t lmax) {
   const std::vector<double> known = harmonics<double>({2. / 7, 3. / 7, 6. / 7}, lmax);
-  ProductProgram<T> program{.inputs = 4};
-  for (std::size_t l = 2; l <= lmax; ++l) {
+  ProductProgram<T> program{.inputs = 9};
+  for (std::size_t l = 3; l <= lmax; ++l) {
     std::vector<ProductSum> sums(2 * l + 1);
     double overlap = 0;
     for (const auto& [m, value] : coupling_of({1, l - 1, l})) {

@@ -2,20 +2,12 @@
 
 #include <numeric>
 
-#include "core/error.h"
 #include "core/threads.h"
 #include "engine/cpu/blocks/dpa4c_shape.h"
+#include "tables/dpa4c_table.h"
 
 namespace dpsinter::cpu {
 namespace {
-
-// The shells end at these shares of the cutoff. More would have shorter series, but more empty
-// slots.
-constexpr std::array shell_ends = {0.0, 0.2, 0.5, 1.0};
-
-// Each is a little above what rounding in that precision costs anyway.
-template <typename T>
-constexpr double series_tolerance = sizeof(T) == 4 ? 2e-5 : 1e-10;
 
 template <typename Vector>
 void grow_to(Vector& buffer, std::size_t size) {
@@ -73,15 +65,8 @@ ShellSeries<T> Dpa4cTables<T>::series_of(const ChebyshevPiece& piece,
 
 template <typename T>
 void Dpa4cTables<T>::prepare(std::span<const std::size_t> types, int threads) {
-  if (profiles.empty()) {
-    std::array knots = shell_ends;
-    for (double& knot : knots) knot *= block.rcut;
-    const auto sample = [&](std::span<const double> r) {
-      return dpa4c::radial_profiles(block, r).value;
-    };
-    profiles = with_context("the radial net of dpa4c",
-                            [&] { return fit_chebyshev(sample, knots, series_tolerance<T>); });
-  }
+  if (profiles.empty())
+    profiles = dpa4c_profiles(block, sizeof(T) == 4 ? DType::float32 : DType::float64);
   std::vector<std::pair<std::size_t, std::size_t>> lacking;
   for (const std::size_t centre : types) {
     for (const std::size_t neighbor : types) {

@@ -52,6 +52,12 @@ HWY_INLINE Moving<T> times(Moving<T> a, T factor) {
 }
 
 template <typename T>
+HWY_INLINE Moving<T> times_minus(Moving<T> a, Moving<T> b, Moving<T> c) {
+  return {hn::MulSub(a.value, b.value, c.value),
+          hn::MulAdd(a.value, b.tangent, hn::MulSub(a.tangent, b.value, c.tangent))};
+}
+
+template <typename T>
 HWY_INLINE Moving<T> times_plus(Moving<T> a, Moving<T> b, Moving<T> c) {
   return {hn::MulAdd(a.value, b.value, c.value),
           hn::MulAdd(a.value, b.tangent, hn::MulAdd(a.tangent, b.value, c.tangent))};
@@ -130,6 +136,9 @@ HWY_NOINLINE void contract(const T* in, std::size_t depth, const T* table, std::
 }
 
 template <typename T>
+constexpr T root_3 = std::numbers::sqrt3_v<T>;
+
+template <typename T>
 struct SlotGeometry {
   Moving<T> t;
   Moving<T> envelope;
@@ -152,8 +161,20 @@ HWY_INLINE SlotGeometry<T> slot_geometry(const Dpa4cShape<T>& shape, const Shell
   const Vec<T> r_change = hn::Mul(square.tangent, hn::Mul(inverse_r, hn::Set(d, 0.5)));
   const Moving<T> inverse{inverse_r, hn::Neg(hn::Mul(r_change, hn::Mul(inverse_r, inverse_r)))};
   put<kMoving>(harmonics, 0, fixed<T>(1));
-  for (std::size_t a = 0; a < 3; ++a)
-    put<kMoving>(harmonics, 1 + a, times(get<kMoving>(offsets, 3 * slot + a), inverse));
+  Moving<T> unit[3];
+  DPSINTER_UNROLL
+  for (std::size_t a = 0; a < 3; ++a) {
+    unit[a] = times(get<kMoving>(offsets, 3 * slot + a), inverse);
+    put<kMoving>(harmonics, 1 + a, unit[a]);
+  }
+  const Moving<T> scaled_x = times(unit[0], root_3<T>);
+  const Moving<T> scaled_y = times(unit[1], root_3<T>);
+  put<kMoving>(harmonics, 4, times(scaled_x, unit[1]));
+  put<kMoving>(harmonics, 5, times(scaled_y, unit[2]));
+  put<kMoving>(harmonics, 6, times_plus(times(unit[2], T{1.5}), unit[2], fixed<T>(-0.5)));
+  put<kMoving>(harmonics, 7, times(scaled_x, unit[2]));
+  put<kMoving>(harmonics, 8,
+               times(times_minus(scaled_x, unit[0], times(scaled_y, unit[1])), T{0.5}));
   run_program<kMoving>(shape.harmonics, harmonics);
 
   const Vec<T> x = hn::Min(hn::Mul(r, hn::Set(d, 1 / shape.rcut)), one);
@@ -174,20 +195,25 @@ HWY_INLINE SlotGeometry<T> slot_geometry(const Dpa4cShape<T>& shape, const Shell
           inverse_r};
 }
 
-// Sets T_k(t), and adds `weight` times each to `sums`.
+// Sets T_k(t), and adds `weight` times each to `sums`, for an even number of terms. Each step of
+// the recurrence waits for the one before, so the even and the odd terms have their own, in steps
+// of 2.
 template <bool kMoving, typename T>
 HWY_INLINE void add_terms_of(Moving<T> t, Moving<T> weight, std::size_t order, Lanes<T> terms,
                              Lanes<T> sums) {
-  const Moving<T> twice = times(t, T{2});
-  Moving<T> term = fixed<T>(1);
-  Moving<T> before = t;  // T₋₁ equals T₁.
-  for (std::size_t k = 0; k < order; ++k) {
-    put<kMoving>(terms, k, term);
-    accumulate<kMoving>(sums, k, weight, term);
-    const Moving<T> next =
-        times_plus(twice, term, {hn::Neg(before.value), hn::Neg(before.tangent)});
-    before = term;
-    term = next;
+  const Moving<T> second = times_minus(times(t, T{2}), t, fixed<T>(1));
+  const Moving<T> twice = times(second, T{2});
+  Moving<T> term[2] = {fixed<T>(1), t};
+  Moving<T> before[2] = {second, t};  // T₋ₖ equals Tₖ.
+  for (std::size_t k = 0; k < order; k += 2) {
+    DPSINTER_UNROLL
+    for (std::size_t i = 0; i < 2; ++i) {
+      put<kMoving>(terms, k + i, term[i]);
+      accumulate<kMoving>(sums, k + i, weight, term[i]);
+      const Moving<T> next = times_minus(twice, term[i], before[i]);
+      before[i] = term[i];
+      term[i] = next;
+    }
   }
 }
 
@@ -196,8 +222,8 @@ void add_shell_with(const Dpa4cShape<T>& shape, const Shell<T>& shell, Lanes<T> 
                     T* scratch) {
   const ShellSeries<T>& series = *shell.series;
   const std::size_t width = shape.widths[1];
-  const Lanes<T> sums = take_zeros<kMoving>(scratch, series.order);
-  const Lanes<T> terms = take_lanes<kMoving>(scratch, series.order);
+  const Lanes<T> sums = take_zeros<kMoving>(scratch, series.order + 1);
+  const Lanes<T> terms = take_lanes<kMoving>(scratch, series.order + 1);
   const Lanes<T> harmonics = take_lanes<kMoving>(scratch, shape.widths.size());
   for (std::size_t slot = 0; slot < shell.slots; ++slot) {
     const SlotGeometry<T> geometry = slot_geometry<kMoving>(shape, shell, slot, harmonics);
@@ -216,6 +242,7 @@ void add_shell_with(const Dpa4cShape<T>& shape, const Shell<T>& shell, Lanes<T> 
     std::size_t moment = centre_value::moments + shape.channels;
     for (std::size_t h = 1; h < shape.widths.size(); ++h) {
       const Moving<T> weight = times(square, get<kMoving>(harmonics, h));
+      DPSINTER_UNROLL_BY_4
       for (std::size_t c = 0, count = shape.widths[h]; c < count; ++c)
         accumulate<kMoving>(values, moment++, weight, get<kMoving, T>({angular, scratch}, c));
     }
@@ -270,22 +297,44 @@ void invariants_back(const Dpa4cShape<T>& shape, Lanes<T> values, Lanes<T> grad)
   }
 }
 
-// Returns a series of vectors and its slope by t, with Clenshaw's rule.
+// Returns a series of vectors and its slope by t, with Clenshaw's rule for the even terms and for
+// the odd. The series must have zeros up to an even number of terms.
 template <typename T>
-HWY_INLINE Moving<T> sum_series(const T* coefficients, std::size_t order, Vec<T> t) {
-  const Vec<T> twice = hn::Add(t, t);
-  Moving<T> sum = fixed<T>(0);
-  Moving<T> before = sum;
-  for (std::size_t k = order - 1; k > 0; --k) {
-    const Moving<T> next{
-        hn::MulAdd(twice, sum.value, hn::Sub(vector_at(coefficients, k), before.value)),
-        hn::MulAdd(twice, sum.tangent,
-                   hn::MulSub(sum.value, hn::Set(Tag<T>(), 2), before.tangent))};
-    before = sum;
-    sum = next;
+HWY_INLINE Moving<T> sum_series(const T* coefficients, std::size_t order, Vec<T> at) {
+  const Moving<T> t{at, hn::Set(Tag<T>(), 1)};
+  const Moving<T> second = times_minus(times(t, T{2}), t, fixed<T>(1));
+  const Moving<T> twice = times(second, T{2});
+  Moving<T> sum[2] = {fixed<T>(0), fixed<T>(0)};
+  Moving<T> before[2] = {fixed<T>(0), fixed<T>(0)};
+  for (std::size_t k = round_up(order, 2); k > 0; k -= 2) {
+    DPSINTER_UNROLL
+    for (std::size_t i = 0; i < 2; ++i) {
+      const Vec<T> rest = hn::Sub(vector_at(coefficients, k - 2 + i), before[i].value);
+      const Vec<T> turn = hn::MulSub(twice.tangent, sum[i].value, before[i].tangent);
+      before[i] = sum[i];
+      sum[i] = {hn::MulAdd(twice.value, before[i].value, rest),
+                hn::MulAdd(twice.value, before[i].tangent, turn)};
+    }
   }
-  return {hn::MulAdd(t, sum.value, hn::Sub(vector_at(coefficients, 0), before.value)),
-          hn::MulAdd(t, sum.tangent, hn::Sub(sum.value, before.tangent))};
+  const Moving<T> odd{hn::Sub(sum[1].value, before[1].value),
+                      hn::Sub(sum[1].tangent, before[1].tangent)};
+  return times_minus(t, odd, times_minus(second, before[0], sum[0]));
+}
+
+// Returns one axis of the gradient by the direction, from that by the harmonics up to degree 2.
+template <typename T>
+HWY_INLINE Vec<T> by_direction(const T* harmonics, const T* by, std::size_t axis) {
+  // For each axis, these are the harmonics that are its products with x, y and z.
+  constexpr std::size_t partners[3][3] = {{8, 4, 7}, {4, 8, 5}, {7, 5, 6}};
+  constexpr T of_squares[3] = {root_3<T>, -root_3<T>, 3};
+  Vec<T> sum = vector_at(by, 1 + axis);
+  DPSINTER_UNROLL
+  for (std::size_t a = 0; a < 3; ++a) {
+    const Vec<T> factor = hn::Set(Tag<T>(), a == axis ? of_squares[a] : root_3<T>);
+    sum = hn::MulAdd(hn::Mul(factor, vector_at(harmonics, 1 + a)), vector_at(by, partners[axis][a]),
+                     sum);
+  }
+  return sum;
 }
 
 template <typename T>
@@ -313,6 +362,7 @@ void shell_back(const Dpa4cShape<T>& shape, const Shell<T>& shell, T* grad, T* s
     for (std::size_t h = 1; h < shape.widths.size(); ++h) {
       Vec<T> value = hn::Zero(d);
       Vec<T> slope = hn::Zero(d);
+      DPSINTER_UNROLL_BY_4
       for (std::size_t c = 0, count = shape.widths[h]; c < count; ++c, ++moment) {
         value = hn::MulAdd(vector_at(grad, moment), vector_at(angular, c), value);
         slope = hn::MulAdd(vector_at(grad, moment), vector_at(angular, width + c), slope);
@@ -327,8 +377,9 @@ void shell_back(const Dpa4cShape<T>& shape, const Shell<T>& shell, T* grad, T* s
     along =
         hn::MulAdd(geometry.envelope_slope, by_envelope, hn::MulAdd(square, angular_slope, along));
     Vec<T> across[3];
+    DPSINTER_UNROLL
     for (std::size_t a = 0; a < 3; ++a) {
-      across[a] = hn::Mul(vector_at(by_harmonics.value, 1 + a), geometry.inverse_r);
+      across[a] = hn::Mul(by_direction(harmonics.value, by_harmonics.value, a), geometry.inverse_r);
       along = hn::NegMulAdd(across[a], vector_at(harmonics.value, 1 + a), along);
     }
     for (std::size_t a = 0; a < 3; ++a) {
@@ -343,8 +394,8 @@ void shell_gradient(const Dpa4cShape<T>& shape, const Shell<T>& shell, Lanes<T> 
                     double* out) {
   const std::size_t order = shell.series->order;
   const std::size_t width = shape.widths[1];
-  const Lanes<T> sums = take_zeros<true>(scratch, order);
-  const Lanes<T> terms = take_lanes<true>(scratch, order);
+  const Lanes<T> sums = take_zeros<true>(scratch, order + 1);
+  const Lanes<T> terms = take_lanes<true>(scratch, order + 1);
   const Lanes<T> harmonics = take_lanes<true>(scratch, shape.widths.size());
   T* angular = take_zeros<false>(scratch, order * width).value;
   for (std::size_t slot = 0; slot < shell.slots; ++slot) {
