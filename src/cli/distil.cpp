@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "cli/checking.h"
 #include "cli/common.h"
 #include "core/error.h"
 #include "core/log.h"

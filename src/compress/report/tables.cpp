@@ -1,5 +1,7 @@
 #include "compress/report/tables.h"
 
+#include "core/text.h"
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -19,15 +21,12 @@ std::string range_text(const std::optional<search::Range>& range) {
 }
 
 // The word comes back as a shell would need it.
-std::string shell_word(const std::string& word) {
+std::string typed_word(const std::string& word) {
   const auto plain = [](unsigned char c) {
     return std::isalnum(c) != 0 ||
            std::string_view("-_./=:,+").find(static_cast<char>(c)) != std::string_view::npos;
   };
-  if (!word.empty() && std::ranges::all_of(word, plain)) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
-  return quoted + "'";
+  return !word.empty() && std::ranges::all_of(word, plain) ? word : shell_word(word);
 }
 
 }  // namespace
@@ -101,7 +100,7 @@ Table properties_table(const Properties& properties) {
 
 Table provenance_table(const Provenance& provenance) {
   std::vector<std::string> words(provenance.command.size());
-  std::ranges::transform(provenance.command, words.begin(), shell_word);
+  std::ranges::transform(provenance.command, words.begin(), typed_word);
   Table table = {{"version", "dpsinter " + provenance.version},
                  {"command", fmt::format("{}", fmt::join(words, " "))},
                  {"CPU", provenance.cpu},

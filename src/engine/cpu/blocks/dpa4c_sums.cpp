@@ -1,6 +1,7 @@
 #include "engine/cpu/blocks/dpa4c_sums.h"
 
 #include <numeric>
+#include <utility>
 
 #include "core/threads.h"
 #include "engine/cpu/blocks/dpa4c_shape.h"
