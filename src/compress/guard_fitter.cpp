@@ -171,7 +171,10 @@ Model GuardFitter::guard(Model reduced) const {
                       [&](int type, const Matrix& row) { sketches[type].measure(row); });
   linear::Indices twins;
   for (const auto& twin : twin_rows(reduced)) twins.push_back(twin[0]);
-  const linear::Indices distinct = linear::others(twins, reduced.descriptor_size());
+  // The type embedding at the end of DPA-4C is constant, and its rounding would only blur the rest.
+  const Block& last = reduced.blocks.back();
+  const linear::Indices distinct =
+      linear::others(twins, reduced.descriptor_size() - (last.is_dpa4c() ? last.types.width() : 0));
   for (std::size_t type = 0; type < sketches.size(); ++type) {
     const Layer& first = reduced.energy().net_of(type).layers[0];
     sketches[type].choose_directions(distinct, linear::to_matrix(first.entry()));

@@ -47,7 +47,7 @@ void prepare_training(const CompressOptions& options, const Model& model, const 
     System more = sampling.sample(inputs.systems, atoms, 4);
     inputs.systems.push_back(std::move(more));
   }
-  inputs.squeezed = sampling.squeeze(inputs.systems, atoms);
+  if (!plan.guard_reach) inputs.squeezed = sampling.squeeze(inputs.systems, atoms);
 }
 
 Model guarded(Model reduced, const Model& original, const PlanInputs& inputs) {

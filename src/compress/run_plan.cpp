@@ -186,7 +186,9 @@ Model run_plan(const Plan& plan, Model model, const PlanInputs& inputs) {
   const Objective objective = objective_of(
       plan, {.terms = distillation_terms(), .distils = own.teacher != nullptr}, own.threads);
   label_for_training(own.systems, model, own.teacher.get());
-  const train::Lessons lessons(own.systems, model, own.teacher.get(), own.squeezed);
+  // A guard gives dimers and squeezed pairs to the original, so learning them only costs accuracy.
+  const train::Lessons lessons(own.systems, model, plan.guard_reach ? nullptr : own.teacher.get(),
+                               own.squeezed);
   Retrained trained = retrain(std::move(model), lessons, objective, callbacks_of(plan),
                               plan.schedule.value_or(Schedule()), own.threads, own.control);
   return deploy(plan, std::move(trained.model), &trained.state, own);

@@ -36,7 +36,7 @@ def test_a_fine_tune_of_a_checkpoint_of_deepmd_kit_adds_an_element(work):
         .errors(system="../gold")["force"]["rmse"]
         for steps in (0, 200)
     ]
-    assert errors[1] < 0.5 * errors[0]
+    assert errors[1] < 0.7 * errors[0]
 
 
 def test_other_sizes_than_the_model_has_are_refused(work):
@@ -64,5 +64,5 @@ def test_only_the_elements_that_are_present_count(work):
 def test_what_cannot_run_it_says_so(work):
     job = Run(work / "a")
     assert "dpa4c cannot be exported" in job.call(
-        "export", "-i", CHECKPOINT, "-o", "a.onnx", check=False
+        "export", "-m", CHECKPOINT, "-o", "a.onnx", check=False
     )

@@ -115,8 +115,8 @@ def train(labels: Labels, size: int, work: Path, threads: int | None, seed: int 
     folder = work / str(time.monotonic_ns())
     folder.mkdir()
     (folder / "input.json").write_text(json.dumps(_input(labels, size, seed)))
-    program = _command()
-    for words in (["train", "input.json", "--no-mpi", "--threads", str(threads or 0)], ["freeze"]):
+    program, flags = _command(), ["--threads", str(threads)] if threads else []
+    for words in (["train", "input.json", "--no-mpi", *flags], ["freeze"]):
         done = subprocess.run([program, *words], cwd=folder, capture_output=True, text=True)
         if done.returncode != 0:
             raise Error(f"the student's training failed: {done.stderr.strip()[-400:]}")
