@@ -43,7 +43,7 @@ double matrix_rate(Device& device, Index side) {
 double bandwidth(Device& device, Index side) {
   Pool pool(device);
   const auto array = [&] { return random_matrix<float>(pool, side).data; };
-  const Adam<float> kernel{1, 0.1F, 0.001F, 1e-3F, 1e-8F, array(), array(), array(), array()};
+  const Adam<float> kernel{1, 0.1F, 0.001F, 1e-3F, 1e-8F, 0, 0, array(), array(), array(), array()};
   return 32.0 * side * side / best_seconds(pool, [&] { launch(device, side * side, kernel); });
 }
 

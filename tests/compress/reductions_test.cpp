@@ -89,9 +89,24 @@ TEST(Reductions, ComposeOnEveryFamily) {
     if (can_reduce(shop.model, 0)) {
       EXPECT_LE(model.blocks[0].channels, 15U);
     }
-    EXPECT_LT(Workshop::difference(shop.model, model), 5e-4);
+    EXPECT_LT(Workshop::difference(shop.model, model), model.blocks[0].is_dpa4c() ? 1e-3 : 5e-4);
     expect_forces_are_the_gradient(model);
   }
+}
+
+TEST(Reductions, ACoarseTableOfDpa4cIsSmoothAndTheSameInBothEngines) {
+  const Workshop shop({.family = Dpa4c{.channels = 8, .lmax = 3, .basis_size = 6, .modes = 2}});
+  const auto model = share(read_dps(write_dps(
+      shop.run("[separate_nets, {name: tabulate, tolerance: 0.3, precision: float64}]"))));
+  EXPECT_THAT(Workshop::difference(shop.model, *model),
+              testing::AllOf(testing::Gt(1e-5), testing::Lt(1e-2)));
+  const auto engine = make_evaluator(model);
+  const Frame frame = random_frame(*model, 20);
+  EXPECT_TRUE(agree(engine->compute(frame),
+                    make_evaluator(model, {Engine::reference})->compute(frame), 1e-5));
+  const double knot = std::get<Dpa4c>(model->blocks[0].family).knots[2];
+  EXPECT_TRUE(
+      agree(engine->compute(dimer(knot - 1e-6)), engine->compute(dimer(knot + 1e-6)), 1e-5));
 }
 
 TEST(Reductions, ParametersAndVacuumEnergiesSurvive) {

@@ -1,5 +1,7 @@
 #include "formats/dpmodel/dpa4c.h"
 
+#include <fmt/ranges.h>
+
 #include <numeric>
 
 #include "formats/refusal.h"
@@ -122,7 +124,7 @@ std::optional<std::string> charge_caveat(const Json& part) {
       "it runs every frame at its default_chg_spin of {}, as a model that DeePMD-kit has "
       "compressed "
       "does",
-      formats::to_text(member(part, "default_chg_spin")));
+      part.at("default_chg_spin").get<std::vector<double>>());
 }
 
 Json write_dpa4c(const Sink& sink, const Block& block) {
