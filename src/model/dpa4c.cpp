@@ -36,8 +36,10 @@ void validate_series(const Block& block, const Dpa4c& family) {
   require_count("the number of terms", order, dpa4c::most_terms);
   require_shape("the table", family.series,
                 {knots.size() - 1, order, family.channels + family.modes});
-  const Samples stored = dpa4c::radial_profiles(block, std::span(knots).subspan(1));
-  const Samples exact = dpa4c::exact_profiles(block, std::span(knots).subspan(1));
+  std::vector<double> ends;  // Each piece ends just below the next knot.
+  for (const double knot : std::span(knots).subspan(1)) ends.push_back(std::nextafter(knot, 0));
+  const Samples stored = dpa4c::radial_profiles(block, ends);
+  const Samples exact = dpa4c::exact_profiles(block, ends);
   double size = 0;
   double error = 0;
   for (std::size_t i = 0; i < exact.value.size(); ++i) {

@@ -17,7 +17,7 @@ namespace {
 
 using Rule = DataSettings::Rule;
 
-// The excerpts of the systems that are not held have about this many atoms together.
+// The excerpts of all systems have about this many atoms together.
 constexpr double excerpt_atoms = 1e6;
 
 std::vector<std::size_t> batch_sizes(const DataSettings& settings, const DataSet& data) {
@@ -161,7 +161,7 @@ std::size_t epoch_length(const std::vector<double>& batches, const std::vector<d
 std::vector<System> DataSet::excerpts() const {
   double atoms = 0;
   for (const DataSystem& system : systems)
-    atoms += system.is_held() ? 0 : static_cast<double>(system.size() * system.atoms());
+    atoms += static_cast<double>(system.size() * system.atoms());
   const double share = excerpt_atoms / std::max(atoms, excerpt_atoms);
   std::vector<System> found;
   found.reserve(systems.size());

@@ -12,8 +12,7 @@ struct DataSet {
   bool mixed = false;     // Whether each frame of a batch is from a system drawn for it.
   std::size_t epoch = 0;  // The steps in which every system is expected to be seen whole.
 
-  // Returns the frames for work that needs them all in memory: the systems that are held, and
-  // excerpts of the others.
+  // Returns the frames for work that needs them all in memory. Large data is thinned evenly.
   std::vector<System> excerpts() const;
 };
 

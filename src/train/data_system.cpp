@@ -161,16 +161,24 @@ Piece DataSystem::read(std::size_t first, std::size_t count) const {
 
 // The loss's arrays go with the data's own labels.
 void DataSystem::relabel(Piece& piece) const {
-  if (teacher_ == nullptr) return;
   teacher_->label(piece.system);
   piece.arrays.clear();
+}
+
+void DataSystem::recall_or_relabel(Piece& single) const {
+  if (!taught_.contains(single.first)) {
+    relabel(single);
+    taught_[single.first] = single.system.frames[0].labels;
+  }
+  single.system.frames[0].labels = taught_[single.first];
+  single.arrays.clear();
 }
 
 Example DataSystem::example(std::size_t frame) const {
   std::shared_ptr<Piece> piece = held_;
   if (!piece) {
     piece = std::make_shared<Piece>(read(frame, 1));
-    relabel(*piece);
+    if (teacher_ != nullptr) recall_or_relabel(*piece);
   }
   const std::size_t index = frame - piece->first;
   return {.system = &piece->system,
@@ -189,15 +197,18 @@ void DataSystem::for_each_piece(const std::function<void(const Piece&)>& visit) 
 }
 
 System DataSystem::excerpt(std::size_t count) const {
-  if (held_) return held_->system;
   std::set<std::size_t> frames;
   for (std::size_t i = 0; i < std::min(count, size_); ++i)
     frames.insert(i * size_ / std::min(count, size_));
   for (const auto& [type, frame] : frame_with_type_) frames.insert(frame);
-  Piece whole{outline_};
-  for (const std::size_t frame : frames) append(whole, read(frame, 1));
-  relabel(whole);
-  return std::move(whole.system);
+  System found = outline_;
+  for (const std::size_t frame : frames) {
+    const Example one = example(frame);
+    const std::vector<std::size_t>& numbers = one.system->frame_numbers;
+    found.frames.push_back(one.frame());
+    found.frame_numbers.push_back(numbers.empty() ? frame : numbers[one.index]);
+  }
+  return found;
 }
 
 void DataSystem::prepare(std::function<void(const DataSystem&, Piece&)> work) {

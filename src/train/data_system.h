@@ -50,8 +50,8 @@ class DataSystem {
   Example example(std::size_t frame) const;
   // The pieces need not have the labels of a teacher.
   void for_each_piece(const std::function<void(const Piece&)>& visit) const;
-  // Returns the whole of a held system. Of another it returns `count` evenly spaced frames, and one
-  // more for each type, so that no element is missing.
+  // Returns `count` evenly spaced frames, and one more for each type, so that no element is
+  // missing.
   System excerpt(std::size_t count) const;
 
   // Runs `work` on every frame now, and again whenever one is read. Call it only once.
@@ -64,12 +64,15 @@ class DataSystem {
   void add_copies(const std::vector<std::vector<double>>& given, std::size_t first, double& total);
   void take_note_of(const Piece& piece);
   void relabel(Piece& piece) const;
+  void recall_or_relabel(Piece& single) const;
 
   std::shared_ptr<const StoredSystem> stored_;  // This is null for a file of structures.
   std::vector<ExtraArray> extras_;
   std::shared_ptr<Piece> held_;
   std::function<void(const DataSystem&, Piece&)> prepare_;
   LabelSource* teacher_ = nullptr;
+  // A teacher can be slow, so it labels a frame that is not held only once.
+  mutable std::map<std::size_t, Labels> taught_;
   System outline_;  // It has no frames.
   std::size_t size_ = 0;
   std::size_t atoms_ = 0;

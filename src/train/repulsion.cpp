@@ -26,6 +26,8 @@ constexpr double closest_bystander = 0.85;
 constexpr double stiffness = 40;
 // Frames at rest count as if they had forces of this size, in eV/Å.
 constexpr double least_force = 0.1;
+// The RMS force is that of this many frames of each system, since a teacher may have to label them.
+constexpr std::size_t sampled_frames = 32;
 
 class RepulsionLoss final : public Loss {
  public:
@@ -176,18 +178,23 @@ Repulsion::Repulsion(const DataSet& data, const Model& model)
     : ntypes_(model.ntypes), least_(ntypes_ * ntypes_, widest_core) {
   double squares = 0;
   double components = 0;
+  Sample sample;
   for (const DataSystem& system : data.systems) {
+    sample.add(system, sampled_frames);
     system.for_each_piece([&](const Piece& piece) {
       for (std::size_t i = 0; i < piece.system.frames.size(); ++i) {
         if (system.copies(piece.first + i) == 0) continue;
         const Frame& frame = piece.system.frames[i];
         with_context(describe_frame(piece.system, i),
                      [&] { lower_distances(frame, ntypes_, widest_core, least_); });
-        for (const double force : frame.labels.forces) squares += force * force;
-        components += static_cast<double>(frame.labels.forces.size());
       }
     });
   }
+  sample.for_each([&](const Example& example) {
+    const std::vector<double>& forces = example.frame().labels.forces;
+    for (const double force : forces) squares += force * force;
+    components += static_cast<double>(forces.size());
+  });
   force_ = std::max(std::sqrt(squares / std::max(components, 1.0)), least_force);
   for (std::size_t pair = 0; pair < least_.size(); ++pair) {
     const auto sees = [&](const Block& block) {

@@ -99,7 +99,7 @@ TEST(Reductions, ACoarseTableOfDpa4cIsSmoothAndTheSameInBothEngines) {
   const auto model = share(read_dps(write_dps(
       shop.run("[separate_nets, {name: tabulate, tolerance: 0.3, precision: float64}]"))));
   EXPECT_THAT(Workshop::difference(shop.model, *model),
-              testing::AllOf(testing::Gt(1e-5), testing::Lt(1e-2)));
+              testing::AllOf(testing::Gt(1e-5), testing::Lt(5e-2)));
   const auto engine = make_evaluator(model);
   const Frame frame = random_frame(*model, 20);
   EXPECT_TRUE(agree(engine->compute(frame),

@@ -2,19 +2,25 @@
 
 import json
 import re
+import shutil
 import subprocess
 import time
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 from ase.build import bulk
 from ase.calculators.emt import EMT
+from ase.constraints import FixAtoms
 from ase.io import write
 from lmp import lmp
 from support import MODELS
 from training import DPSINTER, ENVIRONMENT
 
 import dpsinter
+from dpsinter._active.explore import rattled
+from dpsinter._active.labels import Labels
+from dpsinter._active.teacher import Teacher
 from dpsinter.calculator import DP
 
 # It notes each frame, and fails on the third and the fifth that it is ever given.
@@ -113,6 +119,53 @@ def test_lammps_halts_on_novel_atoms_and_its_frames_extend_the_student(job):
     assert more["labels"] > found["labels"]
     after = float(re.search(r"(\S+)% of the atom-steps", lmp(folder, script).stdout)[1])
     assert after < before / 4
+
+
+def test_a_removed_label_and_a_spent_budget_cost_no_call(job, tmp_path):
+    folder = tmp_path / "copy"
+    shutil.copytree(job[0], folder)
+    asked = (folder / "asked").read_text()
+    assert "raise --max-labels to" in distil(folder, *COMMAND[:-1], "24", check=False)
+    assert (folder / "asked").read_text() == asked
+
+    shutil.rmtree(min(folder.glob("student.labels/*/set.*")))
+    index = json.loads((folder / "student.labels/distil.json").read_text())
+    with ExitStack() as stack:
+        labels = Labels(folder / "student.labels", Teacher(EMT(), index["teacher"]), "", stack)
+        before = len(labels.frames)
+        labels.add([labels.frames[0].repeat((1, 1, 2)), bulk("Cu", cubic=True).repeat((3, 2, 2))])
+        labels.add(rattled([labels.frames[0]], 2))
+    assert len(list(folder.glob("student.labels/*/set.*"))) == before + 4
+
+
+def test_the_teacher_sees_moments_and_charges_and_each_structure_is_tested(tmp_path):
+    seen = []
+
+    class Watcher(EMT):
+        def calculate(self, atoms, *arguments):
+            seen.append((len(atoms), atoms.get_initial_magnetic_moments().sum(), atoms.info))
+            super().calculate(atoms, *arguments)
+
+    magnet, ion = bulk("Ni", cubic=True), bulk("Ni", cubic=True).repeat(2)
+    magnet.set_initial_magnetic_moments([0.5] * 4)
+    magnet.set_constraint(FixAtoms([0]))
+    ion.set_initial_magnetic_moments(None)
+    ion.info["charge"] = 1
+    write(tmp_path / "ion.xyz", ion)
+    found = dpsinter.distil(
+        Watcher(),
+        structure=[magnet, tmp_path / "ion.xyz"],
+        temperature=[300, 300],
+        pressure=[0],
+        output=tmp_path / "student.dps",
+        max_labels=24,
+        allow_large_error=True,
+    )
+    assert found["teacher_calls"] == 24
+    assert [(one["structure"], one["frames"]) for one in found["errors"]] == [("1", 4), ("2", 4)]
+    states = {(atoms, moment, info.get("charge")) for atoms, moment, info in seen}
+    assert states == {(64, 32, None), (32, 0, 1)}
+    assert all(np.load(path).all() for path in tmp_path.glob("student.labels/*/set.*/force.npy"))
 
 
 def test_what_is_refused_before_the_teacher_is_asked(job, tmp_path):

@@ -107,6 +107,8 @@ def test_every_model_gives_deepmd_kits_numbers_or_is_refused(model, tmp_path):
         check=False,
     )
     causes = [cause for cause, names in REFUSED.items() if re.fullmatch(names, model.parent.name)]
+    if model.parts[-3] == "dpa4c":
+        causes = ["the descriptor dpa4c cannot be exported"]
     assert done.returncode == len(causes), done.stdout
     if causes:
         assert causes[0] in done.stdout

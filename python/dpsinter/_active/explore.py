@@ -21,19 +21,34 @@ STRETCH_STEPS = 50
 LARGEST_FORCE, MOST_HEATING = 60, 4
 # A barostat may change the volume by this factor. Beyond it, the substance has boiled away.
 MOST_SWELLING = 2
+# These keys of `info` describe a whole cell, which therefore cannot be repeated.
+TOTALS = {"charge", "spin", "charge_spin"}
+STATE_ARRAYS = {"initial_magmoms", "initial_charges"}
 
 
 def as_start(atoms: Atoms) -> Atoms:
-    """Returns a periodic cell with enough atoms. Only one that `is_bulk` has a pressure."""
-    while atoms.pbc.any() and len(atoms) < LEAST_ATOMS:
+    """Returns a periodic cell with enough atoms. Only one that `is_bulk` has a pressure.
+
+    It keeps what a teacher may read, such as magnetic moments and `info`.
+    """
+    start = atoms.copy()
+    del start.constraints  # They would be applied to the teacher's forces.
+    may_repeat = start.pbc.any() and not TOTALS & start.info.keys()
+    while may_repeat and len(start) < LEAST_ATOMS:
         counts = np.ones(3, int)
-        counts[np.where(atoms.pbc, atoms.cell.lengths(), np.inf).argmin()] = 2
-        atoms = atoms.repeat(counts)
-    start = Atoms(atoms.numbers, atoms.positions, cell=atoms.cell, pbc=True)
-    if not atoms.pbc.all():
-        start.center(vacuum=VACUUM, axis=tuple(np.flatnonzero(~atoms.pbc)))
-    start.info["is_bulk"] = bool(atoms.pbc.all())
+        counts[np.where(start.pbc, start.cell.lengths(), np.inf).argmin()] = 2
+        start = start.repeat(counts)
+    if not start.pbc.all():
+        start.center(vacuum=VACUUM, axis=tuple(np.flatnonzero(~start.pbc)))
+    start.info["is_bulk"] = bool(start.pbc.all())
+    start.pbc = True
     return start
+
+
+def state_of(atoms: Atoms) -> set[str]:
+    """Returns the names of what sets a structure's electronic state."""
+    arrays = {name for name in STATE_ARRAYS if np.any(atoms.arrays.get(name, 0))}
+    return arrays | (TOTALS & atoms.info.keys())
 
 
 def _nearest_distances(atoms: Atoms, reach: float = 4) -> np.ndarray:
@@ -64,11 +79,15 @@ class Run:
     pressure: float | None  # This is in GPa, and None keeps the cell.
     frames: list[Atoms] = field(default_factory=list)  # Each has its `info["novelty"]`.
     collapsed: bool = False
+    boiled: bool = (
+        False  # Its volume reached the limit, and stayed there for the rest of the round.
+    )
 
     def advance(self, student: Student, stretches: int, random: np.random.Generator) -> None:
-        atoms = (self.frames[-1] if self.frames and not self.collapsed else self.start).copy()
+        goes_on = self.frames and not self.collapsed and not self.boiled
+        atoms = (self.frames[-1] if goes_on else self.start).copy()
         atoms.calc = student.calculator()
-        self.frames, self.collapsed = [], False
+        self.frames, self.collapsed, self.boiled = [], False, False
         masses = atoms.get_masses()[:, None]
         step = min(3, 0.5 * np.sqrt(masses.min())) * units.fs
         dynamics = NPTBerendsen(
@@ -86,11 +105,12 @@ class Run:
             self.collapsed = not all(self._step(dynamics) for _ in range(STRETCH_STEPS))
             if self.collapsed:
                 return
-            frame = Atoms(atoms.numbers, atoms.get_positions(wrap=True), cell=atoms.cell, pbc=True)
+            frame = atoms.copy()
+            frame.wrap()
             frame.info["novelty"] = float(np.mean(atoms.calc.results["guard_weights"]))
             self.frames.append(frame)
             if atoms.get_volume() > MOST_SWELLING * self.start.get_volume():
-                self.pressure, dynamics.compressibility = None, 0
+                self.boiled, dynamics.compressibility = True, 0
 
     def _step(self, dynamics: NPTBerendsen) -> bool:
         atoms = dynamics.atoms
@@ -111,12 +131,7 @@ class Run:
         return [self.frames[part[np.argmax(scores[part])]] for part in parts]
 
 
-def runs_for(starts: list[Atoms], temperatures: list[float], pressures: list[float]) -> list[Run]:
+def runs_for(start: Atoms, temperature: float, pressures: list[float]) -> list[Run]:
     """With no pressure given, a bulk cell runs both at its own volume and at zero pressure."""
     asked: list[float | None] = [*pressures] or [None, 0]
-    return [
-        Run(start, temperature, pressure)
-        for start in starts
-        for temperature in temperatures
-        for pressure in (asked if start.info["is_bulk"] else [None])
-    ]
+    return [Run(start, temperature, one) for one in (asked if start.info["is_bulk"] else [None])]

@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import itertools
 import json
 import logging
 import shutil
@@ -32,6 +33,10 @@ def replace_text(path: Path, text: str) -> None:
     partial.replace(path)
 
 
+def _number_of(path: Path) -> int:
+    return int(path.suffix[1:]) if path.suffix[1:].isdecimal() else -1
+
+
 class Labels:
     """Each order of atoms is a system. Each frame is a set, which appears whole or not at all."""
 
@@ -49,9 +54,10 @@ class Labels:
         except BlockingIOError:
             raise Error(f"{folder}: another job is adding to these labels") from None
         self._state = self._read_index()
-        self.frames = [
-            self._read(path) for path in sorted(folder.glob("*/set.*"), key=lambda p: p.name)
-        ]
+        self._remove_empty_systems()
+        sets = sorted(folder.glob("*/set.*"), key=lambda path: path.name)
+        self.frames = [self._read(path) for path in sets]
+        self._numbers = itertools.count(max(map(_number_of, sets), default=-1) + 1)
         self._start = self._state["jobs"].setdefault(job, self._all_calls())
         self._failures = 0
         self._save_index()
@@ -63,6 +69,16 @@ class Labels:
     @property
     def failed(self) -> int:
         return len(self._state["failed"])
+
+    @property
+    def student_size(self) -> int:
+        """A job goes on with the size of student that these labels were found to need."""
+        return int(self._state["student_size"])
+
+    @student_size.setter
+    def student_size(self, size: int) -> None:
+        self._state["student_size"] = size
+        self._save_index()
 
     def add(self, frames: Iterable[Atoms]) -> list[Atoms]:
         """Returns the frames that were new and that the teacher could label."""
@@ -105,7 +121,12 @@ class Labels:
             self._save_index()
 
     def _read_index(self) -> dict:
-        state: dict = {"teacher": self.teacher.identity, "jobs": {}, "failed": []}
+        state: dict = {
+            "teacher": self.teacher.identity,
+            "jobs": {},
+            "failed": [],
+            "student_size": 0,
+        }
         try:
             saved = json.loads(self._index.read_bytes()) if self._index.exists() else state
             state = {key: type(value)(saved[key]) for key, value in state.items()}
@@ -125,20 +146,20 @@ class Labels:
         order = hashlib.sha256(atoms.numbers.tobytes()).hexdigest()[:6]
         system = self.folder / f"{atoms.get_chemical_formula()[:80]}-{order}"
         names, types = np.unique(atoms.get_chemical_symbols(), return_inverse=True)
-        name = f"set.{len(self.frames):06}"
-        partial = self.folder.with_name(f".{self.folder.name}.partial")
+        partial = system / ".partial"
         shutil.rmtree(partial, ignore_errors=True)
-        (partial / name).mkdir(parents=True)
-        (partial / "type_map.raw").write_text("\n".join(names) + "\n")
-        np.savetxt(partial / "type.raw", types, fmt="%d")
+        partial.mkdir(parents=True)
         for key, values in (labels | {"coord": atoms.positions, "box": atoms.cell.array}).items():
-            np.save(partial / name / f"{key}.npy", np.reshape(values, (1, -1)).astype(float))
-        if system.exists():
-            (partial / name).rename(system / name)
-            shutil.rmtree(partial)
-        else:
-            partial.rename(system)
-        return system / name
+            np.save(partial / f"{key}.npy", np.reshape(values, (1, -1)).astype(float))
+        replace_text(system / "type_map.raw", "\n".join(names) + "\n")
+        replace_text(system / "type.raw", "".join(f"{kind}\n" for kind in types))
+        return partial.rename(system / f"set.{next(self._numbers):06}")
+
+    def _remove_empty_systems(self) -> None:
+        """A killed job or a removed label can leave one, and training would refuse it."""
+        for types in self.folder.glob("*/type.raw"):
+            if not any(types.parent.glob("set.*")):
+                types.unlink()
 
     @staticmethod
     def _read(path: Path) -> Atoms:

@@ -1,5 +1,6 @@
 """Each round trains a student, lets it explore, tests it on fresh frames, and labels novel ones."""
 
+import gc
 import hashlib
 import logging
 import math
@@ -35,6 +36,8 @@ USUAL_SHARE = 0.05
 RUINED_SHARE = 0.25
 # A larger student must have at most this share of a smaller one's error to replace it.
 WORTH_GROWING = 0.85
+# This stands for the frames of a user's run, where the structures have their numbers.
+GIVEN_FRAMES = "run"
 # With so short a reach most frames have some novel atoms, which ranks them.
 RANKING_REACH = 0.5
 
@@ -56,6 +59,14 @@ class Job:
     # The benchmark turns this off, to measure what the choice by novelty gains.
     by_novelty: bool = True
 
+    def __post_init__(self) -> None:
+        self.temperatures = list(dict.fromkeys(self.temperatures))
+
+    def test_labels(self) -> int:
+        """Each structure is tested at each temperature, on as many frames as the others."""
+        conditions = max((len(self.structures) + bool(self.frames)) * len(self.temperatures), 1)
+        return conditions * math.ceil(TEST_LABELS / conditions)
+
     def check(self) -> None:
         for name, values, least, most in (
             ("temperature", self.temperatures, 1, 1e5),
@@ -66,7 +77,7 @@ class Job:
                 1e-6,
                 100,
             ),
-            ("max_labels", [self.max_labels], FIRST_LABELS + TEST_LABELS, 1e6),
+            ("max_labels", [self.max_labels], FIRST_LABELS + self.test_labels(), 1e6),
             ("time_limit", [1 if self.time_limit is None else self.time_limit], 1e-3, 1e9),
             ("the number of temperatures", [len(self.temperatures)], 1, 16),
             ("the number of structures", [len(self.structures)], 1, MOST_STARTS),
@@ -84,15 +95,29 @@ class Learner:
     def __init__(self, job: Job, labels: Labels, work: Path) -> None:
         self.job, self.labels, self.work = job, labels, work
         self.starts = [explore.as_start(atoms) for atoms in job.structures]
-        self.runs = explore.runs_for(self.starts, job.temperatures, job.pressures)
+        # A condition is a structure at a temperature, and has a run for each pressure.
+        self.conditions = {
+            (str(number), temperature): explore.runs_for(start, temperature, job.pressures)
+            for number, start in enumerate(self.starts, 1)
+            for temperature in job.temperatures
+        }
         self.random = np.random.default_rng(len(labels.frames))
         self.begun = time.monotonic()
         self.rounds: list[dict[str, Any]] = []
-        self.size = 0
+        self.size = min(max(labels.student_size, 0), len(SIZES) - 1)
         self.may_grow_at = 4 * FIRST_LABELS
+
+    @property
+    def runs(self) -> list[explore.Run]:
+        return [run for runs in self.conditions.values() for run in runs]
 
     def run(self) -> dict[str, Any]:
         self.labels.add(explore.rattled(self.starts, FIRST_LABELS))
+        if (missing := -self._spare_labels()) > 0:
+            raise Error(
+                f"this job has asked about {self.labels.calls} frames, which leaves too few to "
+                f"test a student; raise --max-labels to {self.job.max_labels + missing} or more"
+            )
         student = self._train(self.size)
         if self.job.frames:
             self._learn_given_frames(student)
@@ -116,14 +141,11 @@ class Learner:
     def _until_late(self, frames: Iterable[Atoms]) -> Iterator[Atoms]:
         return (atoms for atoms in frames if not self._is_late())
 
-    def _test_labels(self) -> int:
-        return max(TEST_LABELS, 2 * len(self.job.temperatures))
-
     def _spare_labels(self) -> int:
         """Leaves enough for the next test. Rounds grow with the labels, so that they stay few."""
-        left = self.job.max_labels - self.labels.calls - self._test_labels()
+        left = self.job.max_labels - self.labels.calls - self.job.test_labels()
         usual = max(NOVEL_LABELS, len(self.labels.frames) // 3)
-        return left if left < 1.5 * usual + self._test_labels() else usual
+        return left if left < 1.5 * usual + self.job.test_labels() else usual
 
     def _train(self, size: int) -> Student:
         student = train(self.labels, size, self.work, self.job.threads)
@@ -137,17 +159,26 @@ class Learner:
         for atoms in frames:
             calculator.get_forces(atoms)
             atoms.info["novelty"] = calculator.results["guard_weights"].sum()
+        ranked = sorted(frames, key=lambda atoms: -atoms.info["novelty"])
+        # Half are spread over the run, so that one short event does not take them all.
+        whole_run = explore.Run(frames[0], 0, None, frames)
+        spread = whole_run.sample(NOVEL_LABELS // 2, self.random, True)
         count = min(self._spare_labels(), NOVEL_LABELS)
-        chosen = explore.Run(frames[0], 0, None, frames).sample(max(count, 1), self.random, True)
-        self.labels.add(self._until_late(chosen))
-        strangest = max(chosen, key=lambda atoms: atoms.info["novelty"])
-        self.runs += [explore.Run(strangest, one, None) for one in self.job.temperatures]
+        self.labels.add(self._until_late([*ranked[: NOVEL_LABELS // 2], *spread][:count]))
+        for temperature in self.job.temperatures:
+            self.conditions[GIVEN_FRAMES, temperature] = [explore.Run(ranked[0], temperature, None)]
 
     def _explore(self, student: Student) -> None:
         for run in self.runs:
             run.advance(
                 student, max(ROUND_STRETCHES // len(self.runs), LEAST_STRETCHES), self.random
             )
+            if run.boiled:
+                log.warning(
+                    "warning: a run at %g K and %g GPa doubled its volume, and went on at that one",
+                    run.temperature,
+                    run.pressure,
+                )
 
     def _sample(
         self, count: int, by_novelty: bool, runs: list[explore.Run] | None = None
@@ -177,15 +208,16 @@ class Learner:
         ):
             self.may_grow_at = 2 * len(trained_on)
             larger = self._train(self.size + 1)
-        fresh = {}
-        for temperature in self.job.temperatures:
-            runs = [run for run in self.runs if run.temperature == temperature]
-            count = self._test_labels() // len(self.job.temperatures)
-            fresh[temperature] = self.labels.add(self._sample(count, False, runs))
+        count = self.job.test_labels() // len(self.conditions)
+        fresh = {
+            condition: self.labels.add(self._sample(count, False, runs))
+            for condition, runs in self.conditions.items()
+        }
         found = self._errors(student, fresh)
         if larger is not None and self._excess(found) > 1:
             if self._excess(self._errors(larger, fresh)) < WORTH_GROWING * self._excess(found):
                 self.size, self.may_grow_at = larger.size, len(self.labels.frames)
+                self.labels.student_size = self.size
                 student, found = larger, self._errors(larger, fresh)
                 self._explore(student)
         collapsed = sum(run.collapsed for run in self.runs)
@@ -193,7 +225,10 @@ class Learner:
             {"labels": len(trained_on), "errors": found, "collapsed_runs": collapsed}
             | {"seconds": self._seconds(), "student": student.describe()}
         )
-        listed = (f"{one['force_error']:.3g} at {one['temperature']:g} K" for one in found)
+        worst: dict[float, float] = {}
+        for one in found:
+            worst[one["temperature"]] = max(worst.get(one["temperature"], 0), one["force_error"])
+        listed = (f"{error:.3g} at {temperature:g} K" for temperature, error in worst.items())
         remark = f"; {collapsed} of {len(self.runs)} runs collapsed" if collapsed else ""
         log.info(
             "with %d labels, the force error in eV/Å is %s%s",
@@ -204,16 +239,19 @@ class Learner:
         return student
 
     @staticmethod
-    def _errors(student: Student, fresh: dict[float, list[Atoms]]) -> list[dict[str, float]]:
+    def _errors(
+        student: Student, fresh: dict[tuple[str, float], list[Atoms]]
+    ) -> list[dict[str, Any]]:
         return [
-            {"temperature": temperature, "frames": len(frames)} | student.errors(frames)
-            for temperature, frames in fresh.items()
+            {"structure": structure, "temperature": temperature, "frames": len(frames)}
+            | student.errors(frames)
+            for (structure, temperature), frames in fresh.items()
             if frames
         ]
 
-    def _excess(self, errors: list[dict[str, float]]) -> float:
-        """Returns the error over its limit at the worst temperature."""
-        if len(errors) < len(self.job.temperatures):
+    def _excess(self, errors: list[dict[str, Any]]) -> float:
+        """Returns the error over its limit in the worst condition."""
+        if len(errors) < len(self.conditions):
             return math.inf
         return max(
             one["force_error"] / (self.job.max_force_error or USUAL_SHARE * one["force"] + 1e-30)
@@ -243,9 +281,11 @@ class Learner:
             fault = (
                 "collapses" if last["collapsed_runs"] else f"is off by {worst:.0%} of the forces"
             )
+            change = "lower" if reason == "max_force_error" else "raise"
             raise Error(
                 f"it stopped at {reason}, and the student still {fault}, so it is not written. The "
-                f"labels are in {job.labels}; raise that limit to go on, or add --allow-large-error"
+                f"labels are in {job.labels}; {change} that limit to go on, or add "
+                "--allow-large-error"
             )
         _native.copy_model(student.file.with_name("result.dps"), job.output)
         found = {
@@ -274,4 +314,5 @@ def learn(job: Job, teacher: Teacher) -> dict[str, Any]:
         # The students on the way report their novel atoms, which concerns nobody.
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", "dpsinter: .*atom-steps")
+        stack.callback(gc.collect)
         return Learner(job, labels, work).run()

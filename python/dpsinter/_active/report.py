@@ -9,6 +9,7 @@ _REASONS = {
     "time_limit": "It stopped at --time-limit, before the force error was within its limit.",
 }
 _COLUMNS = (
+    "structure",
     "temperature (K)",
     "fresh frames",
     "force error (eV/Å)",
@@ -22,8 +23,9 @@ _STYLE = (
 )
 
 
-def _cells(errors: dict[str, float]) -> list[str]:
+def _cells(errors: dict[str, Any]) -> list[str]:
     return [
+        errors["structure"],
         f"{errors['temperature']:g}",
         f"{errors['frames']:g}",
         f"{errors['force_error']:.3g}",
@@ -37,7 +39,7 @@ def _sentences(found: dict[str, Any]) -> list[str]:
     failures = f" It has failed on {found['failed_frames']}." if found["failed_frames"] else ""
     return [
         _REASONS[found["stopped_at"]],
-        f"That limit is {f'{limit:g} eV/Å' if limit else '5% of the forces'} at each temperature.",
+        f"That limit is {f'{limit:g} eV/Å' if limit else '5% of the forces'} in each row.",
         f"The student is a DPA-4C with {student['channels']} channels and a fitting net of "
         f"{'-'.join(map(str, student['neuron']))}, trained on {found['labels']} frames.",
         f"This job asked the teacher about {found['teacher_calls']} frames.{failures}",

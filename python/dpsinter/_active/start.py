@@ -1,22 +1,34 @@
 """From a user's arguments to a job."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import ase.io
 import numpy as np
 from ase import Atoms
 from ase.calculators.calculator import BaseCalculator
 from ase.data import atomic_numbers
 
 from dpsinter import _native
+from dpsinter._active.explore import STATE_ARRAYS, TOTALS, state_of
 from dpsinter._active.loop import Job, learn
 from dpsinter._active.teacher import open_teacher
 from dpsinter._native import Error
 
 _Path = str | os.PathLike[str]
 Structures = Atoms | _Path | Sequence[Atoms | _Path]
+
+
+def _has_state(path: Path) -> bool:
+    """Only ASE's reader keeps the moments and charges of an extended XYZ file."""
+    if path.suffix.lower() not in (".xyz", ".extxyz"):
+        return False
+    with path.open(encoding="utf-8", errors="replace") as file:
+        header = file.readline() + file.readline()
+    return bool(set(re.findall(r"(\w+)[=:]", header)) & (STATE_ARRAYS | TOTALS))
 
 
 def _read(path: _Path) -> list[Atoms]:
@@ -29,7 +41,12 @@ def _read(path: _Path) -> list[Atoms]:
             raise Error(f"{path}: {min(unknown)!r} is no element")
         real = positions.reshape(-1, 3)[np.array(types) >= 0]
         frames.append(Atoms(symbols, real, cell=cell, pbc=periodic))
-    return frames
+    if not _has_state(Path(path)):
+        return frames
+    try:
+        return list(ase.io.iread(path, format="extxyz", do_not_split_by_at_sign=True))
+    except (OSError, ValueError, KeyError) as error:
+        raise Error(f"{path}: ASE cannot read its moments or charges: {error}") from None
 
 
 def _as_frames(given: Structures) -> list[Atoms]:
@@ -64,6 +81,11 @@ def distil_actively(
     known = {name for atoms in job.structures for name in atoms.symbols}
     if strangers := {name for atoms in job.frames for name in atoms.symbols} - known:
         raise Error(f"the frames have the element {min(strangers)}, which no structure has")
+    state = set.intersection(*map(state_of, job.structures))
+    if lacking := {name for atoms in job.frames for name in state - state_of(atoms)}:
+        raise Error(
+            f"the structures have {min(lacking)}, and the teacher needs it in the frames too"
+        )
     if isinstance(teacher, str | os.PathLike) and file.exists() and Path(teacher).exists():
         if file.samefile(teacher):
             raise Error(f"{file}: the output would replace the teacher")

@@ -95,9 +95,11 @@ std::string folder_name(std::string key) {
   static const std::map<std::string, std::string> plurals = {
       {"coords", "coord"}, {"cells", "box"},      {"energies", "energy"},
       {"forces", "force"}, {"virials", "virial"}, {"atom_types", "atype"}};
-  if (const auto found = plurals.find(key); found != plurals.end()) return found->second;
-  if (key.starts_with("atomic_") || key.starts_with("find_atomic_")) key.erase(key.find("ic_"), 2);
-  return key;
+  const std::string flag = key.starts_with("find_") ? "find_" : "";
+  key.erase(0, flag.size());
+  if (const auto found = plurals.find(key); found != plurals.end()) return flag + found->second;
+  if (key.starts_with("atomic_")) key.erase(key.find("ic_"), 2);
+  return flag + key;
 }
 
 class FrameRecord {
