@@ -110,6 +110,7 @@ def compare_student() -> None:
         foundation_model(),
     ]
     environment = peer_environment(True) | {"PYTHONPATH": str(beside)}
+    environment["PATH"] = f"{DP.parent}:{environment['PATH']}"
     subprocess.run(list(map(str, command)), cwd=folder, env=environment, check=True)
 
 

@@ -21,7 +21,7 @@ import dpsinter
 from dpsinter.calculator import DP
 
 TEMPERATURES = {"crystal": 300, "melt": 1500}
-COMMAND = Path(dpsinter.__file__).parent.parent / "bin/dpsinter"
+COMMAND = Path(dpsinter.__file__).parent.parent / "dpsinter.scripts/dpsinter"
 SCRIPT = """
 units metal
 lattice fcc 4.04

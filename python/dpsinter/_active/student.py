@@ -100,7 +100,7 @@ def _command() -> str:
     """It is installed with the package: in an environment, for one user, or with pip's --target."""
     schemes = sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")
     folders = [
-        Path(__file__).parents[2] / "bin",
+        *(Path(__file__).parents[2] / name for name in ("dpsinter.scripts", "bin")),
         *(sysconfig.get_path("scripts", x) for x in schemes),
     ]
     found = shutil.which(
