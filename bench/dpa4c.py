@@ -22,8 +22,10 @@ NEO = {
 
 def their_neo() -> dict[str, Path]:
     """Its time does not depend on its weights, so it trains for one step."""
-    script = fast_water() | {"model": NEO, "optimizer": {}, "learning_rate": {"stop_lr": 1e-4}}
-    script |= {"loss": {}, "training": script["training"] | {"numb_steps": 1}}
+    script = fast_water()
+    script.update(model=NEO, optimizer={}, learning_rate={"stop_lr": 1e-4})
+    script["loss"] = {}
+    script["training"]["numb_steps"] = 1
     folder = folder_with("their-neo", script)
     run(DP, "--pt-expt", "train", "input.json", "--skip-neighbor-stat", cwd=folder)
     forms = {"checkpoint": folder / "model.ckpt.pt"}
@@ -55,7 +57,8 @@ def trained_neo() -> Path:
     """It is kept between runs."""
     model = WORK / "trained-neo.dps"
     if not model.exists():
-        script = fast_water() | {"model": NEO}
+        script = fast_water()
+        script["model"] = NEO
         script["training"]["numb_steps"] = 5000
         script["learning_rate"]["start_lr"] = 0.005
         folder = folder_with("neo", script)

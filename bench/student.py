@@ -11,7 +11,7 @@ import numpy as np
 from ase import Atoms, units
 from ase.build import bulk
 from ase.calculators.calculator import BaseCalculator
-from ase.io import read, write
+from ase.io import iread, write
 from deepmd.calculator import DP as TheirCalculator
 from dynamics import lammps, loop_time
 from prepare import run
@@ -54,7 +54,7 @@ def fresh_frames(phase: str, teacher: BaseCalculator) -> tuple[list[Atoms], floa
     share = re.findall(r"(\S+)% of the atom-steps", output)[-1]
     detail = f"K at the end; mean square displacement {moved:.2f} Å²; {share}% novel"
     report(f"  {phase} after 200 ps", f"{reached:.0f}", detail)
-    frames = read(f"{phase}.dump", "1:")
+    frames = list(iread(f"{phase}.dump", "1:"))
     for atoms in frames:
         atoms.info["forces"] = teacher.get_forces(atoms)
     return frames, loop_time(output)

@@ -87,8 +87,8 @@ def write_lmdb(system: dpdata.LabeledSystem) -> None:
     Path("dpdata.lmdb/lock.mdb").unlink(missing_ok=True)
     Path("lmdb-records").mkdir()
     with lmdb.open("dpdata.lmdb", readonly=True, lock=False) as data, data.begin() as records:
-        Path("lmdb-records/frame").write_bytes(records.get(b"000000000000"))
-        Path("lmdb-records/metadata").write_bytes(records.get(b"__metadata__"))
+        for name, key in (("frame", b"000000000000"), ("metadata", b"__metadata__")):
+            Path("lmdb-records", name).write_bytes(records.get(key) or b"")
 
 
 def atoms_of(index: int) -> Atoms:

@@ -181,12 +181,14 @@ def distil(
     """
     if teacher is None:
         raise TypeError("the teacher must be an ASE calculator, not None")
-    if (data is None) == (structure is None):
-        raise _native.Error("give one of data and structure")
     options |= {"output": output, "temperatures": _numbers(temperature), "threads": threads}
     options["allow_large_error"] = bool(allow_large_error)
-    if structure is None:
+    if data is not None and structure is None:
+        if isinstance(teacher, str | PathLike):
+            raise TypeError("with data, the teacher must be an ASE calculator")
         return _distil_on_frames(teacher, data, **options)
+    if data is not None or structure is None:
+        raise _native.Error("give one of data and structure")
     from dpsinter._active.start import distil_actively
 
     options["pressures"] = _numbers(options.pop("pressure", None))

@@ -15,10 +15,10 @@ def main() -> int:
     log = logging.getLogger("dpsinter")
     log.setLevel(level)
     log.propagate = False
-    for handler in [
-        logging.StreamHandler(),
-        *([logging.FileHandler(log_path)] if log_path else []),
-    ]:
+    handlers: list[logging.Handler] = [logging.StreamHandler()]
+    if log_path:
+        handlers.append(logging.FileHandler(log_path))
+    for handler in handlers:
         handler.setFormatter(logging.Formatter("dpsinter: %(message)s"))
         log.addHandler(handler)
     warnings.showwarning = lambda message, *_: log.warning("warning: %s", message)

@@ -24,7 +24,7 @@ MOST_FAILURES = 8
 
 def key_of(atoms: Atoms) -> str:
     parts = (atoms.numbers, atoms.positions, atoms.cell.array)
-    return hashlib.sha256(b"".join(np.ascontiguousarray(part) for part in parts)).hexdigest()[:20]
+    return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()[:20]
 
 
 def replace_text(path: Path, text: str) -> None:

@@ -44,7 +44,7 @@ def _read(path: _Path) -> list[Atoms]:
     if not _has_state(Path(path)):
         return frames
     try:
-        return list(ase.io.iread(path, format="extxyz", do_not_split_by_at_sign=True))
+        return list(ase.io.iread(Path(path), format="extxyz", do_not_split_by_at_sign=True))
     except (OSError, ValueError, KeyError) as error:
         raise Error(f"{path}: ASE cannot read its moments or charges: {error}") from None
 

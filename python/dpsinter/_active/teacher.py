@@ -89,10 +89,14 @@ def open_teacher(given: str | os.PathLike[str] | BaseCalculator, head: str | Non
         return Teacher(_from_file(Path(given), head), f"sha256 {digest} {head or ''}".strip())
     if head is not None:
         raise Error("a head goes only with a teacher that is a file")
-    is_name = isinstance(given, str | os.PathLike)
-    calculator = _from_import_name(os.fspath(given)) if is_name else given
+    name = None
+    if isinstance(given, str | os.PathLike):
+        name = os.fspath(given)
+        calculator = _from_import_name(name)
+    else:
+        calculator = given
     if not hasattr(calculator, "get_forces"):
         raise Error(f"the teacher {given} is no ASE calculator")
     kind = f"{type(calculator).__module__}.{type(calculator).__qualname__}"
     settings = json.dumps(getattr(calculator, "parameters", {}), default=lambda _: None)
-    return Teacher(calculator, f"{given if is_name else kind} {settings}")
+    return Teacher(calculator, f"{name or kind} {settings}")
