@@ -23,7 +23,7 @@ MOST_ERRORS = 2
 @dataclass
 class Run:
     distribution: np.ndarray  # [bin][pair]
-    lasted: bool  # No two oxygen atoms came within 1.5 Å.
+    lasted: bool  # No two oxygen atoms came within 1.5 Å, and each ends with two hydrogen atoms.
     output: str
 
 
@@ -38,13 +38,20 @@ def long_runs(case: Case, model: Path, count: int, blocks: int) -> list[Run]:
             fix 2 all temp/csvr 330 330 0.1 {seed}
             compute g all rdf 60 1 1 1 2 2 2
             fix 3 all ave/time 20 {BLOCK_STEPS // 20} {BLOCK_STEPS} c_g[*] file {table} mode vector
+            group oxygen type 1
+            compute bonds oxygen coord/atom cutoff 1.3 2
+            compute least oxygen reduce min c_bonds
+            compute most oxygen reduce max c_bonds
+            thermo_style custom step temp c_least c_most
             run {BLOCK_STEPS * blocks}
+            print "bonds: $(c_least) to $(c_most)"
         """
         script.write_text(commands)
         output = lammps(script)
         rows = [line.split() for line in table.read_text().splitlines() if line[0] != "#"]
         found = np.array([row[2::2] for row in rows if len(row) > 2], float).reshape(blocks, 60, 3)
-        return Run(found[SETTLING_BLOCKS:].mean(axis=0), not found[:, :15, 0].any(), output)
+        lasted = not found[:, :15, 0].any() and "bonds: 2 to 2" in output
+        return Run(found[SETTLING_BLOCKS:].mean(axis=0), lasted, output)
 
     with ThreadPoolExecutor(len(CPUS)) as pool:
         return list(pool.map(one_run, range(1, count + 1)))

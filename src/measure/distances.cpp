@@ -31,18 +31,15 @@ Frame dimer(const Frame& first, const Frame& second, double distance) {
 
 }  // namespace
 
-void lower_distances(const Frame& frame, std::size_t ntypes, double range,
-                     std::vector<double>& least) {
-  for_each_pair(frame, range, ntypes, [&](std::size_t pair, double r2) {
-    least[pair] = std::min(least[pair], std::sqrt(r2));
-  });
-}
-
 std::vector<double> least_distances(const std::vector<System>& systems, std::size_t ntypes,
                                     double range) {
   std::vector<double> least(ntypes * ntypes, range);
   for (const System& system : systems) {
-    for (const Frame& frame : system.frames) lower_distances(frame, ntypes, range, least);
+    for (const Frame& frame : system.frames) {
+      for_each_pair(frame, range, ntypes, [&](std::size_t pair, double r2) {
+        least[pair] = std::min(least[pair], std::sqrt(r2));
+      });
+    }
   }
   return least;
 }

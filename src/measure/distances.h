@@ -12,10 +12,6 @@ namespace dpsinter {
 std::vector<double> least_distances(const std::vector<System>& systems, std::size_t ntypes,
                                     double range);
 
-// Lowers the entries of such a list to the frame's distances within `range`.
-void lower_distances(const Frame& frame, std::size_t ntypes, double range,
-                     std::vector<double>& least);
-
 // Two atoms alone, at distances from 0.7 of the shortest that was seen up to the cutoff.
 struct DimerScan {
   std::size_t first;

@@ -11,9 +11,9 @@
 
 namespace dpsinter::train {
 
-// A contact is a pair of atoms that must repel each other.
+// A contact is a pair of atoms that is too close or too far apart, and must be driven back.
 struct Contact {
-  // For each atom that takes part, this is its motion as the pair's distance grows by 1 Å.
+  // For each atom that takes part, this is its motion as the pair's distance recovers by 1 Å.
   std::map<std::size_t, Vec3> motions;
   double least_force = 0;  // This is in eV/Å, along that motion.
 };

@@ -2,9 +2,7 @@
 
 #include <cmath>
 
-#include "core/error.h"
 #include "core/random.h"
-#include "measure/distances.h"
 #include "systems/neighbor_grid.h"
 
 namespace dpsinter::train {
@@ -24,6 +22,10 @@ constexpr double closest_bystander = 0.85;
 // that force for each share of the distance that is lost. With half of this, water's oxygen atoms
 // still attracted each other in some surroundings.
 constexpr double stiffness = 40;
+// A type is bonded to another if each of its atoms in the data has one of those within this
+// distance, in Å. A bond is stretched to at most this multiple of the longest that the data has.
+constexpr double longest_bond = 1.7;
+constexpr double widest_stretch = 1.3;
 // Frames at rest count as if they had forces of this size, in eV/Å.
 constexpr double least_force = 0.1;
 // The RMS force is that of this many frames of each system, since a teacher may have to label them.
@@ -73,7 +75,7 @@ class RepulsionLoss final : public Loss {
 
 }  // namespace
 
-// It pushes as many pairs of one frame together as fit without disturbing each other.
+// It changes as many pairs of one frame as fit without disturbing each other.
 class Repulsion::Squeezer {
  public:
   Squeezer(const Repulsion& limits, const Frame& frame)
@@ -87,6 +89,12 @@ class Repulsion::Squeezer {
     for (std::size_t tries = grid_.centres().size(); tries > 0; --tries) {
       const std::uint32_t centre = grid_.centres()[random.next() % grid_.centres().size()];
       if (is_taken_[site(centre).atom]) continue;
+      const std::optional<Neighbor> bond = shortest_bond(centre);
+      if (bond && random.next() % 2 == 0) {
+        const double stretch = std::lerp(1.0, widest_stretch, random.uniform());
+        if (auto contact = pull_apart(centre, *bond, stretch)) contacts.push_back(*contact);
+        continue;
+      }
       const std::vector<std::uint32_t> partners = partners_of(centre);
       if (partners.empty()) continue;
       const std::uint32_t partner = partners[random.next() % partners.size()];
@@ -166,6 +174,41 @@ class Repulsion::Squeezer {
     return contact;
   }
 
+  std::optional<Neighbor> shortest_bond(std::uint32_t centre) {
+    std::optional<Neighbor> bond;
+    for (const Neighbor& neighbor : around(site(centre).atom)) {
+      const bool is_bond = limits_.bonded_[site(centre).type * limits_.ntypes_ + neighbor.type];
+      if (is_bond && (!bond || neighbor.r2 < bond->r2)) bond = neighbor;
+    }
+    return bond;
+  }
+
+  // Only the centre moves. Its partner must stay its nearest neighbour, since an atom that is more
+  // than halfway to another may well go on to that one.
+  std::optional<Contact> pull_apart(std::uint32_t centre, const Neighbor& bond, double stretch) {
+    const Site& own = site(centre);
+    const Site& partner = site(bond.site);
+    if (is_taken_[partner.atom] || partner.atom == own.atom) return std::nullopt;
+    const double length =
+        stretch * limits_.ranges_.longest_to_nearest[own.type * limits_.ntypes_ + partner.type];
+    const Vec3 inwards = scaled(add(partner.position, own.position, -1), 1 / std::sqrt(bond.r2));
+    const Vec3 target = add(partner.position, inwards, -length);
+    for (const Neighbor& neighbor : around(own.atom)) {
+      const Site& other = site(neighbor.site);
+      const double distance = norm(add(add(other.position, shifts_[other.atom]), target, -1));
+      if (neighbor.site != bond.site &&
+          distance < std::max(length, closest_bystander * limits_.least(own.type, other.type)))
+        return std::nullopt;
+    }
+    shifts_[own.atom] = add(target, own.position, -1);
+    is_taken_[own.atom] = true;
+    for (const Neighbor& neighbor : around(own.atom)) {
+      if (std::sqrt(neighbor.r2) < partner_reach * length)
+        is_taken_[site(neighbor.site).atom] = true;
+    }
+    return Contact{{{own.atom, inwards}}, limits_.force_};
+  }
+
   const Repulsion& limits_;
   NeighborGrid grid_;
   std::vector<Neighbor> buffer_;
@@ -175,32 +218,24 @@ class Repulsion::Squeezer {
 };
 
 Repulsion::Repulsion(const DataSet& data, const Model& model)
-    : ntypes_(model.ntypes), least_(ntypes_ * ntypes_, widest_core) {
+    : ntypes_(model.ntypes), ranges_(measure_pair_ranges(data, ntypes_, widest_core)) {
   double squares = 0;
   double components = 0;
   Sample sample;
-  for (const DataSystem& system : data.systems) {
-    sample.add(system, sampled_frames);
-    system.for_each_piece([&](const Piece& piece) {
-      for (std::size_t i = 0; i < piece.system.frames.size(); ++i) {
-        if (system.copies(piece.first + i) == 0) continue;
-        const Frame& frame = piece.system.frames[i];
-        with_context(describe_frame(piece.system, i),
-                     [&] { lower_distances(frame, ntypes_, widest_core, least_); });
-      }
-    });
-  }
+  for (const DataSystem& system : data.systems) sample.add(system, sampled_frames);
   sample.for_each([&](const Example& example) {
     const std::vector<double>& forces = example.frame().labels.forces;
     for (const double force : forces) squares += force * force;
     components += static_cast<double>(forces.size());
   });
   force_ = std::max(std::sqrt(squares / std::max(components, 1.0)), least_force);
-  for (std::size_t pair = 0; pair < least_.size(); ++pair) {
+  for (std::size_t pair = 0; pair < ranges_.shortest.size(); ++pair) {
     const auto sees = [&](const Block& block) {
       return block.sees(pair / ntypes_, pair % ntypes_);
     };
-    repels_.push_back(least_[pair] < widest_core && std::ranges::any_of(model.blocks, sees));
+    repels_.push_back(ranges_.shortest[pair] < widest_core &&
+                      std::ranges::any_of(model.blocks, sees));
+    bonded_.push_back(repels_.back() && ranges_.longest_to_nearest[pair] < longest_bond);
   }
 }
 

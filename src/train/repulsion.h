@@ -3,11 +3,13 @@
 // Labelled frames say nothing about two atoms that are closer than any in the data, and there a
 // model is as likely to attract them as to repel them. A run that gets that far collapses. So some
 // batches gain a frame in which a few pairs are pushed that close, and the loss asks only that
-// those repel each other. docs/maths.md has the formula.
+// those repel each other. The same frame stretches a few covalent bonds further than the data does,
+// and those must pull back. docs/maths.md has the formula.
 #pragma once
 
 #include "train/data_set.h"
 #include "train/lessons.h"
+#include "train/pair_ranges.h"
 
 namespace dpsinter::train {
 
@@ -23,13 +25,14 @@ class Repulsion {
   class Squeezer;
 
   double least(std::size_t first, std::size_t second) const {
-    return least_[first * ntypes_ + second];
+    return ranges_.shortest[first * ntypes_ + second];
   }
 
   std::size_t ntypes_;
-  std::vector<double> least_;  // These are the shortest distances in the data, as [type][type].
-  std::vector<bool> repels_;   // These say which pairs of types are pushed together.
-  double force_ = 0;           // This is the RMS of the components of the forces, in eV/Å.
+  PairRanges ranges_;
+  std::vector<bool> repels_;  // These say which pairs of types are pushed together,
+  std::vector<bool> bonded_;  // and these say which are pulled apart.
+  double force_ = 0;          // This is the RMS of the components of the forces, in eV/Å.
 };
 
 // Returns a loss that adds the repulsion term for the frames that Repulsion::extend() appended, and

@@ -78,6 +78,29 @@ def test_the_repulsion_term_keeps_close_pairs_apart(work):
     assert repulsions(plain / "model.ckpt.dps").max() < 0 < repulsions(job / "model.ckpt.dps").min()
 
 
+def test_the_repulsion_term_holds_a_bond_together(work):
+    """The data has molecules of 0.95 to 1.05 Å, whose atoms push each other apart."""
+    box = np.diag([9.0, 9, 9]).ravel()
+
+    def molecules(lengths):
+        return np.array([[0, 0, 0, length, 0, 0] for length in lengths])
+
+    lengths = np.linspace(0.95, 1.05, 6)
+    labels = {"box": np.tile(box, (6, 1)), "coord": molecules(lengths), "energy": -lengths}
+    labels["force"] = np.tile([-1.0, 0, 0, 1, 0, 0], (6, 1))
+    (work / "bonds/set.000").mkdir(parents=True)
+    (work / "bonds/type.raw").write_text("0 1")
+    for name, array in labels.items():
+        np.save(work / f"bonds/set.000/{name}.npy", array)
+
+    def outward_force(name, **more):
+        changes = {"training__numb_steps": 800, "training__training_data__systems": ["../bonds"]}
+        job = Run(work / name, **SOAP, **changes, **more).train()
+        return DeepPot(job / "model.ckpt.dps").eval(molecules([1.3]), box, [0, 1])[1][0, 1, 0]
+
+    assert outward_force("b", **REPELLING) < 0 < outward_force("a")
+
+
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_a_run_with_the_repulsion_term_restarts_exactly(work, ranks):
     job = Run(work / "a", training__save_freq=20, **REPELLING).train(ranks=ranks)
