@@ -20,14 +20,14 @@ WATER_STUDENT = {
         {"name": "radial_rank", "rank": 32, "axes": 12},
         {"name": "tabulate", "order": 8, "tolerance": 0.003},
         {"name": "prune", "neurons": 128},
-        {"name": "low_rank", "rank": [40, 16, 16]},
+        {"name": "low_rank", "rank": [56, 24, 24]},
         "refit_bias",
         # The atomic energies hold the energy well enough, and its own term would cost the forces.
         {"name": "distil", "energy": 0},
         "refit_bias",
         "guard",
     ],
-    "training": {"steps": 4000, "start_lr": 2e-5},
+    "training": {"steps": 6000, "start_lr": 2e-5},
 }
 
 

@@ -31,7 +31,8 @@ endfunction()
 # Neither LAMMPS nor MPI is linked: the process that loads the plugin has them.
 add_library(dpsinter_lammps_parts OBJECT
   committee.cpp deviation.cpp electrons.cpp exclusions.cpp failure.cpp member.cpp parameters.cpp
-  settings.cpp table_file.cpp tuning.cpp)
+  settings.cpp table_file.cpp tuning.cpp atom_reader.cpp dplr_fix.cpp dplr_settings.cpp
+  tensor_compute.cpp value_model.cpp wannier_sites.cpp)
 string(TOUPPER ${LAMMPS_SIZES} sizes)
 target_compile_definitions(dpsinter_lammps_parts PUBLIC LAMMPS_${sizes} MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)
 target_include_directories(dpsinter_lammps_parts SYSTEM PUBLIC ${lammps_headers} ${mpi_headers})

@@ -66,9 +66,16 @@ void assign_types(Committee& committee, const std::vector<std::string>& names, i
         types.push_back(type_by_number(member, committee.front(), type));
       }
     }
-    types.resize(count, unknown_type);
+    // The types that a long-range model leaves over are its Wannier centres, as fix dplr checks.
+    types.resize(count, member.about().ewald_beta > 0 ? null_type : unknown_type);
     member.types = types;
   }
+}
+
+TypeNaming naming_of(const Member& member, const std::vector<std::string>& names) {
+  TypeNaming naming{names.empty() ? member.type_map() : names, member.types};
+  naming.elements.resize(member.types.size());
+  return naming;
 }
 
 std::string describe_types(const Member& member) {

@@ -20,6 +20,18 @@ Committee load_committee(LAMMPS_NS::LAMMPS* lmp, const Settings& settings);
 // are left over become unknown_type.
 void assign_types(Committee& committee, const std::vector<std::string>& names, int count);
 
+// The pair style hands this out under the name of `naming_key`, so that other styles give LAMMPS's
+// types the same meaning.
+struct TypeNaming {
+  // Both are by LAMMPS type, less one. An element is empty if the type has none, and "NULL" if
+  // pair_coeff says so.
+  std::vector<std::string> elements;
+  std::vector<int> types;
+};
+inline constexpr const char* naming_key = "dpsinter_naming";
+
+TypeNaming naming_of(const Member& member, const std::vector<std::string>& names);
+
 // For the log: "1 = O, 2 = H, 3 = NULL".
 std::string describe_types(const Member& member);
 

@@ -33,7 +33,8 @@ Member::Member(LAMMPS_NS::LAMMPS* lmp, std::string path, const Settings& setting
                  void* data) { warn(static_cast<LAMMPS_NS::LAMMPS*>(data), message); },
       .warn_data = lmp,
       .tuning = tunes() ? &tuning : nullptr,
-      .original = role == Role::original ? 1U : 0U};
+      .original = role == Role::original ? 1U : 0U,
+      .part = role == Role::values ? "centres" : "short_range"};
   dpsinter_model* loaded = nullptr;
   if (dpsinter_load(path_.c_str(), &options, &loaded) != DPSINTER_OK) fail(dpsinter_message());
   model_.reset(loaded);
@@ -94,9 +95,34 @@ void Member::compute(dpsinter_atoms atoms, const dpsinter_neighbors& neighbors, 
   if (dpsinter_compute_listed(model_.get(), &atoms, &neighbors, &wanted) != DPSINTER_OK) {
     fail(path_, ", step ", lmp_->update->ntimestep, ": ", dpsinter_message());
   }
+  count_guard_use();
+}
+
+void Member::compute_values(dpsinter_atoms atoms, const double* weights) {
+  atoms.types = atom_types_.data();
+  atoms.ghost_count = lmp_->atom->nghost;
+  atoms.value_weights = weights;
+  // A rank with no atoms must still give pointers, to say what it asks for.
+  outputs.atomic_values.resize(about_.width * (atoms.count + 1));
+  outputs.forces.resize(3 * (atoms.count + 1));
+  const dpsinter_outputs wanted = {.size = sizeof wanted,
+                                   .forces = weights != nullptr ? outputs.forces.data() : nullptr,
+                                   .virial = weights != nullptr ? outputs.virial.data() : nullptr,
+                                   .overflowed_atoms = &outputs.overflowed_atoms,
+                                   .atoms_on_original = &outputs.atoms_on_original,
+                                   .atomic_values = outputs.atomic_values.data()};
+  if (dpsinter_compute(model_.get(), &atoms, nullptr, nullptr, &wanted) != DPSINTER_OK)
+    fail(path_, ", step ", lmp_->update->ntimestep, ": ", dpsinter_message());
+  count_guard_use();
+}
+
+void Member::count_guard_use() {
   if (about_.guarded == 0) return;
   last_step_ = {std::count_if(atom_types_.begin(), atom_types_.begin() + lmp_->atom->nlocal,
-                              [](int type) { return type != null_type; }),
+                              [&](int type) {
+                                return type != null_type &&
+                                       (role_ != Role::values || about_.selected[type] != 0);
+                              }),
                 static_cast<LAMMPS_NS::bigint>(outputs.atoms_on_original)};
   whole_run_.atoms += last_step_.atoms;
   whole_run_.on_original += last_step_.on_original;

@@ -19,6 +19,9 @@ namespace dpsinter_lammps {
 inline constexpr int null_type = -1;
 inline constexpr int unknown_type = -2;  // An error as soon as there is such an atom.
 
+// LAMMPS's xx yy zz xy xz yz yx zx zy, as indices into a model's virial.
+inline constexpr std::array<int, 9> virial_order = {0, 4, 8, 3, 6, 7, 1, 2, 5};
+
 struct Outputs {
   double energy = 0;
   std::array<double, 9> virial{};
@@ -26,6 +29,7 @@ struct Outputs {
   std::vector<double> atomic_energy;
   std::vector<double> atomic_virial;
   std::vector<double> guard_weights;
+  std::vector<double> atomic_values;
   std::size_t overflowed_atoms = 0;
   std::size_t atoms_on_original = 0;
 };
@@ -33,7 +37,8 @@ struct Outputs {
 class Member {
  public:
   // With max_force_error, one member tunes itself, and the others are the originals of a committee.
-  enum class Role { as_stored, tuned, original };
+  // A fix or a compute takes the `values` of a model that gives no energy.
+  enum class Role { as_stored, tuned, original, values };
 
   Member(LAMMPS_NS::LAMMPS* lmp, std::string path, const Settings& settings, Role role);
 
@@ -47,6 +52,10 @@ class Member {
   // Fills in `outputs`. `atoms` lacks only its types, which are those that were read last.
   void compute(dpsinter_atoms atoms, const dpsinter_neighbors& neighbors, bool atomic_energy,
                bool atomic_virial);
+
+  // This is for the role `values`. It finds its own neighbours, among the ghosts too. With
+  // `weights`, it also gives the forces and the virial of the weighted sum of the values.
+  void compute_values(dpsinter_atoms atoms, const double* weights = nullptr);
 
   bool tunes() const { return role_ == Role::tuned; }
   // Collective, for a member that tunes. `atoms` are as for compute().
@@ -75,6 +84,7 @@ class Member {
     LAMMPS_NS::bigint on_original = 0;
   };
 
+  void count_guard_use();
   // Collective.
   double share_of(const GuardUse& use) const;
 

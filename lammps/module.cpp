@@ -11,8 +11,10 @@
 #include "atom.h"
 #include "comm.h"
 #include "domain.h"
+#include "dplr_fix.h"
 #include "library.h"
 #include "pair_style.h"
+#include "tensor_compute.h"
 
 namespace dpsinter_lammps {
 namespace {
@@ -91,5 +93,23 @@ const char* dpsinter_lammps_misfit(void* lmp) {
 
 void* dpsinter_lammps_create(void* lmp) {
   LAMMPS_NS::Pair* style = new dpsinter_lammps::PairStyle(static_cast<LAMMPS_NS::LAMMPS*>(lmp));
+  return style;
+}
+
+// It is LAMMPS's own PPPM. All that DPLR does differently is in the fix.
+void* dpsinter_lammps_create_kspace(void* lmp) {
+  int suffix = 0;
+  return static_cast<LAMMPS_NS::LAMMPS*>(lmp)->force->new_kspace("pppm", 0, suffix);
+}
+
+void* dpsinter_lammps_create_fix(void* lmp, int count, char** words) {
+  LAMMPS_NS::Fix* style =
+      new dpsinter_lammps::DplrFix(static_cast<LAMMPS_NS::LAMMPS*>(lmp), count, words);
+  return style;
+}
+
+void* dpsinter_lammps_create_compute(void* lmp, int count, char** words) {
+  LAMMPS_NS::Compute* style =
+      new dpsinter_lammps::TensorCompute(static_cast<LAMMPS_NS::LAMMPS*>(lmp), count, words);
   return style;
 }

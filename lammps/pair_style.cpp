@@ -8,16 +8,11 @@
 #include "comm.h"
 #include "exclusions.h"
 #include "memory.h"
+#include "modify.h"
 #include "neigh_list.h"
 #include "neighbor.h"
 
 namespace dpsinter_lammps {
-namespace {
-
-// LAMMPS's xx yy zz xy xz yz yx zx zy, as indices into a model's virial.
-constexpr std::array<int, 9> virial_order = {0, 4, 8, 3, 6, 7, 1, 2, 5};
-
-}  // namespace
 
 PairStyle::PairStyle(LAMMPS_NS::LAMMPS* host) : Pair(host) {
   single_enable = 0;
@@ -48,6 +43,7 @@ void PairStyle::settings(int count, char** words) {
   on_every_rank(lmp, [&] { open_deviation_file(given); });
   committee_ = std::move(loaded);
   allows_exclusions_ = given.allow_exclusions;
+  short_range_only_ = given.short_range_only;
   on_every_rank(lmp, [&] {
     read_units();
     if (allocated != 0) map_types();  // LAMMPS keeps pair_coeff when a style is given again.
@@ -87,7 +83,20 @@ void PairStyle::read_units() {
   }
 }
 
-void PairStyle::map_types() { assign_types(committee_, elements_, atom->ntypes); }
+void PairStyle::map_types() {
+  assign_types(committee_, elements_, atom->ntypes);
+  naming_ = naming_of(committee_.front(), elements_);
+}
+
+void PairStyle::require_long_range_styles() const {
+  if (committee_.front().about().ewald_beta == 0 || short_range_only_) return;
+  if (!modify->get_fix_by_style("^dplr$").empty() && force->kspace_match("pppm/dplr", 1) != nullptr)
+    return;
+  fail(committee_.front().path(),
+       " is a DPLR model, and its forces would lack their long-range part; ",
+       "add fix dplr and kspace_style pppm/dplr, or add short_range_only to pair_style if this is "
+       "meant");
+}
 
 void PairStyle::allocate() {
   const int size = atom->ntypes + 1;
@@ -138,6 +147,7 @@ void PairStyle::init_style() {
       fail("give pair_style with a model, and then pair_coeff");
     }
     if (force->newton_pair == 0) fail("forces on ghost atoms need \"newton on\"");
+    require_long_range_styles();
     if (atom->sp_flag != 0) fail("atoms with spin are not supported");
     if (deviation_ && deviation_->settings().atomic && atom->tag_enable == 0) {
       fail("the keyword atomic needs atom IDs");
@@ -203,18 +213,10 @@ void PairStyle::update_figures() {
 }
 
 dpsinter_atoms PairStyle::read_atoms() {
-  const std::size_t count = atom->nlocal + atom->nghost;
-  positions_.resize(3 * count);
-  const double to_angstrom = 1 / units_.length;
-  for (std::size_t i = 0; i < positions_.size(); ++i) positions_[i] = atom->x[0][i] * to_angstrom;
-  if (atom->tag_enable != 0) ids_.assign(atom->tag, atom->tag + count);
-  const std::vector<double>& fparam = parameters_->fparam;
-  return {.size = sizeof(dpsinter_atoms),
-          .count = count,
-          .positions = positions_.data(),
-          .fparam = fparam.empty() ? nullptr : fparam.data(),
-          .aparam = parameters_->aparam.data(),
-          .ids = atom->tag_enable != 0 ? ids_.data() : nullptr};
+  dpsinter_atoms atoms = reader_.read(lmp, units_);
+  atoms.fparam = parameters_->fparam.empty() ? nullptr : parameters_->fparam.data();
+  atoms.aparam = parameters_->aparam.data();
+  return atoms;
 }
 
 void PairStyle::run_members(std::size_t members) {
@@ -275,6 +277,7 @@ void* PairStyle::extract(const char* name, int& dimension) {
     dimension = 2;
     return scale_;
   }
+  if (std::string_view(name) == naming_key) return &naming_;
   if (std::string_view(name) != "cut_coul") return nullptr;
   // A k-space solver asks for this. The styles of a hybrid must agree on it, so one that has a true
   // Coulomb cutoff answers alone.

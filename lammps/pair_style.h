@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "atom_reader.h"
 #include "committee.h"
 #include "deviation.h"
 #include "pair.h"
@@ -40,6 +41,7 @@ class PairStyle final : public LAMMPS_NS::Pair {
   void allocate();
   void read_units();
   void map_types();
+  void require_long_range_styles() const;
   // Returns the own atoms and the ghosts in Å, without their types.
   dpsinter_atoms read_atoms();
   void tune();
@@ -52,7 +54,9 @@ class PairStyle final : public LAMMPS_NS::Pair {
   std::vector<std::string> elements_;  // From pair_coeff.
   std::optional<Parameters> parameters_;
   std::optional<DeviationFile> deviation_;
+  TypeNaming naming_;
   bool allows_exclusions_ = false;
+  bool short_range_only_ = false;
   Units units_;
   double cutoff_ = 0;
   double** scale_ = nullptr;  // [type][type], for `fix adapt`.
@@ -61,8 +65,7 @@ class PairStyle final : public LAMMPS_NS::Pair {
   std::array<double, 5> figures_{};    // For `compute pair`.
   std::vector<double> guard_weights_;  // For `fix pair`.
 
-  std::vector<double> positions_;
-  std::vector<std::int64_t> ids_;
+  AtomReader reader_;
   std::size_t list_revision_ = 0;  // It rises whenever the neighbour list may have changed.
   LAMMPS_NS::bigint list_builds_ = 0;
 };

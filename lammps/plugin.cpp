@@ -2,6 +2,7 @@
 // styles. It uses none of LAMMPS's classes, so any LAMMPS can load it and be told why nothing fits.
 #include <dlfcn.h>
 
+#include <array>
 #include <cstdio>
 #include <string>
 
@@ -16,9 +17,25 @@ struct Registration {
   const char* name;
   const char* info;
   const char* author;
-  void* (*create)(void*);
+  void* create;  // A fix's and a compute's also take the words of the command.
   void* handle;
 };
+
+struct Style {
+  const char* kind;
+  const char* name;
+  const char* info;
+  const char* creator;
+};
+
+constexpr std::array<Style, 5> styles = {{
+    {"pair", "deepmd", "pair style deepmd", "dpsinter_lammps_create"},
+    {"pair", "dpsinter", "pair style dpsinter", "dpsinter_lammps_create"},
+    {"compute", "deeptensor/atom", "compute style deeptensor/atom",
+     "dpsinter_lammps_create_compute"},
+    {"fix", "dplr", "fix style dplr", "dpsinter_lammps_create_fix"},
+    {"kspace", "pppm/dplr", "kspace style pppm/dplr", "dpsinter_lammps_create_kspace"},
+}};
 
 template <typename Function>
 Function* find(void* library, const char* name) {
@@ -79,16 +96,14 @@ extern "C" void lammpsplugin_init(void* lmp, void* handle, void* register_style)
                "LAMMPS " DPSINTER_LAMMPS_VERSION ", and this LAMMPS " +
                    misfit + ". See \"Your own LAMMPS\" in dpsinter's docs/lammps.md.\n");
   }
-  for (const char* name : {"deepmd", "dpsinter"}) {
-    const bool alias = std::string(name) == "deepmd";
-    Registration style = {
-        .version = DPSINTER_LAMMPS_VERSION,
-        .style = "pair",
-        .name = name,
-        .info = alias ? "pair style deepmd" : "pair style dpsinter",
-        .author = "dpsinter",
-        .create = find<decltype(dpsinter_lammps_create)>(module, "dpsinter_lammps_create"),
-        .handle = handle};
-    reinterpret_cast<void (*)(Registration*, void*)>(register_style)(&style, lmp);
+  for (const Style& style : styles) {
+    Registration registration = {.version = DPSINTER_LAMMPS_VERSION,
+                                 .style = style.kind,
+                                 .name = style.name,
+                                 .info = style.info,
+                                 .author = "dpsinter",
+                                 .create = ::dlsym(module, style.creator),
+                                 .handle = handle};
+    reinterpret_cast<void (*)(Registration*, void*)>(register_style)(&registration, lmp);
   }
 }

@@ -12,7 +12,7 @@
 namespace dpsinter_lammps {
 namespace {
 
-constexpr std::array<const char*, 19> keywords = {"out_freq",
+constexpr std::array<const char*, 20> keywords = {"out_freq",
                                                   "out_file",
                                                   "atomic",
                                                   "relative",
@@ -28,6 +28,7 @@ constexpr std::array<const char*, 19> keywords = {"out_freq",
                                                   "engine",
                                                   "threads",
                                                   "allow_exclusions",
+                                                  "short_range_only",
                                                   "max_force_error",
                                                   "save",
                                                   "report"};
@@ -100,6 +101,8 @@ class Parser {
       settings_.threads = integer(1);
     } else if (keyword_ == "allow_exclusions") {
       settings_.allow_exclusions = true;
+    } else if (keyword_ == "short_range_only") {
+      settings_.short_range_only = true;
     } else if (keyword_ == "max_force_error") {
       settings_.tuning.max_force_error = positive();
     } else if (keyword_ == "save") {

@@ -44,6 +44,7 @@ struct Settings {
   Source aparam;
   std::string ttm;
   bool allow_exclusions = false;
+  bool short_range_only = false;
 };
 
 Settings parse_settings(const std::vector<std::string>& words);

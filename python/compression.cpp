@@ -52,7 +52,7 @@ struct ModelArrays {
   // Python sees the arrays as a .dps file has them, where an excluded type has a scale of zero.
   auto get(const std::string& name) {
     const Array& found = find(name);
-    Array array = name == scale_name ? stored_scale(model.energy()) : found;
+    Array array = name == scale_name ? stored_scale(model.head()) : found;
     return to_array(std::move(array.values), array.shape);
   }
 
@@ -61,7 +61,7 @@ struct ModelArrays {
     const DType dtype = std::max(array.empty() ? model.precision() : array.dtype, DType::float32);
     array = from_python(values);
     array.cast(dtype);
-    if (name == scale_name) set_stored_scale(model.energy(), array);
+    if (name == scale_name) set_stored_scale(model.head(), array);
     for (std::size_t b = 0; b < model.blocks.size(); ++b) {
       if (!name.starts_with(fmt::format("descriptor.{}.", b))) continue;
       drop_tables(model.blocks[b]);
@@ -229,6 +229,8 @@ nb::tuple compress(const nb::kwargs& given) {
   read("max_force_error", options.budget.max_force_error);
   read("max_energy_error", options.budget.max_energy_error);
   read("max_stress_error", options.budget.max_stress_error);
+  read("max_error", options.budget.max_error);
+  read("head", options.head);
   read("report", options.report);
   read("retrain", options.retrain);
   read("time_limit", options.time_limit);

@@ -10,6 +10,7 @@
 #include "core/log.h"
 #include "core/shared_files.h"
 #include "engine/engines.h"
+#include "engine/values.h"
 #include "formats/dps/dps.h"
 #include "formats/model_file.h"
 #include "formats/model_paths.h"
@@ -93,11 +94,12 @@ class Potential {
   // A pickle holds the model itself, as .dps, since its file can change.
   using State = std::tuple<nb::bytes, Options>;
 
-  Potential(const Path& path, const std::string& engine, const std::string& precision, int threads)
+  Potential(const Path& path, const std::string& engine, const std::string& precision, int threads,
+            const std::string& head)
       : options_(engine, precision, threads) {
     start([&] {
       path_ = find_model(path);
-      ModelFile file = open_model(path_);
+      ModelFile file = open_model(path_, head);
       samples_ = std::move(file.samples);
       return std::make_shared<const Model>(std::move(file.model));
     });
@@ -187,15 +189,21 @@ class Potential {
   const Model& model() const { return evaluator_->model(); }
   std::size_t searches() const { return list_->searches(); }
 
+  // With a `component` of the frame's value, the energy and the forces are those of that component.
   nb::tuple compute(const Input<double>& positions, const Input<int>& types, const Mat3& cell,
                     const std::array<bool, 3>& periodic, const Input<double>& fparam,
                     const Input<double>& aparam, bool atomic_virial, bool descriptor,
-                    bool keep_list) {
+                    bool keep_list, std::optional<std::size_t> component) {
     const Frame frame = to_frame(positions, types, cell, periodic, fparam, aparam);
+    if (component && *component >= model().head().width)
+      fail("there is no component {}", *component);
     Result result;
     run_between_forks([&] {
       const std::lock_guard lock(mutex_);
-      const Request request{atomic_virial, descriptor};
+      const std::vector<double> weights =
+          component ? weights_of_component(model().head(), frame, *component)
+                    : std::vector<double>();
+      const Request request{atomic_virial, descriptor, !model().head().is_energy(), weights};
       if (keep_list) return evaluator_->compute(frame, *list_, result, request);
       evaluator_->compute(frame, result, request);
     });
@@ -204,7 +212,8 @@ class Potential {
         result.energy, to_array(std::move(result.forces)),
         to_array({result.virial.begin(), result.virial.end()}),
         to_array(std::move(result.atomic_energy)), to_array(std::move(result.atomic_virial)),
-        to_array(std::move(result.descriptor)), to_array(std::move(result.guard_weights)));
+        to_array(std::move(result.descriptor)), to_array(std::move(result.guard_weights)),
+        to_array(std::move(result.values)), to_array(std::move(result.atomic_values)));
   }
 
  private:
@@ -354,7 +363,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   register_fork_gate();
   module.attr("version") = DPSINTER_VERSION;
   nb::class_<Potential>(module, "Potential")
-      .def(nb::init<const Path&, const std::string&, const std::string&, int>())
+      .def(nb::init<const Path&, const std::string&, const std::string&, int, const std::string&>())
       .def("__getstate__", &Potential::state)
       .def("__setstate__",
            [](Potential& p, const Potential::State& state) { new (&p) Potential(state); })
@@ -366,6 +375,13 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
       .def_prop_ro("default_fparam", [](const Potential& p) { return p.model().fparam.defaults; })
       .def_prop_ro("dim_aparam", [](const Potential& p) { return p.model().aparam.size(); })
       .def_prop_ro("dim_descriptor", [](const Potential& p) { return p.model().descriptor_size(); })
+      .def_prop_ro("kind",
+                   [](const Potential& p) { return std::string(name_of(p.model().head().kind)); })
+      .def_prop_ro("output", [](const Potential& p) { return describe_output(p.model().head()); })
+      .def_prop_ro("output_name", [](const Potential& p) { return p.model().head().name; })
+      .def_prop_ro("width", [](const Potential& p) { return p.model().head().width; })
+      .def_prop_ro("intensive", [](const Potential& p) { return p.model().head().intensive; })
+      .def_prop_ro("excluded", [](const Potential& p) { return p.model().head().excluded; })
       .def_prop_ro("searches", &Potential::searches)
       .def("take_overflow", &Potential::take_overflow)
       .def_prop_ro("guarded", &Potential::guarded)
@@ -375,7 +391,8 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
       .def("run_figures", &Potential::run_figures)
       .def("guard_use", &Potential::guard_use)
       .def("take_guard_report", &Potential::take_guard_report)
-      .def("compute", &Potential::compute);
+      .def("compute", &Potential::compute, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("deviation", deviation);
   module.def("check_table", check_table);
   module.def("append_table", append_table);

@@ -1,4 +1,5 @@
-// dpsinter's C API: energies, forces and virials of a Deep Potential. Units are eV and Å.
+// dpsinter's C API: the energies, forces and virials of a Deep Potential, or its dipoles and other
+// values. Units are eV and Å.
 //
 // Each struct starts with its own size, so that later releases can add members at its end. Zero it
 // and set `size`:
@@ -58,6 +59,10 @@ typedef struct dpsinter_options {
   void* warn_data;
   const dpsinter_tuning* tuning;  // NULL for a model that stays as it is.
   size_t original;                // If this is not zero, a guarded model's original runs alone.
+  const char* head;               // The head to take from a multi-task checkpoint.
+  // Of a DPLR model, "short_range" takes the energy without its Ewald sum, and "centres" takes the
+  // dipole model of the Wannier centres. Any other model has only the part that it is.
+  const char* part;
 } dpsinter_options;
 
 // Its strings belong to the model. `size` comes back as the number of bytes that were filled in.
@@ -76,6 +81,14 @@ typedef struct dpsinter_description {
   // 1 if the model has a guard, which gives unfamiliar atoms to its original, or tunes itself. 2 if
   // it is a student, whose guard only reports such atoms.
   size_t guarded;
+  const char* output;   // "ener", "dipole", "polar", "dos" or "property".
+  size_t width;         // The number of values of each atom, such as 3 for a dipole.
+  const int* selected;  // [types]: zero for a type whose atoms have no output of their own.
+  // These describe the long-range part of a DPLR model, whichever part is loaded. They are zero or
+  // NULL for any other model.
+  double ewald_beta;             // In 1/Å.
+  const double* atom_charges;    // [types], in elementary charges.
+  const double* centre_charges;  // [types]. It is zero for a type with no Wannier centre.
 } dpsinter_description;
 
 typedef struct dpsinter_atoms {
@@ -86,6 +99,12 @@ typedef struct dpsinter_atoms {
   const double* fparam;     // [dim_fparam]. NULL stands for the model's default_fparam.
   const double* aparam;     // [count][dim_aparam]. A ghost's row must be finite, but is not used.
   const int64_t* ids;       // [count]: how messages name the atoms. By default by their index.
+  // For dpsinter_compute(), this many atoms at the end are ghosts, as if a list had no centres
+  // there.
+  size_t ghost_count;
+  // [count][width], for a model that gives values. The outputs' energy is then the sum of the
+  // atomic values with these weights, and their forces and virials are those of that energy.
+  const double* value_weights;
 } dpsinter_atoms;
 
 // A full neighbour list: it has j under i and i under j. It must hold every atom within `rcut` of a
@@ -117,6 +136,9 @@ typedef struct dpsinter_outputs {
   // is zero for ghosts, and for a model with no guard.
   double* guard_weights;
   size_t* atoms_on_original;  // The centres whose guard weight is above zero.
+  // A model that gives no energy needs one of these two, or the atoms' value_weights.
+  double* values;         // [width], of all centres together.
+  double* atomic_values;  // [count][width]
 } dpsinter_outputs;
 
 // A tally of the centres that had more neighbours than the model's `sel`. Its arrays and its string

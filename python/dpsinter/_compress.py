@@ -102,6 +102,8 @@ def compress(
     max_force_error: float | None = None,
     max_energy_error: float | None = None,
     max_stress_error: float | None = None,
+    max_error: float | None = None,
+    head: str | None = None,
     retrain: bool = False,
     time_limit: float | None = None,
     report: _Path | None = None,
@@ -121,7 +123,7 @@ def compress(
     """
     command = (
         _as_command(locals())
-        if max_force_error is not None and teacher is None and recipe is None
+        if (max_force_error or max_error) and teacher is None and recipe is None
         else []
     )
     if _paths(data) and _paths(structure):
@@ -143,6 +145,8 @@ def compress(
         max_force_error=max_force_error,
         max_energy_error=max_energy_error,
         max_stress_error=max_stress_error,
+        max_error=max_error,
+        head=head,
         retrain=bool(retrain),
         time_limit=time_limit,
         report=_path_or_none(report),

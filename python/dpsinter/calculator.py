@@ -75,7 +75,7 @@ class DP(Calculator):
         label: str = "DP",
         type_dict: Mapping[str, int] | None = None,
         neighbor_list: object = None,
-        head: None = None,
+        head: str | None = None,
         nlist_backend: object = "auto",
         *,
         max_force_error: float | None = None,

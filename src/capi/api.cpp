@@ -6,11 +6,13 @@
 #include <new>
 
 #include "core/log.h"
+#include "core/text.h"
 #include "core/threads.h"
 #include "dpsinter/dpsinter.h"
 #include "engine/engines.h"
 #include "formats/model_file.h"
 #include "formats/model_paths.h"
+#include "model/validate.h"
 #include "systems/atom_error.h"
 #include "systems/host_list.h"
 #include "tune/tuner.h"
@@ -22,6 +24,9 @@ struct dpsinter_model {
   dpsinter::EngineInfo info;
   std::string precision;
   std::vector<const char*> type_map;
+  std::string output;
+  std::vector<int> selected;
+  std::optional<dpsinter::LongRange> long_range;  // It is kept without its Wannier model.
   dpsinter::Frame frame;
   dpsinter::HostList list;
   dpsinter::Result result;
@@ -144,6 +149,17 @@ Cell cell_of(const double* vectors, const int* periodic) {
   return cell;
 }
 
+void keep_part(std::string_view part, Model& model) {
+  if (part == "short_range") {
+    require_energy(model);
+    model.long_range.reset();
+    return;
+  }
+  if (part != "centres") fail("options.part is {}, expected short_range or centres", quote(part));
+  if (model.long_range) model = with_names(*model.long_range->centres, model.type_map);
+  require_values(model);
+}
+
 std::unique_ptr<dpsinter_model> load(const char* path, const dpsinter_options& given) {
   EngineOptions options = engine_options(given.engine != nullptr ? given.engine : "",
                                          given.precision != nullptr ? given.precision : "");
@@ -152,8 +168,11 @@ std::unique_ptr<dpsinter_model> load(const char* path, const dpsinter_options& g
   auto model = std::make_unique<dpsinter_model>();
   model->options = {.warn = given.warn, .warn_data = given.warn_data};
   const std::string found = find_model(path);
-  ModelFile file = open_model(found);
-  if (given.original != 0 && file.model.guard) file = {*file.model.guard->original};
+  ModelFile file = open_model(found, given.head != nullptr ? given.head : "");
+  model->long_range = file.model.long_range;
+  if (given.part != nullptr) with_context(path, [&] { keep_part(given.part, file.model); });
+  if (model->long_range) model->long_range->centres.reset();
+  if (given.original != 0 && file.model.guard) file = {original_of(file.model)};
   if (given.tuning != nullptr) {
     auto tuner = std::make_unique<tune::Tuner>(file, found, options,
                                                settings_of(read_struct(given.tuning, "tuning")));
@@ -164,6 +183,9 @@ std::unique_ptr<dpsinter_model> load(const char* path, const dpsinter_options& g
     model->evaluator = with_context(path, [&] { return make_evaluator(loaded, options); });
   }
   model->sel = flat_sel(model->evaluator->model());
+  const Head& head = model->evaluator->model().head();
+  model->output = name_of(head.kind);
+  for (const bool excluded : head.excluded) model->selected.push_back(excluded ? 0 : 1);
   model->info = model->evaluator->info();
   model->precision = name_of(model->info.precision);
   for (const std::string& name : model->evaluator->model().type_map) {
@@ -188,6 +210,10 @@ void set_atoms(const dpsinter_atoms& atoms, const Model& model, Frame& frame) {
           frame.fparam);
   copy_in(atoms.aparam, model.aparam.size() * atoms.count, "the model needs atoms.aparam, which",
           frame.aparam);
+  if (atoms.ghost_count > atoms.count)
+    fail("atoms.ghost_count is {}, of {} atoms", atoms.ghost_count, atoms.count);
+  frame.ghosts.assign(atoms.ghost_count > 0 ? atoms.count - atoms.ghost_count : 0, false);
+  frame.ghosts.resize(frame.ghosts.size() + atoms.ghost_count, true);
   frame.positions.resize(atoms.count);
   if (atoms.count == 0) return;
   std::memcpy(frame.positions.data(), require(atoms.positions, "atoms.positions"),
@@ -201,7 +227,18 @@ void compute(dpsinter_model& model, const dpsinter_atoms& atoms, NeighborSearch*
   Result& result = model.result;
   set_atoms(atoms, evaluator.model(), model.frame);
   if (outputs.overflowed_atoms != nullptr) evaluator.silence_overflow_warning();
-  const Request request{.atomic_virial = outputs.atomic_virial != nullptr};
+  const std::size_t weights =
+      atoms.value_weights != nullptr ? atoms.count * evaluator.model().head().width : 0;
+  const Request request{.atomic_virial = outputs.atomic_virial != nullptr,
+                        .values = outputs.values != nullptr || outputs.atomic_values != nullptr ||
+                                  atoms.value_weights != nullptr,
+                        .value_weights = {atoms.value_weights, weights}};
+  if (request.values && atoms.value_weights == nullptr &&
+      (outputs.energy != nullptr || outputs.forces != nullptr || outputs.virial != nullptr)) {
+    require_values(evaluator.model());
+    fail("the model gives {}, so an energy, forces or a virial need atoms.value_weights",
+         describe_output(evaluator.model().head()));
+  }
   try {
     with_warnings(model.options, [&] {
       if (search == nullptr) return evaluator.compute(model.frame, result, request);
@@ -221,6 +258,8 @@ void compute(dpsinter_model& model, const dpsinter_atoms& atoms, NeighborSearch*
   copy_out(result.virial, outputs.virial);
   copy_out(result.atomic_energy, outputs.atomic_energy);
   copy_out(result.atomic_virial, outputs.atomic_virial);
+  copy_out(result.values, outputs.values);
+  copy_out(result.atomic_values, outputs.atomic_values);
   if (outputs.overflowed_atoms != nullptr) *outputs.overflowed_atoms = result.overflowed_atoms;
   if (outputs.guard_weights != nullptr) std::fill_n(outputs.guard_weights, atoms.count, 0);
   copy_out(result.guard_weights, outputs.guard_weights);
@@ -261,6 +300,7 @@ void dpsinter_free(dpsinter_model* model) {
 dpsinter_status dpsinter_describe(const dpsinter_model* model, dpsinter_description* description) {
   return guarded([&] {
     const Model& data = require(model, "model")->evaluator->model();
+    const std::optional<LongRange>& long_range = model->long_range;
     const dpsinter_description known = {
         .size = std::min(size_of_given(description, "description"), sizeof known),
         .rcut = data.rcut(),
@@ -275,7 +315,13 @@ dpsinter_status dpsinter_describe(const dpsinter_model* model, dpsinter_descript
         .default_fparam = data.fparam.defaults.empty() ? nullptr : data.fparam.defaults.data(),
         .guarded = model->tuner == nullptr && only_watches(data) ? 2U
                    : data.guard || model->tuner != nullptr       ? 1U
-                                                                 : 0U};
+                                                                 : 0U,
+        .output = model->output.c_str(),
+        .width = data.head().width,
+        .selected = model->selected.data(),
+        .ewald_beta = long_range ? long_range->beta : 0,
+        .atom_charges = long_range ? long_range->atom_charges.data() : nullptr,
+        .centre_charges = long_range ? long_range->centre_charges.data() : nullptr};
     std::memcpy(description, &known, known.size);
   });
 }

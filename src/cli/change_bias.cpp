@@ -49,7 +49,8 @@ class ChangeBias final : public Command {
     const bool resumable = file.format == dps_checkpoint_format;
     train::Checkpoint state =
         resumable ? train::read_checkpoint(input) : train::Checkpoint{file.model};
-    Model model = state.model.guard ? *state.model.guard->original : state.model;
+    Model model = original_of(state.model);
+    with_context(input.string(), [&] { require_energy(model); });
     const std::vector<double> before = train::energy_bias(model);
     if (values_.empty()) {
       fit(model, output);

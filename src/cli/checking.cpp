@@ -29,6 +29,13 @@ Arguments check_arguments(CompressOptions& options, std::vector<std::string>& st
        "In eV/Å³ (default: a tenth of the force's figure)",
        {},
        budgets},
+      {"--max-error",
+       &options.budget.max_error,
+       "For a dipole or any other output but an energy: the budget for the RMS error of the atoms' "
+       "values",
+       {},
+       {{1e-30, 1e30}}},
+      head_argument(options.head),
       {"--properties", &options.properties,
        "Compare the cell, elastic constants, vacancies and phonons of the first frame, a crystal"},
       {"--report", &options.report, "An HTML file to write the evidence to"}};

@@ -106,10 +106,11 @@ EngineOptions EngineArguments::options() const {
   return options;
 }
 
-std::unique_ptr<Evaluator> EngineArguments::open(const std::string& model) const {
+std::unique_ptr<Evaluator> EngineArguments::open(const std::string& model,
+                                                 const std::string& head) const {
   const Stopwatch clock;
   const fs::path path = find_model(model);
-  const auto loaded = std::make_shared<const Model>(load_model(path));
+  const auto loaded = std::make_shared<const Model>(load_model(path, head));
   auto evaluator = with_context(path.string(), [&] { return make_evaluator(loaded, options()); });
   evaluator->set_name(path.string());
   log_debug("{}: loaded in {:.3f} s, to run on {}", path.string(), clock.seconds(),
@@ -135,6 +136,10 @@ Argument names_argument(std::vector<std::string>& names) {
 Argument part_argument(std::string& part) {
   return {
       "--part", &part, "Take only this part of a model that has a guard", {"reduced", "original"}};
+}
+
+Argument head_argument(std::string& head) {
+  return {"--head,--model-branch", &head, "The head to take from a multi-task checkpoint"};
 }
 
 std::string model_name(const std::string& name, Dialect dialect) {

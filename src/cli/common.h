@@ -28,7 +28,7 @@ class EngineArguments {
  public:
   Arguments arguments();
   EngineOptions options() const;
-  std::unique_ptr<Evaluator> open(const std::string& model) const;
+  std::unique_ptr<Evaluator> open(const std::string& model, const std::string& head = {}) const;
 
  private:
   std::string engine_ = "cpu";
@@ -51,6 +51,7 @@ class SystemArguments {
 
 Argument names_argument(std::vector<std::string>& names);
 Argument part_argument(std::string& part);
+Argument head_argument(std::string& head);
 
 // For `dp`: adds .pb or .pth to a name that has no suffix.
 std::string model_name(const std::string& name, Dialect dialect);

@@ -21,6 +21,7 @@ class ConvertBackend final : public Command {
              .required = true},
             names_argument(names_),
             part_argument(part_),
+            head_argument(head_),
             allow_changes_argument(allow_changes_)};
   }
 
@@ -35,7 +36,7 @@ class ConvertBackend final : public Command {
     const auto input = find_model(input_);
     protect(input, output_);
     require_output(output_, suffix == ".dp" ? Output::dp : Output::dps);
-    const Model model = load_model(input);
+    const Model model = load_model(input, head_);
     const Model named = with_context(input.string(), [&] {
       Model whole = with_names(model, names_);
       return suffix == ".dps" && part_.empty() ? whole
@@ -56,6 +57,7 @@ class ConvertBackend final : public Command {
   std::string input_;
   std::string output_;
   std::string part_;
+  std::string head_;
   std::vector<std::string> names_;
   bool allow_changes_ = false;
 };

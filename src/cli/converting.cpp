@@ -13,7 +13,7 @@ namespace {
 
 struct ProbedDifference {
   Errors errors;
-  ErrorSum force;  // Of the first model.
+  ErrorSum size;  // This is that of the first model's forces, or of its atoms' values.
 };
 
 // The back ends differ in which neighbours they drop, so frames that overflow `sel` count only if
@@ -24,15 +24,17 @@ ProbedDifference probe_difference(Model before, Model after) {
   const EngineOptions exact{.precision = DType::float64, .tables = false};
   const auto original = quiet_evaluator(first, exact);
   const auto converted = quiet_evaluator(std::make_shared<const Model>(std::move(after)), exact);
+  const Request request = request_for(*first);
   ProbedDifference fitting;
   ProbedDifference overflowing;
   for (const Frame& frame : probes.frames) {
-    const Result expected = original->compute(frame);
+    const Result expected = original->compute(frame, request);
     ProbedDifference& difference = expected.overflowed_atoms == 0 ? fitting : overflowing;
-    difference.errors.add(frame, as_labels(expected), converted->compute(frame));
-    for (const double component : expected.forces) difference.force.add(component);
+    difference.errors.add(first->head(), frame, as_labels(expected),
+                          converted->compute(frame, request));
+    add_sizes(first->head(), frame, expected, difference.size);
   }
-  return fitting.force.count() > 0 ? fitting : overflowing;
+  return fitting.size.count() > 0 ? fitting : overflowing;
 }
 
 }  // namespace
@@ -44,14 +46,20 @@ Argument allow_changes_argument(bool& allowed) {
 
 void write_conversion(Conversion conversion, const Allowance& allowance, bool allow_changes) {
   const std::string name = conversion.output.string();
-  const auto [errors, force] = with_context(name + ": on probe structures", [&] {
+  const bool of_energy = conversion.before.head().is_energy();
+  const auto [errors, size] = with_context(name + ": on probe structures", [&] {
     return probe_difference(std::move(conversion.before), std::move(conversion.after));
   });
-  const std::string measured = fmt::format(
-      "on probe structures, forces of {:.3g} eV/Å RMS change by {:.2g} eV/Å, and energies by up to "
-      "{:.2g} eV per atom",
-      force.rmse(), errors.force.rmse(), errors.energy_per_atom.max());
-  const bool within = errors.force.rmse() <= allowance.force_share * force.rmse() &&
+  const double change = (of_energy ? errors.force : errors.atomic_values).rmse();
+  const std::string measured =
+      of_energy ? fmt::format(
+                      "on probe structures, forces of {:.3g} eV/Å RMS change by {:.2g} eV/Å, and "
+                      "energies by up to "
+                      "{:.2g} eV per atom",
+                      size.rmse(), change, errors.energy_per_atom.max())
+                : fmt::format("on probe structures, atomic values of {:.3g} RMS change by {:.2g}",
+                              size.rmse(), change);
+  const bool within = change <= allowance.force_share * size.rmse() &&
                       errors.energy_per_atom.max() <= allowance.energy_per_atom;
   if (within && conversion.changes.empty()) {
     log_info("{}", measured);

@@ -23,7 +23,8 @@ std::string base_name(const std::string& system) {
 class EvalDesc final : public Command {
  public:
   Arguments arguments() override {
-    return Arguments{{"-m,--model", &model_, "The model"}} + systems_.arguments() +
+    return Arguments{{"-m,--model", &model_, "The model"}, head_argument(head_)} +
+           systems_.arguments() +
            Arguments{{"-o,--output", &folder_, "The folder to write SYSTEM.npy into"},
                      {"--dtype",
                       &dtype_,
@@ -33,7 +34,7 @@ class EvalDesc final : public Command {
   }
 
   void run() override {
-    const auto evaluator = engine_.open(model_);
+    const auto evaluator = engine_.open(model_, head_);
     std::map<fs::path, std::string> outputs;
     for (const std::string& name : systems_.find()) {
       const auto [entry, added] =
@@ -67,7 +68,8 @@ class EvalDesc final : public Command {
         fail("{}: it has {} atoms and the first frame has {}, so they make no one array",
              describe_frame(system, index), system.frames[index].size(), shape[1]);
       }
-      compute_frame(evaluator, system, index, result, {.descriptor = true});
+      compute_frame(evaluator, system, index, result,
+                    {.descriptor = true, .values = !evaluator.model().head().is_energy()});
       file.write(encode(dtype, result.descriptor));
       progress.advance();
     }
@@ -76,6 +78,7 @@ class EvalDesc final : public Command {
   }
 
   std::string model_ = "frozen_model";
+  std::string head_;
   SystemArguments systems_;
   std::string folder_ = "desc";
   std::string dtype_ = "native";

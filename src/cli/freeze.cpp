@@ -17,6 +17,7 @@ class Freeze final : public Command {
     return {{"-c,--checkpoint-folder,--checkpoint", &checkpoint_,
              "A checkpoint, or the folder of a run for its newest"},
             {"-o,--output", &output_, "The .dps file to write"},
+            head_argument(head_),
             {"--recipe", &recipe_, "The one that it was trained with, to convert it"},
             {"--data", &data_, "Systems for the recipe's algorithms that need frames"},
             large_error_argument(allow_large_error_),
@@ -27,7 +28,7 @@ class Freeze final : public Command {
     const auto input = find_model(checkpoint_);
     if (std::error_code unknown; std::filesystem::is_directory(input, unknown))
       fail("{}: this folder has no file \"checkpoint\"; name the checkpoint with -c", checkpoint_);
-    Model model = load_model(input);
+    Model model = load_model(input, head_);
     if (!recipe_.empty()) model = converted(std::move(model), input);
     const auto output = dps_output(model_name(output_, dialect));
     protect(input, output);
@@ -43,7 +44,7 @@ class Freeze final : public Command {
     std::optional<train::State> state;
     std::optional<TrainingRecipe> held;
     if (is_dps_checkpoint(input)) {
-      const train::Checkpoint checkpoint = train::read_checkpoint(input);
+      const train::Checkpoint checkpoint = train::read_checkpoint(input, head_);
       state = checkpoint.callbacks;
       held = with_context(input.string(), [&] { return recipe_in(checkpoint); });
     }
@@ -76,6 +77,7 @@ class Freeze final : public Command {
   std::int64_t threads_ = 0;
   bool allow_large_error_ = false;
   std::string recipe_;
+  std::string head_;
   std::vector<std::string> data_;
   std::string checkpoint_ = ".";
   std::string output_ = "frozen_model";

@@ -9,13 +9,13 @@ namespace dpsinter::cli {
 namespace {
 
 // A model that is refused is described by what its file says of itself.
-Json describe_file(const std::string& name) {
+Json describe_file(const std::string& name, const std::string& head) {
   try {
-    return Json::parse(description_of(open_model(find_model(name))));
+    return Json::parse(description_of(open_model(find_model(name), head)));
   } catch (const Unsupported& refusal) {
-    log_warning("{}", refusal.what());
     Json json = {{"supported", false}};
     json.update(Json::parse(refusal.outline));
+    if (json["supported"] == false || !head.empty()) log_warning("{}", refusal.what());
     if (json.contains("descriptor") && !json["descriptor"].is_array())
       json["descriptor"] = Json::array({json["descriptor"]});
     return json;
@@ -53,15 +53,17 @@ class Show final : public Command {
             {"ATTRIBUTES",
              &parts_,
              "The parts to show (default: all)",
-             {"type-map", "descriptor", "fitting-net", "size", "history"}},
+             {"type-map", "descriptor", "fitting-net", "size", "history", "model-branch"}},
+            head_argument(head_),
             json_argument(json_)};
   }
 
   void run() override {
-    Json all = describe_file(input_);
+    Json all = describe_file(input_, head_);
     Json shown = parts_.empty() ? all : Json::object();
     for (std::string part : parts_) {
       std::ranges::replace(part, '-', '_');
+      if (part == "model_branch") part = "heads";
       shown[part] = all[part];
     }
     json_ ? print_json(shown) : print_text(to_text(shown, 0));
@@ -69,6 +71,7 @@ class Show final : public Command {
 
  private:
   std::string input_;
+  std::string head_;
   std::vector<std::string> parts_;
   bool json_ = false;
 };

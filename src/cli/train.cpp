@@ -20,6 +20,7 @@ class Train final : public Command {
         {"-f,--init-frz-model", &frozen_, "The same. A compressed model's tables stay fixed"},
         {"-t,--finetune", &finetune_, "The same, after refitting the energy bias"},
         part_argument(job_.start.part),
+        head_argument(job_.start.head),
         {"--use-pretrain-script", &job_.start.use_pretrain_script,
          "Take the architecture from that model, whatever the input says"},
         {"--skip-neighbor-stat", &job_.start.skip_neighbor_stat,

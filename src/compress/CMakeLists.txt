@@ -10,6 +10,7 @@ dpsinter_layer(compress
           search/evidence.cpp search/findings.cpp search/frames.cpp search/parts.cpp
           search/reductions.cpp search/search.cpp search/students.cpp search/trials.cpp
           search/condition_check.cpp search/ladders.cpp search/makeup.cpp search/unusual.cpp search/verify.cpp
+          search/value_check.cpp search/value_search.cpp
           report/html.cpp report/json.cpp report/page.cpp report/plot.cpp report/provenance.cpp
           report/sentences.cpp report/tables.cpp report/text.cpp
           export/mix_precision.cpp export/export_file.cpp export/export_model.cpp

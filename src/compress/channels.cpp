@@ -55,6 +55,51 @@ Matrix rebased_rows(const Matrix& rows, const Matrix& decode, std::size_t old_ax
   return out;
 }
 
+// Returns what turns the new vectors of all blocks back into the old, given that for one block.
+Matrix decoder_of_all(const Model& model, std::size_t block, const Matrix& decode) {
+  Eigen::Index first = 0;
+  for (std::size_t b = 0; b < block; ++b) first += index(model.blocks[b].vector_channels());
+  const Eigen::Index after = index(model.vector_channels()) - first - decode.cols();
+  Matrix all = Matrix::Zero(first + decode.rows() + after, index(model.vector_channels()));
+  all.topLeftCorner(first, first).setIdentity();
+  all.block(first, first, decode.rows(), decode.cols()) = decode;
+  all.bottomRightCorner(after, after).setIdentity();
+  return all;
+}
+
+// Each row of `outputs` weights the old vectors, and each of the result weights the new ones.
+Matrix rebased_outputs(const Head& head, const Matrix& outputs, const Matrix& decode) {
+  if (head.kind == Head::Kind::dipole) return linear::product(outputs, decode.transpose());
+  const Eigen::Index old = decode.cols();
+  Matrix found(outputs.rows(), decode.rows() * decode.rows());
+  for (Eigen::Index row = 0; row < outputs.rows(); ++row) {
+    const Matrix half =
+        head.full_matrix
+            ? linear::product(decode, Eigen::Map<const Matrix>(outputs.row(row).data(), old, old))
+            : Matrix(decode * outputs.row(row).asDiagonal());
+    found.row(row) = linear::product(half, decode.transpose()).reshaped().transpose();
+  }
+  return found;
+}
+
+// A dipole and a polarisability also take the vectors of T, so their last layers change with its
+// basis. `decoders` has one matrix for each net, or one for all.
+void rebase_last_layers(Model& model, std::size_t block, const std::vector<Matrix>& decoders) {
+  Head& head = model.head();
+  if (!head.takes_vectors() || model.blocks[block].vector_channels() == 0) return;
+  for (std::size_t net = 0; net < head.nets.size(); ++net) {
+    const Matrix decode = decoder_of_all(model, block, decoders[net % decoders.size()]);
+    Layer& last = head.nets[net].layers.back();
+    last.weight = linear::to_array(rebased_outputs(head, linear::to_matrix(last.weight), decode),
+                                   last.weight.dtype);
+    const Matrix bias =
+        Eigen::Map<const Matrix>(last.bias.values.data(), 1, index(last.bias.size()));
+    last.bias = linear::to_array(rebased_outputs(head, bias, decode), last.bias.dtype);
+    last.bias.shape = {last.bias.size()};
+  }
+  head.full_matrix = head.kind == Head::Kind::polar;
+}
+
 }  // namespace
 
 BlockInputs::BlockInputs(const Model& model, std::size_t block)
@@ -63,7 +108,7 @@ BlockInputs::BlockInputs(const Model& model, std::size_t block)
 }
 
 bool can_reduce(const Model& model, std::size_t block) {
-  for (const Network& net : model.energy().nets) {
+  for (const Network& net : model.head().nets) {
     if (net.layers[0].residual) return false;
   }
   return reduction_of(model.blocks[block].family) != Reduction::none;
@@ -71,12 +116,12 @@ bool can_reduce(const Model& model, std::size_t block) {
 
 void rebase(Model& model, std::size_t block, const std::vector<linear::Basis>& bases,
             std::size_t axes) {
-  if (bases.size() > 1) model.energy().separate_nets();
+  if (bases.size() > 1) model.head().separate_nets();
   const BlockInputs inputs(model, block);
   std::vector<Matrix> own;
   double largest = 0;
-  for (std::size_t net = 0; net < model.energy().nets.size(); ++net) {
-    const Matrix old = linear::to_matrix(model.energy().nets[net].layers[0].entry());
+  for (std::size_t net = 0; net < model.head().nets.size(); ++net) {
+    const Matrix old = linear::to_matrix(model.head().nets[net].layers[0].entry());
     own.push_back(
         rebased_rows(old.middleRows(index(inputs.first), index(inputs.end() - inputs.first)),
                      bases[net % bases.size()].decode, inputs.axes, axes));
@@ -87,8 +132,8 @@ void rebase(Model& model, std::size_t block, const std::vector<linear::Basis>& b
   int doublings = 0;
   while (doublings < 32 && std::ldexp(largest, -degree * doublings) > largest_weight) ++doublings;
 
-  for (std::size_t net = 0; net < model.energy().nets.size(); ++net) {
-    Array& entry = model.energy().nets[net].layers[0].entry();
+  for (std::size_t net = 0; net < model.head().nets.size(); ++net) {
+    Array& entry = model.head().nets[net].layers[0].entry();
     const Matrix old = linear::to_matrix(entry);
     const Eigen::Index before = index(inputs.first);
     const Eigen::Index after = old.rows() - index(inputs.end());
@@ -99,9 +144,12 @@ void rebase(Model& model, std::size_t block, const std::vector<linear::Basis>& b
     entry = linear::to_array(all, entry.dtype);
   }
   std::vector<Matrix> encoders;
-  encoders.reserve(bases.size());
-  for (const linear::Basis& basis : bases)
+  std::vector<Matrix> decoders;
+  for (const linear::Basis& basis : bases) {
     encoders.emplace_back(basis.encode * std::ldexp(1.0, doublings));
+    decoders.emplace_back(basis.decode * std::ldexp(1.0, -doublings));
+  }
+  rebase_last_layers(model, block, decoders);
   project(model.blocks[block], encoders, axes);
 }
 
@@ -113,11 +161,12 @@ void keep_channels(Model& model, std::size_t block, const linear::Indices& kept,
     for (std::size_t a = 0; a < axes; ++a) rows.push_back(inputs.row(channel, kept[a]));
   }
   for (std::size_t row = inputs.end(); row < model.input_size(); ++row) rows.push_back(row);
-  for (Network& net : model.energy().nets) {
+  for (Network& net : model.head().nets) {
     Array& entry = net.layers[0].entry();
     entry = take(entry, rows);
   }
   const Matrix identity = Matrix::Identity(index(inputs.channels), index(inputs.channels));
+  rebase_last_layers(model, block, {identity(kept, Eigen::all)});
   project(model.blocks[block], {identity(Eigen::all, kept)}, axes);
 }
 

@@ -55,7 +55,9 @@ std::vector<double> seconds_per_atom(const std::vector<std::unique_ptr<Evaluator
 Comparison compare(const std::shared_ptr<const Model>& original,
                    const std::shared_ptr<const Model>& compressed, std::vector<System> systems,
                    int threads, const std::shared_ptr<const Model>& plain) {
-  Comparison comparison{.on_probes = systems.empty()};
+  const Head& head = original->head();
+  const Request request = request_for(*original);
+  Comparison comparison{.on_probes = systems.empty(), .of_values = request.values};
   if (comparison.on_probes)
     systems.push_back(make_probes(*quiet_evaluator(original, {.threads = threads})));
 
@@ -68,30 +70,28 @@ Comparison compare(const std::shared_ptr<const Model>& original,
   const bool before_is_truth = !tabulated && before->info().precision == DType::float64;
 
   for (const System& system : systems) comparison.frames += system.frames.size();
-  ErrorSum force;
+  ErrorSum size;
   Result result;
   Progress progress("measuring the error", comparison.frames);
   for (const System& system : systems) {
     for (std::size_t index = 0; index < system.frames.size(); ++index) {
       const Frame& frame = system.frames[index];
-      compute_frame(*truth, system, index, result);
+      compute_frame(*truth, system, index, result, request);
       const Labels expected = as_labels(result);
       const auto record = [&](Comparison::Side& side) {
-        side.from_original.add(frame, expected, result);
-        side.from_labels.add(frame, frame.labels, result);
+        side.from_original.add(head, frame, expected, result);
+        side.from_labels.add(head, frame, frame.labels, result);
       };
-      for (std::size_t i = 0; i < result.forces.size(); ++i) {
-        if (frame.types[i / 3] != virtual_type) force.add(result.forces[i]);
-      }
-      if (!before_is_truth) compute_frame(*before, system, index, result);
+      add_sizes(head, frame, result, size);
+      if (!before_is_truth) compute_frame(*before, system, index, result, request);
       record(comparison.before);
-      compute_frame(*after, system, index, result);
+      compute_frame(*after, system, index, result, request);
       record(comparison.after);
       progress.advance();
     }
   }
-  comparison.atoms = force.count() / 3;
-  comparison.rms_force = force.rmse();
+  comparison.atoms = size.count() / (request.values ? head.width : 3);
+  comparison.rms = size.rmse();
 
   std::vector<std::unique_ptr<Evaluator>> timed;
   timed.push_back(quiet_evaluator(original, {.threads = 1, .tables = tabulated}));

@@ -28,7 +28,13 @@ struct Comparison {
   bool on_probes = false;
   std::size_t frames = 0;
   std::size_t atoms = 0;
-  double rms_force = 0;  // Of the original, by component.
+  // This is of the original's forces, or of its atoms' values if it gives no energy, by component.
+  double rms = 0;
+  bool of_values = false;
+
+  double rms_error() const {
+    return (of_values ? after.from_original.atomic_values : after.from_original.force).rmse();
+  }
 };
 
 // `systems` have the models' types. If there are none, it measures on probe structures. `plain`

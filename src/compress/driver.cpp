@@ -2,6 +2,7 @@
 
 #include "compress/make_model.h"
 #include "compress/search/search.h"
+#include "compress/search/value_search.h"
 #include "core/error.h"
 #include "train/cuda/choose_gpu.h"
 
@@ -32,7 +33,11 @@ Report run_task(const CompressOptions& options) {
   if (options.on_gpu) inputs.control.gpu = train::choose_gpu(ranks);
 
   Report report{.input = inputs.input, .output = inputs.output};
-  if (options.task == Task::verify) {
+  if (options.task == Task::verify && !inputs.model->head().is_energy()) {
+    search::verify_values(options, inputs, report);
+  } else if (options.budget.max_error) {
+    search::find_fastest_for_values(options, inputs, *outputs, report);
+  } else if (options.task == Task::verify) {
     search::verify(options, std::move(inputs), report);
   } else if (options.searches()) {
     search::find_fastest(options, inputs, *outputs, report);
@@ -42,11 +47,15 @@ Report run_task(const CompressOptions& options) {
       if (outputs) deliver(made, options, inputs, *outputs, report);
     });
   }
-  if (auto* verification = std::get_if<Verification>(&report.evidence)) {
-    const bool exists = report.written || options.task == Task::verify;
-    verification->provenance =
-        provenance_of(options.command, report.input, exists ? report.output : "");
-  }
+  std::visit(
+      [&](auto& evidence) {
+        if constexpr (requires { evidence.provenance; }) {
+          const bool exists = report.written || options.task == Task::verify;
+          evidence.provenance =
+              provenance_of(options.command, report.input, exists ? report.output : "");
+        }
+      },
+      report.evidence);
   if (outputs) outputs->write_report(report);
   return report;
 }

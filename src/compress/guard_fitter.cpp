@@ -31,11 +31,14 @@ void for_each_descriptor(Evaluator& evaluator, const System& system, Use use) {
   const Eigen::Index size = index(evaluator.model().descriptor_size());
   Result result;
   for (std::size_t i = 0; i < system.frames.size(); ++i) {
-    compute_frame(evaluator, system, i, result, {.descriptor = true});
+    compute_frame(evaluator, system, i, result,
+                  {.descriptor = true, .values = !evaluator.model().head().is_energy()});
     const Eigen::Map<const Matrix> rows(result.descriptor.data(), index(system.frames[i].size()),
                                         size);
     for (Eigen::Index atom = 0; atom < rows.rows(); ++atom) {
-      if (system.frames[i].is_centre(atom)) use(system.frames[i].types[atom], rows.row(atom));
+      const int type = system.frames[i].types[atom];
+      if (system.frames[i].is_centre(atom) && !evaluator.model().head().skips(type))
+        use(type, rows.row(atom));
     }
   }
 }
@@ -176,7 +179,8 @@ Model GuardFitter::guard(Model reduced) const {
   const linear::Indices distinct =
       linear::others(twins, reduced.descriptor_size() - (last.is_dpa4c() ? last.types.width() : 0));
   for (std::size_t type = 0; type < sketches.size(); ++type) {
-    const Layer& first = reduced.energy().net_of(type).layers[0];
+    if (reduced.head().skips(type)) continue;
+    const Layer& first = reduced.head().net_of(type).layers[0];
     sketches[type].choose_directions(distinct, linear::to_matrix(first.entry()));
   }
   for (const System& system : familiar_)
@@ -184,8 +188,17 @@ Model GuardFitter::guard(Model reduced) const {
                         [&](int type, const Matrix& row) { sketches[type].add(row); });
 
   Guard guard = shared_;
-  for (std::size_t type = 0; type < sketches.size(); ++type)
-    sketches[type].fit(guard.regions[type]);
+  for (std::size_t type = 0; type < sketches.size(); ++type) {
+    Guard::Region& region = guard.regions[type];
+    if (reduced.head().skips(type)) {
+      // Its atoms have no output that could go wrong, so its region holds everything.
+      region.axes = {{reduced.descriptor_size(), 1},
+                     std::vector<double>(reduced.descriptor_size())};
+      region.centre = Array::of({0});
+    } else {
+      sketches[type].fit(region);
+    }
+  }
   reduced.guard = std::move(guard);
   return reduced;
 }

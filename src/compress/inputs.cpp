@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/threads.h"
+#include "engine/long_range_term.h"
 #include "formats/json.h"
 #include "formats/model_paths.h"
 #include "formats/outputs.h"
@@ -31,7 +32,8 @@ Model matched(Model original, const Model& compressed) {
 
 // Plain `compress` and `verify` keep a guard, and a search starts again from the original.
 Model part_to_use(const CompressOptions& options, const Model& model) {
-  if (options.searches() && model.guard && options.part.empty()) return *model.guard->original;
+  if (model.long_range && options.budget.max_error) return model;
+  if (options.searches() && model.guard && options.part.empty()) return original_of(model);
   if (!options.plan && options.part.empty()) return model;
   return take_part(model, options.part, "a recipe");
 }
@@ -59,16 +61,53 @@ void keep_present_types(Inputs& inputs) {
   }
 }
 
+// `--max-error` is for the Wannier model of DPLR, and all other work is on the short-range half.
+void take_half(const CompressOptions& options, Inputs& inputs) {
+  const auto half_of = [&](const Model& model) {
+    return options.budget.max_error ? with_names(*model.long_range.value().centres, model.type_map)
+                                    : short_range_part(model);
+  };
+  inputs.both_halves = inputs.model;
+  const Model half = half_of(*inputs.both_halves);
+  inputs.model = std::make_shared<const Model>(options.searches() ? original_of(half) : half);
+  if (inputs.compressed) {
+    if (!inputs.compressed->long_range)
+      fail("{}: it lacks the long-range part of {}", inputs.output, inputs.input);
+    inputs.compressed = std::make_shared<const Model>(half_of(*inputs.compressed));
+  }
+  if (options.budget.max_error) return;
+  LongRangeTerm term(inputs.both_halves->long_range.value(), {.threads = inputs.threads});
+  for (System& system : inputs.systems) {
+    for (Frame& frame : system.frames)
+      with_context(system.name, [&] { term.subtract_from_labels(frame); });
+  }
+}
+
+void require_fitting_output(const CompressOptions& options, const Model& model) {
+  const std::string output = describe_output(model.head());
+  if (model.head().is_energy()) {
+    if (options.budget.max_error)
+      fail("it gives an energy, so its budget is --max-force-error, and not --max-error");
+    return;
+  }
+  if (options.budget.max_force_error)
+    fail("it gives {}, so its budget is --max-error, and not --max-force-error", output);
+  if (options.recipe_trains() || options.teacher)
+    fail("it gives {}, and a recipe can train only an energy", output);
+}
+
 void read_original(const CompressOptions& options, Inputs& inputs) {
   Recipe cut;
   if (!options.type_map.empty()) cut.push_back(make_keep_elements(options.type_map));
-  inputs.file = open_model(inputs.input);
+  inputs.file = open_model(inputs.input, options.head);
   inputs.model = std::make_shared<const Model>(with_context(inputs.input, [&] {
     Model named = part_to_use(options, with_names(inputs.file.model, options.names));
     return inputs.compressed ? matched(std::move(named), *inputs.compressed)
                              : apply_recipe(cut, std::move(named), {inputs.threads});
   }));
   inputs.systems = read_systems_for(*inputs.model, options.data);
+  if (inputs.model->long_range) take_half(options, inputs);
+  with_context(inputs.input, [&] { require_fitting_output(options, *inputs.model); });
   if (options.makes_guard()) keep_present_types(inputs);
 }
 
@@ -129,6 +168,8 @@ Sampling sampling_of(const CompressOptions& options, const Inputs& inputs) {
   if (options.task == Task::distil)
     return train::sampling_with(*options.teacher, *inputs.model, inputs.systems,
                                 options.temperatures);
+  if (!inputs.model->head().is_energy())
+    return {.temperatures = {300}, .rcut = inputs.model->rcut()};
   return sampling_with(inputs.model, inputs.systems, options.temperatures, inputs.threads);
 }
 

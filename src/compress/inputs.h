@@ -18,6 +18,8 @@ struct Inputs {
   // all of them, this is the original with all, and `present` has their numbers in it.
   std::shared_ptr<const Model> whole;
   std::vector<std::size_t> present;
+  // For DPLR this is the original with both halves, and `model` is only one of them.
+  std::shared_ptr<const Model> both_halves;
   std::shared_ptr<const Model> compressed;  // Only Task::verify has one.
   Systems systems;                          // These have the model's types.
   int threads = 1;
@@ -27,7 +29,8 @@ struct Inputs {
 
 Inputs read_inputs(const CompressOptions& options);
 
-// The original drives the dynamics, or the teacher where there is no original.
+// The original drives the dynamics, or the teacher where there is no original. For an original that
+// gives no energy, the sampling has no field.
 Sampling sampling_of(const CompressOptions& options, const Inputs& inputs);
 
 // Tells one data set from another, and gives away nothing of either.

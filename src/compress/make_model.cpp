@@ -100,13 +100,15 @@ void require_unruined_by_plan(const MadeModel& made, const CompressOptions& opti
 }
 
 void require_same_forces(const Comparison& comparison, const TableOptions& tables) {
-  const double error = comparison.after.from_original.force.rmse();
-  if (error <= notable_force_error * std::max(comparison.rms_force, 1.0)) return;
+  const double error = comparison.rms_error();
+  if (error <= notable_force_error * std::max(comparison.rms, comparison.of_values ? 0.0 : 1.0))
+    return;
   const char* remedy = tables.step > 0                     ? "leave out --step"
                        : tables.precision < DType::float64 ? "use --precision float64"
                                                            : "use the model uncompressed";
-  fail("compression changes its forces by {:.1e} eV/Å RMS. For less, {}; {}", error, remedy,
-       allow_large_error_hint);
+  fail("compression changes its {} by {:.1e} {}RMS. For less, {}; {}",
+       comparison.of_values ? "values" : "forces", error, comparison.of_values ? "" : "eV/Å ",
+       remedy, allow_large_error_hint);
 }
 
 Comparison compare_planned(const MadeModel& made, const Inputs& inputs) {
@@ -120,6 +122,15 @@ Comparison compare_plain(const MadeModel& made, const CompressOptions& options,
   const Comparison comparison = compare(inputs.model, made.model, inputs.systems, inputs.threads);
   if (!options.allow_large_error)
     with_context(inputs.input, [&] { require_same_forces(comparison, options.tables); });
+  if (inputs.both_halves && !options.allow_large_error) {
+    const auto centres = inputs.both_halves->long_range.value().centres;
+    const auto compressed =
+        std::make_shared<const Model>(plainly_compressed(*centres, options.tables, inputs.threads));
+    with_context(inputs.input + ": its Wannier model", [&] {
+      require_same_forces(compare(centres, compressed, inputs.systems, inputs.threads),
+                          options.tables);
+    });
+  }
   if (comparison.after.precision > comparison.before.precision) {
     log_warning(
         "{}: its weights are already rounded, and float64 does not undo that; start from a "
@@ -164,27 +175,47 @@ void deliver_student(const MadeModel& made, const CompressOptions& options, cons
   report.written = true;
 }
 
+Model with_all_types(Model model, const Inputs& inputs, const TableOptions& tables) {
+  Model whole = plainly_compressed(*inputs.whole, tables, inputs.threads);
+  if (model.guard)
+    return restore_types(std::move(model), inputs.present,
+                         std::make_shared<const Model>(std::move(whole)));
+  // A search found nothing to remove. Only its own step, which is the last, applies to all types.
+  whole.history.push_back(model.history.back());
+  return whole;
+}
+
 }  // namespace
 
 Model plainly_compressed(Model model, const TableOptions& tables, int threads) {
+  if (auto& part = model.long_range)
+    part->centres =
+        std::make_shared<const Model>(plainly_compressed(*part->centres, tables, threads));
   return with_original_changed(std::move(model), [&](Model part) {
     return apply_recipe({make_tabulate(tables), make_cast(tables.precision)}, std::move(part),
                         {threads});
   });
 }
 
-std::string encode_result(Model model, const Inputs& inputs, const TableOptions& tables) {
-  if (!inputs.whole) return write_dps(without_paths(std::move(model)));
+Model whole_result(Model model, const Inputs& inputs, const TableOptions& tables) {
   TableOptions own = tables;
   own.precision = std::max(model.precision(), DType::float32);
-  Model whole = plainly_compressed(*inputs.whole, own, inputs.threads);
-  if (model.guard) {
-    return write_dps(without_paths(restore_types(std::move(model), inputs.present,
-                                                 std::make_shared<const Model>(std::move(whole)))));
-  }
-  // A search found nothing to remove. Only its own step, which is the last, applies to all types.
-  whole.history.push_back(model.history.back());
-  return write_dps(without_paths(std::move(whole)));
+  if (inputs.whole) model = with_all_types(std::move(model), inputs, own);
+  if (!inputs.both_halves) return model;
+  // A half that a search has reduced keeps the tables that were checked.
+  const auto finished = [&](const Model& half) {
+    return half.guard ? half : plainly_compressed(half, own, inputs.threads);
+  };
+  LongRange part = inputs.both_halves->long_range.value();
+  const bool is_short_range = model.head().is_energy();
+  part.centres = std::make_shared<const Model>(is_short_range ? finished(*part.centres) : model);
+  if (!is_short_range) model = finished(short_range_part(*inputs.both_halves));
+  model.long_range = std::move(part);
+  return model;
+}
+
+std::string encode_result(Model model, const Inputs& inputs, const TableOptions& tables) {
+  return write_dps(without_paths(whole_result(std::move(model), inputs, tables)));
 }
 
 MadeModel make_model(const CompressOptions& options, const Inputs& inputs) {

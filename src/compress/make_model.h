@@ -8,7 +8,10 @@ namespace dpsinter {
 // Returns what plain `compress` makes of the model: tables and a cast.
 Model plainly_compressed(Model model, const TableOptions& tables, int threads);
 
-// Takes a result with the types of `inputs.model`, and returns the bytes of its file.
+// Takes a result made of `inputs.model`, and gives it back the types and the half that were set
+// aside.
+Model whole_result(Model model, const Inputs& inputs, const TableOptions& tables);
+// Returns the bytes of that model's file.
 std::string encode_result(Model model, const Inputs& inputs, const TableOptions& tables);
 
 struct MadeModel {

@@ -8,8 +8,8 @@
 namespace dpsinter {
 
 void for_each_hidden_matrix(Model& model, const std::function<void(const HiddenMatrix&)>& visit) {
-  for (std::size_t net = 0; net < model.energy().nets.size(); ++net) {
-    std::vector<Layer>& layers = model.energy().nets[net].layers;
+  for (std::size_t net = 0; net < model.head().nets.size(); ++net) {
+    std::vector<Layer>& layers = model.head().nets[net].layers;
     auto twins = twin_rows(model);
     for (std::size_t l = 0; l + 1 < layers.size(); ++l) {
       for (Array* array : {&layers[l].factor, &layers[l].weight}) {

@@ -21,9 +21,25 @@ void require_search_options(const CompressOptions& options) {
   if (options.data.empty()) fail("the search needs frames; give --data, or --structure");
 }
 
+void require_value_options(const CompressOptions& options) {
+  const BudgetOptions& budget = options.budget;
+  if (const double limit = budget.max_error.value_or(0); !(limit > 0 && std::isfinite(limit)))
+    fail("an error budget is {}, expected above 0", limit);
+  if (budget.max_force_error || budget.max_energy_error || budget.max_stress_error) {
+    fail(
+        "--max-error cannot go with the budgets of an energy. For DPLR, compress with --max-error "
+        "and then with --max-force-error");
+  }
+  if (options.retrain || options.properties || !options.temperatures.empty())
+    fail(
+        "--retrain, --properties and --temperature need an energy, and cannot go with --max-error");
+}
+
 void refuse_search_options(const CompressOptions& options) {
   if (!options.report.empty())
-    fail("--report needs --max-force-error; for any other model, use dpsinter verify --report");
+    fail(
+        "--report needs --max-force-error or --max-error; for any other model, use dpsinter verify "
+        "--report");
   if (options.budget.max_energy_error || options.budget.max_stress_error || options.retrain ||
       options.time_limit || options.properties)
     fail("the search's options need its budget, --max-force-error");
@@ -50,6 +66,7 @@ void require_training_options(const CompressOptions& options) {
 }  // namespace
 
 void require_consistent(const CompressOptions& options) {
+  if (options.budget.max_error) require_value_options(options);
   if (options.task == Task::verify) return;
   if (options.searches()) {
     require_search_options(options);

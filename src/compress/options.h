@@ -21,6 +21,7 @@ struct BudgetOptions {
   std::optional<double> max_force_error;
   std::optional<double> max_energy_error;  // The default is a tenth of the force's figure.
   std::optional<double> max_stress_error;  // So is this.
+  std::optional<double> max_error;  // This is for an output that is no energy, in its own units.
 };
 
 struct CompressOptions {
@@ -30,6 +31,7 @@ struct CompressOptions {
   std::string report;                 // An HTML file to write, or empty.
   std::vector<std::string> names;     // These name the types of a model that has no names.
   std::vector<std::string> type_map;  // The elements to keep, or empty for all.
+  std::string head;                   // The head to take from a multi-task checkpoint, or empty.
   std::string part;                   // The part of a guarded input to start from, or empty.
   TableOptions tables;                // Its precision is also that of the output.
 
@@ -51,7 +53,9 @@ struct CompressOptions {
   bool on_gpu = false;               // Whether training runs on a GPU.
   RunControl control;                // The driver fills in its `gpu` and its `job`.
 
-  bool searches() const { return task == Task::compress && budget.max_force_error; }
+  bool searches() const {
+    return task == Task::compress && (budget.max_force_error || budget.max_error);
+  }
   bool makes_guard() const { return searches() || (plan && plan->guard_reach); }
   bool recipe_trains() const { return plan && plan->trains(); }
 };

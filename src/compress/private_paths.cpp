@@ -25,6 +25,8 @@ std::string script_without_paths(const std::string& text) {
     }
     script["model"].erase("compress");
     drop_folder(script["model"], "use_srtab");
+    if (script["model"].contains("modifier"))
+      drop_folder(script["model"]["modifier"], "model_name");
     return script == given ? text : formats::to_text(script);
   } catch (const std::exception&) {
     // The script is only a hint. One that cannot be read gives none, but can still hold paths.
@@ -49,6 +51,8 @@ Model own_part_without_paths(Model model) {
 }  // namespace
 
 Model without_paths(Model model) {
+  if (auto& part = model.long_range)
+    part->centres = std::make_shared<const Model>(without_paths(*part->centres));
   return with_original_changed(std::move(model), own_part_without_paths);
 }
 

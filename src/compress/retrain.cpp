@@ -47,8 +47,8 @@ bool whiten(Model& model, const Systems& systems, int threads) {
   if (model.input_size() > most_whitened_inputs ||
       !std::ranges::all_of(model.blocks, train::is_tabulated))
     return false;
-  for (std::size_t net = 0; net < model.energy().nets.size(); ++net) {
-    const std::vector<Layer>& layers = model.energy().nets[net].layers;
+  for (std::size_t net = 0; net < model.head().nets.size(); ++net) {
+    const std::vector<Layer>& layers = model.head().nets[net].layers;
     if (layers.size() < 2 || !layers[0].factor.empty()) return false;
   }
   Calibration calibration(systems, nullptr, threads);
@@ -56,8 +56,8 @@ bool whiten(Model& model, const Systems& systems, int threads) {
   linear::Indices twins;
   for (const auto& twin : twin_rows(model)) twins.push_back(twin[0]);
   const linear::Indices rows = linear::others(twins, model.input_size());
-  for (std::size_t net = 0; net < model.energy().nets.size(); ++net) {
-    Layer& layer = model.energy().nets[net].layers[0];
+  for (std::size_t net = 0; net < model.head().nets.size(); ++net) {
+    Layer& layer = model.head().nets[net].layers[0];
     merge_twins(layer.weight, twin_rows(model));
     const linear::Basis basis = linear::whitening(
         spreads.of_net(Spreads::Place::input, 0, net, /*about_zero=*/true).variation(rows, rows));
@@ -202,7 +202,7 @@ Retrained retrain(Model model, const train::Lessons& lessons, const Objective& o
 
   Retrained done{loop->learner().model(), {}};
   if (whitened) {
-    for (Network& net : done.model.energy().nets) multiply_out(net.layers[0]);
+    for (Network& net : done.model.head().nets) multiply_out(net.layers[0]);
   }
   done.model.history.push_back(retrain_step(schedule, objective));
   for (const auto& callback : callbacks) callback->save(done.state);

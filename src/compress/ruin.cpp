@@ -15,15 +15,17 @@ constexpr double harmless_error = 1e-3;    // In eV/Å.
 constexpr double usual_force = 1;          // In eV/Å: the RMS in a hot solid or a liquid.
 constexpr double showing_rattle = 0.05;    // In Å, which is about that of a solid at 300 K.
 
-// RMS force components of one system, or of all.
+// RMS force components of one system, or of all. Atoms' values take their place if there is no
+// energy.
 struct ForceGap {
   ErrorSum size;  // Of the expected forces.
   ErrorSum error;
 
-  void add(const Frame& frame, const std::vector<double>& expected,
+  void add(const Head& head, const Frame& frame, const std::vector<double>& expected,
            const std::vector<double>& found) {
     for (std::size_t k = 0; k < expected.size(); ++k) {
-      if (frame.types[k / 3] == virtual_type) continue;
+      const int type = frame.types[k / (expected.size() / frame.size())];
+      if (type == virtual_type || head.skips(type)) continue;
       size.add(expected[k]);
       error.add(found[k] - expected[k]);
     }
@@ -40,16 +42,18 @@ ForceGaps force_gaps(Evaluator& evaluator, Evaluator* reference,
                      const std::vector<System>& systems) {
   ForceGaps gaps;
   Result expected, found;
+  const Request request = request_for(evaluator.model());
+  const auto compared = request.values ? &Result::atomic_values : &Result::forces;
   for (const System& system : systems) {
     ForceGap& own = gaps.by_system.emplace_back();
     for (const Frame& frame : system.frames) {
       with_context(system.name, [&] {
-        if (reference != nullptr) reference->compute(frame, expected);
-        evaluator.compute(frame, found);
+        if (reference != nullptr) reference->compute(frame, expected, request);
+        evaluator.compute(frame, found, request);
       });
-      const auto& forces = reference != nullptr ? expected.forces : frame.labels.forces;
-      own.add(frame, forces, found.forces);
-      gaps.all.add(frame, forces, found.forces);
+      const auto& forces = reference != nullptr ? expected.*compared : frame.labels.forces;
+      for (ForceGap* gap : {&own, &gaps.all})
+        gap->add(evaluator.model().head(), frame, forces, found.*compared);
     }
   }
   return gaps;
@@ -96,6 +100,12 @@ void require_unruined(const Model& result, const RuinCheck& check) {
   for (std::size_t s = 0; s < systems.size(); ++s) {
     const ForceGap& gap = gaps.by_system[s];
     if (!is_ruined(gap, gaps.all)) continue;
+    if (!result.head().is_energy()) {
+      fail(
+          "the result is ruined: on {} its error is {:.2g}, on atomic values of {:.2g}. Remove "
+          "less; {}",
+          systems[s].name, gap.error.rmse(), gap.size.rmse(), check.way_on);
+    }
     fail(
         "the result is ruined: on {} its force error is {:.2g} eV/Å, on forces of {:.2g}. Remove "
         "less, or train for longer or with a lower start_lr; {}",

@@ -208,6 +208,10 @@ Model deploy(const Plan& plan, Model model, const train::State* checkpoint,
 }
 
 void attach(const TrainingRecipe& recipe, bool allow_large_error, train::Job& job) {
+  const train::ModelSettings& asked = job.settings.model;
+  if (!job.settings.tasks.empty() || asked.modifier || asked.fitting.kind != Head::Kind::energy)
+    fail("{}: a recipe trains only one short-range energy; compress this model after freezing it",
+         job.settings.file);
   Plan plan = recipe.plan;
   job.recipe = recipe.to_text();
   const int threads = job.threads > 0 ? job.threads : default_thread_count();

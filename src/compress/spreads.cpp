@@ -19,8 +19,15 @@ constexpr double value_weight = 4;
 constexpr double least_force_scale = 0.5;
 constexpr double dimer_force_scale = 0.05;
 
-train::Sensitivity random_sensitivity(const Frame& frame, Random& random) {
+train::Sensitivity random_sensitivity(const Head& head, const Frame& frame, Random& random) {
   train::Sensitivity by(frame.size());
+  if (!head.is_energy()) {
+    // With this variance, a loss means the same for one value as it does for a force's component.
+    const double size = std::sqrt(6 / static_cast<double>(head.width));
+    by.atomic_values.resize(head.width * frame.size());
+    for (double& value : by.atomic_values) value = size * random.normal();
+    return by;
+  }
   for (double& value : by.forces) value = random.normal();
   for (double& value : by.virial) value = 0.1 * random.normal();
   return by;
@@ -40,7 +47,7 @@ std::vector<double> atom_weights(const Result& result, double scale) {
 
 Spreads::Spreads(const Model& model, const Places& places, const System& usual,
                  const System& disturbed, const System& dimers, int threads)
-    : shared_(model.energy().shares_net()) {
+    : shared_(model.head().shares_net()) {
   const auto learner = train::make_cpu_learner(
       model, {.threads = threads,
               .trains = [](const std::string& name) { return name.starts_with("fitting."); },
@@ -70,7 +77,7 @@ Spreads::Spreads(const Model& model, const Places& places, const System& usual,
         }
         const double scale = std::max(3 * std::sqrt(squares / count), least_force_scale);
         weights.push_back(atom_weights(results[i], system == &dimers ? dimer_force_scale : scale));
-        by_frame.push_back(random_sensitivity(batch[i].frame(), random));
+        by_frame.push_back(random_sensitivity(model.head(), batch[i].frame(), random));
       }
       learner->backpropagate(by_frame);
       learner->trace(wanted, [&](const train::Trace& trace) { add(trace, weights); });

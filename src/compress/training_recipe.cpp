@@ -29,7 +29,7 @@ std::optional<TrainingRecipe> recipe_of_restart(const std::string& file,
   if (std::error_code unknown; !std::filesystem::is_regular_file(path, unknown))
     return std::nullopt;
   const train::Checkpoint checkpoint =
-      is_dps_checkpoint(path) ? train::read_checkpoint(path) : train::Checkpoint();
+      is_dps_checkpoint(path) ? train::read_checkpoint(path, any_branch) : train::Checkpoint();
   std::optional<TrainingRecipe> held =
       with_context(path.string(), [&] { return recipe_in(checkpoint); });
   if (!held) {

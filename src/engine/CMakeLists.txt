@@ -4,6 +4,7 @@ set(cuda_sources
 dpsinter_layer(engine
   SOURCES
     engines.cpp evaluator.cpp guard_sweeps.cpp overflow.cpp pair_geometry.cpp short_range.cpp
+    ewald.cpp long_range_term.cpp values.cpp
     cpu/batch_pass.cpp cpu/cpu_engine.cpp cpu/descriptor.cpp cpu/engine_pass.cpp cpu/fitting_net.cpp
     cpu/force_sums.cpp cpu/kernels.cpp cpu/packed_embedding.cpp cpu/packed_function.cpp
     cpu/packed_model.cpp cpu/packed_table.cpp cpu/packed_weights.cpp cpu/work_plan.cpp

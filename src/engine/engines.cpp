@@ -6,6 +6,7 @@
 #include "core/threads.h"
 #include "engine/cpu/cpu_engine.h"
 #include "engine/cuda/cuda_engine.h"
+#include "engine/long_range_term.h"
 #include "engine/reference/reference_engine.h"
 
 namespace dpsinter {
@@ -35,9 +36,10 @@ std::unique_ptr<Evaluator> make_evaluator(std::shared_ptr<const Model> model,
   if (options.threads < 0 || options.threads > max_threads) {
     fail("the thread count is {}, expected 1 to {}", options.threads, max_threads);
   }
+  if (options.engine == Engine::cuda) cuda::require_covered(*model);
+  if (model->long_range) return make_long_range_engine(std::move(model), options);
   if (options.engine == Engine::cpu) return make_cpu_engine(std::move(model), options);
   if (options.engine == Engine::reference) return make_reference_engine(std::move(model));
-  cuda::require_covered(*model);
   return cuda::make_engine(model, options, cuda::place_on_gpu());
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/log.h"
 #include "core/progress.h"
+#include "engine/values.h"
 #include "systems/atom_error.h"
 #include "systems/host_list.h"
 
@@ -73,7 +74,12 @@ void Evaluator::count_overflow(std::size_t overflowed_atoms, std::size_t atoms) 
               prefix_, overflowed_atoms, atoms);
 }
 
-void Evaluator::check(const Frame& frame) const {
+void Evaluator::check(const Frame& frame, const Request& request) const {
+  (request.values ? require_values : require_energy)(*model_);
+  if (const std::size_t given = request.value_weights.size();
+      given > 0 && (!request.values || given != model_->head().width * frame.size())) {
+    fail("there are {} weights for the values of {} atoms", given, frame.size());
+  }
   validate(frame);
   for (std::size_t atom = 0; atom < frame.size(); ++atom) {
     if (frame.types[atom] < static_cast<int>(model_->ntypes)) continue;
@@ -98,7 +104,7 @@ void Evaluator::compute(const Frame& frame, Result& result, const Request& reque
 void Evaluator::compute(const Frame& frame, NeighborSearch& search, Result& result,
                         const Request& request) {
   Stopwatch clock;
-  check(frame);
+  check(frame, request);
   if (request.descriptor && model_->guard) require_described(*model_->guard, frame);
   const bool builds = !finds_neighbors() || dynamic_cast<const HostList*>(&search) != nullptr;
   if (builds) search.build(frame, model_->rcut());
@@ -111,15 +117,19 @@ void Evaluator::compute(const Frame& frame, NeighborSearch& search, Result& resu
   result.atomic_virial.assign(request.atomic_virial ? 9 * atoms : 0, 0);
   result.descriptor.assign(request.descriptor ? model_->descriptor_size() * atoms : 0, 0);
   result.guard_weights.assign(model_->guard ? atoms : 0, 0);
+  result.values.clear();
+  result.atomic_values.assign(request.values ? model_->head().width * atoms : 0, 0);
   result.overflowed_atoms = 0;
   profile_[Stage::totals] += clock.lap();
   run({frame, search, request, overflow_.needed_sel}, result);
   clock.lap();
 
+  require_finite("a value", result.atomic_values, model_->head().width);
   require_finite("an energy", result.atomic_energy, 1);
   require_finite("a force", result.forces, 3);
   result.energy = accurate_sum(result.atomic_energy);
-  const std::size_t centres = builds ? search.centres().size() : frame.real_atoms();
+  std::size_t centres = builds ? search.centres().size() : frame.real_atoms();
+  if (request.values) centres = total_values(model_->head(), search, result);
   count_overflow(result.overflowed_atoms, centres);
   result.atoms_on_original =
       std::ranges::count_if(result.guard_weights, [](double weight) { return weight > 0; });

@@ -20,7 +20,18 @@ namespace dpsinter {
 struct Request {
   bool atomic_virial = false;
   bool descriptor = false;
+  // This asks for a dipole, a polarisability, a density of states or a property, and not for an
+  // energy. It must agree with what the model gives.
+  bool values = false;
+  // With these, as [atom][width], the result's energy is Σ weights · atomic values, and its forces
+  // and virials are those of that energy. Without them, all three are zero.
+  std::span<const double> value_weights;
+
+  bool has_forces() const { return !values || !value_weights.empty(); }
 };
+
+// Returns the request for what the model gives, whether that is an energy or not.
+inline Request request_for(const Model& model) { return {.values = !model.head().is_energy()}; }
 
 // In eV and Å. Reusing one between calls saves allocating it.
 struct Result {
@@ -35,6 +46,9 @@ struct Result {
   std::vector<double> guard_weights;
   std::size_t atoms_on_original = 0;  // Those whose weight is above zero.
   std::size_t overflowed_atoms = 0;   // Those with more neighbours of a type than `sel`.
+  // These two are empty for an energy model.
+  std::vector<double> values;         // [width], of the whole frame
+  std::vector<double> atomic_values;  // [atom][width]
 
   bool operator==(const Result&) const = default;
 };
@@ -113,14 +127,15 @@ class Evaluator {
   // If so, the job's search is built only if it is a HostList, since the others give all
   // neighbours.
   virtual bool finds_neighbors() const { return false; }
-  // Fills in `result`, which comes sized and zeroed, except for the total energy.
+  // Fills in `result`, which comes sized and zeroed, except for the totals of the energy and the
+  // values. It leaves out the centres that the head skips.
   virtual void run(const Job& job, Result& result) = 0;
   // These are for an evaluator that passes its work on to others.
   static void run_on(Evaluator& other, const Job& job, Result& result) { other.run(job, result); }
   const std::shared_ptr<const Model>& shared_model() const { return model_; }
 
  private:
-  void check(const Frame& frame) const;
+  void check(const Frame& frame, const Request& request) const;
   void count_overflow(std::size_t overflowed_atoms, std::size_t atoms);
 
   std::shared_ptr<const Model> model_;

@@ -16,7 +16,17 @@ void GuardSweeps::list_novel_atoms(Result& result) {
   }
 }
 
-void GuardSweeps::run(const Model& model, Result& result,
+template <typename Visit>
+void GuardSweeps::for_each_value(Result& result, Visit visit) {
+  const std::size_t width = result.atomic_values.size() / result.atomic_energy.size();
+  values_.resize(width * novel_.size());
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    const Novel& one = novel_[i / width];
+    visit(values_[i], result.atomic_values[one.atom * width + i % width], one.weight.value);
+  }
+}
+
+void GuardSweeps::run(const Model& model, const Request& request, Result& result,
                       const std::function<void(const Sweep&)>& sweep) {
   sweep({});
   if (!model.guard) return;
@@ -26,7 +36,11 @@ void GuardSweeps::run(const Model& model, Result& result,
 
   shares_.assign(result.atomic_energy.size(), {});
   for (const Novel& one : novel_) shares_[one.atom].energy = one.weight.value;
+  for_each_value(result, [](double& kept, double reduced, double) { kept = reduced; });
   sweep({.on_original = true, .shares = shares_});
+  for_each_value(result, [](double& kept, double original, double weight) {
+    kept = weight < 1 ? kept + weight * (original - kept) : original;
+  });
 
   bool blends = false;
   for (Novel& one : novel_) {
@@ -38,9 +52,10 @@ void GuardSweeps::run(const Model& model, Result& result,
     one.energy = original - rest * gap;
     blends |= rest > 0;
   }
-  if (blends) sweep({.shares = shares_});
+  if (blends && request.has_forces()) sweep({.shares = shares_});
 
   for (const Novel& one : novel_) result.atomic_energy[one.atom] = one.energy;
+  for_each_value(result, [](double kept, double& value, double) { value = kept; });
   result.overflowed_atoms = overflowed_atoms;
 }
 

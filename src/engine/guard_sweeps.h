@@ -17,7 +17,8 @@
 
 namespace dpsinter {
 
-// A sweep adds to a result's forces and virials, and sets the atomic energies of its centres.
+// A sweep adds to a result's forces and virials, and sets the atomic energies and the values of
+// its centres.
 struct Sweep {
   bool on_original = false;
   // The shares are indexed by atom, and a centre whose share of energy is zero is left out. A sweep
@@ -32,7 +33,8 @@ void weigh_novel_atoms(Result& result);
 class GuardSweeps {
  public:
   // `sweep` must write to `result`. A model with no guard takes one sweep.
-  void run(const Model& model, Result& result, const std::function<void(const Sweep&)>& sweep);
+  void run(const Model& model, const Request& request, Result& result,
+           const std::function<void(const Sweep&)>& sweep);
 
  private:
   struct Novel {
@@ -42,9 +44,13 @@ class GuardSweeps {
   };
 
   void list_novel_atoms(Result& result);
+  // Calls visit(kept value, value in the result, weight) for each value of each novel atom.
+  template <typename Visit>
+  void for_each_value(Result& result, Visit visit);
 
   std::vector<Novel> novel_;
   std::vector<Share> shares_;
+  std::vector<double> values_;  // These are the values of the novel atoms, in turn.
 };
 
 }  // namespace dpsinter

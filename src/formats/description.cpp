@@ -102,11 +102,25 @@ Fields describe_block(const Block& block) {
   return json;
 }
 
+Fields describe_head(const Head& head) {
+  Fields json = {{"type", name_of(head.kind)}};
+  for (std::size_t type = 0; type < head.ntypes() && !head.is_energy(); ++type) {
+    if (!head.excluded[type]) json["sel_type"].push_back(type);
+  }
+  if (head.kind == Head::Kind::polar) json["fit_diag"] = !head.full_matrix;
+  if (head.kind == Head::Kind::dos) json["numb_dos"] = head.width;
+  if (head.kind == Head::Kind::property)
+    json.update(
+        {{"property_name", head.name}, {"task_dim", head.width}, {"intensive", head.intensive}});
+  return json;
+}
+
 Fields describe_fitting(const Model& model) {
   // A guarded model has a net of one layer for each element that it leaves to its original.
   const Network& network = *std::ranges::max_element(
-      model.energy().nets, {}, [](const Network& net) { return net.layers.size(); });
-  Fields json = describe_network(network, network.layers.size() - 1);
+      model.head().nets, {}, [](const Network& net) { return net.layers.size(); });
+  Fields json = describe_head(model.head());
+  json.update(describe_network(network, network.layers.size() - 1));
   const Layer& first = network.layers.front();
   if (first.weight.dtype < model.precision()) json["weights"] = name_of(first.weight.dtype);
   const auto factored = [](const Layer& layer) { return !layer.factor.empty(); };
@@ -117,7 +131,7 @@ Fields describe_fitting(const Model& model) {
   }
   json.update({{"numb_fparam", model.fparam.size()},
                {"numb_aparam", model.aparam.size()},
-               {"atom_ener", std::ranges::count(model.energy().subtracts_vacuum, true) > 0}});
+               {"atom_ener", std::ranges::count(model.head().subtracts_vacuum, true) > 0}});
   if (!model.fparam.defaults.empty()) json["default_fparam"] = model.fparam.defaults;
   return json;
 }
@@ -135,6 +149,23 @@ Fields describe_guard(const Guard& guard) {
   return json;
 }
 
+Fields describe_long_range(const LongRange& part) {
+  const Model& centres = *part.centres;
+  Fields json = {{"type", "dipole_charge"},
+                 {"sys_charge_map", part.atom_charges},
+                 {"model_charge_map", Fields::array()},
+                 {"ewald_h", as_typed(part.spacing)},
+                 {"ewald_beta", as_typed(part.beta)}};
+  for (std::size_t type = 0; type < centres.ntypes; ++type) {
+    if (!centres.head().excluded[type])
+      json["model_charge_map"].push_back(part.centre_charges[type]);
+  }
+  for (const Block& block : centres.blocks) json["descriptor"].push_back(describe_block(block));
+  json["fitting_net"] = describe_fitting(centres);
+  if (centres.guard) json["guard"] = describe_guard(*centres.guard);
+  return json;
+}
+
 Fields describe_size(const ModelFile& file) {
   std::size_t parameters = 0;
   std::size_t table_values = 0;
@@ -143,7 +174,7 @@ Fields describe_size(const ModelFile& file) {
     if (role == Role::table || role == Role::embedding) table_values += array.size();
   });
   // The last bias of each fitting net is a parameter too.
-  return {{"parameters", parameters + file.model.energy().nets.size()},
+  return {{"parameters", parameters + file.model.head().nets.size() * file.model.net_outputs()},
           {"table_values", table_values},
           {"bytes", file.bytes}};
 }
@@ -171,6 +202,9 @@ std::string description_of(const ModelFile& file) {
                           {"table_start", table->start},
                           {"table_intervals", table->intervals()}};
   }
+  if (model.long_range) all["modifier"] = describe_long_range(*model.long_range);
+  for (const Branch& branch : file.branches)
+    all["heads"].push_back({{"name", branch.name}, {"aliases", branch.aliases}});
   if (model.guard) all["guard"] = describe_guard(*model.guard);
   for (const Step& step : model.history) {
     all["history"].push_back(

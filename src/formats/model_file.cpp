@@ -4,6 +4,7 @@
 #include "core/file.h"
 #include "core/log.h"
 #include "formats/dpmodel/files.h"
+#include "formats/dps/branch_file.h"
 #include "formats/dps/dps.h"
 #include "formats/refusal.h"
 #include "formats/tensorflow/checkpoint.h"
@@ -46,20 +47,36 @@ ModelFile open_checkpoint(std::filesystem::path path, std::string_view index) {
           index.size() + meta.size() + data.size()};
 }
 
+ModelFile open_dps(std::string_view bytes, std::string_view head) {
+  const dps::BranchFile all = dps::split_branches(bytes);
+  ModelFile file{.bytes = bytes.size(), .branches = all.branches};
+  if (!all.branches.empty()) bytes = all.checkpoints[choose_branch(all.branches, head)];
+  TrainingRecord record;
+  file.model = read_dps(bytes, &record, &file.samples);
+  file.format = record.state.empty() ? "dps" : dps_checkpoint_format;
+  return file;
+}
+
 }  // namespace
 
-ModelFile open_model(const std::filesystem::path& path) {
+ModelFile open_model(const std::filesystem::path& path, std::string_view head) {
+  ModelFile file = open_head_or_only_model(path, head);
+  // DeePMD-kit gives the one head of an ordinary checkpoint this name.
+  if (file.branches.empty() && !head.empty() && head != "Default")
+    fail("{}: it is no multi-task checkpoint, so it has no head {}", path.string(), quote(head));
+  return file;
+}
+
+ModelFile open_head_or_only_model(const std::filesystem::path& path, std::string_view head) {
   const std::string bytes = read_file(path, model_limits::file_bytes);
   const auto parse = [&]() -> ModelFile {
-    if (looks_like_dps(bytes)) {
-      TrainingRecord record;
-      NamedArrays samples;
-      Model model = read_dps(bytes, &record, &samples);
-      return {std::move(model), record.state.empty() ? "dps" : dps_checkpoint_format, bytes.size(),
-              std::move(samples)};
-    }
+    if (looks_like_dps(bytes)) return open_dps(bytes, head);
     refuse_exported(bytes);
-    if (looks_like_torch(bytes)) return {read_torch(bytes), "pytorch", bytes.size()};
+    if (looks_like_torch(bytes)) {
+      ModelFile file{.format = "pytorch", .bytes = bytes.size()};
+      file.model = read_torch(bytes, head, &file.branches);
+      return file;
+    }
     if (looks_like_checkpoint_index(bytes) || path.extension() == ".index")
       return open_checkpoint(path, bytes);
     if (looks_like_graph(bytes)) return {read_graph(bytes), "tensorflow", bytes.size()};
@@ -72,7 +89,7 @@ ModelFile open_model(const std::filesystem::path& path) {
                ? ModelFile{read_dp(path.string(), bytes.size()), "dp", bytes.size()}
                : with_context(path.string(), parse);
   } catch (const Unsupported& refusal) {
-    throw formats::with_distil_command(refusal, path.string());
+    throw formats::with_distil_command(refusal, path.string(), head);
   }
   for (const std::string& caveat : file.model.caveats) log_warning("{}: {}", path.string(), caveat);
   const std::optional<Guard>& guard = file.model.guard;

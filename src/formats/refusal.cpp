@@ -34,14 +34,17 @@ std::string outline_of(const Json& model) {
   return settings.is_object() ? to_text(settings) : "{}";
 }
 
-Unsupported with_distil_command(const Unsupported& refusal, const std::string& path) {
+Unsupported with_distil_command(const Unsupported& refusal, const std::string& path,
+                                std::string_view head) {
   if (!std::string_view(refusal.what()).ends_with(advice)) return refusal;
   const bool has_heads = std::string_view(refusal.what()).find("multi-task") != std::string::npos;
   return Unsupported(
       fmt::format(
           "{}: dpsinter distil --teacher {}{} --structure POSCAR --temperature 300 -o student.dps",
           refusal.what(), shell_word(path.starts_with('-') ? "./" + path : path),
-          has_heads ? " --head HEAD" : ""),
+          !head.empty() ? " --head " + shell_word(std::string(head))
+          : has_heads   ? " --head HEAD"
+                        : ""),
       refusal.outline);
 }
 
@@ -62,8 +65,9 @@ void refuse_feature(std::string_view feature) {
 
 void refuse_model_type(std::string_view type) {
   const bool energy = type.find("ener") != std::string_view::npos || type == "pairwise_dprc";
-  throw Unsupported(fmt::format("model type {} is not supported (supported: ener){}{}", quote(type),
-                                energy ? ". " : "", energy ? advice : ""));
+  throw Unsupported(fmt::format(
+      "model type {} is not supported (supported: ener, dipole, polar, dos and property){}{}",
+      quote(type), energy ? ". " : "", energy ? advice : ""));
 }
 
 }  // namespace dpsinter::formats

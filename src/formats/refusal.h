@@ -15,7 +15,8 @@ namespace dpsinter::formats {
 [[noreturn]] void refuse_model_type(std::string_view type);
 
 // Adds the command that distils the file at `path`, if the refusal points to distillation.
-Unsupported with_distil_command(const Unsupported& refusal, const std::string& path);
+Unsupported with_distil_command(const Unsupported& refusal, const std::string& path,
+                                std::string_view head);
 
 // The settings in a training script's "model", or in a description of one, without its weights.
 std::string outline_of(const Json& model);

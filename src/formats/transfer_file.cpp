@@ -46,8 +46,8 @@ void note_losses_in_graph(const Model& model, const Model& graph,
   // A float32 holds a bias of 10,000 eV more closely than this, in eV.
   constexpr double largest_shift = 1e-3;
   if (!model.fparam.defaults.empty()) changes.emplace_back("a graph has no default_fparam");
-  for (std::size_t type = 0; type < model.ntypes; ++type) {
-    const double shift = total_bias(graph.energy(), type) - total_bias(model.energy(), type);
+  for (std::size_t type = 0; type < model.ntypes && model.head().is_energy(); ++type) {
+    const double shift = total_bias(graph.head(), type) - total_bias(model.head(), type);
     if (std::abs(shift) <= largest_shift) continue;
     changes.push_back(
         fmt::format("the raw graph rounds the energy bias of type {}, by {:.3g} eV for each atom",
@@ -85,6 +85,8 @@ Conversion transfer_file(const std::filesystem::path& old, const std::filesystem
   with_context(fmt::format("{} into {}", old.string(), raw.string()), [&] {
     const Model model = transfer_parameters(from.model, into.model);
     note_settings(from.model, model, conversion.changes);
+    if (from.model.long_range != model.long_range)
+      conversion.changes.emplace_back("the models differ in their long-range parts");
     if (graph) {
       conversion.bytes = write_into_graph(
           model, raw_bytes,

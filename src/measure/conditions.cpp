@@ -58,6 +58,7 @@ class ConditionMaker {
   explicit ConditionMaker(const Sampling& sampling) : sampling_(sampling) {}
 
   void add_all(const Frame& start) {
+    if (!sampling_.field) return add_still(start);
     std::vector<Frame> warm = run(start, sampling_.temperature(), stage_steps);
     if (warm.empty()) warm = {start, start};
     heat(warm.back());
@@ -90,6 +91,21 @@ class ConditionMaker {
   Conditions conditions;
 
  private:
+  void add_still(const Frame& start) {
+    const auto rattled = [&](const Frame& frame, double reach) {
+      return std::vector{disturbed(frame, reach, 1, random_.next()),
+                         disturbed(frame, reach, 1, random_.next())};
+    };
+    constexpr double slightly = 0.02;
+    for (const double reach : {0.04, 0.07, 0.1, 0.15, 0.2, 0.3})
+      add("rattled", rattled(start, reach));
+    deform(rattled(start, slightly));
+    add("with defects", rattled(without_atom(start, random_.next() % start.size()), slightly));
+    add("with defects", rattled(with_interstitial(start, random_), slightly));
+    if (types_in(start).size() > 1)
+      add("with defects", rattled(with_swapped_types(start, random_), slightly));
+  }
+
   // A model may refuse a frame, as when two atoms are inside its short-range table.
   template <typename Work>
   static void attempt(Work work) {
@@ -117,9 +133,10 @@ class ConditionMaker {
     for (std::size_t i = 0; i < frames.size(); ++i) {
       bool possible = false;
       attempt([&] {
-        possible = std::ranges::all_of(sampling_.field(frames[i]).forces, [](double force) {
-          return std::abs(force) < largest_force;
-        });
+        possible = !sampling_.field ||
+                   std::ranges::all_of(sampling_.field(frames[i]).forces, [](double force) {
+                     return std::abs(force) < largest_force;
+                   });
       });
       if (!possible || frames[i].real_atoms() == 0) continue;
       Systems& list = i % 2 == 0 ? conditions.steering : conditions.checked;

@@ -8,7 +8,8 @@ namespace dpsinter {
 
 // Each system is one condition, and has its name: "heated", "melted", "cut", "squeezed",
 // "stretched", "sheared", "with defects" or "with close pairs". A condition in which the model
-// collapses is left out. The two lists have different frames.
+// collapses is left out. Without a field, "rattled" takes the place of the first two. The two lists
+// have different frames.
 struct Conditions {
   Systems steering;  // These decide a search's choices.
   Systems checked;   // These only judge its result.

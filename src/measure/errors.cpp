@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "engine/values.h"
 
 namespace dpsinter {
 namespace {
@@ -55,7 +56,31 @@ void Errors::add(const Frame& frame, const Labels& labels, const Result& result)
   add_real_atoms(atomic_virial, frame, labels.atomic_virial, result.atomic_virial);
 }
 
+void Errors::add(const Head& head, const Frame& frame, const Labels& labels, const Result& result) {
+  if (head.is_energy()) return add(frame, labels, result);
+  const double per_atom = per(1, count_selected(head, frame));
+  add_all(values, labels.values, result.values);
+  add_all(values_per_atom, labels.values, result.values, per_atom);
+  add_all(values_per_root, labels.values, result.values, std::sqrt(per_atom));
+  if (labels.atomic_values.empty() || result.atomic_values.empty()) return;
+  for (std::size_t atom = 0; atom < frame.size(); ++atom) {
+    if (!frame.is_centre(atom) || head.skips(frame.types[atom])) continue;
+    add_all(atomic_values, std::span(labels.atomic_values).subspan(atom * head.width, head.width),
+            std::span(result.atomic_values).subspan(atom * head.width, head.width));
+  }
+}
+
+void add_sizes(const Head& head, const Frame& frame, const Result& result, ErrorSum& sum) {
+  const std::vector<double>& all = head.is_energy() ? result.forces : result.atomic_values;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    const int type = frame.types[i / (head.is_energy() ? 3 : head.width)];
+    if (type != virtual_type && !head.skips(type)) sum.add(all[i]);
+  }
+}
+
 Labels as_labels(const Result& result) {
+  if (!result.values.empty())
+    return {.values = result.values, .atomic_values = result.atomic_values};
   return {result.energy,
           result.forces,
           {result.virial.begin(), result.virial.end()},

@@ -38,10 +38,20 @@ struct Errors {
   ErrorSum stress;
   ErrorSum atomic_energy;
   ErrorSum atomic_virial;
+  // These are for a model whose output is no energy. Only the atoms that it selects count.
+  ErrorSum values;
+  ErrorSum values_per_atom;
+  ErrorSum values_per_root;  // The errors are divided by the root of the number of atoms.
+  ErrorSum atomic_values;
 
   // Takes each quantity that both `labels` and `result` have.
   void add(const Frame& frame, const Labels& labels, const Result& result);
+  // This does the same for a model of any kind.
+  void add(const Head& head, const Frame& frame, const Labels& labels, const Result& result);
 };
+
+// Adds the components of the forces, or those of the selected atoms' values.
+void add_sizes(const Head& head, const Frame& frame, const Result& result, ErrorSum& sum);
 
 Labels as_labels(const Result& result);
 

@@ -17,6 +17,9 @@ nlohmann::ordered_json to_json(const Errors& errors) {
   add("stress", errors.stress);
   add("atomic_energy", errors.atomic_energy);
   add("atomic_virial", errors.atomic_virial);
+  add("values", errors.values);
+  add("values_per_atom", errors.values_per_atom);
+  add("atomic_values", errors.atomic_values);
   return json;
 }
 

@@ -136,7 +136,7 @@ class ProbeMaker {
     rattle(frame, 0.15 * nearest_);
     std::vector<Vec3> steps(frame.size());
     Result result;
-    for (int round = 0; round < 25; ++round) {
+    for (int round = 0; round < 25 && model_.head().is_energy(); ++round) {
       evaluator_.compute(frame, result);
       for (std::size_t atom = 0; atom < frame.size(); ++atom) {
         const Vec3 force = {result.forces[3 * atom], result.forces[3 * atom + 1],

@@ -47,6 +47,17 @@ double implied_temperature(const ForceField& field, const Systems& systems) {
   return std::clamp(10 * std::round(found[found.size() / 2] / 10), 300.0, 5000.0);
 }
 
+std::vector<Frame> rattled_copies(const Frame& frame, std::size_t count, Random& random) {
+  // Atoms in a solid at room temperature are about this far from their sites, in Å.
+  constexpr double most_rattle = 0.1;
+  std::vector<Frame> copies(count);
+  for (Frame& copy : copies) {
+    const double rattle = most_rattle * std::sqrt(random.uniform());
+    copy = disturbed(frame, rattle, 1, random.next());
+  }
+  return copies;
+}
+
 }  // namespace
 
 ForceField field_of(Evaluator& evaluator) {
@@ -125,8 +136,10 @@ System Sampling::sample(const Systems& from, std::size_t atoms, std::uint64_t se
     const std::size_t size = std::max<std::size_t>(start.real_atoms(), 1);
     const std::size_t share = std::min(atoms / least_runs, std::max<std::size_t>(atoms / 200, 900));
     const std::size_t count = std::clamp<std::size_t>((share + size - 1) / size, 1, 40);
-    const std::vector<Frame> frames = run_from(
-        {field, disturbed(start, 0, stretch, 0), masses, heat * temperature, random.next()}, count);
+    const Frame strained = disturbed(start, 0, stretch, 0);
+    const std::vector<Frame> frames =
+        field ? run_from({field, strained, masses, heat * temperature, random.next()}, count)
+              : rattled_copies(strained, count, random);
     if (collapses != nullptr && frames.size() < count) ++*collapses;
     std::size_t& in_a_row = failures[run % temperatures.size()];
     in_a_row = frames.empty() ? in_a_row + 1 : 0;

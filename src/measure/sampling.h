@@ -27,6 +27,7 @@ inline constexpr const char* sampled_prefix = "dynamics from ";
 bool is_sampled(const System& system);
 
 struct Sampling {
+  // Without a field there are no dynamics, and new frames are rattled copies of the old.
   ForceField field;
   std::vector<double> masses;
   std::vector<double> temperatures;  // In K, and in rising order.

@@ -68,8 +68,9 @@ double peak_rate(const std::string& instruction_set) {
 Timing time_steps(Evaluator& evaluator, const Frame& frame, double seconds) {
   const EngineInfo engine = evaluator.info();
   const Stopwatch clock;
+  const Request request = request_for(evaluator.model());
   Result result;
-  evaluator.compute(frame, result);
+  evaluator.compute(frame, result, request);
   Timing timing{.first = clock.seconds(), .cpu_time = engine.threads == 1 && engine.device.empty()};
   static const double tick = thread_clock_tick();
   const double least_sample = timing.cpu_time ? ticks_in_sample * tick : 0;
@@ -85,7 +86,7 @@ Timing time_steps(Evaluator& evaluator, const Frame& frame, double seconds) {
     double elapsed = 0;
     std::size_t steps = 0;
     do {
-      evaluator.compute(frame, result);
+      evaluator.compute(frame, result, request);
       ++steps;
       elapsed = now() - start;
     } while (elapsed < least_sample);

@@ -99,6 +99,8 @@ struct Block {
   bool is_dpa4c() const { return std::holds_alternative<Dpa4c>(family); }
   // Whether all types of neighbour share the slots.
   bool pooled() const { return std::holds_alternative<SeAtten>(family) || is_dpa4c(); }
+  // Returns how many channels of T have a vector part.
+  std::size_t vector_channels() const { return axes_of(family) > 0 ? channels : 0; }
   std::size_t outputs() const {
     return std::visit([&](const auto& own) { return own.outputs(*this); }, family);
   }

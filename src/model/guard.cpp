@@ -24,7 +24,7 @@ void validate_region(const Guard::Region& region, const Model& model) {
 }
 
 void validate_original(const Model& original, const Model& model) {
-  if (original.guard) fail("it has a guard of its own");
+  if (original.guard || original.long_range) fail("it has a guard or a long-range part of its own");
   validate(original);
   const auto same_slots = [](const Block& a, const Block& b) {
     return a.range() == b.range() && a.sel == b.sel;
@@ -34,6 +34,9 @@ void validate_original(const Model& original, const Model& model) {
       original.max_neighbors != model.max_neighbors ||
       !std::ranges::equal(original.blocks, model.blocks, same_slots))
     fail("its types, cutoffs, sel or parameters are not those of the reduced model");
+  const Head& head = model.head();
+  if (original.head().kind != head.kind || original.head().width != head.width)
+    fail("it does not give {}", describe_output(head));
 }
 
 Model reduced_part(Model model) {
@@ -118,6 +121,12 @@ void refuse_guard(const Model& model, std::string_view work) {
        work);
 }
 
+Model original_of(const Model& model) {
+  Model original = model.guard ? *model.guard->original : model;
+  original.long_range = model.long_range;
+  return original;
+}
+
 Model take_part(Model model, std::string_view part, std::string_view work) {
   if (!part.empty() && part != "reduced" && part != "original")
     fail("the part is {}, expected reduced or original", quote(part));
@@ -125,14 +134,14 @@ Model take_part(Model model, std::string_view part, std::string_view work) {
     if (part == "original" && is_reduced(model)) fail("it has no guard, and so holds no original");
     return model;
   }
-  if (only_watches(model)) return *model.guard->original;
+  if (only_watches(model)) return original_of(model);
   if (part.empty()) {
     fail(
         "it has a guard, which {} cannot keep. Add --part original for the whole model, or --part "
         "reduced for the fast one, which is right only in conditions like those of its frames",
         work);
   }
-  return part == "original" ? *model.guard->original : reduced_part(std::move(model));
+  return part == "original" ? original_of(model) : reduced_part(std::move(model));
 }
 
 }  // namespace dpsinter

@@ -61,6 +61,9 @@ bool is_reduced(const Model& model);
 // Fails if the model has a guard. This is for work that has no way to ask for a part.
 void refuse_guard(const Model& model, std::string_view work);
 
+// Returns the original with the model's long-range part, or the model itself if it has no guard.
+Model original_of(const Model& model);
+
 // This is for work that cannot keep a guard. `part` is "reduced" or "original", and may be empty
 // for a model that has no guard. The reduced part loses the elements that it was never shown.
 // `work` names the work in the error, as in "training".

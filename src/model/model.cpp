@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/error.h"
 #include "model/dpa4c.h"
 
 namespace dpsinter {
@@ -102,6 +103,22 @@ std::size_t Model::descriptor_size() const {
   return size;
 }
 
+std::size_t Model::vector_channels() const {
+  std::size_t channels = 0;
+  for (const Block& block : blocks) channels += block.vector_channels();
+  return channels;
+}
+
+void require_energy(const Model& model) {
+  if (!model.head().is_energy())
+    fail("the model gives {}, and no energy or forces", describe_output(model.head()));
+}
+
+void require_values(const Model& model) {
+  if (model.head().is_energy())
+    fail("the model gives an energy, and no dipole, polarisability, density of states or property");
+}
+
 DType Model::precision() const {
   DType widest = DType::int8;
   for_each_array(*this, [&](const std::string&, Role role, const Array& array) {
@@ -146,9 +163,10 @@ void for_each_array(Model& model, const Visitor& visit, bool with_empty) {
   filtered("aparam.mean", Role::exact, model.aparam.mean);
   filtered("aparam.inverse_std", Role::exact, model.aparam.inverse_std);
   for (Head& head : model.heads) {
-    filtered(head.name + ".atom_bias", Role::exact, head.inner_bias);
-    filtered(head.name + ".out_scale", Role::exact, head.scale);
-    filtered(head.name + ".out_bias", Role::exact, head.bias);
+    const std::string prefix = head.is_energy() ? "energy" : "values";
+    filtered(prefix + ".atom_bias", Role::exact, head.inner_bias);
+    filtered(prefix + ".out_scale", Role::exact, head.scale);
+    filtered(prefix + ".out_bias", Role::exact, head.bias);
   }
 }
 

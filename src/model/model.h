@@ -12,6 +12,7 @@
 #include "model/block.h"
 #include "model/guard.h"
 #include "model/head.h"
+#include "model/long_range.h"
 
 namespace dpsinter {
 
@@ -66,7 +67,7 @@ struct Model {
   std::size_t ntypes = 0;
   // The descriptor is the outputs of all blocks, in order. Only a hybrid has more than one block.
   std::vector<Block> blocks;
-  // Every head takes the same descriptor. A valid model has one head, which gives the energy.
+  // Every head takes the same descriptor. A valid model has one head.
   std::vector<Head> heads;
   // [ntypes, width], or empty: the type embedding that a graph gives its fitting net.
   Array type_input;
@@ -74,6 +75,7 @@ struct Model {
   InputScaling aparam;
 
   std::optional<ShortRange> short_range;
+  std::optional<LongRange> long_range;
 
   // If set, an atom sees only this many neighbours within rcut(), the nearest of any types, before
   // each block applies its `sel`. PyTorch's models do so.
@@ -87,10 +89,12 @@ struct Model {
   std::vector<Step> history;
   std::vector<std::string> caveats;  // Shown as warnings whenever the model is loaded.
 
-  Head& energy() { return heads.front(); }
-  const Head& energy() const { return heads.front(); }
+  Head& head() { return heads.front(); }
+  const Head& head() const { return heads.front(); }
   double rcut() const;
   std::size_t descriptor_size() const;
+  std::size_t vector_channels() const;
+  std::size_t net_outputs() const { return head().net_outputs(vector_channels()); }
   std::size_t type_input_size() const { return type_input.empty() ? 0 : type_input.shape.back(); }
   std::span<const double> type_input_of(std::size_t type) const {
     return std::span(type_input.values).subspan(type * type_input_size(), type_input_size());
@@ -105,6 +109,10 @@ struct Model {
 
   bool operator==(const Model&) const = default;
 };
+
+// Both fail unless the model has that kind of output, and say what it has.
+void require_energy(const Model& model);
+void require_values(const Model& model);
 
 bool has_tables(const Block& block);
 bool has_tables(const Model& model);
@@ -121,7 +129,7 @@ enum class Role {
 
 // Visits every array under its stable name, such as "fitting.0.layer.1.weight". A name depends only
 // on the array's place in the model. Empty arrays are left out unless `with_empty` is set. Those of
-// a guard and its original are always left out.
+// a guard, its original and a long-range part are always left out.
 void for_each_array(Model& model,
                     const std::function<void(const std::string&, Role, Array&)>& visit,
                     bool with_empty = false);

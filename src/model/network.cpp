@@ -95,13 +95,14 @@ std::vector<double> outputs_of(const Network& network, std::span<const double> i
 }
 
 double evaluate(const Network& network, std::span<const double> input,
-                std::vector<double>& gradient) {
+                std::span<const double> weights, std::vector<double>& gradient) {
   Matrix x = Eigen::Map<const Matrix>(input.data(), 1, std::ssize(input));
   std::vector<Matrix> slopes;
   slopes.reserve(network.layers.size());
   for (const Layer& layer : network.layers) slopes.push_back(forward(layer, x));
 
-  Eigen::VectorXd by_output = Eigen::VectorXd::Ones(1);
+  const Eigen::Map<const Eigen::VectorXd> by_result(weights.data(), std::ssize(weights));
+  Eigen::VectorXd by_output = by_result;
   for (std::size_t index = network.layers.size(); index-- > 0;) {
     const Layer& layer = network.layers[index];
     const Eigen::VectorXd by_sum = by_output.cwiseProduct(slopes[index].row(0).transpose());
@@ -113,7 +114,7 @@ double evaluate(const Network& network, std::span<const double> input,
     by_output = std::move(by_input);
   }
   gradient.assign(by_output.data(), by_output.data() + by_output.size());
-  return x(0, 0);
+  return x.row(0).dot(by_result);
 }
 
 }  // namespace dpsinter

@@ -73,8 +73,8 @@ bool fold_inputs(Layer& layer, std::size_t first, std::span<const double> values
 
 std::vector<double> outputs_of(const Network& network, std::span<const double> input);
 
-// For a network of one output: returns it, and sets `gradient` to its derivative by each input.
+// Returns the weighted sum of the outputs, and sets `gradient` to its derivative by each input.
 double evaluate(const Network& network, std::span<const double> input,
-                std::vector<double>& gradient);
+                std::span<const double> weights, std::vector<double>& gradient);
 
 }  // namespace dpsinter

@@ -61,6 +61,8 @@ Head select_head(const Head& old, Types kept) {
   Head head{.name = old.name,
             .kind = old.kind,
             .width = old.width,
+            .full_matrix = old.full_matrix,
+            .intensive = old.intensive,
             .net_index = std::vector<std::size_t>(kept.size()),
             .scale = take(old.scale, kept),
             .inner_bias = take(old.inner_bias, kept),
@@ -73,6 +75,15 @@ Head select_head(const Head& old, Types kept) {
   }
   head.set_nets(std::move(nets));
   return head;
+}
+
+LongRange select_long_range(LongRange part, Types kept) {
+  Model centres = select_types(*part.centres, kept);
+  copy_tables(*part.centres, kept, centres);
+  part.centres = std::make_shared<const Model>(std::move(centres));
+  for (std::vector<double>* charges : {&part.atom_charges, &part.centre_charges})
+    *charges = take(Array::of(*charges), kept).values;
+  return part;
 }
 
 Guard select_guard(const Guard& old, Types kept) {
@@ -97,8 +108,9 @@ void ignore_other_neighbors(const Block& whole, const std::vector<bool>& known, 
   }
 }
 
-Network net_of_zeros(std::size_t inputs, DType dtype) {
-  return {{{.weight = {{inputs, 1}, std::vector<double>(inputs), dtype}, .bias = {{1}, {0}}}}};
+Network net_of_zeros(std::size_t inputs, std::size_t outputs, DType dtype) {
+  return {{{.weight = {{inputs, outputs}, std::vector<double>(inputs * outputs), dtype},
+            .bias = Array::of(std::vector<double>(outputs))}}};
 }
 
 }  // namespace
@@ -118,6 +130,7 @@ Model select_types(const Model& model, Types kept) {
     table->coefficients = take(take(table->coefficients, kept), kept, 1);
     table->bias = take(table->bias, kept);
   }
+  if (model.long_range) result.long_range = select_long_range(*model.long_range, kept);
   if (model.guard) result.guard = select_guard(*model.guard, kept);
   return result;
 }
@@ -155,12 +168,21 @@ Model restore_types(Model guarded, Types kept, std::shared_ptr<const Model> whol
     for (std::size_t b = 0; b < model.blocks.size(); ++b)
       model.blocks[b].pairs[pair].table = guarded.blocks[b].pairs[i].table;
   }
-  Head& head = model.energy();
+  Head& head = model.head();
+  const Head& original = guard.original->head();
   for (std::size_t type = 0; type < ntypes; ++type) {
     if (known[type]) {
       guard.regions[type] = narrow.regions[source[type]];
-    } else if (!head.shares_net()) {
-      head.nets[type] = net_of_zeros(model.input_size(), guarded.precision());
+      continue;
+    }
+    // An engine takes the values of a type that it skips from here, and not from the original.
+    if (!head.is_energy()) {
+      head.excluded[type] = original.excluded[type];
+      std::copy_n(&original.bias.values[type * head.width], head.width,
+                  &head.bias.values[type * head.width]);
+    }
+    if (!head.shares_net()) {
+      head.nets[type] = net_of_zeros(model.input_size(), model.net_outputs(), guarded.precision());
     }
   }
   model.guard = std::move(guard);

@@ -90,16 +90,20 @@ Model transfer_parameters(Model old, Model raw) {
     fail("the old model's types are {}, and the raw one's {}", fmt::join(old.type_map, " "),
          fmt::join(raw.type_map, " "));
   }
+  if (old.head().kind != raw.head().kind) {
+    fail("the old model gives {}, and the raw one {}", describe_output(old.head()),
+         describe_output(raw.head()));
+  }
   if (old.blocks.size() != raw.blocks.size())
     fail("the old model has {} descriptors and the raw one {}", old.blocks.size(),
          raw.blocks.size());
   for (std::size_t index = 0; index < raw.blocks.size(); ++index)
     with_context(fmt::format("descriptor.{}", index),
                  [&] { align_block(old.blocks[index], raw.blocks[index]); });
-  protect_biases(old.energy(), raw.energy());
+  if (old.head().is_energy()) protect_biases(old.head(), raw.head());
   copy_arrays(old, raw);
-  raw.energy().subtracts_vacuum = old.energy().subtracts_vacuum;
-  raw.energy().excluded = old.energy().excluded;
+  raw.head().subtracts_vacuum = old.head().subtracts_vacuum;
+  raw.head().excluded = old.head().excluded;
   if (raw.short_range && old.short_range) {
     raw.short_range->start = old.short_range->start;
     raw.short_range->step = old.short_range->step;

@@ -36,7 +36,7 @@ void validate_nets(const Head& head, const Model& model) {
   }
   for (std::size_t net = 0; net < head.nets.size(); ++net) {
     with_context(fmt::format("fitting net of type {}", net), [&] {
-      validate_function(head.nets[net], model.input_size(), head.width, /*fitting=*/true);
+      validate_function(head.nets[net], model.input_size(), model.net_outputs(), /*fitting=*/true);
       const Layer& last = head.nets[net].layers.back();
       if (last.activation.kind != Activation::Kind::linear || last.residual ||
           !last.timestep.empty()) {
@@ -46,13 +46,34 @@ void validate_nets(const Head& head, const Model& model) {
   }
 }
 
+void validate_values(const Head& head, const Model& model) {
+  const std::string output = describe_output(head);
+  require_count("the width of the output", head.width, model_limits::width);
+  if (head.takes_vectors() && model.vector_channels() == 0)
+    fail("{} needs a descriptor with directions, which is se_e2_a or se_atten", output);
+  if (model.short_range || std::ranges::count(head.subtracts_vacuum, true) > 0)
+    fail("{} cannot have a short-range table or atom_ener", output);
+  if (std::ranges::count(head.excluded, false) == 0) fail("no type has {}", output);
+  // The name becomes that of a file in a data set.
+  const auto is_plain = [](unsigned char c) { return c > ' ' && c != '/' && c != 0x7f; };
+  if (head.name.empty() || !std::ranges::all_of(head.name, is_plain))
+    fail("the property has the name {}", quote(head.name));
+}
+
 void validate_head(const Head& head, const Model& model) {
   const std::size_t ntypes = model.ntypes;
   if (head.net_index.size() != ntypes || head.subtracts_vacuum.size() != ntypes ||
       head.excluded.size() != ntypes)
     fail("the head {} does not match the model's {} types", quote(head.name), ntypes);
-  if (head.kind == Head::Kind::energy && head.width != 1)
-    fail("the head {} has a width of {}, but an energy has 1", quote(head.name), head.width);
+  const bool has_own_width = head.kind == Head::Kind::dos || head.kind == Head::Kind::property;
+  if (const Head usual = make_head(head.kind, 1);
+      (!has_own_width && head.width != usual.width) ||
+      (head.kind != Head::Kind::property && (head.name != usual.name || head.intensive)) ||
+      (head.kind != Head::Kind::polar && head.full_matrix)) {
+    fail("the head {} of width {} is not that of {}", quote(head.name), head.width,
+         describe_output(usual));
+  }
+  if (!head.is_energy()) validate_values(head, model);
   validate_nets(head, model);
   std::vector<std::size_t> shape = {ntypes};
   if (head.width > 1) shape.push_back(head.width);
@@ -63,8 +84,6 @@ void validate_head(const Head& head, const Model& model) {
 
 void validate_heads(const Model& model) {
   if (model.heads.size() != 1) fail("there are {} heads, expected 1", model.heads.size());
-  if (model.energy().name != "energy")
-    fail("the head is named {}, expected \"energy\"", quote(model.energy().name));
   if (!model.type_input.empty()) {
     require_shape("the fitting net's type embedding", model.type_input,
                   {model.ntypes, model.type_input_size()});
@@ -144,6 +163,7 @@ void validate(const Model& model) {
     fail("the model's {} values are past the limit of {}", total, model_limits::values);
   }
   for (const Block& block : model.blocks) validate_tables(block);
+  if (model.long_range) with_context("its long-range part", [&] { validate_long_range(model); });
   if (model.guard) with_context("its guard", [&] { validate_guard(model); });
 }
 

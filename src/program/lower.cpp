@@ -16,7 +16,7 @@ std::optional<std::string> uncovered_feature(const Model& model) {
   if (atten != nullptr && !atten->layers.empty()) return "se_atten with attention layers";
   if (model.short_range) return "a short-range table (use_srtab)";
   if (slots_of(model).count() == 0) return "a sel of zero";
-  for (const Network& net : model.energy().nets) {
+  for (const Network& net : model.head().nets) {
     for (const Layer& layer : net.layers) {
       if (layer.rounding) return "a model with quantised activations";
     }
@@ -67,6 +67,8 @@ std::vector<Output> assemble(Value atomic_energy, Value offsets, Value neighbors
 }  // namespace
 
 void require_covered(const Model& model) {
+  require_energy(model);
+  if (model.long_range) throw Unsupported("a long-range model cannot be exported");
   if (const auto feature = uncovered_feature(model)) {
     throw Unsupported(fmt::format(
         "{} cannot be exported or transferred (covered: se_e2_a, and se_atten and se_atten_v2 "

@@ -13,7 +13,7 @@ class FittingWriter {
   FittingWriter(const Model& model, const Centres& centres, const std::vector<Value>& inputs,
                 std::int64_t appended)
       : model_(model),
-        head_(model.energy()),
+        head_(model.head()),
         centres_(centres),
         size_(inputs[0].width()),
         input_(concat(inputs, 1)) {
@@ -74,7 +74,7 @@ class FittingWriter {
 }  // namespace
 
 std::vector<double> energy_biases(const Model& model) {
-  const Head& head = model.energy();
+  const Head& head = model.head();
   std::vector<double> biases(model.ntypes);
   for (std::size_t type = 0; type < model.ntypes; ++type) {
     const double last_bias = head.net_of(type).layers.back().bias[0];

@@ -29,6 +29,9 @@ struct Labels {
   std::vector<double> virial;         // [3][3]
   std::vector<double> atomic_energy;  // [atom]
   std::vector<double> atomic_virial;  // [atom][3][3]
+  // These are for a model whose output is no energy, and are in its own units.
+  std::vector<double> values;         // [width]
+  std::vector<double> atomic_values;  // [atom][width]
 
   bool operator==(const Labels&) const = default;
 };
@@ -41,8 +44,7 @@ struct Frame {
   std::vector<double> aparam;  // [atom][dimension]
   Labels labels;
   // This is empty, or says for each atom whether it is a ghost, which only surrounds the others and
-  // has no energy of its own. Only the samples of a tuned run have any, and only the grid heeds
-  // them.
+  // has no energy of its own. Only the grid heeds them.
   std::vector<bool> ghosts;
 
   std::size_t size() const { return types.size(); }

@@ -14,6 +14,7 @@ namespace dpsinter {
 struct ExtraArray {
   std::string name;
   std::size_t per_atom = 0;  // If this is zero, the array has one value for each frame.
+  bool any_size = false;     // If so, the caller checks the number of values.
 };
 
 // Successive frames of a stored system.

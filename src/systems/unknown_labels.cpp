@@ -26,8 +26,9 @@ Labels known_labels(const Frame& frame) {
   Labels labels = frame.labels;
   if (!std::isfinite(labels.energy.value_or(0))) labels.energy.reset();
   clear_unless_finite(labels.virial);
+  clear_unless_finite(labels.values);
   for (std::vector<double>* label :
-       {&labels.forces, &labels.atomic_energy, &labels.atomic_virial}) {
+       {&labels.forces, &labels.atomic_energy, &labels.atomic_virial, &labels.atomic_values}) {
     clear_unless_atoms_finite(frame, *label);
   }
   return labels;
@@ -43,6 +44,8 @@ void warn_of_unknown_labels(const System& system) {
     if (known.virial.size() != given.virial.size()) ++frames["virial"];
     if (known.atomic_energy.size() != given.atomic_energy.size()) ++frames["atomic energy"];
     if (known.atomic_virial.size() != given.atomic_virial.size()) ++frames["atomic virial"];
+    if (known.values.size() != given.values.size()) ++frames["global"];
+    if (known.atomic_values.size() != given.atomic_values.size()) ++frames["atomic"];
   }
   for (const auto& [label, count] : frames) {
     log_warning("{}: the {} label is not finite in {} of {} frames, and is left out of those",

@@ -43,7 +43,7 @@ void clear_silent_rows(Model& model) {
   ShortRange& table = *model.short_range;
   const std::size_t count = table.coefficients.size() / model.ntypes;
   for (std::size_t type = 0; type < model.ntypes; ++type) {
-    if (!model.energy().excluded[type]) continue;
+    if (!model.head().excluded[type]) continue;
     std::fill_n(&table.coefficients.values[type * count], count, 0.0);
     table.bias.values[type] = 0;
   }
@@ -85,12 +85,13 @@ void impose_exclusions(const Settings& settings, bool describes, Model& model) {
   }
   for (std::size_t i = 0; i < model.blocks.size(); ++i)
     exclude_pairs(settings, aligned ? &descriptors[i].excluded : nullptr, model.blocks[i]);
-  Head& head = model.energy();
+  Head& head = model.head();
   for (std::size_t type = 0; type < model.ntypes; ++type) {
-    if (std::ranges::count(settings.model.silent_types, type) > 0) {
+    if (settings.model.silences(type)) {
       head.excluded[type] = true;
-      head.scale.values[type] = 1;  // A checkpoint gives this scale back, whatever it was.
-      head.bias.values[type] = 0;
+      // A checkpoint gives this scale back, whatever it was.
+      std::fill_n(&head.scale.values[type * head.width], head.width, 1.0);
+      std::fill_n(&head.bias.values[type * head.width], head.width, 0.0);
     } else if (describes) {
       head.excluded[type] = false;
     }
@@ -157,7 +158,7 @@ std::vector<std::size_t> impose_atom_energies(const FittingSettings& settings, M
     if (!given[type]) continue;
     types.push_back(type);
     bias[type] = given[type].value_or(0);
-    model.energy().subtracts_vacuum[type] = true;
+    model.head().subtracts_vacuum[type] = true;
   }
   if (!types.empty()) set_energy_bias(model, bias);
   return types;
@@ -166,7 +167,7 @@ std::vector<std::size_t> impose_atom_energies(const FittingSettings& settings, M
 std::function<bool(const std::string&)> trainable_arrays(const ModelSettings& settings,
                                                          const Model& model) {
   const std::vector<bool>& flags = settings.fitting.trainable;
-  const std::size_t layers = model.energy().net_of(0).layers.size();
+  const std::size_t layers = model.head().net_of(0).layers.size();
   if (flags.size() != 1 && flags.size() != layers) {
     fail("model.fitting_net.trainable has {} entries for {} layers, with the last one",
          flags.size(), layers);

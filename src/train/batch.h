@@ -26,6 +26,8 @@ struct LossArrays {
   std::vector<double> motions;
   // `atom_pref`: the weight of each atom's force in the `pf` loss.
   std::vector<double> force_weights;
+  // `atomic_weight`: the factor of the error in each atom's tensor.
+  std::vector<double> value_factors;
   std::vector<Contact> contacts;  // Only the frames that Repulsion makes have these.
 };
 
@@ -43,6 +45,9 @@ struct Example {
   std::span<const double> force_weights() const {
     return arrays != nullptr ? arrays->force_weights : std::span<const double>();
   }
+  std::span<const double> value_factors() const {
+    return arrays != nullptr ? arrays->value_factors : std::span<const double>();
+  }
   std::span<const double> motions() const {
     return arrays != nullptr ? arrays->motions : std::span<const double>();
   }
@@ -58,6 +63,7 @@ struct Sensitivity {
   std::array<double, 9> virial{};
   std::vector<double> forces;
   std::vector<double> atomic_energy;
+  std::vector<double> atomic_values;  // Only a model whose output is no energy has these.
 };
 
 }  // namespace dpsinter::train

@@ -43,7 +43,7 @@ Eigen::VectorXd solve(const Eigen::MatrixXd& normal, const Eigen::VectorXd& righ
 }  // namespace
 
 std::vector<double> energy_bias(const Model& model) {
-  const Head& head = model.energy();
+  const Head& head = model.head();
   const bool in_layer = only_in_layer(head);
   std::vector<double> bias(model.ntypes);
   for (std::size_t type = 0; type < bias.size(); ++type)
@@ -52,14 +52,15 @@ std::vector<double> energy_bias(const Model& model) {
 }
 
 void widen_bias(Model& model) {
-  Head& head = model.energy();
+  Head& head = model.head();
+  if (!head.is_energy()) return;
   for (std::size_t type = 0; type < model.ntypes; ++type)
     head.inner_bias.values[type] += last_layer_bias(head, type);
   for (Network& net : head.nets) net.layers.back().bias.values[0] = 0;
 }
 
 void set_energy_bias(Model& model, std::span<const double> bias) {
-  Head& head = model.energy();
+  Head& head = model.head();
   const std::vector<double> before = energy_bias(model);
   if (only_in_layer(head)) widen_bias(model);
   // With `srtab_add_bias: false`, the table has no bias although the model has.
@@ -103,7 +104,7 @@ bool fit_energy_bias(Model& model, const Sample& frames, const BiasFit& fit) {
       const int type = example.frame().types[atom];
       const double factor = factors.empty() ? 1 : factors[atom];
       if (type == virtual_type) continue;
-      if (!model.energy().excluded[type] && !fixed[type]) {
+      if (!model.head().excluded[type] && !fixed[type]) {
         counts[type] += factor;
       } else if (fit.from_labels) {
         rest -= factor * bias[type];

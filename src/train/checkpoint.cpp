@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "core/file.h"
+#include "formats/dps/branch_file.h"
 #include "formats/dps/dps.h"
 #include "formats/json.h"
 #include "model/validate.h"
@@ -78,9 +79,13 @@ Checkpoint decode_checkpoint(std::string_view bytes) {
   return checkpoint;
 }
 
-Checkpoint read_checkpoint(const fs::path& path) {
+Checkpoint read_checkpoint(const fs::path& path, std::string_view head) {
   const std::string bytes = read_file(path, model_limits::file_bytes);
-  return with_context(path.string(), [&] { return decode_checkpoint(bytes); });
+  return with_context(path.string(), [&] {
+    const dps::BranchFile all = dps::split_branches(bytes);
+    return decode_checkpoint(
+        all.branches.empty() ? bytes : all.checkpoints[choose_branch(all.branches, head)]);
+  });
 }
 
 }  // namespace dpsinter::train

@@ -35,7 +35,7 @@ struct Checkpoint {
 
 std::string encode_checkpoint(const Checkpoint& checkpoint);
 Checkpoint decode_checkpoint(std::string_view bytes);
-// Errors name the file.
-Checkpoint read_checkpoint(const std::filesystem::path& path);
+// Errors name the file. `head` chooses among the checkpoints of a multi-task run.
+Checkpoint read_checkpoint(const std::filesystem::path& path, std::string_view head = {});
 
 }  // namespace dpsinter::train

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/error.h"
+#include "measure/value_labels.h"
 
 namespace dpsinter::train {
 namespace {
@@ -15,6 +16,8 @@ constexpr std::size_t piece_atoms = 50'000;
 const std::map<std::string, std::vector<double> LossArrays::*> loss_arrays = {
     {"atom_ener_coeff", &LossArrays::energy_factors},
     {"atom_pref", &LossArrays::force_weights},
+    {"atomic_weight", &LossArrays::value_factors},
+    {"atom_weight", &LossArrays::value_factors},
     {"drdq", &LossArrays::motions}};
 
 std::vector<ExtraArray> extras_for(const LossSettings& loss) {
@@ -22,6 +25,9 @@ std::vector<ExtraArray> extras_for(const LossSettings& loss) {
   if (loss.weighs_atoms) extras.push_back({"atom_ener_coeff", 1});
   if (loss.weighted_force.used()) extras.push_back({"atom_pref", 1});
   if (loss.generalized_force.used()) extras.push_back({"drdq", 3 * loss.generalized_coordinates});
+  if (!loss.values || !loss.values->weighs_atoms) return extras;
+  for (const char* name : {"atomic_weight", "atom_weight"})
+    extras.push_back({.name = name, .any_size = true});
   return extras;
 }
 
@@ -37,7 +43,7 @@ Piece piece_of(StoredFrames frames, std::size_t first, const std::vector<ExtraAr
         fail("{}: a value is not finite, and the loss uses it",
              source.describe(first + i, extras[array].name));
       }
-      piece.arrays[i].*loss_arrays.at(extras[array].name) = std::move(values);
+      if (!values.empty()) piece.arrays[i].*loss_arrays.at(extras[array].name) = std::move(values);
     }
   }
   return piece;
@@ -47,7 +53,8 @@ std::size_t bytes_of_first_frame(const Piece& piece) {
   const Frame& frame = piece.system.frames[0];
   const Labels& labels = frame.labels;
   std::size_t values = 4 * frame.size() + frame.aparam.size() + labels.forces.size() +
-                       labels.atomic_energy.size() + labels.atomic_virial.size();
+                       labels.atomic_energy.size() + labels.atomic_virial.size() +
+                       labels.values.size() + labels.atomic_values.size();
   for (const auto& [name, array] : loss_arrays)
     values += piece.arrays.empty() ? 0 : (piece.arrays[0].*array).size();
   return 2 * sizeof(Frame) + values * sizeof(double);
@@ -80,12 +87,11 @@ DataSystem::DataSystem(System system)
 DataSystem::DataSystem(std::shared_ptr<const StoredSystem> stored, const LossSettings& loss,
                        std::size_t& room)
     : stored_(std::move(stored)), extras_(extras_for(loss)), size_(stored_->size()) {
-  std::vector<ExtraArray> with_copies = extras_;
-  with_copies.push_back({"numb_copy"});
+  if (loss.values) value_arrays_ = value_arrays(loss.values->name);
   double total_copies = 0;
   for (std::size_t first = 0; first < size_;) {
     const std::size_t count = first == 0 ? 1 : 1 + piece_atoms / atoms_;
-    StoredFrames frames = stored_->read(first, stored_->seeks() ? count : size_, with_copies);
+    StoredFrames frames = read_stored(first, stored_->seeks() ? count : size_, {{"numb_copy"}});
     add_copies(frames.extras.back(), first, total_copies);
     Piece piece = piece_of(std::move(frames), first, extras_, *stored_);
     if (first == 0) {
@@ -123,7 +129,8 @@ void DataSystem::take_note_of(const Piece& piece) {
   }
   for (const Frame& frame : piece.system.frames) {
     if (frame.labels.energy) some_labels_.energy = frame.labels.energy;
-    for (const auto label : {&Labels::forces, &Labels::virial, &Labels::atomic_energy})
+    for (const auto label : {&Labels::forces, &Labels::virial, &Labels::atomic_energy,
+                             &Labels::values, &Labels::atomic_values})
       keep_first(some_labels_.*label, frame.labels.*label);
     const std::size_t number = piece.first + (&frame - piece.system.frames.data());
     for (std::size_t atom = 0; atom < frame.size(); ++atom) {
@@ -153,8 +160,18 @@ std::vector<std::size_t> DataSystem::pass() const {
   return frames;
 }
 
+StoredFrames DataSystem::read_stored(std::size_t first, std::size_t count,
+                                     const std::vector<ExtraArray>& last) const {
+  std::vector<ExtraArray> all = extras_;
+  all.insert(all.end(), value_arrays_.begin(), value_arrays_.end());
+  all.insert(all.end(), last.begin(), last.end());
+  StoredFrames frames = stored_->read(first, count, all);
+  if (!value_arrays_.empty()) take_value_labels(frames, extras_.size());
+  return frames;
+}
+
 Piece DataSystem::read(std::size_t first, std::size_t count) const {
-  Piece piece = piece_of(stored_->read(first, count, extras_), first, extras_, *stored_);
+  Piece piece = piece_of(read_stored(first, count, {}), first, extras_, *stored_);
   if (prepare_) prepare_(*this, piece);
   return piece;
 }

@@ -60,6 +60,9 @@ class DataSystem {
   void label_with(LabelSource& teacher);
 
  private:
+  // The arrays of `last` come after all others.
+  StoredFrames read_stored(std::size_t first, std::size_t count,
+                           const std::vector<ExtraArray>& last) const;
   Piece read(std::size_t first, std::size_t count) const;
   void add_copies(const std::vector<std::vector<double>>& given, std::size_t first, double& total);
   void take_note_of(const Piece& piece);
@@ -68,6 +71,7 @@ class DataSystem {
 
   std::shared_ptr<const StoredSystem> stored_;  // This is null for a file of structures.
   std::vector<ExtraArray> extras_;
+  std::vector<ExtraArray> value_arrays_;
   std::shared_ptr<Piece> held_;
   std::function<void(const DataSystem&, Piece&)> prepare_;
   LabelSource* teacher_ = nullptr;

@@ -165,27 +165,32 @@ class Comparison {
     std::vector<std::size_t> asked;
     std::vector<std::size_t> found;
     for (std::size_t type = 0; type < model_.ntypes; ++type) {
-      const bool silent = model_.energy().excluded[type];
+      const bool silent = model_.head().excluded[type];
       if (silent) found.push_back(type);
-      if (std::ranges::count(settings_.silent_types, type) > 0 || (silent && !described))
-        asked.push_back(type);
+      if (settings_.silences(type) || (silent && !described)) asked.push_back(type);
     }
-    compare("model.atom_exclude_types", asked, found);
+    compare(settings_.fitting.selected_types
+                ? "the list of types outside model.fitting_net.sel_type"
+                : "model.atom_exclude_types",
+            asked, found);
   }
 
   void compare_fitting() {
     const FittingSettings& fitting = settings_.fitting;
-    const std::span<const Layer> layers = model_.energy().net_of(0).layers;
+    const std::span<const Layer> layers = model_.head().net_of(0).layers;
     compare_net("model.fitting_net", fitting.net, layers.first(layers.size() - 1));
     compare("model.fitting_net.numb_fparam", fitting.fparam, model_.fparam.size());
     compare("model.fitting_net.numb_aparam", fitting.aparam, model_.aparam.size());
+    compare("model.fitting_net.fit_diag", !fitting.full_matrix, !model_.head().full_matrix);
+    compare("model.fitting_net.intensive", fitting.intensive, model_.head().intensive);
+    if (!model_.head().is_energy()) return;
     const std::vector<double> bias = energy_bias(model_);
     const auto text = [](std::optional<double> energy) {
       return energy ? fmt::format("{}", static_cast<float>(*energy)) : "null";
     };
     for (std::size_t type = 0; type < model_.ntypes; ++type) {
-      if (model_.energy().excluded[type]) continue;
-      const bool vacuum = model_.energy().subtracts_vacuum[type];
+      if (model_.head().excluded[type]) continue;
+      const bool vacuum = model_.head().subtracts_vacuum[type];
       compare(fmt::format("model.fitting_net.atom_ener[{}]", type),
               text(type < fitting.atom_ener.size() ? fitting.atom_ener[type] : std::nullopt),
               text(vacuum ? std::optional(bias[type]) : std::nullopt));

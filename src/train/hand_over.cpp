@@ -19,9 +19,6 @@ class HandoverRules {
       : settings_(settings), start_(start) {}
 
   Handover apply(Model& model, std::uint64_t seed) const {
-    const std::string& head = settings_.model.finetune_head;
-    if (finetunes() && !head.empty() && head != "Default")
-      fail("{}: model.finetune_head {} is not supported", settings_.file, quote(head));
     const KnownDifferences known(model);
     Handover handover{.new_types = take_types(model, seed)};
     std::vector<Difference> before = differences(settings_.model, model);

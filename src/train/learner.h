@@ -50,7 +50,8 @@ class Learner {
  public:
   virtual ~Learner() = default;
 
-  // Energies, forces and virials, which last until the next call. They need not be finite.
+  // Energies, forces and virials, or else values, which last until the next call. They need not be
+  // finite.
   virtual std::span<const Result> predict(const Batch& batch) = 0;
   // After predict(), with one entry for each frame: sets the gradient.
   virtual void backpropagate(std::span<const Sensitivity> by_frame) = 0;

@@ -6,6 +6,13 @@
 #include "core/error.h"
 
 namespace dpsinter::train {
+namespace {
+
+std::string title_of(const LearningCurve::Column& column, const char* data) {
+  return column.name + data + (column.task.empty() ? "" : "_" + column.task);
+}
+
+}  // namespace
 
 std::vector<double> measure(Learner& learner, const Loss& loss, const std::vector<Batch>& batches,
                             const Stage& stage) {
@@ -26,14 +33,13 @@ std::vector<double> measure(Learner& learner, const Loss& loss, const std::vecto
   return sums;
 }
 
-LearningCurve::LearningCurve(std::filesystem::path path, std::vector<std::string> names,
+LearningCurve::LearningCurve(std::filesystem::path path, std::vector<Column> columns,
                              bool validates)
-    : path_(std::move(path)), names_(std::move(names)) {
-  names_.insert(names_.begin(), "rmse");
+    : path_(std::move(path)), columns_(std::move(columns)) {
   std::string header = "# step ";
-  for (const std::string& name : names_) {
-    header += validates ? fmt::format("   {:>11} {:>11}", name + "_val", name + "_trn")
-                        : fmt::format("   {:>11}", name + "_trn");
+  for (const Column& column : columns_) {
+    header += validates ? fmt::format("   {:>11}", title_of(column, "_val")) : "  ";
+    header += fmt::format(" {:>11}", title_of(column, "_trn"));
   }
   header += "         lr";
   // A restart may have other columns than the rows before it.
@@ -57,11 +63,12 @@ std::string LearningCurve::add(std::size_t step, double rate, const std::vector<
                                const std::vector<double>& validation) {
   std::string row = fmt::format("{:7}", step);
   std::string words;
-  for (std::size_t i = 0; i < names_.size(); ++i) {
+  for (std::size_t i = 0; i < columns_.size(); ++i) {
     row += validation.empty() ? "  " : fmt::format("   {:11.2e}", validation[i]);
     row += fmt::format(" {:11.2e}", training[i]);
-    if (i == 0) continue;
-    words += fmt::format("{} {:.2e}, ", names_[i], (validation.empty() ? training : validation)[i]);
+    if (columns_[i].name == "rmse") continue;
+    words += fmt::format("{} {:.2e}, ", title_of(columns_[i], ""),
+                         (validation.empty() ? training : validation)[i]);
   }
   write(row + fmt::format("   {:8.1e}", rate));
   return words + fmt::format("lr {:.1e}", rate);

@@ -15,8 +15,13 @@ std::vector<double> measure(Learner& learner, const Loss& loss, const std::vecto
 
 class LearningCurve {
  public:
-  // `names` are the loss's. Rows are added to a file that exists.
-  LearningCurve(std::filesystem::path path, std::vector<std::string> names, bool validates);
+  struct Column {
+    std::string name;
+    std::string task;  // This is empty unless the run has several.
+  };
+
+  // Rows are added to a file that exists.
+  LearningCurve(std::filesystem::path path, std::vector<Column> columns, bool validates);
 
   // Returns the row in words. `validation` is empty if the run has none.
   std::string add(std::size_t step, double rate, const std::vector<double>& training,
@@ -26,7 +31,7 @@ class LearningCurve {
   void write(const std::string& line);
 
   std::filesystem::path path_;
-  std::vector<std::string> names_;
+  std::vector<Column> columns_;
   std::ofstream file_;
 };
 

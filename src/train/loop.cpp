@@ -16,6 +16,7 @@ void apply_weight(Sensitivity& sensitivity, double weight) {
   for (double& value : sensitivity.virial) value *= weight;
   for (double& value : sensitivity.forces) value *= weight;
   for (double& value : sensitivity.atomic_energy) value *= weight;
+  for (double& value : sensitivity.atomic_values) value *= weight;
 }
 
 }  // namespace
@@ -70,11 +71,16 @@ void Loop::begin() {
 bool Loop::run(const std::function<void()>& after_step) {
   Progress progress("training", setup_.steps - std::min(state_.step, setup_.steps));
   while (state_.step < setup_.steps) {
-    if (should_stop()) return false;
-    take_step();
+    if (!advance()) return false;
     progress.advance();
     after_step();
   }
+  return true;
+}
+
+bool Loop::advance() {
+  if (should_stop()) return false;
+  take_step();
   return true;
 }
 

@@ -37,6 +37,11 @@ class Loop {
   // Trains to the last step, and calls `after_step` after each. Returns false if it was stopped.
   bool run(const std::function<void()>& after_step);
 
+  // Takes one step. Returns false, and takes none, if the run is to stop.
+  bool advance();
+  // The loops of a multi-task run share the steps, and each is told of those that others took.
+  void set_step(std::size_t step) { state_.step = step; }
+
   std::size_t step() const { return state_.step; }
   double rate() const;  // This is the learning rate of one rank.
   Stage stage() const;

@@ -28,7 +28,14 @@ class Builder {
       model_.blocks.push_back(block(descriptor));
     const bool pooled = std::ranges::any_of(model_.blocks, &Block::pooled);
     if (!pooled) model_.type_input = shared_types_;
-    add_energy_head(pooled || settings_.type_embedding.has_value());
+    add_head();
+    return std::move(model_);
+  }
+
+  Model with_new_head(Model model) {
+    model_ = std::move(model);
+    model_.heads.clear();
+    add_head();
     return std::move(model_);
   }
 
@@ -187,7 +194,7 @@ class Builder {
     return block;
   }
 
-  Network fitting_net() {
+  Network fitting_net(std::size_t width) {
     const FittingSettings& fitting = settings_.fitting;
     Network network;
     std::size_t inputs =
@@ -200,25 +207,23 @@ class Builder {
       network.layers.push_back(std::move(layer));
       inputs = outputs;
     }
-    network.layers.push_back(linear(inputs, 1, inputs + 1));
-    network.layers.back().bias = Array::of({0});
+    network.layers.push_back(linear(inputs, width, inputs + width));
+    network.layers.back().bias = Array::of(std::vector<double>(width));
     return network;
   }
 
-  void add_energy_head(bool shared) {
-    const auto& given = settings_.fitting.atom_ener;
-    if (given.size() > ntypes_)
-      fail("model.fitting_net.atom_ener has {} entries for {} types", given.size(), ntypes_);
+  void add_head() {
+    Head head = new_output(settings_, ntypes_);
+    if (head.takes_vectors() && model_.vector_channels() == 0)
+      fail("{} needs a descriptor with vectors, such as se_e2_a or se_atten",
+           describe_output(head));
     reseed(settings_.fitting.net.seed);
+    const bool shared =
+        std::ranges::any_of(model_.blocks, &Block::pooled) || !model_.type_input.empty();
     std::vector<Network> nets(shared ? 1 : ntypes_);
-    for (Network& net : nets) net = fitting_net();
-    Head& head = model_.heads.emplace_back(energy_head(ntypes_));
+    for (Network& net : nets) net = fitting_net(head.net_outputs(model_.vector_channels()));
     head.set_nets(std::move(nets));
-    for (std::size_t type = 0; type < given.size(); ++type) {
-      head.subtracts_vacuum[type] = given[type].has_value();
-      head.inner_bias.values[type] = given[type].value_or(0);
-    }
-    for (const std::size_t type : settings_.silent_types) head.excluded[type] = true;
+    model_.heads.push_back(std::move(head));
   }
 
   const ModelSettings& settings_;
@@ -243,6 +248,54 @@ void require_excluded_types(const ModelSettings& settings, std::size_t ntypes) {
     for (const auto& [a, b] : own.excluded) require(own.path + ".exclude_types", std::max(a, b));
   }
   for (const std::size_t type : settings.silent_types) require("model.atom_exclude_types", type);
+  for (const std::size_t type :
+       settings.fitting.selected_types.value_or(std::vector<std::size_t>()))
+    require("model.fitting_net.sel_type", type);
+}
+
+Head new_output(const ModelSettings& settings, std::size_t ntypes) {
+  const FittingSettings& fitting = settings.fitting;
+  if (fitting.atom_ener.size() > ntypes)
+    fail("model.fitting_net.atom_ener has {} entries for {} types", fitting.atom_ener.size(),
+         ntypes);
+  if (fitting.scale.size() > 1 && fitting.scale.size() != ntypes)
+    fail("model.fitting_net.scale has {} entries for {} types", fitting.scale.size(), ntypes);
+  Head head = make_head(fitting.kind, ntypes, fitting.width);
+  if (!fitting.name.empty()) head.name = fitting.name;
+  head.full_matrix = fitting.full_matrix;
+  head.intensive = fitting.intensive;
+  for (std::size_t type = 0; type < fitting.atom_ener.size(); ++type) {
+    head.subtracts_vacuum[type] = fitting.atom_ener[type].has_value();
+    head.inner_bias.values[type] = fitting.atom_ener[type].value_or(0);
+  }
+  for (std::size_t type = 0; type < ntypes; ++type) {
+    head.excluded[type] = settings.silences(type);
+    if (!fitting.scale.empty() && !head.excluded[type])
+      std::fill_n(&head.scale.values[type * head.width], head.width,
+                  fitting.scale[type % fitting.scale.size()]);
+  }
+  return head;
+}
+
+void renew_head(Model& model, const ModelSettings& settings, std::uint64_t seed) {
+  const auto unscaled = [](std::size_t size) {
+    return size == 0 ? InputScaling()
+                     : InputScaling{Array::of(std::vector<double>(size)),
+                                    Array::of(std::vector<double>(size, 1))};
+  };
+  model.fparam = unscaled(settings.fitting.fparam);
+  model.aparam = unscaled(settings.fitting.aparam);
+  model.short_range.reset();
+  model.long_range.reset();
+  model.training_script.clear();
+  const std::size_t ntypes = model.ntypes;
+  // The input's types may be in another order, so what depends on them is set later.
+  ModelSettings plain = settings;
+  plain.silent_types = {};
+  plain.fitting.selected_types.reset();
+  plain.fitting.scale = {};
+  plain.fitting.atom_ener = {};
+  model = Builder(plain, ntypes, seed).with_new_head(std::move(model));
 }
 
 Model new_model(const ModelSettings& settings, std::size_t ntypes, std::uint64_t seed) {

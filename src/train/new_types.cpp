@@ -27,7 +27,7 @@ void require_room_for_types(const Model& model, const std::string& name) {
     fail("it has no element {} (it has {}), and {}; train a new model", quote(name),
          fmt::join(model.type_map, " "), why);
   };
-  if (!std::ranges::all_of(model.blocks, &Block::pooled) || model.energy().nets.size() > 1)
+  if (!std::ranges::all_of(model.blocks, &Block::pooled) || model.head().nets.size() > 1)
     refuse("only a model whose descriptors are all se_atten or dpa4c can learn a new one");
   if (std::ranges::any_of(model.blocks, is_tabulated))
     refuse("the fixed descriptor of a compressed model cannot learn a new one");
@@ -71,14 +71,15 @@ Model with_new_types(const Model& model, const std::vector<std::string>& names,
   std::iota(sources.begin(), sources.end(), 0);
   sources.resize(known + added.size());
   Model wider = select_types(model, sources);
-  Head& head = wider.energy();
-  head.set_nets(model.energy().nets);
+  Head& head = wider.head();
+  head.set_nets(model.head().nets);
   widen_bias(wider);
   for (std::size_t type = known; type < sources.size(); ++type) {
     wider.type_map[type] = names[added[type - known]];
     head.excluded[type] = false;
-    head.scale.values[type] = 1;
-    head.inner_bias.values[type] = head.bias.values[type] = 0;
+    if (head.is_energy()) head.scale.values[type] = 1;
+    for (Array* bias : {&head.inner_bias, &head.bias})
+      std::fill_n(&bias->values[type * head.width], head.width, 0.0);
     if (wider.short_range) wider.short_range->bias.values[type] = 0;
   }
   draw_new_rows(wider.type_input, known, seed);

@@ -4,6 +4,7 @@
 
 #include "core/log.h"
 #include "train/bias.h"
+#include "train/value_bias.h"
 
 namespace dpsinter::train {
 namespace {
@@ -31,10 +32,19 @@ bool fit_bias_to_sample(Model& model, const Settings& settings, const DataSet& d
     fit.weights.resize(sample.size(), data.probabilities[i] /
                                           static_cast<double>((sample.size() - first) * atoms));
   }
-  return fit_energy_bias(model, sample, fit);
+  if (!model.head().is_energy()) {
+    fit_value_bias(model, settings.model.fitting, sample, threads);
+    return true;
+  }
+  // The long-range part has already been taken out of the data's labels.
+  std::optional<LongRange> long_range = std::exchange(model.long_range, {});
+  const bool fitted = fit_energy_bias(model, sample, fit);
+  model.long_range = std::move(long_range);
+  return fitted;
 }
 
 void log_bias(const Model& model, bool fitted) {
+  if (!model.head().is_energy()) return;
   if (fitted) {
     log_info("fitted the energy bias: {:.6f} eV", fmt::join(energy_bias(model), " "));
   } else {
@@ -48,7 +58,7 @@ void refit_bias(Model& model, const Settings& settings, const DataSet& data, boo
                 int threads) {
   std::vector<std::size_t> fixed_types;
   for (std::size_t type = 0; type < model.ntypes; ++type) {
-    if (keep_atom_ener && model.energy().subtracts_vacuum[type]) fixed_types.push_back(type);
+    if (keep_atom_ener && model.head().subtracts_vacuum[type]) fixed_types.push_back(type);
   }
   log_bias(model, fit_bias_to_sample(model, settings, data, std::move(fixed_types), threads));
 }
@@ -56,7 +66,7 @@ void refit_bias(Model& model, const Settings& settings, const DataSet& data, boo
 void refit_bias_for_finetune(Model& model, const Settings& settings, const DataSet& data,
                              const std::vector<std::size_t>& new_types,
                              const std::vector<std::size_t>& fixed_types, int threads) {
-  if (!new_types.empty()) {
+  if (!new_types.empty() && model.head().is_energy()) {
     std::vector<std::size_t> others = fixed_types;
     for (std::size_t type = 0; type < model.ntypes; ++type) {
       if (std::ranges::count(new_types, type) == 0) others.push_back(type);

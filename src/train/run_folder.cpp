@@ -9,6 +9,7 @@
 #include "core/file.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "formats/dps/branch_file.h"
 #include "formats/model_paths.h"
 #include "formats/outputs.h"
 #include "model/validate.h"
@@ -124,6 +125,17 @@ void move_aside(std::vector<fs::path> paths) {
   }
   for (const fs::path& folder : folders)
     log_info("moved the files of an earlier run to {}", folder.string());
+}
+
+std::string encode_states(const Settings& settings, std::span<Checkpoint* const> states) {
+  if (settings.tasks.empty()) return encode_checkpoint(*states[0]);
+  std::vector<Branch> branches;
+  std::vector<std::string> files;
+  for (std::size_t task = 0; task < states.size(); ++task) {
+    branches.push_back(settings.tasks[task].branch);
+    files.push_back(encode_checkpoint(*states[task]));
+  }
+  return dps::join_branches(branches, files);
 }
 
 // A hard link survives being moved without its target. Not every file system has them.
@@ -243,7 +255,8 @@ RunFolder::Paths RunFolder::files_in_the_way_of_restart(std::size_t step) const 
   return paths;
 }
 
-void RunFolder::save(Checkpoint& checkpoint) const {
+void RunFolder::save(std::span<Checkpoint* const> states) const {
+  Checkpoint& checkpoint = *states[0];
   const std::size_t kept = job_.settings.checkpoints_kept;
   std::vector<std::size_t>& saved = checkpoint.saved_steps;
   std::erase(saved, checkpoint.step);
@@ -252,14 +265,15 @@ void RunFolder::save(Checkpoint& checkpoint) const {
       static_cast<std::ptrdiff_t>(kept == 0 ? 0 : saved.size() - std::min(saved.size(), kept));
   const std::vector<std::size_t> old(saved.begin(), saved.begin() + surplus);
   saved.erase(saved.begin(), saved.begin() + surplus);
+  for (Checkpoint* other : states.subspan(1)) other->saved_steps = saved;
 
-  write_file(folder_ / "checkpoint", write(prefix_, checkpoint).filename().string() + "\n");
+  write_file(folder_ / "checkpoint", write(prefix_, states).filename().string() + "\n");
   for (const std::size_t step : old) remove(prefix_, step);
 }
 
 // Those of earlier runs have been moved away, so all that are left are this run's.
-void RunFolder::save_average(const Checkpoint& checkpoint) const {
-  write(average_prefix_, checkpoint);
+void RunFolder::save_average(std::span<Checkpoint* const> states) const {
+  write(average_prefix_, states);
   std::set<std::size_t> steps;
   for (const NamedCheckpoint& one : our_checkpoints(average_prefix_)) {
     if (one.step && one.naming == job_.naming) steps.insert(*one.step);
@@ -269,13 +283,14 @@ void RunFolder::save_average(const Checkpoint& checkpoint) const {
     remove(average_prefix_, steps.extract(steps.begin()).value());
 }
 
-fs::path RunFolder::write(const fs::path& prefix, const Checkpoint& checkpoint) const {
+fs::path RunFolder::write(const fs::path& prefix, std::span<Checkpoint* const> states) const {
+  const Checkpoint& checkpoint = *states[0];
   const std::vector<std::string> suffixes = suffixes_of(job_.naming);
   require_replaceable(numbered(prefix, checkpoint.step, suffixes[0]));
   // The main file comes last, because DP-GEN takes it to mean that all are there.
   for (std::size_t index = suffixes.size(); index-- > 0;) {
     const fs::path path = numbered(prefix, checkpoint.step, suffixes[index]);
-    write_file(path, index == 0 ? encode_checkpoint(checkpoint)
+    write_file(path, index == 0 ? encode_states(job_.settings, states)
                                 : "The whole of this dpsinter checkpoint is in its .index file.\n");
     link_or_copy(path, prefix.string() + suffixes[index]);
   }

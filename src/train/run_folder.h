@@ -24,10 +24,11 @@ class RunFolder {
 
   // Writes PREFIX-STEP, makes PREFIX and the file `checkpoint` beside it lead to that, and then
   // removes the run's checkpoints beyond max_ckpt_keep.
-  void save(Checkpoint& checkpoint) const;
+  // There is a state for each task.
+  void save(std::span<Checkpoint* const> states) const;
   // Does the same for the averaged weights, under a prefix with `_ema`, which `checkpoint` never
   // leads to.
-  void save_average(const Checkpoint& checkpoint) const;
+  void save_average(std::span<Checkpoint* const> states) const;
 
  private:
   using Paths = std::vector<std::filesystem::path>;
@@ -36,7 +37,7 @@ class RunFolder {
   void require_free_names(const std::filesystem::path& prefix, std::size_t step) const;
   // Returns the path of the main file.
   std::filesystem::path write(const std::filesystem::path& prefix,
-                              const Checkpoint& checkpoint) const;
+                              std::span<Checkpoint* const> states) const;
   void remove(const std::filesystem::path& prefix, std::size_t step) const;
   Paths files_of_earlier_run() const;
   Paths files_in_the_way_of_restart(std::size_t step) const;

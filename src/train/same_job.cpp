@@ -43,9 +43,13 @@ class Checksum {
     add(frame.cell.vectors).add(frame.positions).add(frame.types);
     add(frame.fparam).add(frame.aparam).add(std::array{labels.energy.value_or(0)});
     add(labels.forces).add(labels.virial).add(labels.atomic_energy);
+    add(labels.values).add(labels.atomic_values);
     if (piece.arrays.empty()) return;
     const LossArrays& arrays = piece.arrays[index];
-    add(arrays.energy_factors).add(arrays.motions).add(arrays.force_weights);
+    add(arrays.energy_factors)
+        .add(arrays.motions)
+        .add(arrays.force_weights)
+        .add(arrays.value_factors);
   }
 
   uLong crc_ = 0;

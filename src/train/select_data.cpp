@@ -98,6 +98,13 @@ void remove_unusable_labels(const LossSettings& loss, const DataSystem& system, 
     if (given.virial.size() != known.virial.size()) require_unused(loss.virial, "virial", "v");
     if (given.atomic_energy.size() != known.atomic_energy.size())
       require_unused(loss.atomic_energy, "atom_ener", "ae");
+    const bool lost = given.values.size() != known.values.size() ||
+                      given.atomic_values.size() != known.atomic_values.size();
+    if (lost && loss.values && system.copies(piece.first + index) > 0) {
+      fail("{}: a value is not finite",
+           system.describe(piece.first + index,
+                           (given.values == known.values ? "atomic_" : "") + loss.values->name));
+    }
   }
 }
 

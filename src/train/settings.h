@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/branches.h"
 #include "model/model.h"
 
 namespace dpsinter::train {
@@ -61,6 +62,26 @@ struct FittingSettings {
   std::size_t aparam = 0;
   std::vector<std::optional<double>> atom_ener;
   double rcond = 0;
+  // These describe the output, as in Head.
+  Head::Kind kind = Head::Kind::energy;
+  std::string name;
+  std::size_t width = 1;
+  bool full_matrix = false;
+  bool intensive = false;
+  std::optional<std::vector<std::size_t>> selected_types;  // `sel_type`
+  std::vector<double> scale;  // A polarisability has one for all types, or one for each.
+  bool shifts_diagonal = true;
+  bool bias_by_type = true;  // `distinguish_types`
+  bool has_cases = false;    // With `dim_case_embd`, a shared net knows which task it serves.
+};
+
+// The `dipole_charge` modifier makes a DPLR model.
+struct ModifierSettings {
+  std::string file;
+  std::vector<double> centre_charges;
+  std::vector<double> atom_charges;
+  double spacing = 0;
+  double beta = 0;
 };
 
 struct TypeEmbeddingSettings {
@@ -83,6 +104,7 @@ struct ModelSettings {
   FittingSettings fitting;
   std::optional<TypeEmbeddingSettings> type_embedding;
   std::optional<ShortRangeSettings> short_range;
+  std::optional<ModifierSettings> modifier;
   TypePairs hidden_pairs;
   std::vector<std::size_t> silent_types;
   std::vector<std::optional<double>> preset_bias;  // `preset_out_bias`, for each type or empty.
@@ -92,6 +114,13 @@ struct ModelSettings {
   std::size_t stat_batches = 0;
   double stat_protect = 0;
   std::size_t bias_frames = 0;  // Of each system. Zero for all.
+
+  // Returns whether `atom_exclude_types` or `sel_type` leaves a type's atoms without an output.
+  bool silences(std::size_t type) const {
+    const auto& selected = fitting.selected_types;
+    return std::ranges::count(silent_types, type) > 0 ||
+           (selected && std::ranges::count(*selected, type) == 0);
+  }
 };
 
 struct DataSettings {
@@ -151,6 +180,21 @@ struct LossSettings {
   bool default_force_weights = false;  // `use_default_pf`
   bool absolute = false;               // The `loss_func` is mae.
   bool force_lengths = false;          // `f_use_norm`
+
+  // These are for an output that is no energy.
+  struct Values {
+    Head::Kind kind;
+    std::string name;  // This is the head's, which names the labels.
+    Prefactor global, atomic;
+    Prefactor global_sums, atomic_sums;  // These weigh the running sums of a density of states.
+    bool per_atom = false;               // The global terms are divided by the number of atoms.
+    bool weighs_atoms = false;           // `enable_atomic_weight`
+    // A property has these in the place of the terms above.
+    std::string function;
+    std::vector<std::string> metrics;
+    double beta = 0;
+  };
+  std::optional<Values> values;
 };
 
 struct MuonSettings {
@@ -198,6 +242,15 @@ struct Settings {
   std::size_t checkpoints_kept = 0;
   std::optional<double> share_kept;       // set_steps() turns it into checkpoints_kept.
   std::optional<bool> refit_bias_at_end;  // By default, only for a model that the run made.
+
+  // A multi-task input has whole settings for each head. Its own are the first head's, but for
+  // `resolved`.
+  std::vector<Settings> tasks;
+  // These are for one of those tasks. Tasks with the same key in `shared_dict` share that part.
+  Branch branch;
+  std::optional<double> task_weight;  // `model_prob`
+  std::string descriptor_key;
+  std::string fitting_key;
 };
 
 // JSON, or YAML if the name ends so. Errors name the file and the key.

@@ -5,19 +5,23 @@
 #include "core/file.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "engine/long_range_term.h"
 #include "formats/dps/dps.h"
 #include "formats/model_file.h"
 #include "formats/model_paths.h"
 #include "formats/torch/read_torch.h"
 #include "measure/matching.h"
+#include "measure/value_labels.h"
 #include "model/validate.h"
 #include "train/adopt.h"
 #include "train/bias.h"
 #include "train/hand_over.h"
+#include "train/modifier.h"
 #include "train/new_model.h"
 #include "train/new_types.h"
 #include "train/select_data.h"
 #include "train/statistics.h"
+#include "train/value_bias.h"
 
 namespace dpsinter::train {
 namespace {
@@ -33,6 +37,9 @@ std::optional<std::size_t> step_in_name(const fs::path& path) {
   if (!step || path.extension() != ".index") return std::nullopt;
   return static_cast<std::size_t>(*step);
 }
+
+// This name of a head asks for a new fitting net.
+constexpr std::string_view random_head = "RANDOM";
 
 // DeePMD-kit calibrates DPA-4C on at most this many frames of each system.
 constexpr std::size_t dpa4c_frames = 64;
@@ -82,6 +89,8 @@ class Starter {
       go_on_from(checkpoint.model, seed);
     }
     Model& model = checkpoint.model;
+    model.long_range = long_range_;
+    if (long_range_) with_context(settings_.file, [&] { validate(model); });
     const bool described = settings_.model.descriptors[0].family && differences_.empty();
     model.training_script = resolved_input(settings_, model, described);
     if (start_.way != Start::Way::restart) model.history.push_back(training_step(differences_));
@@ -94,8 +103,33 @@ class Starter {
     return with_context(settings_.file, work);
   }
 
-  void match_data(const ModelTypes& types, const std::vector<double>& default_fparam,
-                  std::size_t fparam, std::size_t aparam) {
+  // Returns what makes a piece's labels those that the head has to learn.
+  std::function<void(Piece&)> label_fitter(const ModelTypes& types, Head head) {
+    if (const auto& modifier = settings_.model.modifier)
+      long_range_ = load_long_range(*modifier, settings_.file, types.type_map, types.ntypes);
+    if (long_range_ && labels_ != nullptr)
+      fail("{}: a long-range model cannot learn from a teacher", settings_.file);
+    const auto term = long_range_ ? std::make_shared<LongRangeTerm>(
+                                        *long_range_, EngineOptions{.threads = threads_})
+                                  : nullptr;
+    head.nets.clear();
+    return [term, head](Piece& piece) {
+      for (std::size_t i = 0; i < piece.system.frames.size() && (term || !head.is_energy()); ++i) {
+        Frame& frame = piece.system.frames[i];
+        with_context(describe_frame(piece.system, i), [&] {
+          if (term) return term->subtract_from_labels(frame);
+          fit_value_labels(head, frame);
+          if (!piece.arrays.empty())
+            spread_over_atoms(head, frame, 1, "atomic_weight", piece.arrays[i].value_factors);
+        });
+      }
+    };
+  }
+
+  void match_data(const ModelTypes& types, const Head& head,
+                  const std::vector<double>& default_fparam, std::size_t fparam,
+                  std::size_t aparam) {
+    const std::function<void(Piece&)> fit_labels = label_fitter(types, head);
     const auto match = [=, order = std::make_shared<TypeOrder>()](System& system) {
       order->check(types.type_map, types.ntypes, system);
       match_to(types.type_map, types.ntypes, system);
@@ -111,8 +145,9 @@ class Starter {
       for (std::size_t i = 0; i < data.systems.size(); ++i) {
         const bool labels_count = labels_ == nullptr && data.probabilities[i] > 0;
         const LossSettings loss = labels_count ? settings_.loss : LossSettings();
-        data.systems[i].prepare([match, loss](const DataSystem& system, Piece& piece) {
+        data.systems[i].prepare([match, fit_labels, loss](const DataSystem& system, Piece& piece) {
           match(piece.system);
+          fit_labels(piece);
           remove_unusable_labels(loss, system, piece);
         });
         if (labels_ != nullptr) data.systems[i].label_with(*labels_);
@@ -186,13 +221,45 @@ class Starter {
     }
   }
 
+  void fit_head_statistics(Model& model, const Sample& sample) const {
+    const ModelSettings& settings = settings_.model;
+    model.fparam =
+        fit_scaling(sample, &Frame::fparam, settings.fitting.fparam, settings.stat_protect);
+    model.fparam.defaults = settings.fitting.default_fparam;
+    model.aparam =
+        fit_scaling(sample, &Frame::aparam, settings.fitting.aparam, settings.stat_protect);
+    if (model.head().kind == Head::Kind::property) fit_value_scale(model.head(), sample);
+  }
+
+  // A task of a multi-task run goes on from the head of its own name, unless it names another.
+  std::string head_to_open() const {
+    const std::string& named = settings_.model.finetune_head;
+    if (start_.way == Start::Way::finetune && !named.empty() && start_.head.empty()) return named;
+    return start_.head.empty() ? settings_.branch.name : start_.head;
+  }
+
+  // Returns whether a fine-tune keeps only the model's descriptor.
+  bool needs_new_head(const Head& head) const {
+    const FittingSettings& asked = settings_.model.fitting;
+    const bool same = head.kind == asked.kind && head.width == asked.width;
+    if (start_.way == Start::Way::finetune) return !same || head_to_open() == random_head;
+    if (!same) {
+      fail(
+          "{}: it gives {} with {} values for each atom, but model.fitting_net of {} is of the "
+          "type {} with {}; only --finetune can change that",
+          start_.file, describe_output(head), head.width, settings_.file, name_of(asked.kind),
+          asked.width);
+    }
+    return false;
+  }
+
   Model from_scratch(std::uint64_t seed) {
     ModelSettings settings = settings_.model;
     if (settings.electrons)
       fail("{}: use_econf_tebd is not supported when training from scratch", settings_.file);
     const ModelTypes types = choose_types();
-    match_data(types, settings.fitting.default_fparam, settings.fitting.fparam,
-               settings.fitting.aparam);
+    match_data(types, in_input([&] { return new_output(settings, types.ntypes); }),
+               settings.fitting.default_fparam, settings.fitting.fparam, settings.fitting.aparam);
     std::optional<double> min_distance;
     choose_sel(settings, types, min_distance);
     Model model = in_input([&] { return new_model(settings, types.ntypes, seed); });
@@ -202,11 +269,7 @@ class Starter {
     const Sample sample = statistics_sample();
     for (std::size_t i = 0; i < model.blocks.size(); ++i)
       fit_statistics(model.blocks[i], sample, settings.descriptors[i].zero_mean);
-    model.fparam =
-        fit_scaling(sample, &Frame::fparam, settings.fitting.fparam, settings.stat_protect);
-    model.fparam.defaults = settings.fitting.default_fparam;
-    model.aparam =
-        fit_scaling(sample, &Frame::aparam, settings.fitting.aparam, settings.stat_protect);
+    fit_head_statistics(model, sample);
     if (settings.short_range) impose_short_range(*settings.short_range, model);
     in_input([&] { validate(model); });
     if (model.blocks[0].is_dpa4c())
@@ -223,12 +286,16 @@ class Starter {
       return;
     }
     const fs::path path = find_model(start_.file);
-    const ModelFile file = open_model(path);
+    const std::string head = head_to_open();
+    const bool any_will_do = head == random_head || !settings_.branch.name.empty();
+    const ModelFile file =
+        any_will_do ? open_head_or_only_model(path, head == random_head ? any_branch : head)
+                    : open_model(path, head);
     checkpoint.model =
         with_context(path.string(), [&] { return take_part(file.model, start_.part, "training"); });
     if (start_.way != Start::Way::restart) return;
     if (file.format == dps_checkpoint_format) {
-      checkpoint = read_checkpoint(path);
+      checkpoint = read_checkpoint(path, head);
       if (checkpoint.step < settings_.steps) undo_refit(checkpoint);
       return;
     }
@@ -261,18 +328,26 @@ class Starter {
   }
 
   void go_on_from(Model& model, std::uint64_t seed) {
+    const bool renewed = needs_new_head(model.head());
+    if (renewed) {
+      in_input([&] { renew_head(model, settings_.model, seed); });
+      log_info("the fitting net starts at random, on the descriptor of {}", start_.file);
+    }
     const Handover handover = hand_over(model, settings_, start_, seed);
+    if (!model.head().is_energy()) model.head().name = settings_.model.fitting.name;
+    long_range_ = std::exchange(model.long_range, {});
     differences_ = handover.differences;
     const std::vector<double>& defaults = settings_.model.fitting.default_fparam;
     if (!defaults.empty() && defaults.size() == model.fparam.size())
       model.fparam.defaults = defaults;
-    match_data({model.type_map, model.ntypes}, model.fparam.defaults, model.fparam.size(),
-               model.aparam.size());
+    match_data({model.type_map, model.ntypes}, model.head(), model.fparam.defaults,
+               model.fparam.size(), model.aparam.size());
     if (start_.way == Start::Way::restart) return;
     for (std::size_t index = 0; index < model.blocks.size(); ++index) check_sel(model, index);
     if (!handover.new_types.empty())
       fit_new_statistics(model, handover.new_types, statistics_sample());
     if (start_.way != Start::Way::finetune) return;
+    if (renewed) fit_head_statistics(model, statistics_sample());
     refit_bias_for_finetune(model, settings_, data_.training, handover.new_types,
                             handover.fixed_types, threads_);
     apply_bias_of_table(settings_.model, model);
@@ -283,6 +358,7 @@ class Starter {
   Data& data_;
   LabelSource* labels_;
   int threads_;
+  std::optional<LongRange> long_range_;  // The model is without it while its bias is fitted.
   std::vector<Difference> differences_;  // Between the input and the model that trains.
 };
 

@@ -14,6 +14,7 @@ struct Start {
   Way way = Way::scratch;
   std::string file;
   std::string part;            // This names the part of a guarded model to start from.
+  std::string head;            // This names the head of a multi-task checkpoint.
   std::optional<Model> model;  // If set, it stands for the file's.
   bool use_pretrain_script = false;
   bool skip_neighbor_stat = false;

@@ -107,7 +107,7 @@ void calibrate_dpa4c(Model& model, const Sample& sample, int threads) {
   sample.for_each([&](const Example& example) {
     const Frame& frame = example.frame();
     const Result result = with_context(describe_frame(*example.system, example.index), [&] {
-      return evaluator->compute(frame, {.descriptor = true});
+      return evaluator->compute(frame, {.descriptor = true, .values = !model.head().is_energy()});
     });
     for (std::size_t i = 0; i < result.descriptor.size(); ++i) {
       if (frame.types[i / size] != virtual_type) columns[i % size].add(result.descriptor[i]);

@@ -14,7 +14,7 @@ class Teacher final : public LabelSource {
     match_to(evaluator_->model(), own);
     Result result;
     for (std::size_t index = 0; index < own.frames.size(); ++index) {
-      compute_frame(*evaluator_, own, index, result);
+      compute_frame(*evaluator_, own, index, result, request_for(evaluator_->model()));
       system.frames[index].labels = as_labels(result);
     }
   }

@@ -36,7 +36,10 @@ constexpr double alarming_share = 0.75;
 constexpr double watched_share = 0.5;
 constexpr double notable_change = 0.05;
 
-std::shared_ptr<const Model> original_of(const Model& model) {
+std::shared_ptr<const Model> shared_original(const Model& model) {
+  require_energy(model);
+  if (model.long_range)
+    fail("a long-range model cannot tune itself; use compress --max-force-error");
   return model.guard ? model.guard->original : std::make_shared<const Model>(model);
 }
 
@@ -61,7 +64,7 @@ Budget budget_for(double max_force_error, const EngineOptions& options) {
 
 Tuner::Tuner(const ModelFile& file, const std::string& path, const EngineOptions& options,
              const Settings& settings)
-    : Evaluator(original_of(file.model)),
+    : Evaluator(shared_original(file.model)),
       ranks_(settings.ranks),
       options_(options),
       budget_(budget_for(settings.max_force_error, options)),

@@ -82,7 +82,7 @@ double block_work(const Block& block, double edges) {
 
 double atom_work(const Model& model, double neighbors, DType precision) {
   double work = 0;
-  for (const Network& network : model.energy().nets) work = std::max(work, net_work(network));
+  for (const Network& network : model.head().nets) work = std::max(work, net_work(network));
   for (const Block& block : model.blocks)
     work += block_work(block, neighbors * std::pow(block.rcut / model.rcut(), 3));
   return precision == DType::float64 ? 2 * work : work;
@@ -90,7 +90,7 @@ double atom_work(const Model& model, double neighbors, DType precision) {
 
 double setup_work(const Model& model) {
   double work = 0;
-  for (const Network& network : model.energy().nets) work += setup_per_value * weights_of(network);
+  for (const Network& network : model.head().nets) work += setup_per_value * weights_of(network);
   for (const Block& block : model.blocks) {
     if (has_tables(block)) continue;
     work += per_plain_weight * points_per_table * embedding_weights(block) *

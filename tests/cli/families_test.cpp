@@ -21,7 +21,7 @@ Model retrained(Model model) {
       pair.vector_std *= 1.1;
     }
   }
-  model.energy().bias.values = {-1234.5, 7};
+  model.head().bias.values = {-1234.5, 7};
   return model;
 }
 
@@ -47,7 +47,7 @@ TEST_F(Cli, TransferCastsAsDeePMDKitDoes) {
   // DeePMD-kit made the float16 model by a transfer from the float32 one.
   text("transfer -O models/float32/model.pb -r models/float16/model.pb -o half.pb");
   const auto weight = [&](const std::string& file) {
-    return load_model(folder_ / file).energy().nets[1].layers[1].weight;
+    return load_model(folder_ / file).head().nets[1].layers[1].weight;
   };
   EXPECT_EQ(weight("half.pb"), weight("models/float16/model.pb"));
   text("transfer -O graph.pb -r graph.pb -o same.dps");
@@ -87,7 +87,7 @@ TEST_F(Cli, ATransferThatChangesTheModelHasToBeAllowed) {
 TEST_F(Cli, ATransferThatRoundingRuinsIsRefused) {
   // Weights this small are zero in float16.
   Model old = load_model(folder_ / "models/float32/model.pb");
-  for (Network& net : old.energy().nets) {
+  for (Network& net : old.head().nets) {
     for (double& weight : net.layers.front().weight.values) weight *= 0x1p-30;
   }
   write_file(folder_ / "old.dps", write_dps(old));

@@ -75,7 +75,7 @@ TEST_F(Search, FindsASmallerModelWithinTheBudgetThatVerifiesAndReplays) {
   EXPECT_EQ(json("verify cu/model.pb 'a<b>.dps' --data cu/data")["checks"], found["checks"]);
   expect_refusal("verify cu/model.pb 'a<b>.dps'", "with --data or --structure");
   text("compress -i cu/model.pb --data cu/data --recipe 'a<b>.dps' -o again.dps");
-  EXPECT_EQ(load_model(folder_ / "again.dps").energy().nets, model.energy().nets);
+  EXPECT_EQ(load_model(folder_ / "again.dps").head().nets, model.head().nets);
   EXPECT_TRUE(load_model(folder_ / "again.dps").guard.value().regions ==
               model.guard.value().regions);
 
@@ -129,7 +129,7 @@ TEST_F(Search, VerifyFindsOneBadFrameAmongManyGoodOnes) {
   std::string cold;
   for (int i = 0; i < 40; ++i) cold += copper_frame(0.02);
   write_file(folder_ / "run.xyz", cold + cold + copper_frame(0.4) + cold);
-  write_changed("scaled.dps", [](Model& model) { model.energy().scale.values[0] *= 1.01; });
+  write_changed("scaled.dps", [](Model& model) { model.head().scale.values[0] *= 1.01; });
   const Run result = run(
       "verify cu/model.pb scaled.dps --data run.xyz --max-force-error 0.004 --max-energy-error 1 "
       "--json");
@@ -151,8 +151,8 @@ TEST_F(Search, ReturnsTheUnreducedModelWhenReductionGainsLittle) {
   text("compress -i small.dps -o plain.dps");
   const bool unreduced =
       load_model(folder_ / "a.dps").blocks == load_model(folder_ / "plain.dps").blocks &&
-      load_model(folder_ / "a.dps").energy().net_of(0).layers[0].factor ==
-          load_model(folder_ / "plain.dps").energy().net_of(0).layers[0].factor;
+      load_model(folder_ / "a.dps").head().net_of(0).layers[0].factor ==
+          load_model(folder_ / "plain.dps").head().net_of(0).layers[0].factor;
   // The gain is about 1.1, but it is a timing, so the test holds the rule and not the outcome.
   EXPECT_EQ(unreduced, found["speed"]["gain_over_plain"] < 1.2);
   EXPECT_EQ(unreduced, found.contains("unreduced_because"));
@@ -259,12 +259,12 @@ TEST_F(Search, EachCheckCanFail) {
     EXPECT_THAT(result.err, HasSubstr(name));
     return check(nlohmann::json::parse(result.out), name)["passed"] == false;
   };
-  write_changed("shifted.dps", [](Model& model) { model.energy().bias.values[0] += 0.01; });
+  write_changed("shifted.dps", [](Model& model) { model.head().bias.values[0] += 0.01; });
   EXPECT_TRUE(failed("shifted.dps", "", "energy error"));
-  write_changed("inverted.dps", [](Model& model) { model.energy().scale.values[0] *= -1; });
+  write_changed("inverted.dps", [](Model& model) { model.head().scale.values[0] *= -1; });
   EXPECT_TRUE(failed("inverted.dps", "--max-force-error 100", "pairs not pushed apart"));
   write_changed("rounded.dps", [](Model& model) {
-    model.energy().nets[0].layers[0].rounding = {0.1, -20, 20};
+    model.head().nets[0].layers[0].rounding = {0.1, -20, 20};
   });
   EXPECT_TRUE(failed("rounded.dps", "--max-force-error 100", "energy drift"));
   EXPECT_TRUE(failed("rounded.dps", "--max-force-error 1e-5", "force error"));
@@ -306,7 +306,7 @@ TEST_F(Search, TrainingWithARecipeExportsRestartsAndGoesOn) {
              "quantize_aware, {name: distil, teacher: cu/model.pb}], export_path: out.dps}");
   text("train input.yaml --init-frz-model cu/model.pb --recipe r.yaml --allow-large-error");
   const Model exported = load_model(folder_ / "out.dps");
-  const Layer& layer = exported.energy().net_of(0).layers[0];
+  const Layer& layer = exported.head().net_of(0).layers[0];
   EXPECT_EQ(layer.outputs(), 16U);
   EXPECT_EQ(layer.factor.dtype, DType::int8);
   text("freeze --recipe r.yaml -o frozen.dps");
@@ -314,13 +314,13 @@ TEST_F(Search, TrainingWithARecipeExportsRestartsAndGoesOn) {
 
   std::filesystem::remove(folder_ / "out.dps");
   text("train input.yaml --restart model.ckpt-6 --allow-large-error");
-  EXPECT_EQ(load_model(folder_ / "out.dps").energy().nets, exported.energy().nets);
+  EXPECT_EQ(load_model(folder_ / "out.dps").head().nets, exported.head().nets);
 
   text("train input.yaml --init-frz-model frozen.dps");
   text("freeze -o further.dps");
   const Model further = load_model(folder_ / "further.dps");
-  EXPECT_EQ(further.energy().net_of(0).layers[0].factor.shape, layer.factor.shape);
-  EXPECT_NE(further.energy().net_of(0).layers[0].factor.values, layer.factor.values);
+  EXPECT_EQ(further.head().net_of(0).layers[0].factor.shape, layer.factor.shape);
+  EXPECT_NE(further.head().net_of(0).layers[0].factor.values, layer.factor.values);
 }
 
 }  // namespace

@@ -27,8 +27,8 @@ TEST(Compress, EveryPartOfTheModelSurvives) {
   EXPECT_EQ(small.precision(), DType::float32);
   EXPECT_TRUE(block_of(small, 0).pairs[1].table && block_of(small, 1).pairs[1].table);
   EXPECT_EQ(small.fparam, model.fparam);
-  EXPECT_EQ(small.energy().inner_bias, model.energy().inner_bias);
-  EXPECT_EQ(small.energy().nets[1].layers.back().bias, model.energy().nets[1].layers.back().bias);
+  EXPECT_EQ(small.head().inner_bias, model.head().inner_bias);
+  EXPECT_EQ(small.head().nets[1].layers.back().bias, model.head().nets[1].layers.back().bias);
   const Frame frame = random_frame(model, 20);
   EXPECT_TRUE(agree(make_evaluator(share(model))->compute(frame),
                     make_evaluator(share(small))->compute(frame), 5e-5));
@@ -150,7 +150,7 @@ TEST(Compress, ABareModelNeedsNoScriptDataOrTypeMap) {
   bare.min_neighbor_distance.reset();
   const Comparison comparison = compare(share(bare), share(compressed(bare, in_float32)), {}, 2);
   EXPECT_TRUE(comparison.on_probes);
-  EXPECT_GT(comparison.rms_force, 1e-4);
+  EXPECT_GT(comparison.rms, 1e-4);
   EXPECT_GT(comparison.after.from_original.force.rmse(), 0);
   EXPECT_LT(comparison.after.from_original.force.rmse(), 1e-4);
 }
@@ -168,7 +168,7 @@ TEST(Compress, BadConfigurationsAndWeightsAreRefused) {
               HasSubstr("extrapolate is 0.5"));
   EXPECT_THAT(error_of([] { make_tabulate({.step = NAN}); }), HasSubstr("step is nan"));
   Model model = random_model();
-  model.energy().nets[0].layers[1].weight.values[0] = 1e60;
+  model.head().nets[0].layers[1].weight.values[0] = 1e60;
   EXPECT_EQ(error_of([&] { compressed(model, in_float32); }),
             "cast: fitting.0.layer.1.weight holds a value too large for float32");
 }

@@ -48,7 +48,7 @@ TEST(Reductions, RepeatedChannelsGoWithoutLoss) {
 
 TEST(Reductions, RepeatedNeuronsGoWithoutLoss) {
   Workshop shop;
-  for (Network& net : shop.model.energy().nets) {
+  for (Network& net : shop.model.head().nets) {
     for (std::size_t layer = 0; layer < 2; ++layer) repeat_outputs(net.layers[layer], 8);
   }
   expect_lossless(shop, "name: prune, multiple: 1, neurons", 8);
@@ -142,11 +142,11 @@ TEST(Reductions, CompensationBeatsRounding) {
 
 TEST(Reductions, TheLastLayerAndBiasesStayWide) {
   const Model model = Workshop().run("[{name: quantize, bits: 4}]");
-  for (const Layer& layer : model.energy().net_of(1).layers) {
+  for (const Layer& layer : model.head().net_of(1).layers) {
     EXPECT_EQ(layer.weight.dtype, layer.outputs() == 1 ? DType::float32 : DType::int8);
     EXPECT_GE(layer.bias.dtype, DType::float32);
   }
-  const std::vector<double> codes = model.energy().net_of(1).layers[1].weight.codes();
+  const std::vector<double> codes = model.head().net_of(1).layers[1].weight.codes();
   EXPECT_EQ(std::ranges::min(codes), -7);
   EXPECT_EQ(std::ranges::max(codes), 7);
 }
@@ -154,7 +154,7 @@ TEST(Reductions, TheLastLayerAndBiasesStayWide) {
 TEST(Reductions, FakeQuantHasTheSameErrorInFloats) {
   const Workshop shop;
   const Model fake = shop.run("{algorithms: [{name: quantize, bits: 4}], target: fake-quant}");
-  EXPECT_EQ(fake.energy().net_of(0).layers[0].weight.dtype, DType::float32);
+  EXPECT_EQ(fake.head().net_of(0).layers[0].weight.dtype, DType::float32);
   EXPECT_LT(Workshop::difference(fake, shop.run("[{name: quantize, bits: 4}]")), 1e-4);
   EXPECT_GT(Workshop::difference(fake, shop.model), 1e-2);
 }

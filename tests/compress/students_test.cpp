@@ -52,7 +52,7 @@ class StudentSearch {
   // A model takes a nanosecond per atom for each weight of its fitting net.
   static double step_seconds(Evaluator& evaluator, const Frame& frame, double /*seconds*/) {
     std::size_t weights = 0;
-    for (const Layer& layer : evaluator.model().energy().net_of(0).layers)
+    for (const Layer& layer : evaluator.model().head().net_of(0).layers)
       weights += layer.weight.values.size() + layer.factor.values.size();
     return 1e-9 * static_cast<double>(weights * frame.size());
   }

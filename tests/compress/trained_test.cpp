@@ -39,7 +39,7 @@ TEST(Trained, ConvertKeepsWhatWasTrainedWithOrWithoutACheckpoint) {
     expect_forces_are_the_gradient(converted);
 
     const auto has = [&](const char* word) { return algorithms.find(word) != std::string::npos; };
-    const Layer& layer = converted.energy().net_of(1).layers[1];
+    const Layer& layer = converted.head().net_of(1).layers[1];
     EXPECT_EQ(layer.outputs(), has("neurons") ? 16U : 32U);
     EXPECT_EQ(converted.blocks[0].channels, has("channels: 8") || has("radial") ? 8U : 20U);
     EXPECT_EQ(layer.weight.dtype, has("quantize") ? DType::int8 : DType::float32);
@@ -76,14 +76,14 @@ TEST(Trained, AStoppedRunGoesOnFromItsCheckpointBitForBit) {
 TEST(Trained, ActivationsAreRoundedOnlyOnRequest) {
   const Workshop shop;
   EXPECT_FALSE(shop.run("{algorithms: [quantize_aware], training: {steps: 2}}")
-                   .energy()
+                   .head()
                    .net_of(0)
                    .layers[0]
                    .rounding);
   const Plan plan = parse_plan("[{name: quantize_aware, activations: true}]", true);
   const Retrained trained = train_with(shop, plan);
   const Model converted = read_dps(write_dps(deploy(plan, trained.model, &trained.state, {})));
-  EXPECT_EQ(converted.energy().net_of(0).layers[0].rounding.value_or(Rounding()).most, 127);
+  EXPECT_EQ(converted.head().net_of(0).layers[0].rounding.value_or(Rounding()).most, 127);
   EXPECT_LT(Workshop::difference(trained.model, converted), 2e-3);
 }
 

@@ -92,7 +92,7 @@ TEST(CudaEngine, RunsEveryCompressedForm) {
         "{algorithms: [{name: quantize_aware, activations: true}], training: {steps: 2}}"}) {
     SCOPED_TRACE(recipe);
     const Model model = workshop.run(recipe);
-    ASSERT_NE(model.energy().nets, workshop.model.energy().nets);
+    ASSERT_NE(model.head().nets, workshop.model.head().nets);
     // The dimer is closer than the tables reach.
     expect_gpu_agrees(model, {random_frame(model, 6), dimer(0.3)});
   }

@@ -32,7 +32,7 @@ Model varied_model() {
   block.pairs[2].table =
       make_table(model, function_of(block, 1, 0).value(), {DType::float32, 1, 4});
   block.embeddings[0] = Spline{Array::of({-1, 0, 2}), {{2, 2, 4}, std::vector<double>(16, 0.25)}};
-  model.energy().nets[0].layers[0].weight.cast(DType::float16);
+  model.head().nets[0].layers[0].weight.cast(DType::float16);
   model.min_neighbor_distance = 0.1 + 0.2;
   model.training_script = R"({"model": "\"[quoted]\" Å"})";
   model.history = {{"cast", R"({"precision":"float32"})"}};
@@ -125,7 +125,7 @@ TEST(Dps, AFileOfVersion2StillGivesItsNumbersAndItsBytes) {
 
 TEST(Dps, AnExcludedTypeIsStoredAsAScaleOfZero) {
   Model model = random_model({});
-  Head& head = model.energy();
+  Head& head = model.head();
   head.scale.values = {1, 0.5};
   head.excluded = {true, false};
   const std::string bytes = write_dps(model);
@@ -138,7 +138,7 @@ TEST(Dps, AnExcludedTypeIsStoredAsAScaleOfZero) {
 
 TEST(Dps, ASharedNetIsStoredOnce) {
   Model model = random_model({.sel = {4, 4, 4}});
-  Head& head = model.energy();
+  Head& head = model.head();
   head.set_nets({head.nets[0]});
   head.subtracts_vacuum[2] = true;
   const std::string bytes = write_dps(model);
@@ -153,11 +153,11 @@ TEST(Dps, AHeadThatTheFormatCannotHoldIsRefused) {
     return error_of([&] { write_dps(model); });
   };
   EXPECT_THAT(refusal_of_model([](Model& model) { model.heads.clear(); }), HasSubstr("0 heads"));
-  EXPECT_THAT(refusal_of_model([](Model& model) { model.energy().width = 3; }),
+  EXPECT_THAT(refusal_of_model([](Model& model) { model.head().width = 3; }),
               HasSubstr("a width of 3"));
-  EXPECT_THAT(refusal_of_model([](Model& model) { model.energy().net_index[1] = 0; }),
+  EXPECT_THAT(refusal_of_model([](Model& model) { model.head().net_index[1] = 0; }),
               HasSubstr("type 1 uses fitting net 0"));
-  EXPECT_THAT(refusal_of_model([](Model& model) { model.energy().excluded.pop_back(); }),
+  EXPECT_THAT(refusal_of_model([](Model& model) { model.head().excluded.pop_back(); }),
               HasSubstr("does not match the model's 2 types"));
   EXPECT_THAT(refusal([](auto& file) { file.tensors.erase("energy.out_scale"); }),
               HasSubstr("the output scale"));
@@ -209,7 +209,7 @@ TEST(Dps, ReducedModelsInVersion1StillGiveTheirNumbers) {
   for (const std::string name : {"int8", "bfloat16"}) {
     const auto folder = fixture("dps/version-1/reduced");
     const auto model = share(load_model(folder / (name + ".dps")));
-    EXPECT_EQ(name_of(model->energy().net_of(0).layers[0].weight.dtype), name);
+    EXPECT_EQ(name_of(model->head().net_of(0).layers[0].weight.dtype), name);
     std::ifstream file(folder / (name + ".forces"));
     const std::vector<double> forces(std::istream_iterator<double>(file), {});
     ASSERT_EQ(forces.size(), 3 * frame.size());

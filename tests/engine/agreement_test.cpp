@@ -76,7 +76,7 @@ TEST(Agreement, AnExcludedTypeGetsItsBiasAlone) {
   const Frame frame = random_frame(*model, 6);
   const Result result = make_evaluator(model, {.engine = Engine::reference})->compute(frame);
   ASSERT_EQ(frame.types[2], 2);
-  EXPECT_EQ(result.atomic_energy[2], model->energy().bias[2]);
+  EXPECT_EQ(result.atomic_energy[2], model->head().bias[2]);
 }
 
 TEST(Agreement, VacuumEnergiesWithAndWithoutParameters) {

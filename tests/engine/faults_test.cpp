@@ -205,8 +205,8 @@ TEST(Faults, AResultThatIsNotFiniteIsAnErrorAndLeavesNoTrace) {
 TEST(Faults, Float32KeepsTheEnergyUnderALargeBiasOnManyAtoms) {
   Model model =
       random_model({.sel = {30}, .rcut = 2.5, .embedding = {2, 4}, .axes = 2, .fitting = {8}});
-  model.energy().inner_bias.values = {-6e3};
-  model.energy().nets[0].layers.back().bias.values = {-4000.123456789};
+  model.head().inner_bias.values = {-6e3};
+  model.head().nets[0].layers.back().bias.values = {-4000.123456789};
   const Frame cell = random_frame(model, 100);
   const double expected =
       make_evaluator(share(model), {.engine = Engine::reference})->compute(cell).energy / 100;

@@ -36,7 +36,7 @@ TEST(Kernels, TanhInFloat32IsWithinThreeUnitsInTheLastPlace) {
 }
 
 TEST(FittingNet, GivesSeveralOutputsAndTakesAGradientForEach) {
-  Network network = random_model({.fitting = {9, 9}}).energy().nets[0];
+  Network network = random_model({.fitting = {9, 9}}).head().nets[0];
   Layer& last = network.layers.back();
   last.weight = {{9, 3}, std::vector<double>(27)};
   last.bias = {{3}, {1, 2, 3}};

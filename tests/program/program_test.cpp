@@ -96,14 +96,14 @@ TEST(Program, HasEveryExclusion) {
 
 TEST(Program, RefusesQuantisedActivations) {
   Model model = random_model(small_spec());
-  model.energy().nets[0].layers[0].rounding = Rounding{0.1, -127, 127};
+  model.head().nets[0].layers[0].rounding = Rounding{0.1, -127, 127};
   EXPECT_THAT(error_of([&] { program::lower(model); }), HasSubstr("quantised activations"));
 }
 
 TEST(Mixing, RescalesGradientsThatWouldUnderflow) {
   Model model = random_model(small_spec());
   const Frame frame = random_frame(model, 10, 3);
-  multiply(model.energy().scale, 1e-7);
+  multiply(model.head().scale, 1e-7);
   Mixing mixing = mixing_of(model);
   EXPECT_THAT(mixing.wide, testing::IsEmpty());
   const Result exact = make_evaluator(share(model), {.engine = Engine::reference})->compute(frame);
@@ -120,7 +120,7 @@ TEST(Mixing, RescalesGradientsThatWouldUnderflow) {
 TEST(Mixing, KeepsWeightsWideThatFloat16CannotHold) {
   for (const double factor : {1e-7, 1e7}) {
     Model model = random_model(small_spec());
-    multiply(model.energy().nets[1].layers[1].weight, factor);
+    multiply(model.head().nets[1].layers[1].weight, factor);
     EXPECT_THAT(mixing_of(model).wide,
                 testing::Contains(testing::Pair("fitting.1.layer.1.weight", "its range")));
   }
@@ -128,7 +128,7 @@ TEST(Mixing, KeepsWeightsWideThatFloat16CannotHold) {
 
 TEST(Mixing, KeepsLayersWideUntilTheErrorIsSmall) {
   Model model = random_model(small_spec());
-  multiply(model.energy().scale, 30);
+  multiply(model.head().scale, 30);
   const System system{.frames = {random_frame(model, 10, 1)}};
   const Exported exported = export_model(model, {system}, {.mixed = true});
   EXPECT_THAT(exported.mixing.value().wide,

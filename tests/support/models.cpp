@@ -163,7 +163,7 @@ Model random_model(const ModelSpec& spec, std::uint32_t seed) {
     nets.push_back(std::move(network));
     model.type_map.push_back(fmt::format("E{}", type));
   }
-  Head& head = model.heads.emplace_back(energy_head(ntypes));
+  Head& head = model.heads.emplace_back(make_head(Head::Kind::energy, ntypes));
   head.set_nets(std::move(nets));
   head.subtracts_vacuum.assign(ntypes, spec.subtract_vacuum);
   head.inner_bias = maker.array({ntypes}, -100, -10);
@@ -175,7 +175,7 @@ Model random_model(const ModelSpec& spec, std::uint32_t seed) {
 }
 
 Model with_varied_head(Model model) {
-  Head& head = model.energy();
+  Head& head = model.head();
   head.set_nets({head.nets[0]});
   head.subtracts_vacuum = {true, false, false};
   head.excluded = {false, false, true};
@@ -192,7 +192,7 @@ Model with_random_guard(Model model, const Frame& frame) {
       evaluator->compute(frame, {.descriptor = true}).descriptor;
   Maker maker({}, 5);
   Model original = model;
-  for (Network& net : original.energy().nets) {
+  for (Network& net : original.head().nets) {
     for (double& weight : net.layers.back().weight.values) weight *= maker.between(0.7, 1.3);
   }
   Guard guard{.closest = maker.array({model.ntypes, model.ntypes}, 1.2, 1.4),

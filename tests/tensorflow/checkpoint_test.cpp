@@ -14,10 +14,10 @@ using testing::HasSubstr;
 void expect_same_as_frozen(const fs::path& checkpoint, const fs::path& graph) {
   const Model found = load_model(find_model(checkpoint));
   const Model frozen = load_model(graph);
-  EXPECT_TRUE(found.blocks == frozen.blocks && found.energy().nets == frozen.energy().nets)
+  EXPECT_TRUE(found.blocks == frozen.blocks && found.head().nets == frozen.head().nets)
       << checkpoint;
-  EXPECT_EQ(found.energy().subtracts_vacuum, frozen.energy().subtracts_vacuum);
-  EXPECT_EQ(found.energy().inner_bias, frozen.energy().inner_bias);
+  EXPECT_EQ(found.head().subtracts_vacuum, frozen.head().subtracts_vacuum);
+  EXPECT_EQ(found.head().inner_bias, frozen.head().inner_bias);
   EXPECT_EQ(found.type_map, frozen.type_map);
 }
 

@@ -92,7 +92,7 @@ TEST(ReadGraph, GivesTheArchitectureAndTheHints) {
   EXPECT_EQ(block.channels, 8);
   EXPECT_EQ(std::get<SeA>(block.family).axis_neuron, 3);
   EXPECT_EQ(block.embeddings.size(), 4);
-  const std::vector<Layer>& layers = model.energy().nets.at(1).layers;
+  const std::vector<Layer>& layers = model.head().nets.at(1).layers;
   ASSERT_EQ(layers.size(), 4);
   for (std::size_t index = 0; index < layers.size(); ++index) {
     EXPECT_EQ(layers[index].residual, index == 1);
@@ -113,7 +113,7 @@ TEST(ReadGraph, NamesEveryActivation) {
   for (const auto& [name, embedding, fitting] : expected) {
     const Model model = fixture_model(name);
     EXPECT_EQ(embedding_of(model).layers[0].activation.kind, embedding) << name;
-    EXPECT_EQ(model.energy().nets[0].layers[0].activation.kind, fitting) << name;
+    EXPECT_EQ(model.head().nets[0].layers[0].activation.kind, fitting) << name;
   }
 }
 
@@ -122,12 +122,12 @@ TEST(ReadGraph, KeepsThePrecisionOfWeightsButNotOfBiases) {
   EXPECT_EQ(fixture_model("float32").precision(), DType::float32);
   const Model half = fixture_model("float16");
   EXPECT_EQ(half.precision(), DType::float16);
-  EXPECT_EQ(half.energy().inner_bias.dtype, DType::float64);
+  EXPECT_EQ(half.head().inner_bias.dtype, DType::float64);
 
   // It was transferred from the float32 model.
-  Array weight = fixture_model("float32").energy().nets[0].layers[0].weight;
+  Array weight = fixture_model("float32").head().nets[0].layers[0].weight;
   weight.cast(DType::float16);
-  EXPECT_EQ(half.energy().nets[0].layers[0].weight, weight);
+  EXPECT_EQ(half.head().nets[0].layers[0].weight, weight);
 }
 
 TEST(ReadGraph, StoresOneSidedEmbeddingsOnceAndExcludedPairsNotAtAll) {
@@ -143,13 +143,13 @@ TEST(ReadGraph, StoresOneSidedEmbeddingsOnceAndExcludedPairsNotAtAll) {
 
 TEST(ReadGraph, KeepsTheEnergyBiasesApart) {
   const Model shifted = fixture_model("shifted");
-  EXPECT_THAT(shifted.energy().scale.values, ElementsAre(0.5, 1.25));
-  EXPECT_THAT(shifted.energy().bias.values, ElementsAre(-100, 7));
+  EXPECT_THAT(shifted.head().scale.values, ElementsAre(0.5, 1.25));
+  EXPECT_THAT(shifted.head().bias.values, ElementsAre(-100, 7));
 
   const Model params = fixture_model("params");
-  EXPECT_TRUE(params.energy().subtracts_vacuum[0]);
-  EXPECT_FALSE(params.energy().subtracts_vacuum[1]);
-  EXPECT_EQ(params.energy().inner_bias[0], -1.5);
+  EXPECT_TRUE(params.head().subtracts_vacuum[0]);
+  EXPECT_FALSE(params.head().subtracts_vacuum[1]);
+  EXPECT_EQ(params.head().inner_bias[0], -1.5);
   EXPECT_EQ(params.fparam.size(), 2);
   EXPECT_EQ(params.aparam.size(), 1);
 }
@@ -219,10 +219,10 @@ TEST(EditedGraph, FollowsEdgesAndNotNames) {
   graph.set(name + "_1", "dtype: DT_DOUBLE tensor_shape { dim { size: 1 } } double_val: 7");
   EXPECT_TRUE(graph.read() == model);
   graph.edit(name + "/read", "input: \"" + name, "input: \"" + name + "_1");
-  EXPECT_THAT(graph.read().energy().nets[0].layers.back().bias.values, ElementsAre(7));
+  EXPECT_THAT(graph.read().head().nets[0].layers.back().bias.values, ElementsAre(7));
 }
 
-Array first_bias(const TextGraph& graph) { return graph.read().energy().nets[0].layers[0].bias; }
+Array first_bias(const TextGraph& graph) { return graph.read().head().nets[0].layers[0].bias; }
 
 TEST(EditedGraph, ReadsEveryWayOfStoringValues) {
   const auto bias = [](const std::string& tensor) {

@@ -52,7 +52,7 @@ TEST(TorchFile, DamageIsNoticed) {
               HasSubstr("cut short or corrupt"));
   const Model model = read_torch(whole);
   std::string changed = whole;
-  changed[changed.find(encode(DType::float64, model.energy().bias.values))] ^= 1;
+  changed[changed.find(encode(DType::float64, model.head().bias.values))] ^= 1;
   EXPECT_THAT(error_of([&] { read_torch(changed); }), HasSubstr("is corrupt: CRC error"));
 }
 

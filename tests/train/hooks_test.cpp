@@ -79,7 +79,7 @@ TEST_F(Hooks, AnotherLossIsMinimisedAndNamesTheColumns) {
   job_.settings.rate.start = 0.1;
   const Model model = run().model;
   EXPECT_NEAR(predict(model).energy, 5, 0.01);
-  EXPECT_THAT(model.energy().net_of(0).layers[0].bias.values,
+  EXPECT_THAT(model.head().net_of(0).layers[0].bias.values,
               testing::Each(testing::DoubleNear(0, 0.01)));
   EXPECT_THAT(read_file(folder_ / "curve", 1 << 20), testing::HasSubstr("miss_trn"));
 }
@@ -106,8 +106,8 @@ TEST_F(Hooks, ACallbackSeesEachStepAndItsChangesAreSaved) {
   run();
   EXPECT_THAT(pruner->steps, testing::ElementsAre(0, 1, 2, 3));
   EXPECT_TRUE(pruner->last == load_model(folder_ / "model.dps"));
-  EXPECT_EQ(pruner->last.energy().net_of(1).layers[0].weight[3], 0);
-  EXPECT_NE(pruner->last.energy().net_of(1).layers[0].weight[4], 0);
+  EXPECT_EQ(pruner->last.head().net_of(1).layers[0].weight[3], 0);
+  EXPECT_NE(pruner->last.head().net_of(1).layers[0].weight[4], 0);
 }
 
 TEST_F(Hooks, ATeacherWithAnotherOrderOfElementsReplacesTheLabels) {

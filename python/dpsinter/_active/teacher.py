@@ -45,12 +45,10 @@ class Teacher:
 
 
 def _from_file(path: Path, head: str | None) -> BaseCalculator:
-    refusal = "only DeePMD-kit can choose a head"
-    if head is None:
-        try:
-            return DP(path)
-        except Error as error:
-            refusal = str(error).removeprefix(f"{path}: ").partition(". To get a fast")[0]
+    try:
+        return DP(path, head=head)
+    except Error as error:
+        refusal = str(error).removeprefix(f"{path}: ").partition(". To get a fast")[0]
     try:
         from deepmd.calculator import DP as TheirCalculator
     except ImportError:

@@ -1,10 +1,23 @@
 """Evaluating models, as in `deepmd.infer`."""
 
+from dpsinter.infer.deep_dipole import DeepDipole
+from dpsinter.infer.deep_dos import DeepDOS
+from dpsinter.infer.deep_eval import DeepEval
+from dpsinter.infer.deep_polar import DeepGlobalPolar, DeepPolar
 from dpsinter.infer.deep_pot import DeepPot
+from dpsinter.infer.deep_property import DeepProperty
 from dpsinter.infer.model_devi import calc_model_devi
 
-# DeePMD-kit picks a class by the kind of model, and here every model is a potential.
-DeepEval = DeepPot
-DeepPotential = DeepPot
+DeepPotential = DeepEval
 
-__all__ = ["DeepEval", "DeepPot", "DeepPotential", "calc_model_devi"]
+__all__ = [
+    "DeepDOS",
+    "DeepDipole",
+    "DeepEval",
+    "DeepGlobalPolar",
+    "DeepPolar",
+    "DeepPot",
+    "DeepPotential",
+    "DeepProperty",
+    "calc_model_devi",
+]

@@ -44,7 +44,7 @@ struct Pool {
 };
 
 std::string reader_name(const Model& model, std::size_t net, std::size_t layer) {
-  return array_name(net, layer, !model.energy().nets[net].layers[layer].factor.empty());
+  return array_name(net, layer, !model.head().nets[net].layers[layer].factor.empty());
 }
 
 // A block's axes come just before its channels.
@@ -55,7 +55,7 @@ std::vector<Pool> pools_of(const Model& model, const PruneSizes& sizes) {
     const auto [kept_channels, kept_axes] = sizes.of_block(model, b);
     if (kept_channels == now.channels && kept_axes == now.axes) continue;
     Pool axes{Pool::Kind::axes, b, {}, kept_axes, {}, std::vector<linear::Indices>(now.axes)};
-    for (std::size_t net = 0; net < model.energy().nets.size(); ++net)
+    for (std::size_t net = 0; net < model.head().nets.size(); ++net)
       axes.readers.push_back(reader_name(model, net, 0));
     Pool channels{Pool::Kind::channels,
                   b,
@@ -71,8 +71,8 @@ std::vector<Pool> pools_of(const Model& model, const PruneSizes& sizes) {
     }
     pools.insert(pools.end(), {axes, channels});
   }
-  for (std::size_t net = 0; net < model.energy().nets.size(); ++net) {
-    const Network& network = model.energy().nets[net];
+  for (std::size_t net = 0; net < model.head().nets.size(); ++net) {
+    const Network& network = model.head().nets[net];
     for (const Chain& chain : chains_of(network)) {
       Pool pool{Pool::Kind::neurons, net, chain, width_for(network, chain, sizes.neurons), {}, {}};
       for (std::size_t l = chain.first; l <= chain.last; ++l)
@@ -202,7 +202,7 @@ class GradualPrune final : public Configured {
       if (pool.kind == Pool::Kind::axes) axes = kept;
       if (channels) keep_channels(model, pool.owner, kept, axes.size());
       if (pool.kind == Pool::Kind::neurons)
-        keep_neurons(model.energy().nets[pool.owner], pool.chain, kept);
+        keep_neurons(model.head().nets[pool.owner], pool.chain, kept);
     }
     return model;
   }

@@ -18,8 +18,8 @@ class LowRank final : public Configured {
   Model apply(Model model, const AlgorithmContext& context) const override {
     const Spreads& spreads = context.data().spreads(model, {.sums = true});
     const std::size_t twins = twin_rows(model).size();
-    for (std::size_t net = 0; net < model.energy().nets.size(); ++net) {
-      std::vector<Layer>& layers = model.energy().nets[net].layers;
+    for (std::size_t net = 0; net < model.head().nets.size(); ++net) {
+      std::vector<Layer>& layers = model.head().nets[net].layers;
       for (std::size_t l = 0; l + 1 < layers.size(); ++l) {
         Layer& layer = layers[l];
         const linear::Spread spread = spreads.of_net(Spreads::Place::sum, l, net);

@@ -70,8 +70,8 @@ class Prune final : public Configured {
       prune_block(model, b, channels, axes, *spreads);
     }
     spreads = nullptr;
-    for (std::size_t net = 0; net < model.energy().nets.size(); ++net) {
-      Network& network = model.energy().nets[net];
+    for (std::size_t net = 0; net < model.head().nets.size(); ++net) {
+      Network& network = model.head().nets[net];
       // In order, so that a chain's readers still have the outputs that were measured.
       for (const Chain& chain : chains_of(network)) {
         const std::size_t width = width_for(network, chain, sizes_.neurons);

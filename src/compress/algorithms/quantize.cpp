@@ -24,7 +24,7 @@ class Quantize final : public Configured {
       const Grid grid = quantizer_.grid_for(matrix.array);
       if (spreads == nullptr) return quantizer_.store(matrix.array, grid);
 
-      Layer& layer = model.energy().nets[matrix.net].layers[matrix.layer];
+      Layer& layer = model.head().nets[matrix.net].layers[matrix.layer];
       const linear::Spread inputs =
           spreads->of_net(Spreads::Place::input, matrix.layer, matrix.net);
       linear::Matrix variation = inputs.variation;

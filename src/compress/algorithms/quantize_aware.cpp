@@ -132,8 +132,8 @@ class QuantizeAware final : public Configured {
     const Spreads& spreads = context.data().spreads(model, {.neurons = true});
     Quantizer whole = quantizer_;
     whole.per_channel = false;
-    for (std::size_t net = 0; net < model.energy().nets.size(); ++net) {
-      std::vector<Layer>& layers = model.energy().nets[net].layers;
+    for (std::size_t net = 0; net < model.head().nets.size(); ++net) {
+      std::vector<Layer>& layers = model.head().nets[net].layers;
       for (std::size_t l = 0; l + 1 < layers.size(); ++l) {
         const linear::Spread outputs = spreads.of_net(Spreads::Place::input, l + 1, net);
         const Grid grid = whole.grid_for({{2, 1}, {1.1 * outputs.least, 1.1 * outputs.most}});

@@ -10,6 +10,7 @@ namespace {
 class RefitBias final : public Configured {
  public:
   Model apply(Model model, const AlgorithmContext& context) const override {
+    if (!model.head().is_energy()) return model;
     const System& sample = context.data().sample();
     if (sample.frames[0].labels.atomic_energy.empty()) {
       const train::DataSystem system(sample);

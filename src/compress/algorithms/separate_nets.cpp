@@ -8,7 +8,7 @@ namespace {
 class SeparateNets final : public Configured {
  public:
   Model apply(Model model, const AlgorithmContext& /*context*/) const override {
-    model.energy().separate_nets();
+    model.head().separate_nets();
     return model;
   }
 };

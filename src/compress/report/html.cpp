@@ -192,7 +192,7 @@ std::string last_part(const std::string& path) {
 }
 
 // Systems are numbered, since those of different folders often share a name.
-void remove_folders(Report& report, Verification& verification) {
+void remove_folders(Verification& verification) {
   std::map<std::string, std::string> labels;
   const bool several = verification.systems.size() > 1;
   std::size_t number = 0;
@@ -207,7 +207,10 @@ void remove_folders(Report& report, Verification& verification) {
     for (std::string& name : findings->systems) name = labels[name];
     for (search::SystemErrors& system : findings->by_system) system.name = labels[system.name];
   }
-  for (std::string& word : verification.provenance.command) {
+}
+
+void remove_folders(Report& report, Provenance& provenance) {
+  for (std::string& word : provenance.command) {
     const std::size_t value = word.find('=') + 1;
     if (word.find('/') != std::string::npos)
       word = word.substr(0, word.find('/') < value ? 0 : value) + last_part(word);
@@ -218,9 +221,24 @@ void remove_folders(Report& report, Verification& verification) {
   report.output = last_part(report.output);
 }
 
+std::string page_of_values(Report& report, ValueVerification& verification) {
+  remove_folders(report, verification.provenance);
+  for (ValueCheck& check : verification.checks) check.name = last_part(check.name);
+  std::string html = element("h1", report.output) + element("p", "Checked against " + report.input);
+  html += report.failure.empty() ? notice("passed", "Every check passed.")
+                                 : notice("failed", "A check failed.");
+  html += table_of(values_table(verification), 2);
+  for (const std::string& sentence : about_values(verification)) html += element("p", sentence);
+  html += element("h2", "Recipe") + element("pre", recipe_text(verification.recipe));
+  return page(html + table_of(provenance_table(verification.provenance), 0));
+}
+
 std::string page_of(Report& report) {
+  if (auto* of_values = std::get_if<ValueVerification>(&report.evidence))
+    return page_of_values(report, *of_values);
   auto& verification = std::get<Verification>(report.evidence);
-  remove_folders(report, verification);
+  remove_folders(verification);
+  remove_folders(report, verification.provenance);
   std::string html = verdict_section(report, verification);
   if (const auto& findings = verification.findings) html += systems_section(*findings);
   if (const auto& properties = verification.properties) html += properties_section(*properties);

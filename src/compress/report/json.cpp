@@ -170,7 +170,7 @@ OrderedJson json_of(const Report& report, const Compression& compression) {
                       {"measured_on", comparison.on_probes ? "probes" : "data"},
                       {"frames", comparison.frames},
                       {"atoms", comparison.atoms},
-                      {"rms_force", comparison.rms_force},
+                      {comparison.of_values ? "rms_value" : "rms_force", comparison.rms},
                       {"before", json_of(comparison.before, compression.bytes_before)},
                       {"after", json_of(comparison.after, compression.bytes_after)}};
   if (const auto& plain = comparison.plain_seconds_per_atom)
@@ -203,6 +203,30 @@ OrderedJson json_of(const Report& report, const Verification& verification) {
   json["systems"] = verification.systems;
   if (!verification.recipe.empty()) json["recipe"] = OrderedJson::parse(verification.recipe);
   if (const auto& record = verification.search) add_search(*record, json);
+  json["passed"] = report.failure.empty();
+  if (!report.failure.empty()) json["failure"] = report.failure;
+  return json;
+}
+
+OrderedJson json_of(const Report& report, const ValueVerification& verification) {
+  OrderedJson json = {{"input", report.input},
+                      {"output", report.output},
+                      {"written", report.written},
+                      {"max_error", verification.max_error},
+                      {"rms_value", verification.rms_value}};
+  for (const ValueCheck& check : verification.checks) {
+    json["checks"].push_back({{"frames_of", check.name},
+                              {"frames", check.frames},
+                              {"errors", to_json(check.errors)},
+                              {"worst_frame", check.worst_frame},
+                              {"share_on_original", check.share_on_original},
+                              {"share_of_limit", check.share_of_limit}});
+  }
+  if (verification.force_error) json["force_error"] = *verification.force_error;
+  json["speed"] = json_of(verification.speed);
+  json["summary"] = verification.summary;
+  json["recipe"] = OrderedJson::parse(verification.recipe);
+  json["provenance"] = json_of(verification.provenance);
   json["passed"] = report.failure.empty();
   if (!report.failure.empty()) json["failure"] = report.failure;
   return json;

@@ -77,19 +77,43 @@ struct Verification {
   Provenance provenance;
 };
 
+// These are the errors of a model whose output is no energy, on one system or in one condition.
+struct ValueCheck {
+  std::string name;
+  bool is_condition = false;
+  std::size_t frames = 0;
+  Errors errors;
+  double worst_frame = 0;  // This is the largest RMS error of the atoms' values in one frame.
+  double share_on_original = 0;
+  double share_of_limit = 0;  // The check fails above 1.
+};
+
+// The evidence for such a model that is held to `--max-error`.
+struct ValueVerification {
+  double max_error = 0;
+  double rms_value = 0;
+  std::vector<ValueCheck> checks;
+  // For the Wannier model of DPLR, this is the RMS change in the whole model's forces, in eV/Å.
+  std::optional<double> force_error;
+  Speed speed;
+  std::string summary;
+  std::string recipe;
+  Provenance provenance;
+};
+
 struct Report {
   std::string input;
   std::string output;
   bool written = false;
   std::string failure;  // This says why a model missed its budget. It is empty if all is well.
-  std::variant<Compression, Distillation, Verification> evidence;
+  std::variant<Compression, Distillation, Verification, ValueVerification> evidence;
 };
 
 std::string to_text(const Report& report);
 // docs/commands.md and docs/compression.md describe the keys.
 std::string to_json_text(const Report& report);
-// The report must hold a Verification. The page has no scripts and loads nothing. It is meant to be
-// passed on, so it names files without their folders.
+// The report must hold one of the two verifications. The page has no scripts and loads nothing. It
+// is meant to be passed on, so it names files without their folders.
 std::string to_html(Report report);
 
 }  // namespace dpsinter

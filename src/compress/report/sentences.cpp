@@ -1,4 +1,5 @@
 #include "compress/report/sentences.h"
+#include "compress/search/parts.h"
 
 #include <fmt/ranges.h>
 
@@ -109,6 +110,23 @@ std::vector<std::string> conditions(const Verification& verification) {
         "supercell of {} atoms, and a removed atom counts with the crystal's mean energy.",
         properties->values.original.supercell_atoms));
   }
+  return lines;
+}
+
+std::vector<std::string> about_values(const ValueVerification& verification) {
+  std::vector<std::string> lines = {fmt::format(
+      "The atoms' values are {} RMS. Their RMS error may be {} on each system, and {:g} times that "
+      "on any one frame.",
+      figure(verification.rms_value), figure(verification.max_error), search::frame_allowance)};
+  if (const auto& gain = verification.speed.gain) {
+    lines.push_back(
+        fmt::format("It takes {} µs per atom on one thread, and is {:.2f} times as fast as after "
+                    "plain compress.",
+                    figure(gain->compressed), gain->over_plain()));
+  }
+  if (const auto& error = verification.force_error)
+    lines.push_back(fmt::format(
+        "This Wannier model changes the whole model's forces by {} eV/Å RMS.", figure(*error)));
   return lines;
 }
 

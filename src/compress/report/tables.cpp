@@ -59,6 +59,20 @@ Table makeup_table(const std::string& kind, const std::vector<search::SystemErro
   return table;
 }
 
+Table values_table(const ValueVerification& verification) {
+  Table table = {
+      {"frames of", "frames", "atomic", "worst frame", "largest", "global", "on the original", ""},
+      {"", "", "RMS error", "RMS error", "error", "RMS error", "% of atoms", ""}};
+  for (const ValueCheck& check : verification.checks) {
+    table.push_back({check.name, std::to_string(check.frames),
+                     figure(check.errors.atomic_values.rmse()), figure(check.worst_frame),
+                     figure(check.errors.atomic_values.max()), figure(check.errors.values.rmse()),
+                     figure(100 * check.share_on_original),
+                     check.share_of_limit <= 1 ? "ok" : "FAILED"});
+  }
+  return table;
+}
+
 Table properties_table(const Properties& properties) {
   const CrystalProperties& original = properties.values.original;
   const CrystalProperties& compressed = properties.values.compressed;

@@ -20,13 +20,16 @@ struct ErrorRow {
 
 constexpr auto from_original = &Comparison::Side::from_original;
 constexpr auto from_labels = &Comparison::Side::from_labels;
-constexpr std::array<ErrorRow, 7> error_rows = {{
+constexpr std::array<ErrorRow, 10> error_rows = {{
     {"energy error, RMS (eV/atom)", from_original, &Errors::energy_per_atom, &ErrorSum::rmse},
     {"energy error, mean shift (eV/atom)", from_original, &Errors::energy_per_atom,
      &ErrorSum::mean},
     {"force error, RMS (eV/Å)", from_original, &Errors::force, &ErrorSum::rmse},
     {"force error, largest (eV/Å)", from_original, &Errors::force, &ErrorSum::max},
     {"virial error, RMS (eV/atom)", from_original, &Errors::virial_per_atom, &ErrorSum::rmse},
+    {"atomic error, RMS", from_original, &Errors::atomic_values, &ErrorSum::rmse},
+    {"atomic error, largest", from_original, &Errors::atomic_values, &ErrorSum::max},
+    {"global error, RMS", from_original, &Errors::values, &ErrorSum::rmse},
     {"energy against labels, RMS (eV/atom)", from_labels, &Errors::energy_per_atom,
      &ErrorSum::rmse},
     {"force against labels, RMS (eV/Å)", from_labels, &Errors::force, &ErrorSum::rmse},
@@ -53,13 +56,14 @@ std::string comparison_table(const Comparison& comparison, std::size_t bytes_bef
     row(line.label, number(line.of(before)), number(line.of(after)));
   }
   text += fmt::format(
-      "\nMeasured on {} {}: {} atoms, with an RMS force of {:.3g} eV/Å.\n"
+      "\nMeasured on {} {}: {} atoms, with an RMS {} of {:.3g}{}.\n"
       "Errors are differences from the input model's own embedding, evaluated in float64.\n"
       "Both times are dpsinter's CPU time. The first is of the input as it is stored, with no "
       "tables added.\n",
       comparison.frames,
       comparison.on_probes ? "probe structures made for the purpose" : "frames of the data",
-      comparison.atoms, comparison.rms_force);
+      comparison.atoms, comparison.of_values ? "value" : "force", comparison.rms,
+      comparison.of_values ? "" : " eV/Å");
   if (const auto& plain = comparison.plain_seconds_per_atom) {
     text += fmt::format("Plain compress gives {:.1f} µs, so the result is {:.2f} times as fast.\n",
                         1e6 * *plain, *plain / after.seconds_per_atom);
@@ -156,6 +160,15 @@ std::string text_of(const Report& report, const Verification& verification) {
                     record->summary, record->candidates.size(), describe_duration(record->seconds));
   }
   return text;
+}
+
+std::string text_of(const Report& report, const ValueVerification& verification) {
+  const std::string text = aligned(values_table(verification)).substr(1) +
+                           paragraph(about_values(verification)) +
+                           aligned(provenance_table(verification.provenance), 2);
+  return report.written
+             ? text + fmt::format("\nWrote {}: {}.\n", report.output, verification.summary)
+             : text;
 }
 
 }  // namespace

@@ -17,6 +17,9 @@ using Sizes = std::vector<std::size_t>;
 const Sizes rank_ladder = {3,  4,  5,  6,  7,  8,  10, 12, 14, 16, 20,
                            24, 28, 32, 36, 40, 48, 56, 64, 80, 96};
 const Sizes axes_ladder = {1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24};
+// A reduced polarisability has an output for each pair of channels, so it gains only below this
+// rank.
+constexpr std::size_t polar_rank_limit = 48;
 // A layer's cost rises in steps of a vector, and the shortest common vector has eight neurons.
 constexpr std::size_t neuron_step = 8;
 const Sizes width_ladder = {8,  16,  24,  32,  40,  48,  56,  64,  80,
@@ -80,7 +83,8 @@ class Ladders {
 
   static std::size_t width_of(const Model& model) {
     std::size_t widest = 0;
-    for (const Layer& layer : model.energy().net_of(0).layers)
+    const std::span<const Layer> layers = model.head().net_of(0).layers;
+    for (const Layer& layer : layers.first(layers.size() - 1))
       widest = std::max(widest, layer.outputs());
     return widest;
   }
@@ -103,11 +107,13 @@ class Ladders {
       });
       size = found ? found->setting : before;
     };
+    const bool polar = base.head().kind == Head::Kind::polar;
     for (std::size_t b = 0; b < base.blocks.size(); ++b) {
       if (!can_reduce(base, b)) continue;
       const double allowed =
           share * std::sqrt(static_cast<double>(b + 1) / static_cast<double>(base.blocks.size()));
-      shrink(ranks[b], below(rank_ladder, ranks[b]), 0.85 * allowed);
+      shrink(ranks[b], below(rank_ladder, std::min(ranks[b], polar ? polar_rank_limit : SIZE_MAX)),
+             0.85 * allowed);
       shrink(axes[b], below(axes_ladder, std::min(ranks[b], axes[b])), allowed);
     }
     return reduced();
@@ -174,7 +180,7 @@ std::string summary_of(const Model& model) {
   }
   // A type that the frames lacked has a net of one layer.
   const Network& net = *std::ranges::max_element(
-      model.energy().nets, {}, [](const Network& one) { return one.layers.size(); });
+      model.head().nets, {}, [](const Network& one) { return one.layers.size(); });
   for (const Layer& layer : net.layers) {
     layers.push_back(std::to_string(layer.outputs()) +
                      (layer.factor.empty() ? "" : fmt::format("/{}", layer.weight.shape[0])));

@@ -17,9 +17,6 @@ constexpr double default_training_seconds = 1200;
 // A search that trains squeezes this many atoms for each second of its time limit. At the usual
 // sizes of model and frame, that takes about 3% of the time.
 constexpr double squeezed_atoms_per_second = 30;
-// A guarded model is slower than plain `compress` wherever it is novel. A smaller gain in speed
-// elsewhere is not worth that.
-constexpr double least_worthwhile_gain = 1.2;
 
 std::vector<SearchRecord::Candidate> list_candidates(const Trials& trials) {
   std::vector<SearchRecord::Candidate> list;

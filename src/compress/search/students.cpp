@@ -89,7 +89,7 @@ class Students {
                                   {{"name", "prune"}, {"neurons", student_shapes[i].neurons}});
       if (trials_.time(model) > 0.97 * trials_.best()->seconds) continue;
       if (students_.empty() || model.blocks != students_.back().blocks ||
-          model.energy().nets != students_.back().energy().nets)
+          model.head().nets != students_.back().head().nets)
         students_.push_back(trials_.workshop().then(std::move(model), "distil"));
     }
   }

@@ -16,12 +16,6 @@ constexpr double timing_noise = 1.5;
 // A stretch that is worse than the tuning frames by this factor is of another kind than they are.
 constexpr double surprising_factor = 1.3;
 
-// A guard with a wider reach calls the original less often. Nothing wider is tried, because the
-// frames that test it cannot cover every way in which a run may leave the familiar ones.
-constexpr std::array guard_reaches = {1.7, 1.4, 1.2};
-// For the same reason a guard is widened only while its errors there stay well inside their limits.
-constexpr double share_after_widening = 0.75;
-
 // A few novel atoms in a small frame would decide its time by chance. So a model is timed with a
 // guard that finds none, and its share of them is added from many more frames.
 std::unique_ptr<Evaluator> evaluator_to_time(const Model& model) {

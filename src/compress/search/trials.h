@@ -11,6 +11,15 @@
 
 namespace dpsinter::search {
 
+// A guard with a wider reach calls the original less often. Nothing wider is tried, because the
+// frames that test it cannot cover every way in which a run may leave the familiar ones.
+inline constexpr std::array guard_reaches = {1.7, 1.4, 1.2};
+// For the same reason a guard is widened only while its errors there stay well inside their limits.
+inline constexpr double share_after_widening = 0.75;
+// A guarded model is slower than plain `compress` wherever it is novel. A smaller gain in speed
+// elsewhere is not worth that.
+inline constexpr double least_worthwhile_gain = 1.2;
+
 // Thrown to end a search with what it has.
 struct Halt {
   bool interrupted;  // Or else out of time.

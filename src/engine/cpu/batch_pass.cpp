@@ -12,8 +12,9 @@ void BatchPass<Offset>::run(std::span<const Scene> scenes, std::span<const std::
   scenes_ = scenes;
   centres_ = centres;
   if (short_range_.size() < centres.size()) short_range_.resize(centres.size());
-  for (std::vector<double>* values : {&outputs_, &vacuum_, &grad_outputs_})
-    values->resize(centres.size());
+  vacuum_.resize(centres.size());
+  outputs_.resize(centres.size() * model_.net_outputs());
+  grad_outputs_.resize(outputs_.size());
 
   for (EdgeBatch<Offset>& edges : edges_) edges.begin(types);
   for (std::size_t row = 0; row < centres.size(); ++row) gather(row);
@@ -22,8 +23,9 @@ void BatchPass<Offset>::run(std::span<const Scene> scenes, std::span<const std::
   weights_.assign(centres.size(), 1);
   if (!weigh(weights_)) return;
   run_net(outputs_, vacuum_);
-  read_out();
-  if (std::ranges::max(weights_) == 0) return end_stage(Stage::net);
+  const bool goes_back =
+      model_.head().is_energy() ? read_energies() : read_values(outputs_, grad_outputs_);
+  if (!goes_back) return end_stage(Stage::net);
   net_backward(grad_outputs_);
   end_stage(Stage::net);
   decode();
@@ -73,13 +75,14 @@ void BatchPass<Offset>::gather(std::size_t row) {
 }
 
 template <typename Offset>
-void BatchPass<Offset>::read_out() {
-  const Readout readout = readout_of(model_.energy(), type());
+bool BatchPass<Offset>::read_energies() {
+  const Readout readout = readout_of(model_.head(), type());
   for (std::size_t row = 0; row < centres_.size(); ++row) {
     const double learnt = readout.value(outputs_[row], vacuum_[row]);
     grad_outputs_[row] = weights_[row] * short_range_[row].network_share() * readout.scale;
     add_energy(row, short_range_[row].energy(learnt), learnt);
   }
+  return std::ranges::max(weights_) > 0;
 }
 
 template class BatchPass<float>;

@@ -50,10 +50,13 @@ class BatchPass {
   // May change each centre's weight from 1. Its forces are multiplied by that, and its energy is
   // not. Returns whether any centre's energy is wanted.
   virtual bool weigh(std::span<double> /*weights*/) { return true; }
-  // Sets the net's output for each centre, and its vacuum term as Readout::value() takes it.
+  // Sets the net's outputs for each centre, and its vacuum term as Readout::value() takes it.
   virtual void run_net(std::span<double> outputs, std::span<double> vacuum) = 0;
   // Takes a centre's energy. `learnt` is what that would be without the short-range table.
   virtual void add_energy(std::size_t row, double energy, double learnt) = 0;
+  // This takes the place of add_energy() for a head of values. It sets the gradient by each output,
+  // and returns whether the pass is to go back.
+  virtual bool read_values(std::span<const double> outputs, std::span<double> grad_outputs) = 0;
   // Takes the energy's gradient by each output of run_net() back to the net's input.
   virtual void net_backward(std::span<const double> grad_outputs) = 0;
   // Takes the gradient by the net's input back to the edges, and adds the forces.
@@ -87,7 +90,8 @@ class BatchPass {
 
  private:
   bool fits(const Block& block, const EdgeBatch<Offset>& edges) const;
-  void read_out();
+  // Returns whether any centre has forces.
+  bool read_energies();
 
   std::vector<Neighbor> found_;
   NeighborSelection selection_;

@@ -38,12 +38,12 @@ class CpuEngine final : public Evaluator {
  private:
   void run(const Job& job, Result& result) override {
     if (!original_) {
-      own_.run({&job.frame, &job.search}, {}, job.needed_sel, result);
+      own_.run({&job.frame, &job.search}, job.request, {}, job.needed_sel, result);
       return weigh_novel_atoms(result);
     }
-    sweeps_.run(model(), result, [&](const Sweep& sweep) {
+    sweeps_.run(model(), job.request, result, [&](const Sweep& sweep) {
       Sweeper<T>& sweeper = sweep.on_original ? original_.value() : own_;
-      sweeper.run({&job.frame, &job.search}, sweep.shares, job.needed_sel, result);
+      sweeper.run({&job.frame, &job.search}, job.request, sweep.shares, job.needed_sel, result);
     });
   }
 

@@ -1,6 +1,9 @@
 #include "engine/cpu/engine_pass.h"
 
 #include <algorithm>
+#include <numeric>
+
+#include "model/value_readout.h"
 
 namespace dpsinter::cpu {
 
@@ -8,10 +11,13 @@ template <typename T>
 EnginePass<T>::EnginePass(const PackedModel<T>& packed)
     : BatchPass<T>(packed.model), packed_(packed) {
   for (const auto& block : packed.blocks) blocks_.push_back({block.encoder->make_pass()});
+  if (model_.head().takes_vectors()) vectors_.resize(3 * model_.vector_channels());
 }
 
 template <typename T>
-void EnginePass<T>::begin(const Scene& scene, std::span<const Share> shares, Result& result) {
+void EnginePass<T>::begin(const Scene& scene, const Request& request, std::span<const Share> shares,
+                          Result& result) {
+  value_weights_ = request.value_weights;
   shares_ = shares;
   scene_ = scene;
   result_ = &result;
@@ -135,6 +141,50 @@ void EnginePass<T>::add_energy(std::size_t row, double energy, double learnt) {
 }
 
 template <typename T>
+void EnginePass<T>::gather_vectors(std::size_t row) {
+  double* out = vectors_.data();
+  for (std::size_t axis = 1; axis <= 3 && !vectors_.empty(); ++axis) {
+    for (std::size_t b = 0; b < blocks_.size(); ++b) {
+      out = std::copy_n(features_in(blocks_[b].features, b)[4 * row + axis],
+                        model_.blocks[b].vector_channels(), out);
+    }
+  }
+}
+
+template <typename T>
+bool EnginePass<T>::read_values(std::span<const double> outputs, std::span<double> grad_outputs) {
+  const std::size_t width = model_.head().width;
+  const std::size_t count = outputs.size() / centres_.size();
+  grad_values_.resize(width);
+  grad_vectors_.resize(centres_.size() * vectors_.size());
+  for (std::size_t row = 0; row < centres_.size(); ++row) {
+    const std::size_t atom = centres_[row].atom;
+    gather_vectors(row);
+    const ValueReadout readout{model_.head(), this->type(), outputs.subspan(row * count, count),
+                               vectors_};
+    const std::span<double> values = std::span(result_->atomic_values).subspan(atom * width, width);
+    readout.forward(values);
+    if (value_weights_.empty()) continue;
+    const double* weights = &value_weights_[atom * width];
+    result_->atomic_energy[atom] = std::inner_product(values.begin(), values.end(), weights, 0.0);
+    for (std::size_t k = 0; k < width; ++k) grad_values_[k] = this->weights_[row] * weights[k];
+    readout.backward(grad_values_, grad_outputs.subspan(row * count, count),
+                     std::span(grad_vectors_).subspan(row * vectors_.size(), vectors_.size()));
+  }
+  return !value_weights_.empty();
+}
+
+template <typename T>
+void EnginePass<T>::add_vector_gradients(std::size_t first_channel, std::size_t channels,
+                                         Rows<T> grad_features) const {
+  for (std::size_t i = 0; i < 3 * centres_.size(); ++i) {
+    const double* gradient = &grad_vectors_[i * (vectors_.size() / 3) + first_channel];
+    T* out = grad_features[i / 3 * 4 + i % 3 + 1];
+    for (std::size_t m = 0; m < channels; ++m) out[m] += static_cast<T>(gradient[m]);
+  }
+}
+
+template <typename T>
 void EnginePass<T>::net_backward(std::span<const double> grad_outputs) {
   packed_.net_of(this->type()).backward(grad_outputs, input_in(input_), net_work_);
   if (shares_.empty() || !model_.guard) return;
@@ -146,12 +196,16 @@ void EnginePass<T>::net_backward(std::span<const double> grad_outputs) {
 
 template <typename T>
 void EnginePass<T>::decode() {
+  std::size_t channel = 0;
   for (std::size_t b = 0; b < blocks_.size(); ++b) {
     const auto& block = packed_.blocks[b];
     const Rows<T> grad_features = features_in(blocks_[b].grad_features, b);
     block.descriptor.backward(features_in(blocks_[b].features, b),
                               input_in(input_).from_column(block.first_column), centres_.size(),
                               grad_features);
+    if (const std::size_t channels = model_.blocks[b].vector_channels();
+        channels > 0 && !vectors_.empty())
+      add_vector_gradients(std::exchange(channel, channel + channels), channels, grad_features);
     end_stage(Stage::descriptor);
     blocks_[b].encoder->backward(edges_[b], grad_features, *forces_);
     end_stage(Stage::forces);

@@ -15,7 +15,8 @@ class EnginePass final : public BatchPass<T> {
   explicit EnginePass(const PackedModel<T>& packed);
 
   // Starts a sweep with these shares. The pass will write its centres' own values to `result`.
-  void begin(const Scene& scene, std::span<const Share> shares, Result& result);
+  void begin(const Scene& scene, const Request& request, std::span<const Share> shares,
+             Result& result);
   // Runs a batch of centres of one type, and adds their forces to `forces`.
   void compute(std::span<const Centre> centres, ForceSums& forces);
 
@@ -41,6 +42,7 @@ class EnginePass final : public BatchPass<T> {
   bool weigh(std::span<double> weights) override;
   void run_net(std::span<double> outputs, std::span<double> vacuum) override;
   void add_energy(std::size_t row, double energy, double learnt) override;
+  bool read_values(std::span<const double> outputs, std::span<double> grad_outputs) override;
   void net_backward(std::span<const double> grad_outputs) override;
   void decode() override;
   void end_stage(Stage stage) override;
@@ -51,10 +53,14 @@ class EnginePass final : public BatchPass<T> {
   Rows<T> input_in(Buffer<T>& buffer) const;
   void set_parameters(Rows<T> input) const;
   void copy_descriptors(Rows<T> input) const;
+  void gather_vectors(std::size_t row);
+  void add_vector_gradients(std::size_t first_channel, std::size_t channels,
+                            Rows<T> grad_features) const;
 
   const PackedModel<T>& packed_;
   Scene scene_{};
   std::span<const Share> shares_;
+  std::span<const double> value_weights_;
   Result* result_ = nullptr;
   ForceSums* forces_ = nullptr;
   std::vector<BlockState> blocks_;
@@ -65,6 +71,10 @@ class EnginePass final : public BatchPass<T> {
   // This holds each centre's novelty, and on the way back the gradient by that.
   std::vector<double> novelty_;
   typename NoveltyScore<T>::Work novelty_work_;
+  // These are one centre's vectors as a ValueReadout takes them, and the gradient by those of all.
+  std::vector<double> vectors_;
+  std::vector<double> grad_vectors_;
+  std::vector<double> grad_values_;
   Stopwatch clock_;
 };
 

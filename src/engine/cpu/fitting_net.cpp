@@ -55,12 +55,48 @@ FittingNet<T>::FittingNet(const Kernels<T>& kernels, const Network& network,
 template <typename T>
 void FittingNet<T>::pack_last_layer(const Array& weight) {
   last_inputs_ = weight.shape[0];
-  const std::size_t width = last_bias_.size();
-  for (std::size_t out = 0; out < width; ++out) {
-    const auto element = [&](std::size_t in) { return weight[in * width + out]; };
-    last_weights_.push_back(padded_row<double>(last_inputs_, element));
-    narrow_last_weights_.push_back(padded_row<T>(last_inputs_, element));
+  if (last_bias_.size() > 1) {
+    last_matrix_.emplace(*kernels_, weight);
+    return;
   }
+  const auto element = [&](std::size_t in) { return weight[in]; };
+  last_weights_ = padded_row<double>(last_inputs_, element);
+  narrow_last_weights_ = padded_row<T>(last_inputs_, element);
+}
+
+template <typename T>
+void FittingNet<T>::last_forward(Rows<T> input, std::span<double> outputs, Work& work) const {
+  const std::size_t width = last_bias_.size();
+  const std::size_t rows = outputs.size() / width;
+  if (!last_matrix_) {
+    kernels_->wide_dots(input, rows, last_weights_.data(), last_inputs_, outputs.data(), 1);
+    for (double& output : outputs) output += last_bias_[0];
+    return;
+  }
+  const Rows<T> sums = rows_in(work.between, rows, width);
+  last_matrix_->forward(input, sums, rows);
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (std::size_t out = 0; out < width; ++out)
+      outputs[row * width + out] = sums[row][out] + last_bias_[out];
+  }
+}
+
+template <typename T>
+void FittingNet<T>::last_backward(std::span<const double> grad_outputs, Rows<T> grad_input,
+                                  Work& work) const {
+  const std::size_t width = last_bias_.size();
+  const std::size_t rows = grad_outputs.size() / width;
+  if (!last_matrix_) {
+    const T* weights = narrow_last_weights_.data();
+    for (std::size_t row = 0; row < rows; ++row)
+      kernels_->blend(static_cast<T>(grad_outputs[row]), weights, 0, weights, last_inputs_,
+                      grad_input[row]);
+    return;
+  }
+  const Rows<T> grad_sums = rows_in(work.between, rows, width);
+  for (std::size_t row = 0; row < rows; ++row)
+    std::copy_n(&grad_outputs[row * width], width, grad_sums[row]);
+  last_matrix_->backward(grad_sums, grad_input, rows);
 }
 
 template <typename T>
@@ -94,10 +130,7 @@ void FittingNet<T>::forward(Rows<T> input, std::span<double> outputs, Work& work
     if (layer.rounding) kernels_->round_rows(*layer.rounding, y, rows, layer.outputs);
     x = y;
   }
-  for (std::size_t out = 0; out < width; ++out) {
-    kernels_->wide_dots(x, rows, last_weights_[out].data(), last_inputs_, &outputs[out], width);
-    for (std::size_t row = 0; row < rows; ++row) outputs[row * width + out] += last_bias_[out];
-  }
+  last_forward(x, outputs, work);
 }
 
 template <typename T>
@@ -110,13 +143,7 @@ void FittingNet<T>::backward(std::span<const double> grad_outputs, Rows<T> grad_
     return index == 0 ? grad_input : rows_of(work.outputs, index - 1, rows);
   };
   Rows<T> grad_y = input_of(hidden_.size());
-  for (std::size_t row = 0; row < rows; ++row) {
-    for (std::size_t out = 0; out < width; ++out) {
-      const T* weights = narrow_last_weights_[out].data();
-      kernels_->blend(static_cast<T>(grad_outputs[row * width + out]), weights, out == 0 ? 0 : 1,
-                      out == 0 ? weights : grad_y[row], last_inputs_, grad_y[row]);
-    }
-  }
+  last_backward(grad_outputs, grad_y, work);
 
   for (std::size_t index = hidden_.size(); index-- > 0;) {
     const Hidden& layer = hidden_[index];

@@ -17,7 +17,7 @@ class FittingNet {
   struct Work {
     std::vector<Buffer<T>> outputs;
     std::vector<Buffer<T>> slopes;
-    Buffer<T> between;  // The two matrices of a factored layer.
+    Buffer<T> between;  // The two matrices of a factored layer, or the last one and its bias.
   };
 
   // The network's input i is column `column_of[i]` of a row. Inputs that are equal by symmetry
@@ -43,15 +43,18 @@ class FittingNet {
   Rows<T> rows_of(std::vector<Buffer<T>>& buffers, std::size_t layer, std::size_t rows) const;
 
   void pack_last_layer(const Array& weight);
+  void last_forward(Rows<T> input, std::span<double> outputs, Work& work) const;
+  void last_backward(std::span<const double> grad_outputs, Rows<T> grad_input, Work& work) const;
 
   const Kernels<T>* kernels_;
   std::vector<Hidden> hidden_;
   // If the first layer is residual: the column that each of its outputs adds.
   std::vector<std::size_t> skip_columns_;
-  // The last layer has a padded row of weights for each output.
+  // A last layer of one output is a padded row, and is summed in float64. A wider one is a matrix.
   std::size_t last_inputs_;
-  std::vector<Buffer<double>> last_weights_;
-  std::vector<Buffer<T>> narrow_last_weights_;
+  Buffer<double> last_weights_;
+  Buffer<T> narrow_last_weights_;
+  std::optional<PackedWeights<T>> last_matrix_;
   std::vector<double> last_bias_;
 };
 

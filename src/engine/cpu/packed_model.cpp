@@ -46,11 +46,11 @@ void PackedModel<T>::prepare(const std::vector<std::size_t>& types, int threads)
   prepared_.clear();
   for (const PackedBlock& block : blocks) block.encoder->prepare(types, threads);
 
-  const Head& head = model.energy();
+  const Head& head = model.head();
   if (head.shares_net() && !nets_[0]) nets_[0].emplace(kernels, head.net_of(0), column_of);
   parallel_for(types.size(), threads, [&](std::size_t index) {
     const std::size_t type = types[index];
-    if (packed_[type] != 0) return;
+    if (packed_[type] != 0 || head.skips(type)) return;
     if (!head.shares_net()) nets_[type].emplace(kernels, head.net_of(type), column_of);
     vacuum_[type] = constant_vacuum(model, head, type);
     if (model.guard && model.guard->regions[type].known())

@@ -30,7 +30,7 @@ class PackedModel {
   void prepare(const std::vector<std::size_t>& types, int threads);
 
   const FittingNet<T>& net_of(std::size_t type) const {
-    return *nets_[model.energy().net_index[type]];
+    return *nets_[model.head().net_index[type]];
   }
   // Returns the type's vacuum term, or nothing if that depends on fparam or aparam.
   std::optional<double> vacuum_of(std::size_t type) const { return vacuum_[type]; }

@@ -9,16 +9,19 @@ namespace dpsinter::cpu {
 template <typename T>
 std::span<const std::uint32_t> Sweeper<T>::centres_with(std::span<const Share> shares,
                                                         const NeighborSearch& search) {
-  if (shares.empty()) return search.centres();
+  const Head& head = packed_.model.head();
+  if (shares.empty() && head.is_energy()) return search.centres();
   chosen_.clear();
   for (const std::uint32_t centre : search.centres()) {
-    if (shares[search.sites()[centre].atom].energy > 0) chosen_.push_back(centre);
+    const Site& site = search.sites()[centre];
+    if (shares.empty() ? !head.skips(site.type) : shares[site.atom].energy > 0)
+      chosen_.push_back(centre);
   }
   return chosen_;
 }
 
 template <typename T>
-void Sweeper<T>::run(const Scene& scene, std::span<const Share> shares,
+void Sweeper<T>::run(const Scene& scene, const Request& request, std::span<const Share> shares,
                      std::span<std::size_t> needed_sel, Result& result) {
   const NeighborSearch& search = *scene.search;
   packed_.prepare(search.types(), threads_);
@@ -28,7 +31,7 @@ void Sweeper<T>::run(const Scene& scene, std::span<const Share> shares,
   while (passes_.size() < threads) passes_.emplace_back(packed_);
   if (forces_.size() < plan_.chunks()) forces_.resize(plan_.chunks());
 
-  for (EnginePass<T>& pass : passes_) pass.begin(scene, shares, result);
+  for (EnginePass<T>& pass : passes_) pass.begin(scene, request, shares, result);
   parallel_take(plan_.chunks(), static_cast<int>(threads),
                 [&](std::size_t chunk, std::size_t thread) {
                   forces_[chunk].reset(search.sites().size(), !result.atomic_virial.empty());

@@ -15,8 +15,8 @@ class Sweeper {
   Sweeper(const EncoderContext<T>& context, int threads) : threads_(threads), packed_(context) {}
 
   // The shares are those of a Sweep. `needed_sel` rises for each centre that overflows.
-  void run(const Scene& scene, std::span<const Share> shares, std::span<std::size_t> needed_sel,
-           Result& result);
+  void run(const Scene& scene, const Request& request, std::span<const Share> shares,
+           std::span<std::size_t> needed_sel, Result& result);
   Profile profile() const;
 
  private:

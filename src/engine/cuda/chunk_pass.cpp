@@ -18,8 +18,8 @@ ChunkPass<T>::Parameters::Parameters(Pool& pool, const Frames& frames) {
 
 template <typename T>
 std::size_t ChunkPass<T>::rows_that_fit(std::size_t type) {
-  std::size_t numbers = numbers_per_row(model_.energy().net_of(type), loaded_.learns());
-  if (model_.energy().subtracts_vacuum[type]) numbers *= 2;
+  std::size_t numbers = numbers_per_row(model_.head().net_of(type), loaded_.learns());
+  if (model_.head().subtracts_vacuum[type]) numbers *= 2;
   for (std::size_t block = 0; block < model_.blocks.size(); ++block) {
     const Matrix<T> coefficients = loaded_.curves(block, type).scalar_coefficients;
     numbers += 4 * (coefficients.rows + (loaded_.learns() ? 4 : 2) * coefficients.columns);
@@ -50,8 +50,8 @@ Status ChunkPass<T>::start() {
                     pool_.next().room<Index>(run_.count), pool_.next().zeros<Status>(1)};
   frames_.find_edges(found);
   // The last layer's bias can be large, so unless it trains the readout adds it in float64.
-  Readout readout = readout_of(model_.energy(), run_.type);
-  if (!loaded_.learns()) readout.inner_bias += last_layer_bias(model_.energy(), run_.type);
+  Readout readout = readout_of(model_.head(), run_.type);
+  if (!loaded_.learns()) readout.inner_bias += last_layer_bias(model_.head(), run_.type);
   chunk_ = {
       found, frames_.atoms.frames, pool_.zeros<Vector<T>>(run_.count, most_edges_), {}, readout};
   overflowed_ = pool_.next().zeros<Index>(run_.count);
@@ -178,10 +178,9 @@ void ChunkPass<T>::screen(const Novelty<T>& novelty, Shares shares) const {
 template <typename T>
 void ChunkPass<T>::predict(const Parameters& parameters, const Outputs& outputs, Shares shares) {
   const Index rows = chunk_.vectors.rows;
-  const Network& network = model_.energy().net_of(run_.type);
-  input_ = model_.energy().subtracts_vacuum[run_.type]
-               ? pool_.zeros<T>(2 * rows, model_.input_size())
-               : pool_.matrix<T>(rows, model_.input_size());
+  const Network& network = model_.head().net_of(run_.type);
+  input_ = model_.head().subtracts_vacuum[run_.type] ? pool_.zeros<T>(2 * rows, model_.input_size())
+                                                     : pool_.matrix<T>(rows, model_.input_size());
   for_each_block(input_, [](BlockPass<T>& pass, std::size_t, Matrix<T> own) { pass.forward(own); });
   fill_parameters(parameters);
   const Novelty<T> novelty = model_.guard ? project_novelty() : Novelty<T>();

@@ -68,7 +68,7 @@ class CudaEngine final : public Evaluator {
     const typename ChunkPass<T>::Parameters parameters(pool_, frames_);
     Share* shares = model().guard ? pool_.next().room<Share>(frame.size()) : nullptr;
     double* novelty = model().guard ? pool_.next().zeros<double>(frame.size()) : nullptr;
-    sweeps_.run(model(), result, [&](const Sweep& sweep) {
+    sweeps_.run(model(), request, result, [&](const Sweep& sweep) {
       const bool first = sweep.shares.empty();
       Part<T>& part = parts_[sweep.on_original ? 1 : 0];
       part.loaded.meet(frames_.types);
@@ -103,6 +103,11 @@ Placement place_on_gpu(std::optional<int> gpu) {
 }
 
 void require_covered(const Model& model) {
+  if (!model.head().is_energy() || model.long_range) {
+    fail("the cuda engine does not run {}; use the cpu engine",
+         model.long_range ? "a long-range model"
+                          : "a model that gives " + describe_output(model.head()));
+  }
   if (model.guard) require_covered(*model.guard->original);
   for (const Block& block : model.blocks) {
     if (block.is_dpa4c()) fail("the cuda engine does not run dpa4c; use the cpu engine");

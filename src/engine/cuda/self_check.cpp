@@ -31,7 +31,7 @@ Frame small_frame(const Model& model, std::uint64_t seed) {
 // A sum that lies on a step of the rounding could fall either way.
 std::shared_ptr<const Model> without_rounding(const std::shared_ptr<const Model>& model) {
   return std::make_shared<const Model>(with_original_changed(*model, [](Model part) {
-    for (Network& net : part.energy().nets) {
+    for (Network& net : part.head().nets) {
       for (Layer& layer : net.layers) layer.rounding.reset();
     }
     return part;
@@ -51,7 +51,7 @@ bool has_kinks(const Model& model) {
       if (network != nullptr && kinked(*network)) return true;
     }
   }
-  return std::ranges::any_of(model.energy().nets, kinked);
+  return std::ranges::any_of(model.head().nets, kinked);
 }
 
 // The largest difference, as a fraction of the largest value if that is above 1.

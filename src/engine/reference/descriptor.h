@@ -37,6 +37,9 @@ struct Descriptor {
   virtual std::vector<PairGradient> backward(std::span<const double> by_value) const = 0;
 
   std::vector<double> values;
+  // Each channel's vector part of T is here, for a family that has those. backward() then takes
+  // the gradient by these after that by `values`, as [channel][3].
+  std::vector<Vec3> vectors;
   bool overflowed = false;
 };
 

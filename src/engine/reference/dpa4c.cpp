@@ -147,12 +147,12 @@ class Dpa4cDescriptor final : public Descriptor {
     }
   }
 
-  void add_quartic(const Moment& vectors, const Moment& tensors) {
+  void add_quartic(const Moment& axial, const Moment& tensors) {
     for (std::size_t t = 0; t < tensors[0].size(); ++t) {
-      for (std::size_t v = 0; v < vectors[0].size(); ++v) {
+      for (std::size_t v = 0; v < axial[0].size(); ++v) {
         std::array image = {zero_, zero_, zero_};
         for (const auto& [m, value] : known_coupling({1, 1, 2}))
-          image[m[0]] += vectors[m[1]][v] * tensors[m[2]][t] * value;
+          image[m[0]] += axial[m[1]][v] * tensors[m[2]][t] * value;
         outputs_.push_back((image[0] * image[0] + image[1] * image[1] + image[2] * image[2]) * 5);
       }
     }

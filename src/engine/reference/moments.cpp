@@ -26,6 +26,8 @@ void MomentDescriptor::finish() {
       for (const auto& t : t_) values.back() += t[m] * t[a];
     }
   }
+  for (std::size_t m = 0; m < block_.vector_channels(); ++m)
+    vectors.push_back({t_[1][m], t_[2][m], t_[3][m]});
   for (std::size_t i = 0; readout_.appends_type && i < block_.types.width(); ++i)
     values.push_back(block_.types.values[centre_type_ * block_.types.width() + i]);
 }
@@ -35,6 +37,8 @@ Moments MomentDescriptor::gradient_by_moments(std::span<const double> by_value) 
   Moments by_t;
   by_t.fill(std::vector<double>(block_.channels));
   if (axes == 0) by_t[0].assign(by_value.begin(), by_value.end());
+  for (std::size_t i = 0; values.size() + i < by_value.size(); ++i)
+    by_t[1 + i % 3][i / 3] = by_value[values.size() + i];
   for (int k = 0; k < 4; ++k) {
     for (std::size_t m = 0; m < block_.channels; ++m) {
       for (std::size_t a = 0; a < axes; ++a) {

@@ -20,6 +20,9 @@ struct Term {
   std::vector<double> by_descriptor;
   // These are the parts of the gradient that do not go through the descriptor.
   std::vector<PairGradient> by_pair;
+  std::vector<Vec3> by_vectors;
+  // For a head of values, `value` is the weighted sum of these.
+  std::vector<double> values;
 };
 
 // One atom, as one model describes it.
@@ -29,23 +32,28 @@ struct Described {
       blocks.push_back(std::visit(
           [&](const auto& family) { return describe(block, family, around); }, block.family));
       values.insert(values.end(), blocks.back()->values.begin(), blocks.back()->values.end());
+      std::ranges::copy(blocks.back()->vectors, std::back_inserter(vectors));
       overflowed |= blocks.back()->overflowed;
     }
   }
 
   std::vector<PairGradient> pairs_of(const Term& term) const {
     std::vector<PairGradient> pairs = term.by_pair;
-    std::span<const double> rest = term.by_descriptor;
+    const double* by_descriptor = term.by_descriptor.data();
+    auto by_vector = term.by_vectors.begin();
     for (const auto& block : blocks) {
-      const std::size_t count = block->values.size();
-      std::ranges::copy(block->backward(rest.first(count)), std::back_inserter(pairs));
-      rest = rest.subspan(count);
+      std::vector<double> by(by_descriptor, by_descriptor + block->values.size());
+      by_descriptor += by.size();
+      for (std::size_t m = 0; m < block->vectors.size() && !term.by_vectors.empty(); ++m)
+        std::ranges::copy(*by_vector++, std::back_inserter(by));
+      std::ranges::copy(block->backward(by), std::back_inserter(pairs));
     }
     return pairs;
   }
 
   std::vector<std::unique_ptr<reference::Descriptor>> blocks;
   std::vector<double> values;
+  std::vector<Vec3> vectors;
   bool overflowed = false;
 };
 
@@ -57,14 +65,14 @@ Term energy_term(const Model& model, const Environment& around, std::vector<doub
   std::ranges::copy(model.type_input_of(type), std::back_inserter(input));
   std::ranges::copy(parameters, std::back_inserter(input));
 
-  const Head& head = model.energy();
+  const Head& head = model.head();
   const Network& network = head.net_of(type);
   Term term;
-  double energy = evaluate(network, input, term.by_descriptor);
+  double energy = evaluate(network, input, {{1.0}}, term.by_descriptor);
   if (head.subtracts_vacuum[type]) {
     std::vector<double> unused;
     std::fill_n(input.begin(), size, 0.0);
-    energy -= evaluate(network, input, unused);
+    energy -= evaluate(network, input, {{1.0}}, unused);
   }
   const double scale = head.excluded[type] ? 0 : head.scale[type];
   energy = scale * (energy + head.inner_bias[type]) + head.bias[type];
@@ -74,6 +82,64 @@ Term energy_term(const Model& model, const Environment& around, std::vector<doub
   for (double& value : term.by_descriptor) value *= scale * table.network_share();
   for (const auto& [site, offset, by_offset, to_centre] : table.pairs(energy))
     term.by_pair.push_back({site, offset, by_offset, to_centre});
+  return term;
+}
+
+// Every value is a sum of the net's outputs, each times none, one or two components of vectors.
+// This calls visit(value, output, factor, components), where a component is 3 · channel + axis.
+template <typename Visit>
+void for_each_product(const Head& head, std::size_t channels, Visit visit) {
+  using Components = std::vector<std::size_t>;
+  for (std::size_t k = 0; k < head.width; ++k) {
+    if (!head.takes_vectors()) visit(k, k, 1.0, Components());
+    for (std::size_t m = 0; m < channels && head.takes_vectors(); ++m) {
+      if (head.kind == Head::Kind::dipole) {
+        visit(k, m, 1.0, Components{3 * m + k});
+      } else if (!head.full_matrix) {
+        visit(k, m, 1.0, Components{3 * m + k / 3, 3 * m + k % 3});
+      }
+      for (std::size_t n = 0; n < channels && head.full_matrix; ++n) {
+        for (const std::size_t output : {m * channels + n, n * channels + m})
+          visit(k, output, 0.5, Components{3 * m + k / 3, 3 * n + k % 3});
+      }
+    }
+  }
+}
+
+// `weights` may be empty, for zeros.
+Term value_term(const Model& model, std::size_t type, const Described& described,
+                std::span<const double> parameters, std::span<const double> weights) {
+  std::vector<double> input = described.values;
+  std::ranges::copy(model.type_input_of(type), std::back_inserter(input));
+  std::ranges::copy(parameters, std::back_inserter(input));
+  const Head& head = model.head();
+  const std::size_t first = type * head.width;
+  const std::vector<double> outputs = outputs_of(head.net_of(type), input);
+  const auto component = [&](std::size_t i) { return described.vectors[i / 3][i % 3]; };
+  const auto weight = [&](std::size_t k) { return weights.empty() ? 0 : weights[k]; };
+
+  Term term{.by_vectors = std::vector<Vec3>(described.vectors.size()),
+            .values = std::vector<double>(head.width)};
+  std::vector<double> by_output(outputs.size());
+  for_each_product(
+      head, described.vectors.size(),
+      [&](std::size_t k, std::size_t output, double factor, const std::vector<std::size_t>& parts) {
+        factor *= head.scale[first + k];
+        double product = factor;
+        for (std::size_t i = 0; i < parts.size(); ++i) {
+          product *= component(parts[i]);
+          const double other = parts.size() == 2 ? component(parts[1 - i]) : 1;
+          term.by_vectors[parts[i] / 3][parts[i] % 3] +=
+              weight(k) * factor * outputs[output] * other;
+        }
+        term.values[k] += product * outputs[output];
+        by_output[output] += weight(k) * product;
+      });
+  for (std::size_t k = 0; k < head.width; ++k) {
+    term.values[k] += head.scale[first + k] * head.inner_bias[first + k] + head.bias[first + k];
+    term.value += weight(k) * term.values[k];
+  }
+  evaluate(head.net_of(type), input, by_output, term.by_descriptor);
   return term;
 }
 
@@ -127,6 +193,7 @@ class ReferenceEngine final : public Evaluator {
   void run(const Job& job, Result& result) override {
     std::vector<Neighbor> buffer;
     for (const std::uint32_t centre : job.search.centres()) {
+      if (model().head().skips(job.search.sites()[centre].type)) continue;
       std::span<Neighbor> neighbors = job.search.find(centre, buffer);
       make_room(model(), neighbors, job.needed_sel);
       const bool dropped = keep_nearest(job.search.sites(), model().max_neighbors, neighbors);
@@ -147,26 +214,38 @@ class ReferenceEngine final : public Evaluator {
     model().aparam.append_normalized(std::span(job.frame.aparam).subspan(atom * width, width),
                                      parameters);
     const auto add_forces = [&](const Described& described, const Term& term, double factor) {
-      if (factor == 0) return;
+      if (factor == 0 || !job.request.has_forces()) return;
       for (PairGradient pair : described.pairs_of(term)) {
         pair.gradient = scaled(pair.gradient, factor);
         pair.to_centre = scaled(pair.to_centre, factor);
         add_pair(atom, around.sites[pair.site].atom, pair, result);
       }
     };
-    const Term energy = energy_term(model(), around, own.values, parameters);
+    const std::size_t count = job.request.values ? model().head().width : 0;
+    const auto term_of = [&](const Model& part, const Described& described) {
+      if (count == 0) return energy_term(part, around, described.values, parameters);
+      const std::span<const double> weights = job.request.value_weights;
+      return value_term(part, around.sites[around.centre].type, described, parameters,
+                        weights.empty() ? weights : weights.subspan(atom * count, count));
+    };
+    const auto add_output = [&](const Described& described, const Term& term, double factor) {
+      if (factor == 0) return;
+      result.atomic_energy[atom] += factor * term.value;
+      for (std::size_t k = 0; k < count; ++k)
+        result.atomic_values[atom * count + k] += factor * term.values[k];
+      add_forces(described, term, factor);
+    };
+    const Term energy = term_of(model(), own);
     const std::optional<Guard>& guard = model().guard;
     const Term novelty = guard ? novelty_term(*guard, around, own.values, parameters) : Term();
     const NoveltyTerm weight = weight_of(novelty.value);
-    result.atomic_energy[atom] = weight.value < 1 ? (1 - weight.value) * energy.value : 0;
-    add_forces(own, energy, 1 - weight.value);
+    add_output(own, energy, 1 - weight.value);
     if (!guard || weight.value == 0) return;
 
     const Described whole(*guard->original, around);
-    const Term original = energy_term(*guard->original, around, whole.values, parameters);
+    const Term original = term_of(*guard->original, whole);
     result.guard_weights[atom] = weight.value;
-    result.atomic_energy[atom] += weight.value * original.value;
-    add_forces(whole, original, weight.value);
+    add_output(whole, original, weight.value);
     if (weight.value < 1) add_forces(own, novelty, (original.value - energy.value) * weight.slope);
   }
 

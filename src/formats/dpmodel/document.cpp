@@ -6,6 +6,7 @@
 
 #include "formats/dpmodel/dpa4c.h"
 #include "formats/dpmodel/read_block.h"
+#include "formats/dpmodel/read_values.h"
 #include "formats/dpmodel/supported.h"
 #include "formats/refusal.h"
 #include "model/checks.h"
@@ -51,12 +52,15 @@ class Reader {
     require_version(outer, "model", 2);
     require_version(inner, "model", 2);
     read_descriptor(inner.at("descriptor"), member(outer, "pair_exclude_types"));
-    read_fitting(inner.at("fitting"));
-    if (tabled) {
-      finish_energy(inner);
-      read_short_range(outer);
+    const Json& type = member(inner.at("fitting"), "type");
+    const Head::Kind kind = head_kind_named(type.is_null() ? "ener" : type.get<std::string>())
+                                .value_or(Head::Kind::energy);
+    read_fitting(inner["fitting"], kind);
+    if (kind != Head::Kind::energy && !tabled) {
+      read_values(source_, outer, kind, model_);
+    } else {
+      read_energy(outer, inner);
     }
-    finish_energy(outer);
     if (const Json& names = member(outer, "type_map"); !names.is_null())
       names.get_to(model_.type_map);
     read_hints();
@@ -75,6 +79,16 @@ class Reader {
     return values;
   }
 
+  // The two differ for a model with a short-range table.
+  void read_energy(const Json& outer, const Json& inner) {
+    model_.head().inner_bias = per_type(member(inner["fitting"]["@variables"], "bias_atom_e"));
+    if (&inner != &outer) {
+      finish_energy(inner);
+      read_short_range(outer);
+    }
+    finish_energy(outer);
+  }
+
   Array out_bias_of(const Json& source) {
     return per_type(member(member(source, "@variables"), "out_bias"));
   }
@@ -82,7 +96,7 @@ class Reader {
   // Unlike a graph, these models do not apply their `out_std`.
   void finish_energy(const Json& source) {
     const Array bias = out_bias_of(source);
-    Head& head = model_.energy();
+    Head& head = model_.head();
     std::optional<ShortRange>& table = model_.short_range;
     for (std::size_t type = 0; type < model_.ntypes; ++type) {
       head.bias.values[type] += bias[type];
@@ -165,8 +179,11 @@ class Reader {
     return setting.is_null() ? std::vector<double>() : setting.get<std::vector<double>>();
   }
 
-  void read_fitting(const Json& source) {
-    require_version(source, "fitting net", 4);
+  void read_fitting(const Json& source, Head::Kind kind) {
+    require_version(source, "fitting net",
+                    kind == Head::Kind::property ? 6
+                    : kind == Head::Kind::polar  ? 5
+                                                 : 4);
     for (const char* key : {"tot_ener_zero", "use_aparam_as_mask", "vacuum_ref"}) {
       if (is_set(member(source, key))) formats::refuse_feature(key);
     }
@@ -179,8 +196,7 @@ class Reader {
       model_.aparam = {source_.flat(variables.at("aparam_avg")),
                        source_.flat(variables.at("aparam_inv_std"))};
     }
-    Head& head = model_.heads.emplace_back(energy_head(model_.ntypes));
-    head.inner_bias = per_type(member(variables, "bias_atom_e"));
+    Head& head = model_.heads.emplace_back(make_head(Head::Kind::energy, model_.ntypes));
 
     // Once any type has an `atom_ener`, so have those past the end of that list.
     const Json given = member(source, "atom_ener").is_null() ? Json::array() : source["atom_ener"];
@@ -196,7 +212,12 @@ class Reader {
           any && (shared || type >= given.size() || !given[type].is_null());
       head.excluded[type] = lists(member(source, "exclude_types"), type);
       if (shared && type > 0) continue;
-      nets.push_back(source_.network(source.at("nets").at("networks").at(type)));
+      // A type outside a graph's `sel_type` has no net, and any other will do for it.
+      const Json::array_t& networks = to_list(source.at("nets").at("networks"));
+      const auto some = std::ranges::find_if_not(networks, &Json::is_null);
+      const Json& own = source["nets"]["networks"].at(type);
+      nets.push_back(source_.network(
+          own.is_null() && head.excluded[type] && some != networks.end() ? *some : own));
       Layer& first = nets.back().layers.front();
       if (case_embedding.size() >= first.inputs() ||
           !fold_inputs(first, first.inputs() - case_embedding.size(), case_embedding.values))
@@ -239,7 +260,7 @@ class Reader {
 }  // namespace
 
 bool back_ends_disagree(const Model& model) {
-  const std::vector<Layer>& layers = model.energy().nets.front().layers;
+  const std::vector<Layer>& layers = model.head().nets.front().layers;
   for (std::size_t index = 0; index + 1 < layers.size(); ++index) {
     const Layer& layer = layers[index];
     if (layer.outputs() == 2 * layer.inputs() || (index == 0 && layer.outputs() == layer.inputs()))

@@ -82,7 +82,7 @@ void append_type_input(Model& model) {
   if (atten == nullptr || atten->appends_type ||
       block.types.values.values != model.type_input.values)
     cannot_represent("its fitting net takes a type embedding that is not that of a last se_atten");
-  Head& head = model.energy();
+  Head& head = model.head();
   for (std::size_t type = 0; type < model.ntypes; ++type) {
     const std::optional<double> vacuum = constant_vacuum(model, head, type);
     if (!vacuum) cannot_represent("it has atom_ener with both a type embedding and parameters");
@@ -108,7 +108,7 @@ void expand_fittings(Head& head) {
 }
 
 void arrange_fittings(Model& model) {
-  Head& head = model.energy();
+  Head& head = model.head();
   if (std::ranges::any_of(model.blocks, &Block::pooled)) {
     if (!model.type_input.empty()) append_type_input(model);
     const std::vector<bool>& subtracts = head.subtracts_vacuum;
@@ -133,6 +133,7 @@ void fold_normalization(Model& model) {
     if (block.is_dpa4c()) return;
     const double slots = std::reduce(block.sel.begin(), block.sel.end(), 0.0);
     const double ratio = slots / std::exchange(block.normalization, slots);
+    if (ratio != 1 && model.head().takes_vectors()) cannot_represent("its sel was changed");
     const auto* atten = std::get_if<SeAtten>(&block.family);
     const std::size_t appended = atten != nullptr && atten->appends_type ? block.types.width() : 0;
     const int power = std::holds_alternative<SeT>(block.family)   ? 0
@@ -141,7 +142,7 @@ void fold_normalization(Model& model) {
     scales.insert(scales.end(), block.outputs() - appended, std::pow(ratio, power));
     scales.insert(scales.end(), appended, 1);
   }
-  for (Network& net : model.energy().nets) {
+  for (Network& net : model.head().nets) {
     Layer& first = net.layers.front();
     for (std::size_t i = 0; i < scales.size() * first.outputs(); ++i) {
       const double scale = scales[i / first.outputs()];
@@ -180,12 +181,13 @@ void cannot_represent(std::string_view why) { fail("DeePMD-kit cannot represent 
 
 Model representable(Model model) {
   if (model.type_map.empty()) cannot_represent("it names no elements; add --name-types");
+  if (model.long_range) cannot_represent("a .dp has no long-range part");
   for (Block& block : model.blocks) simplify_block(block);
   unify_hidden(model);
-  expand_fittings(model.energy());
+  expand_fittings(model.head());
   arrange_fittings(model);
   fold_normalization(model);
-  fold_constants(model.energy());
+  if (model.head().is_energy()) fold_constants(model.head());
   return model;
 }
 

@@ -51,7 +51,7 @@ Json Sink::network(const Network& source, bool fitting) const {
                {"in_dim", source.inputs()},
                {"precision", name_of(dtype)},
                {fitting ? "bias_out" : "bias", !source.layers.back().bias.empty()}});
-  if (fitting) json["out_dim"] = 1;
+  if (fitting) json["out_dim"] = source.outputs();
   for (const Layer& one : source.layers) json["layers"].push_back(layer(one));
   return json;
 }

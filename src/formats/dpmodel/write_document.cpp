@@ -7,6 +7,7 @@
 #include "formats/dpmodel/files.h"
 #include "formats/dpmodel/representable.h"
 #include "formats/dpmodel/write_block.h"
+#include "formats/dpmodel/write_values.h"
 
 namespace dpsinter::dpmodel {
 namespace {
@@ -30,6 +31,18 @@ Json script_of_descriptor(const Json& descriptor) {
   for (const Json& part : descriptor.value("list", Json::array()))
     json["list"].push_back(script_of_descriptor(part));
   return json;
+}
+
+void add_value_settings(const Json& model, const Head& head, Json& script) {
+  Json& fitting = script["fitting_net"];
+  for (const char* key : {"atom_ener", "exclude_types"}) fitting.erase(key);
+  script["atom_exclude_types"] = model["atom_exclude_types"];
+  fitting.update(
+      picked(model["fitting"], "fit_diag shift_diag task_dim intensive distinguish_types"));
+  if (head.kind == Head::Kind::dos) fitting["numb_dos"] = head.width;
+  if (head.kind == Head::Kind::property) fitting["property_name"] = head.name;
+  for (std::size_t type = 0; head.kind == Head::Kind::polar && type < head.ntypes(); ++type)
+    fitting["scale"].push_back(head.scale[9 * type]);
 }
 
 // DeePMD-kit builds a model from this part of its input file, and then loads the arrays into it.
@@ -66,21 +79,24 @@ class Writer {
         {"@class", "Descriptor"}, {"@version", 1}, {"type", "hybrid"}, {"list", descriptors}};
     // Under a table, only PyTorch adds each part's `out_bias`. So the table's goes outside both,
     // and what the network has beyond that goes into its own bias.
-    std::vector<double> outer = model_.energy().bias.values;
+    const Head& head = model_.head();
+    std::vector<double> outer = head.is_energy() ? head.bias.values : std::vector<double>(ntypes_);
     std::vector<double> own(ntypes_);
     for (std::size_t type = 0; model_.short_range && type < ntypes_; ++type) {
       outer[type] -= model_.short_range->bias[type];
-      if (!model_.energy().excluded[type]) std::swap(outer[type], own[type]);
+      if (!model_.head().excluded[type]) std::swap(outer[type], own[type]);
     }
     Json model = atomic_model("standard", outer);
     model.update({{"descriptor", descriptors.size() == 1 ? descriptors[0] : hybrid},
                   {"fitting", fitting(own)}});
     if (model_.short_range) model = with_table(model, *model_.short_range);
     model["pair_exclude_types"] = hidden;
+    if (!head.is_energy()) write_values(sink_, model);
 
     Json file = {{"software", "dpsinter"},
                  {"model_def_script", script_of(model)},
                  {"@variables", Json::object()}};
+    if (!head.is_energy()) add_value_settings(model, head, file["model_def_script"]);
     file["model"] = std::move(model);
     if (model_.min_neighbor_distance)
       file["@variables"]["min_nbor_dist"] = sink_.store({{}, {*model_.min_neighbor_distance}});
@@ -133,7 +149,7 @@ class Writer {
 
   Json fitting(const std::vector<double>& bias) const {
     const bool shared = std::ranges::any_of(model_.blocks, &Block::pooled);
-    const Head& head = model_.energy();
+    const Head& head = model_.head();
     Json networks = Json::array();
     Json atom_ener = Json::array();
     Json excluded = Json::array();

@@ -257,11 +257,48 @@ Json write_fittings(const Head& head) {
   return list;
 }
 
-Head read_fittings(const Json& list) {
+Json write_output(const Head& head) {
+  return {{"type", name_of(head.kind)},
+          {"name", head.name},
+          {"width", head.width},
+          {"full_matrix", head.full_matrix},
+          {"intensive", head.intensive}};
+}
+
+Head read_output(const Json& model, std::size_t ntypes) {
+  if (!model.contains("output")) return make_head(Head::Kind::energy, ntypes);
+  const Json& json = model["output"];
+  const auto type = json.at("type").get<std::string>();
+  const std::optional<Head::Kind> kind = head_kind_named(type);
+  if (!kind) fail("the output {} needs a newer dpsinter", quote(type));
+  Head head = make_head(*kind, ntypes);
+  json.at("name").get_to(head.name);
+  head.width = to_count(json.at("width"));
+  head.full_matrix = json.at("full_matrix");
+  head.intensive = json.at("intensive");
+  return head;
+}
+
+Json write_long_range(const LongRange& part) {
+  return {{"atom_charges", part.atom_charges},
+          {"centre_charges", part.centre_charges},
+          {"ewald_h", part.spacing},
+          {"ewald_beta", part.beta}};
+}
+
+LongRange read_long_range(const Json& json) {
+  return {.atom_charges = json.at("atom_charges"),
+          .centre_charges = json.at("centre_charges"),
+          .spacing = json.at("ewald_h"),
+          .beta = json.at("ewald_beta")};
+}
+
+Head read_head(const Json& model) {
+  const Json& list = model.at("fittings");
   std::vector<Network> nets = read_each(list, [](const Json& fitting) {
     return Network{read_each(fitting.at("layers"), read_layer)};
   });
-  Head head = energy_head(nets.size());
+  Head head = read_output(model, nets.size());
   // The arrays start empty, so that validate() notices one that the file lacks.
   head.scale = head.inner_bias = head.bias = {};
   const bool shared = nets.size() > 1 && nets[1].layers.empty();
@@ -300,12 +337,14 @@ void refuse_unknown_fields(const Json& given, const Json& known) {
 Json write_model(const Model& model) {
   Json json = {{"type_map", model.type_map},
                {"descriptors", write_each(model.blocks, write_block)},
-               {"fittings", write_fittings(model.energy())},
+               {"fittings", write_fittings(model.head())},
                {"min_neighbor_distance", or_null(model.min_neighbor_distance)},
                {"training_script", model.training_script},
                {"history", write_each(model.history, write_step)},
                {"caveats", model.caveats}};
   if (model.short_range) json["short_range"] = write_short_range(*model.short_range);
+  if (!model.head().is_energy()) json["output"] = write_output(model.head());
+  if (model.long_range) json["long_range"] = write_long_range(*model.long_range);
   if (model.max_neighbors) json["max_neighbors"] = *model.max_neighbors;
   write_if_set(json, "default_fparam", model.fparam.defaults);
   return json;
@@ -319,13 +358,14 @@ Model read_architecture(std::string_view text) {
   const Json json = parse_json(text);
   Model model;
   json.at("type_map").get_to(model.type_map);
-  model.heads.push_back(read_fittings(json.at("fittings")));
-  model.ntypes = model.energy().ntypes();
+  model.heads.push_back(read_head(json));
+  model.ntypes = model.head().ntypes();
   if (json.at("descriptors").size() > model_limits::blocks)
     fail("it has more descriptors than the limit of {}", model_limits::blocks);
   model.blocks = read_each(json["descriptors"],
                            [&](const Json& block) { return read_block(block, model.ntypes); });
   if (json.contains("short_range")) model.short_range = read_short_range(json["short_range"]);
+  if (json.contains("long_range")) model.long_range = read_long_range(json["long_range"]);
   if (const Json& distance = json.at("min_neighbor_distance"); !distance.is_null()) {
     model.min_neighbor_distance = distance.get<double>();
   }

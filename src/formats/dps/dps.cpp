@@ -14,9 +14,9 @@
 namespace dpsinter {
 namespace {
 
-constexpr std::string_view checkpoint_format = "dpsinter-checkpoint";
 constexpr std::string_view record_prefix = "training.";
-constexpr std::string_view original_prefix = "original.";
+// The entries and tensors of a Wannier model have this in front of their names.
+constexpr const char* centres_prefix = "centres.";
 constexpr std::string_view sample_prefix = "samples.";
 
 Array array_of(const dps::Tensor& tensor) {
@@ -73,16 +73,25 @@ Model take_model(dps::Safetensors& file, const std::string& key, std::string_vie
     take_array(file, std::string(prefix) + name, array);
   };
   for_each_array(model, take, /*with_empty=*/true);
+  set_stored_scale(model.head(), model.head().scale);
   return model;
 }
 
-Guard take_guard(dps::Safetensors& file, std::size_t ntypes) {
-  Guard guard{
-      .regions = std::vector<Guard::Region>(ntypes),
-      .original = std::make_shared<const Model>(take_model(file, "original", original_prefix))};
-  for_each_array(guard,
-                 [&](const std::string& name, Array& array) { take_array(file, name, array); });
-  return guard;
+Model take_guarded(dps::Safetensors& file, const std::string& prefix) {
+  Model model = take_model(file, prefix + "model", prefix);
+  if (entry(file, prefix + "original").empty()) return model;
+  Guard guard{.regions = std::vector<Guard::Region>(model.ntypes),
+              .original = std::make_shared<const Model>(
+                  take_model(file, prefix + "original", prefix + "original."))};
+  for_each_array(guard, [&](const std::string& name, Array& array) {
+    take_array(file, prefix + name, array);
+  });
+  model.guard = std::move(guard);
+  return model;
+}
+
+int version_for(const Model& model) {
+  return model.guard || model.long_range || !model.head().is_energy() ? 2 : 1;
 }
 
 // This collects the tensors of a file, and owns their bytes.
@@ -95,11 +104,21 @@ struct TensorWriter {
   }
 
   void add_model(const Model& model, const std::string& key, std::string_view prefix) {
-    const Array scale = stored_scale(model.energy());
+    const Array scale = stored_scale(model.head());
     for_each_array(model, [&](const std::string& name, Role, const Array& array) {
-      add(std::string(prefix) + name, &array == &model.energy().scale ? scale : array);
+      add(std::string(prefix) + name, &array == &model.head().scale ? scale : array);
     });
     file.metadata[key] = dps::write_architecture(model);
+  }
+
+  void add_guarded(const Model& model, const std::string& prefix) {
+    add_model(model, prefix + "model", prefix);
+    std::optional<Guard> guard = model.guard;
+    if (!guard) return;
+    add_model(*guard->original, prefix + "original", prefix + "original.");
+    for_each_array(*guard, [&](const std::string& name, const Array& array) {
+      if (!array.empty()) add(prefix + name, array);
+    });
   }
 
   void store(const std::string& name, DType dtype, const std::vector<std::size_t>& shape,
@@ -134,22 +153,17 @@ Model read_model(dps::Safetensors file, TrainingRecord* record, NamedArrays* sam
     fail("its {} values are past the limit of {}", values, model_limits::values);
   }
 
-  Model model = take_model(file, "model", "");
-  const bool guarded = !entry(file, "original").empty();
-  if (guarded != (*version == 2) || (guarded && checkpoint))
-    fail("the file is corrupt: a model of version 2 has an original, and nothing else has");
-  if (guarded) {
-    model.guard = take_guard(file, model.ntypes);
-    take_all(file, sample_prefix, samples);
-  }
+  Model model = take_guarded(file, "");
+  if (*version != version_for(model) || (model.guard && checkpoint))
+    fail("the file is corrupt: its contents are not those of version {}", *version);
+  if (model.guard) take_all(file, sample_prefix, samples);
+  if (model.long_range)
+    model.long_range->centres = std::make_shared<const Model>(take_guarded(file, centres_prefix));
   if (!file.tensors.empty()) {
     fail("tensor {} has no place in the model", quote(file.tensors.begin()->first));
   }
   validate(model);
-  return with_original_changed(std::move(model), [](Model part) {
-    set_stored_scale(part.energy(), part.energy().scale);
-    return part;
-  });
+  return model;
 }
 
 }  // namespace
@@ -160,8 +174,8 @@ std::string dps::checksum(const Safetensors& file) {
     if (!bytes.empty())
       crc = crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
   };
-  add(entry(file, "model"));
-  add(entry(file, "original"));
+  for (const char* key : {"model", "original", "centres.model", "centres.original", "heads"})
+    add(entry(file, key));
   if (entry(file, "format") == checkpoint_format) add(entry(file, "training"));
   for (const auto& [name, tensor] : file.tensors) {
     add(fmt::format("\n{} {} {}\n", name, code_of(tensor.dtype), fmt::join(tensor.shape, ",")));
@@ -189,14 +203,11 @@ std::string write_dps(const Model& model, const TrainingRecord* record,
   validate(model);
   TensorWriter writer;
   dps::Safetensors& file = writer.file;
-  file.metadata = {{"format", "dpsinter"}, {"version", model.guard ? "2" : "1"}};
-  writer.add_model(model, "model", "");
-  if (std::optional<Guard> guard = model.guard) {
+  file.metadata = {{"format", "dpsinter"}, {"version", std::to_string(version_for(model))}};
+  writer.add_guarded(model, "");
+  if (model.long_range) writer.add_guarded(*model.long_range->centres, centres_prefix);
+  if (model.guard) {
     if (record != nullptr) fail("a checkpoint cannot hold a guard");
-    writer.add_model(*guard->original, "original", original_prefix);
-    for_each_array(*guard, [&](const std::string& name, const Array& array) {
-      if (!array.empty()) writer.add(name, array);
-    });
     for (const auto& [name, array] : samples) writer.add(std::string(sample_prefix) + name, array);
   }
   if (writer.values > model_limits::values)

@@ -9,9 +9,11 @@
 
 namespace dpsinter {
 
-// This is the newest version, which a model with a guard needs. Any other model is written as
-// version 1, so that older releases can read it.
+// This is the newest version, which a guard, a long-range part and any output but an energy need.
+// Other models are written as version 1, so that older releases can read them.
 inline constexpr int dps_version = 2;
+
+inline constexpr std::string_view checkpoint_format = "dpsinter-checkpoint";
 
 // Whether `bytes` starts as a safetensors file does.
 bool looks_like_dps(std::string_view bytes);

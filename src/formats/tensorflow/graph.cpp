@@ -142,6 +142,29 @@ Graph::Graph(std::vector<Node> nodes) : nodes_(std::move(nodes)) {
       fail("the graph is corrupt: two nodes are named {}", quote(node.name));
     }
   }
+  for (Node& node : nodes_) {
+    if (node.op == "GatherV2") fuse_mask(node);
+  }
+}
+
+void Graph::fuse_mask(Node& gather) const {
+  // Returns the node's input if that is the op, and takes null, so that calls chain.
+  const auto input = [&](const Node* node, std::size_t index, std::string_view op) -> const Node* {
+    if (node == nullptr || index >= node->inputs.size()) return nullptr;
+    const Node* found = find(parse_edge(node->inputs[index]).node);
+    return found != nullptr && found->op == op && !found->inputs.empty() ? found : nullptr;
+  };
+  const Node* values = input(&gather, 0, "Reshape");
+  const Node* mask = input(input(input(&gather, 1, "Squeeze"), 0, "Where"), 0, "Reshape");
+  if (values == nullptr || mask == nullptr) return;
+  const Node* repeated = input(input(values, 0, "Tile"), 0, "ExpandDims");
+  const Node* below = input(mask, 0, "Less");
+  const Node* counts = input(input(input(below, 1, "Cast"), 0, "ExpandDims"), 0, "BroadcastTo");
+  if (const Node* cast = input(counts, 0, "Cast")) counts = cast;
+  const bool repeats =
+      repeated != nullptr && counts != nullptr && input(below, 0, "Range") != nullptr;
+  gather.op = repeats ? "Repeat" : "BooleanMask";
+  gather.inputs = {(repeats ? repeated : values)->inputs[0], (repeats ? counts : mask)->inputs[0]};
 }
 
 const Node* Graph::find(std::string_view name) const {

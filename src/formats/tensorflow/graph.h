@@ -82,6 +82,8 @@ Edge parse_edge(std::string_view input);
 
 class Graph {
  public:
+  // TensorFlow spells out tf.boolean_mask and tf.repeat in a dozen nodes each. The last of them
+  // becomes one op, "BooleanMask" of (values, mask) or "Repeat" of (values, counts).
   explicit Graph(std::vector<Node> nodes);
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
@@ -99,6 +101,8 @@ class Graph {
   std::optional<double> scalar(std::string_view name) const;
 
  private:
+  void fuse_mask(Node& gather) const;
+
   std::vector<Node> nodes_;
   std::unordered_map<std::string_view, const Node*> by_name_;
 };

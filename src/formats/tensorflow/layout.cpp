@@ -1,6 +1,7 @@
 #include "formats/tensorflow/layout.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/error.h"
 
@@ -58,13 +59,25 @@ Layout::Layout(std::size_t ntypes, Terms& terms) : starts_{0}, terms_(&terms) {
 std::size_t Layout::row_count(const Tensor& tensor) const {
   if (tensor.rows == Tensor::Rows::one) return 1;
   if (tensor.rows != Tensor::Rows::per_atom) return frames;
-  return (tensor.one_frame ? 1 : frames) *
-         (starts_[tensor.first_type + tensor.terms.size()] - starts_[tensor.first_type]);
+  std::size_t count = tensor.types.empty() ? atoms() : 0;
+  for (const std::size_t type : tensor.types) count += atoms_of(type);
+  return (tensor.one_frame ? 1 : frames) * count;
+}
+
+Tensor Layout::select(const Tensor& tensor, std::span<const std::size_t> indices,
+                      Shape shape) const {
+  if (indices.empty()) fail("the result holds no atoms");
+  Tensor result{tensor.rows, std::move(shape)};
+  for (const std::size_t index : indices) {
+    result.terms.push_back(tensor.terms[index]);
+    if (indices.size() < ntypes()) result.types.push_back(tensor.type_of(index));
+  }
+  return result;
 }
 
 Tensor Layout::map(const Tensor& like, Shape shape,
                    const std::function<const Term*(std::size_t)>& make) {
-  Tensor result{like.rows, std::move(shape), {}, like.first_type};
+  Tensor result{like.rows, std::move(shape), {}, like.types};
   result.one_frame = like.one_frame;
   for (std::size_t index = 0; index < like.terms.size(); ++index) {
     result.terms.push_back(make(index));
@@ -115,9 +128,9 @@ Tensor Layout::slice(const Tensor& tensor, std::size_t axis, std::int64_t begin,
 
   // The index among the tensor's terms of the type that starts at `position` along the axis.
   const auto type_at = [&](std::size_t position) {
-    for (std::size_t index = 0; index <= tensor.terms.size(); ++index) {
-      const std::size_t atom = starts_[tensor.first_type + index] - starts_[tensor.first_type];
+    for (std::size_t index = 0, atom = 0; index <= tensor.terms.size(); ++index) {
       if (product(atom, tensor.width()) == product(position, inner)) return index;
+      if (index < tensor.terms.size()) atom += atoms_of(tensor.type_of(index));
     }
     fail("the slice does not follow the atom types");
   };
@@ -126,10 +139,9 @@ Tensor Layout::slice(const Tensor& tensor, std::size_t axis, std::int64_t begin,
   const std::size_t first = type_at(begin);
   const std::size_t last = type_at(begin + length);
   if (first >= last) fail("the slice holds no atoms");
-  return {tensor.rows,
-          shape,
-          {tensor.terms.begin() + first, tensor.terms.begin() + last},
-          tensor.first_type + first};
+  std::vector<std::size_t> indices(last - first);
+  std::iota(indices.begin(), indices.end(), first);
+  return select(tensor, indices, shape);
 }
 
 Tensor Layout::concat(std::span<const Tensor* const> parts, std::size_t axis) {
@@ -157,16 +169,19 @@ Tensor Layout::concat(std::span<const Tensor* const> parts, std::size_t axis) {
       return terms_->make(std::move(joined));
     });
   }
-  Tensor result{Tensor::Rows::per_atom, shape, {}, first.first_type};
+  Tensor result{Tensor::Rows::per_atom, shape};
   result.one_frame = first.one_frame;
   for (const Tensor* part : parts) {
     if (outer != (first.one_frame ? 1 : frames) || part->one_frame != first.one_frame ||
         part->rows != result.rows || part->width() != first.width() ||
-        part->first_type != result.first_type + result.terms.size()) {
+        (!result.types.empty() && part->type_of(0) <= result.types.back())) {
       fail("the inputs do not follow the atom types");
     }
     result.terms.insert(result.terms.end(), part->terms.begin(), part->terms.end());
+    for (std::size_t index = 0; index < part->terms.size(); ++index)
+      result.types.push_back(part->type_of(index));
   }
+  if (result.types.size() == ntypes()) result.types.clear();
   return result;
 }
 
@@ -207,6 +222,9 @@ Tensor Layout::tile(const Tensor& tensor, std::span<const std::int64_t> multiple
     result->one_frame = one_frame;
     return *result;
   }
+
+  if (tensor.one_frame && shape.size() == 1 && copies == frames)
+    return {tensor.rows, shape, tensor.terms, tensor.types};
 
   const std::size_t rows = row_count(tensor);
   const auto times = static_cast<std::size_t>(multiples.back());
@@ -250,7 +268,7 @@ std::optional<Tensor> Layout::for_atoms(std::size_t count, const Shape& shape,
   }
   for (std::size_t type = 0; type < ntypes(); ++type) {
     if (count == frames * atoms_of(type))
-      return Tensor{Tensor::Rows::per_atom, shape, {term}, type};
+      return Tensor{Tensor::Rows::per_atom, shape, {term}, {type}};
   }
   return std::nullopt;
 }

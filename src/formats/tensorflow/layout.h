@@ -21,21 +21,22 @@ struct Tensor {
   enum class Rows {
     one,        // It does not depend on the atoms.
     per_frame,  // [frame]
-    per_atom,   // [frame][atom], for the atoms of consecutive types, each with its own term.
+    per_atom,   // [frame][atom], for the atoms of some types, each with its own term.
     summed,     // The terms of all atoms, added up in each frame.
   };
 
   Rows rows = Rows::one;
   Shape shape;
   std::vector<const Term*> terms;
-  std::size_t first_type = 0;
+  std::vector<std::size_t> types;  // Those of the terms, in rising order. Empty for all types.
   bool from_counts = false;  // It depends on the imaginary counts, so it can only serve as a size.
 
   bool one_frame = false;  // Per atom, but for one frame only.
 
   std::size_t width() const { return terms.front()->width; }
+  std::size_t type_of(std::size_t index) const { return types.empty() ? index : types[index]; }
   bool same_rows(const Tensor& other) const {
-    return rows == other.rows && one_frame == other.one_frame && first_type == other.first_type &&
+    return rows == other.rows && one_frame == other.one_frame && types == other.types &&
            terms.size() == other.terms.size();
   }
 };
@@ -64,6 +65,8 @@ class Layout {
   Tensor concat(std::span<const Tensor* const> parts, std::size_t axis);
   Tensor tile(const Tensor& tensor, std::span<const std::int64_t> multiples);
   Tensor fill(const Shape& shape, const Array& value);
+  // Keeps the atoms of the types whose terms have these indices, which rise.
+  Tensor select(const Tensor& tensor, std::span<const std::size_t> indices, Shape shape) const;
 
  private:
   const Term* tile_constant(const Tensor& tensor, const Shape& shape);

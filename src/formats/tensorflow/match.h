@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/tensorflow/terms.h"
+#include "formats/tensorflow/trace.h"
 #include "model/model.h"
 
 namespace dpsinter::tensorflow {
@@ -68,11 +68,19 @@ std::optional<MatchedShortRange> match_short_range(const Term* energy);
 // All but its block and its biases.
 ShortRange copy_short_range(const Term& table, std::size_t ntypes, Terms& terms);
 
-// All of a model but its names and hints. `energies` has one term per type.
+// A dipole or a polarisability, without its scale and its shift.
+struct MatchedTensor {
+  const Term* net_output;
+  std::vector<const Term*> features;  // These are the T of each block whose vectors it takes.
+  bool full_matrix = false;           // If so, the graph has twice the matrix's symmetric part.
+};
+MatchedTensor match_tensor(const Term* term, Head::Kind kind);
+
+// All of a model but its names and hints.
 struct MatchedModel {
   Model model;
   std::vector<const Node*> environments;  // By block.
 };
-MatchedModel match_energy(std::span<const Term* const> energies, Terms& terms);
+MatchedModel match_model(const Traced& traced, Head::Kind kind, Terms& terms);
 
 }  // namespace dpsinter::tensorflow

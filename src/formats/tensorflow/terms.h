@@ -67,7 +67,8 @@ enum class Op {
   apply,    // (A, B): A · B
   gram,     // (A, B): A · Bᵀ
   transpose,
-  sum,  // Of the input's runs, each taken as a matrix with as many columns as a row has.
+  diagonal,  // The matrix with the input along its diagonal.
+  sum,       // Of the input's runs, each taken as a matrix with as many columns as a row has.
   mean,
   softmax,
   standardize,  // (x, constant ε): each row less its mean, over √(variance + ε).

@@ -55,6 +55,7 @@ const Tracer::Rule* Tracer::rule_for(const Node& node) {
       {"BatchMatMulV2", call<&Tracer::batch_matmul>},
       {"BatchMatMulV3", call<&Tracer::batch_matmul>},
       {"BiasAdd", call<&Tracer::bias_add>},
+      {"BooleanMask", call<&Tracer::boolean_mask>},
       {"Cast", call<&Tracer::cast>},
       {"ConcatV2", call<&Tracer::concat>},
       {"Const", call<&Tracer::constant>},
@@ -69,6 +70,7 @@ const Tracer::Rule* Tracer::rule_for(const Node& node) {
       {"Identity", call<&Tracer::identity>},
       {"Less", call<&Tracer::binary, Op::less>},
       {"MatMul", call<&Tracer::matmul>},
+      {"MatrixDiag", call<&Tracer::diagonal>},
       {"MatrixDiagV3", call<&Tracer::diagonal>},
       {"Maximum", call<&Tracer::binary, Op::maximum>},
       {"Mean", call<&Tracer::reduce, Op::mean>},
@@ -84,6 +86,7 @@ const Tracer::Rule* Tracer::rule_for(const Node& node) {
       {"RealDiv", call<&Tracer::binary, Op::divide>},
       {"Relu", call<&Tracer::function, relu>},
       {"Relu6", call<&Tracer::function, relu6>},
+      {"Repeat", call<&Tracer::repeat>},
       {"Reshape", call<&Tracer::reshape>},
       {"ResourceGather", call<&Tracer::gather>},
       {"Rsqrt", call<&Tracer::unary, Op::rsqrt>},
@@ -138,6 +141,15 @@ const Tensor& Tracer::trace(const Node& node) {
   } catch (const Error& error) {
     fail("{} cannot be read: {}", describe(node), error.what());
   }
+}
+
+std::vector<const Term*> Tracer::for_all_types(const Term* term, std::size_t type) const {
+  for (const auto& [source, tensor] : tensors_) {
+    if (tensor.rows == Rows::per_atom && tensor.terms.size() == ntypes() &&
+        tensor.terms[type] == term)
+      return tensor.terms;
+  }
+  return {};
 }
 
 const Tensor& Tracer::input(std::size_t index) {
@@ -223,7 +235,8 @@ Shape Tracer::atom_counts() const {
 }
 
 Tensor Tracer::placeholder() {
-  const std::string& name = node_->name;
+  // A graph that is held in another has a prefix before its names.
+  const std::string name = node_->name.substr(node_->name.rfind('/') + 1);
   if (name == "t_natoms") return counts(atom_counts());
   if (name == "t_coord") return fed(Op::coordinates, Rows::per_atom, 3);
   if (name == "t_box") return fed(Op::box, Rows::per_frame, 9);
@@ -234,7 +247,7 @@ Tensor Tracer::placeholder() {
   if (name == "t_aparam") {
     return fed(Op::aparam, Rows::per_atom, parameter_count("fitting_attr/daparam"));
   }
-  if (name != "t_type") fail("it is not an input of an energy model");
+  if (name != "t_type") fail("it is not an input of a known model");
   Tensor types{Rows::per_atom, {Layout::frames * layout_.atoms()}};
   for (std::size_t type = 0; type < layout_.ntypes(); ++type) {
     types.terms.push_back(terms_.uniform(type, 1));
@@ -242,23 +255,29 @@ Tensor Tracer::placeholder() {
   return types;
 }
 
-std::vector<const Term*> trace_atomic_energies(const Graph& graph,
-                                               std::span<const Node* const> path, Terms& terms) {
+Traced trace_outputs(const Graph& graph, std::span<const Node* const> path, bool summed,
+                     Terms& terms) {
   const auto environment = std::find_if(path.begin(), path.end(),
                                         [](const Node* node) { return is_environment(*node); });
   if (environment == path.end()) {
-    fail("the energy does not come from a known descriptor");
+    fail("the output does not come from a known descriptor");
   }
   const std::size_t ntypes =
       with_context(describe(**environment), [&] { return count_types(graph, **environment); });
   count_constants(path, terms);
 
-  Tracer tracer(graph, ntypes, terms);
-  for (const Node* node : path.first(path.size() - 1)) tracer.trace(*node);
-  const Tensor& energy = tracer.trace(*path.back());
-  if (energy.rows != Tensor::Rows::summed)
-    fail("{} is not a sum over atoms", describe(*path.back()));
-  return energy.terms;
+  const auto tracer = std::make_shared<Tracer>(graph, ntypes, terms);
+  for (const Node* node : path.first(path.size() - 1)) tracer->trace(*node);
+  const Tensor& output = tracer->trace(*path.back());
+  if (output.rows != (summed ? Tensor::Rows::summed : Tensor::Rows::per_atom))
+    fail("{} is not {}", describe(*path.back()),
+         summed ? "a sum over atoms" : "a value for each atom");
+  Traced traced{std::vector<const Term*>(ntypes), [tracer](const Term* term, std::size_t type) {
+                  return tracer->for_all_types(term, type);
+                }};
+  for (std::size_t index = 0; index < output.terms.size(); ++index)
+    traced.outputs[output.type_of(index)] = output.terms[index];
+  return traced;
 }
 
 }  // namespace dpsinter::tensorflow

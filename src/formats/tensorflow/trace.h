@@ -1,6 +1,7 @@
-// From a graph's nodes to a formula for the energy of an atom of each type.
+// From a graph's nodes to a formula for the output of an atom of each type.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -16,9 +17,16 @@ bool is_pooled(const Node& node);
 // Its `sel`, within the limits.
 std::vector<std::size_t> read_sel(const Node& environment);
 
-// `path` is Graph::path_to() the total energy. Fails, naming it, on the first node that is not
-// understood in full.
-std::vector<const Term*> trace_atomic_energies(const Graph& graph,
-                                               std::span<const Node* const> path, Terms& terms);
+struct Traced {
+  // There is a term for each type, which is null for a type that has no output.
+  std::vector<const Term*> outputs;
+  // Takes a term of one type, and returns those that the other types have in its place, if any.
+  std::function<std::vector<const Term*>(const Term*, std::size_t)> for_all_types;
+};
+
+// `path` is Graph::path_to() the output, which is a sum over atoms if it is `summed`. Fails, naming
+// it, on the first node that is not understood in full.
+Traced trace_outputs(const Graph& graph, std::span<const Node* const> path, bool summed,
+                     Terms& terms);
 
 }  // namespace dpsinter::tensorflow

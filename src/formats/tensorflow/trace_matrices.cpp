@@ -54,11 +54,13 @@ Tensor Tracer::reduce(Op op) {
     const Integers counts = integers(0, model_limits::types);
     return {Rows::one, {}, {terms_.uniform(std::reduce(counts.begin(), counts.end()), 1)}};
   }
-  if (tensor.rows != Rows::per_atom || tensor.terms.size() != layout_.ntypes() || along != 1 ||
-      tensor.shape != Shape{Layout::frames, layout_.atoms()}) {
+  if (tensor.rows != Rows::per_atom || along != 1 || outer != Layout::frames ||
+      Layout::frames * tensor.shape[1] != rows) {
     fail("it is not a sum over all atoms");
   }
-  return {Rows::summed, {Layout::frames}, std::move(tensor.terms)};
+  tensor.rows = Rows::summed;
+  tensor.shape.erase(tensor.shape.begin() + 1);
+  return tensor;
 }
 
 Tensor Tracer::softmax() {

@@ -23,7 +23,9 @@ Tensor Tracer::pack() {
   return {Rows::one, {values.size()}, {terms_.constant(Array::of(values), values.size())}};
 }
 
-Tensor Tracer::reshape() { return layout_.reshape(data(0), integers(1)); }
+Tensor Tracer::reshape() {
+  return layout_.reshape(input(0).rows == Rows::summed ? input(0) : data(0), integers(1));
+}
 
 Tensor Tracer::expand_dims() {
   Tensor tensor = data(0);
@@ -161,15 +163,56 @@ Tensor Tracer::one_hot() {
 }
 
 Tensor Tracer::diagonal() {
-  const Term& given = constant_of(data(0));
-  const std::size_t size = given.width;
-  if (data(0).shape.size() != 1 || integer(1) != 0 || integer(2) != -1 || integer(3) != -1 ||
-      !constant_of(data(4)).is_zero())
+  const Tensor& tensor = data(0);
+  const std::size_t size = tensor.width();
+  const bool is_plain =
+      node_->op == "MatrixDiag" ||
+      (integer(1) == 0 && integer(2) == -1 && integer(3) == -1 && constant_of(data(4)).is_zero());
+  if (tensor.shape.empty() || tensor.shape.back() != size || !is_plain)
     fail("it is not a plain diagonal matrix");
-  terms_.count_values(product(size, size));
-  std::vector<double> values(size * size);
-  for (std::size_t at = 0; at < size; ++at) values[at * (size + 1)] = given.value(at);
-  return {Rows::one, {size, size}, {terms_.constant(Array::of(std::move(values)), size * size)}};
+  Shape shape = tensor.shape;
+  shape.push_back(size);
+  return layout_.map(tensor, shape, [&](std::size_t index) {
+    const Term* given = tensor.rows == Rows::one ? &constant_of(tensor) : tensor.terms[index];
+    if (!given->is_constant())
+      return terms_.make(
+          {.op = Op::diagonal, .width = product(size, size), .inputs = {given}, .groups = size});
+    terms_.count_values(product(size, size));
+    std::vector<double> values(size * size);
+    for (std::size_t at = 0; at < size; ++at) values[at * (size + 1)] = given->value(at);
+    return terms_.constant(Array::of(std::move(values)), size * size);
+  });
+}
+
+// A value for each type becomes one for each atom of a frame.
+Tensor Tracer::repeat() {
+  const Term& values = constant_of(data(0));
+  const Shape counts = atom_counts();
+  if (data(0).shape != Shape{layout_.ntypes()} ||
+      !std::ranges::equal(integers(1, model_limits::types), std::span(counts).subspan(2)))
+    fail("it does not give each atom the value of its type");
+  Tensor result{.rows = Rows::per_atom, .shape = {layout_.atoms()}, .one_frame = true};
+  for (std::size_t type = 0; type < layout_.ntypes(); ++type)
+    result.terms.push_back(terms_.uniform(values.value(type), 1));
+  return result;
+}
+
+Tensor Tracer::boolean_mask() {
+  const Tensor& values = data(0);
+  const Tensor& mask = data(1);
+  if (mask.rows != Rows::per_atom || mask.one_frame || !values.same_rows(mask) ||
+      mask.width() != 1 || mask.shape.size() != 2 || values.shape.size() < 2 ||
+      !std::equal(mask.shape.begin(), mask.shape.end(), values.shape.begin()))
+    fail("it does not pick atoms");
+  std::vector<std::size_t> kept;
+  for (std::size_t index = 0; index < mask.terms.size(); ++index) {
+    const std::optional<double> flag = mask.terms[index]->uniform();
+    if (!flag) fail("it does not pick atoms by their types");
+    if (*flag != 0) kept.push_back(index);
+  }
+  Tensor result = layout_.select(values, kept, {values.shape.begin() + 1, values.shape.end()});
+  result.shape[0] = layout_.row_count(result);
+  return result;
 }
 
 }  // namespace dpsinter::tensorflow

@@ -21,6 +21,9 @@ class Tracer {
 
   // The node's inputs must have been traced.
   const Tensor& trace(const Node& node);
+  // Returns the terms for all types of some traced tensor that has `term` for `type`, or none.
+  std::vector<const Term*> for_all_types(const Term* term, std::size_t type) const;
+  std::size_t ntypes() const { return layout_.ntypes(); }
 
  private:
   using Rows = Tensor::Rows;
@@ -69,6 +72,8 @@ class Tracer {
   const Term* look_up(const Term* table, const Term* picks, std::size_t length);
   Tensor one_hot();
   Tensor diagonal();
+  Tensor repeat();
+  Tensor boolean_mask();
 
   // trace_arithmetic.cpp
   Tensor cast();

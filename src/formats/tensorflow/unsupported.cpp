@@ -33,26 +33,29 @@ bool contains(std::string_view text, std::string_view part) {
 
 }  // namespace
 
-const Node& find_energy(const Graph& graph) {
-  const auto has_node = [&](std::string_view prefix) {
+OutputNode find_output(const Graph& graph, const std::string& prefix) {
+  const auto has_node = [&](std::string_view start) {
     return std::any_of(graph.nodes().begin(), graph.nodes().end(),
-                       [&](const Node& node) { return node.name.starts_with(prefix); });
+                       [&](const Node& node) { return node.name.starts_with(start); });
   };
   if (graph.text("model_type") == "ascend_transfer_model")
     throw Unsupported(
         "this ascend_transfer_model has already been transferred to mixed precision, and is not "
         "supported; start from the original");
-  const std::string type = graph.text("model_attr/model_type").value_or("ener");
-  if (type != "ener") refuse_model_type(type);
-  if (has_node("modifier_attr/")) {
-    refuse_feature(fmt::format("the modifier {} (DPLR)",
-                               quote(graph.text("modifier_attr/type").value_or("dipole_charge"))));
+  const std::string type = graph.text(prefix + "model_attr/model_type").value_or("ener");
+  if (type == "dipole" || type == "polar" || type == "global_polar" || type == "dos") {
+    const std::string name = prefix + (type == "dos" ? "o_atom_dos" : "o_" + type);
+    const Node* node = graph.find(name);
+    if (node == nullptr) fail("the graph is cut short or corrupt: it has no node {}", name);
+    return {node, head_kind_named(type).value_or(Head::Kind::polar), type == "global_polar"};
   }
+  if (type != "ener") refuse_model_type(type);
+  if (!prefix.empty()) fail("it holds no dipole model");
   if (has_node("spin_attr/") && graph.scalar("spin_attr/ntypes_spin") != 0.0) {
     refuse_feature("a model with spin");
   }
-  if (const Node* energy = graph.find("o_energy")) return *energy;
-  if (const Node* energy = graph.find(energy_of_version_0)) return *energy;
+  if (const Node* energy = graph.find("o_energy")) return {energy};
+  if (const Node* energy = graph.find(energy_of_version_0)) return {energy};
   if (has_node("o_energy_")) formats::refuse_multi_task();
   if (has_node("descrpt_attr")) fail("the graph is cut short or corrupt: it has no node o_energy");
   fail("the graph is not a DeePMD-kit energy model: it has no node o_energy");

@@ -4,15 +4,22 @@
 #include <span>
 
 #include "formats/tensorflow/graph.h"
+#include "model/head.h"
 
 namespace dpsinter::tensorflow {
 
 // DeePMD-kit 0.x gave this name to the node that later versions call o_energy.
 inline constexpr std::string_view energy_of_version_0 = "energy_test";
 
-// The node of the total energy. Fails unless the graph is a frozen energy model, and unless that
-// node is the whole of its energy: DeePMD-kit applies some parts outside it.
-const Node& find_energy(const Graph& graph);
+struct OutputNode {
+  const Node* node;
+  Head::Kind kind = Head::Kind::energy;
+  bool summed = false;  // A `global_polar` graph has no node for the atoms' values.
+};
+
+// Returns the node of the total energy, or that of the atoms' values. Fails unless the graph is a
+// frozen model of a kind that is read. The names of a model inside another have a `prefix`.
+OutputNode find_output(const Graph& graph, const std::string& prefix = "");
 
 // For a `path` that could not be read: fails with the name of its feature, if it is a known one.
 void refuse_by_name(std::span<const Node* const> path);

@@ -31,16 +31,21 @@ class GraphWriter {
       : model_(std::move(model)),
         raw_(raw),
         graph_(parse_nodes(raw)),
-        path_(graph_.path_to(find_energy(graph_))) {}
+        output_(find_output(graph_)),
+        path_(graph_.path_to(*output_.node)) {}
 
   std::string write(std::string_view old) {
     if (!old.empty()) copy_by_name(Graph(parse_nodes(old)));
-    set_constants();
+    if (model_.head().is_energy()) {
+      set_constants();
+    } else {
+      set_value_constants();
+    }
     const MatchedModel labelled = read_labels();
     set_arrays(labelled.model);
     for (std::size_t index = 0; index < model_.blocks.size(); ++index)
       set_statistics(model_.blocks[index], *labelled.environments[index]);
-    settle_biases(read_graph(bytes()));
+    if (model_.head().is_energy()) settle_biases(read_graph(bytes()));
     std::string written = bytes();
     verify(read_graph(written));
     return written;
@@ -97,7 +102,7 @@ class GraphWriter {
   }
 
   void set_constants() {
-    const Head& head = model_.energy();
+    const Head& head = model_.head();
     if (const Node* scale = named("t_out_std")) {
       set(scale, stored_scale(head).values);
     } else {
@@ -111,8 +116,25 @@ class GraphWriter {
                                 static_cast<double>(model_.ntypes)});
   }
 
+  // A polarisability's shift is a variable only in some graphs, and verify() tells if it stayed.
+  void set_value_constants() {
+    const Head& head = model_.head();
+    if (head.kind == Head::Kind::dos) {
+      set(named("t_out_std"), head.scale.values);
+      set(named("t_out_bias"), head.bias.values);
+    }
+    const Node* shift = named("t_constant_matrix");
+    if (shift == nullptr || values_of(*shift).size() != model_.ntypes) return;
+    // A graph with a net for each type counts only the selected types here.
+    for (std::size_t type = 0, next = 0; type < model_.ntypes; ++type) {
+      if (!head.excluded[type])
+        values_of(*shift)[head.shares_net() && !model_.type_input.empty() ? type : next++] =
+            head.bias[9 * type];
+    }
+  }
+
   void fold_scale() {
-    Head& head = model_.energy();
+    Head& head = model_.head();
     if (head.shares_net()) return;
     for (std::size_t type = 0; type < model_.ntypes; ++type) {
       const double scale = readout_of(head, type).scale;
@@ -131,7 +153,7 @@ class GraphWriter {
     terms.set_labels([&](const Node& node) {
       return first_label + static_cast<double>(&node - graph_.nodes().data());
     });
-    return match_energy(trace_atomic_energies(graph_, path_, terms), terms);
+    return match_model(trace_outputs(graph_, path_, output_.summed, terms), output_.kind, terms);
   }
 
   void set_arrays(const Model& labelled) {
@@ -142,7 +164,7 @@ class GraphWriter {
         nodes[name] = constant_behind(&graph_.nodes()[static_cast<std::size_t>(index)]);
     });
     Model spread = model_;
-    spread.energy().scale = stored_scale(model_.energy());
+    spread.head().scale = stored_scale(model_.head());
     // Embeddings that were equal in the raw model are one there, and several here.
     for (std::size_t index = 0; index < spread.blocks.size(); ++index) {
       Block& block = spread.blocks[index];
@@ -153,12 +175,20 @@ class GraphWriter {
           block.embeddings[*to] = model_.blocks[index].embeddings[*from];
       }
     }
+    // A type that is not selected has no net in the graph, and a copy of another's in the model.
+    const auto is_copy = [&](const std::string& name) {
+      for (std::size_t type = 0; type < model_.ntypes && !model_.head().shares_net(); ++type) {
+        if (model_.head().skips(type) && name.starts_with(fmt::format("fitting.{}.", type)))
+          return true;
+      }
+      return false;
+    };
     for_each_array(spread, [&](const std::string& name, Role, const Array& array) {
-      set(nodes[name], array.values);
+      if (!is_copy(name)) set(nodes[name], array.values);
     });
     for (std::size_t type = 0; type < model_.ntypes; ++type)
       last_biases_.push_back(nodes[fmt::format("fitting.{}.layer.{}.bias", type,
-                                               model_.energy().net_of(type).layers.size() - 1)]);
+                                               model_.head().net_of(type).layers.size() - 1)]);
   }
 
   void set_statistics(const Block& block, const Node& environment) {
@@ -182,13 +212,13 @@ class GraphWriter {
     const Node* outer = named("t_out_bias");
     const Node* inner = model_.short_range ? nullptr : named("t_bias_atom_e");
     for (std::size_t type = 0; type < model_.ntypes; ++type) {
-      const double missing = total_bias(model_.energy(), type) - total_bias(so_far.energy(), type);
-      const double scale = readout_of(so_far.energy(), type).scale;
+      const double missing = total_bias(model_.head(), type) - total_bias(so_far.head(), type);
+      const double scale = readout_of(so_far.head(), type).scale;
       const Node* by_type = outer != nullptr ? outer : inner;
       if (by_type != nullptr && values_of(*by_type).size() == model_.ntypes &&
           (outer != nullptr || scale != 0)) {
         values_of(*by_type)[type] += outer != nullptr ? missing : missing / scale;
-      } else if (last_biases_[type] != nullptr && !model_.energy().shares_net() && scale != 0) {
+      } else if (last_biases_[type] != nullptr && !model_.head().shares_net() && scale != 0) {
         values_of(*last_biases_[type]).at(0) += missing / scale;
       }
     }
@@ -223,9 +253,10 @@ class GraphWriter {
       return std::abs(a - b) <= share * (std::abs(b) + 1e-3);
     };
     for_each_array(expected, [&](const std::string& name, Role role, const Array& array) {
-      const bool bias = name.starts_with("energy.")
-                            ? name != "energy.out_scale"
-                            : name.starts_with("fitting.") && role == Role::exact;
+      const bool bias =
+          name.starts_with("energy.")
+              ? name != "energy.out_scale"
+              : name.starts_with("fitting.") && role == Role::exact && written.head().is_energy();
       const bool computed = name.ends_with(".types") || name.ends_with(".table");
       const double share = written.precision() == DType::float64 && !computed ? 1e-7 : 2e-2;
       const double slack = computed ? (written.precision() == DType::float64 ? 1e-5 : 2e-2) : 0;
@@ -247,9 +278,9 @@ class GraphWriter {
         fail("the statistics of descriptor.{} cannot be written", index);
     }
     for (std::size_t type = 0; type < written.ntypes; ++type) {
-      if (written.energy().subtracts_vacuum[type] != model_.energy().subtracts_vacuum[type])
+      if (written.head().subtracts_vacuum[type] != model_.head().subtracts_vacuum[type])
         fail("only one of the models has an atom_ener for type {}", type);
-      if (written.energy().excluded[type] != model_.energy().excluded[type])
+      if (written.head().excluded[type] != model_.head().excluded[type])
         fail("only one of the models excludes type {}", type);
     }
   }
@@ -259,6 +290,7 @@ class GraphWriter {
   Model model_;
   std::string_view raw_;
   Graph graph_;
+  OutputNode output_;
   std::vector<const Node*> path_;
   std::map<const Node*, std::vector<double>> changed_;
   std::vector<const Node*> last_biases_;  // By type.

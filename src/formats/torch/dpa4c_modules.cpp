@@ -62,7 +62,8 @@ Json dpa4c_fitting(const Json& state, const Json& script) {
   refuse_later_keys(fitting,
                     "type neuron activation_function resnet_dt precision seed numb_fparam "
                     "numb_aparam default_fparam dim_case_embd trainable rcond atom_ener "
-                    "use_aparam_as_mask layer_name");
+                    "use_aparam_as_mask layer_name numb_dos task_dim intensive distinguish_types "
+                    "property_name");
   const Json& layers = state.at("nets").at("_module_networks").at("0").at("layers");
   Json list = Json::array();
   while (layers.contains(std::to_string(list.size()))) {

@@ -135,12 +135,12 @@ class Converter {
         member(script, "type") == Dpa4c::name) {
       Json descriptor = torch::dpa4c_descriptor(atomic.state.at("descriptor"), script);
       descriptor["ntypes"] = names_.size();
-      return {{"@variables", atomic.settings({"out_bias"})},
+      return {{"@variables", atomic.settings({"out_bias", "out_std"})},
               {"descriptor", std::move(descriptor)},
               {"fitting", torch::dpa4c_fitting(atomic.state.at("fitting_net"),
                                                member(atomic.script, "fitting_net"))}};
     }
-    return {{"@variables", atomic.settings({"out_bias"})},
+    return {{"@variables", atomic.settings({"out_bias", "out_std"})},
             {"descriptor",
              descriptor_of({atomic.state.at("descriptor"), atomic.script.at("descriptor")})},
             {"fitting",
@@ -240,10 +240,13 @@ class Converter {
     Json converted =
         fitting.settings({"numb_fparam", "numb_aparam", "dim_case_embd", "mixed_types",
                           "use_aparam_as_mask", "exclude_types", "atom_ener", "default_fparam"});
+    converted.update(fitting.settings({"fit_diag", "shift_diag", "intensive", "distinguish_types",
+                                       "property_name", "var_name", "bias_method"}));
+    converted["type"] = member(fitting.script, "type");
     converted["nets"] = networks_of(fitting, "filter_layers", true);
     converted["@variables"] =
         fitting.settings({"bias_atom_e", "case_embd", "fparam_avg", "fparam_inv_std", "aparam_avg",
-                          "aparam_inv_std", "default_fparam_tensor"});
+                          "aparam_inv_std", "default_fparam_tensor", "scale"});
     // A frozen model keeps only which types have an `atom_ener`, and nothing else is used of it.
     if (fitting.state.contains("remove_vaccum_contribution")) {
       Json& listed = converted["atom_ener"] = Json::array();
@@ -257,9 +260,9 @@ class Converter {
   Json names_;
 };
 
-// From the names "model.Default.a.b" of a checkpoint's tensors to a tree.
-Json modules_of(const Json& state) {
-  constexpr std::string_view prefix = "model.Default.";
+// From the names "model.HEAD.a.b" of a checkpoint's tensors to a tree.
+Json modules_of(const Json& state, const std::string& head) {
+  const std::string prefix = "model." + head + ".";
   Json tree = Json::object();
   for (const auto& item : state.items()) {
     if (!item.key().starts_with(prefix)) continue;
@@ -291,7 +294,31 @@ Json convert_modules(torch::Archive& archive, Json modules, const Json& script) 
   }
 }
 
-Json tree_of(torch::Archive& archive) {
+std::vector<Branch> branches_of(const Json& tasks) {
+  std::vector<Branch> branches;
+  for (const auto& [name, script] : tasks.get_ref<const Json::object_t&>()) {
+    const Json& aliases = member(script, "model_branch_alias");
+    branches.push_back({name, aliases.is_null() ? std::vector<std::string>()
+                                                : aliases.get<std::vector<std::string>>()});
+  }
+  return branches;
+}
+
+// It would be no use to ask for a head if none can be run.
+void require_supported_branch(const Json& tasks, const std::vector<Branch>& branches) {
+  for (const Branch& branch : branches) {
+    try {
+      return dpmodel::require_supported(tasks.at(branch.name));
+    } catch (const Unsupported& refusal) {
+      if (&branch != &branches.back()) continue;
+      throw Unsupported(fmt::format("it is a multi-task model with the heads {}, and {}",
+                                    describe_branches(branches), refusal.what()),
+                        formats::outline_of({{"model_dict", tasks}}));
+    }
+  }
+}
+
+Json tree_of(torch::Archive& archive, std::string_view head, std::vector<Branch>& branches) {
   if (!archive.contains("data.pkl"))
     fail("this zip archive is not a .pth or .pt2 model or a .pt checkpoint");
   if (archive.contains("byteorder") && archive.read("byteorder", 16) != "little") {
@@ -303,16 +330,23 @@ Json tree_of(torch::Archive& archive) {
     return formats::with_outline(script, [&] {
       const std::string modifier = "extra/data_modifier.pth";  // Empty if there is none.
       if (archive.contains(modifier) && !archive.read(modifier, model_limits::file_bytes).empty())
-        formats::refuse_feature("a model with a modifier (DPLR)");
+        formats::refuse_feature("a modifier (DPLR) in a PyTorch file");
       return convert_modules(archive, std::move(top), script);
     });
   }
   const Json& state = top.contains("model") ? top["model"] : top;
   if (!state.contains("_extra_state"))
     fail("this PyTorch file is not a model or checkpoint of DeePMD-kit");
-  const Json& script = state["_extra_state"].at("model_params");
-  return formats::with_outline(script,
-                               [&] { return convert_modules(archive, modules_of(state), script); });
+  const Json* script = &state["_extra_state"].at("model_params");
+  std::string name = "Default";
+  if (const Json& tasks = member(*script, "model_dict"); !tasks.is_null()) {
+    branches = branches_of(tasks);
+    if (head.empty()) require_supported_branch(tasks, branches);
+    name = branches[choose_branch(branches, head)].name;
+    script = &tasks[name];
+  }
+  return formats::with_outline(
+      *script, [&] { return convert_modules(archive, modules_of(state, name), *script); });
 }
 
 }  // namespace
@@ -327,7 +361,7 @@ std::optional<std::size_t> read_torch_step(std::string_view bytes) {
   return state[place].get<std::size_t>() + (state.contains("model.Default._min_nbor_dist") ? 0 : 1);
 }
 
-Model read_torch(std::string_view bytes) {
+Model read_torch(std::string_view bytes, std::string_view head, std::vector<Branch>* branches) {
   torch::Archive archive(bytes);
   if (archive.contains("extra/model.json")) {
     const auto text = [&](const std::string& name) {
@@ -335,7 +369,10 @@ Model read_torch(std::string_view bytes) {
     };
     return read_json_model(text("extra/model.json"), text("extra/model_def_script.json"));
   }
-  Json tree = formats::with_json_errors("its description", [&] { return tree_of(archive); });
+  std::vector<Branch> found;
+  Json tree =
+      formats::with_json_errors("its description", [&] { return tree_of(archive, head, found); });
+  if (branches != nullptr) *branches = std::move(found);
   const auto array = [&](const Json& tensor) { return torch::read_tensor(archive, tensor); };
   return dpmodel::read_document({std::move(tree), array, bytes.size()});
 }

@@ -53,8 +53,10 @@ class SetReader {
   std::vector<std::vector<double>> read_extra(const ExtraArray& extra) const {
     std::vector<std::vector<double>> rows(frames_.size());
     if (!has(extra.name)) return rows;
-    const std::size_t width = std::max<std::size_t>(extra.per_atom * atoms_, 1);
-    for_each_row(open(extra.name), width, [&](const Frame& frame, Row row) {
+    const SetArray array = open(extra.name);
+    const std::size_t width = extra.any_size ? array.size() / std::max<std::size_t>(count_, 1)
+                                             : std::max<std::size_t>(extra.per_atom * atoms_, 1);
+    for_each_row(array, width, [&](const Frame& frame, Row row) {
       rows[&frame - frames_.data()].assign(row.begin(), row.end());
     });
     return rows;

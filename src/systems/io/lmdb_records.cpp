@@ -202,7 +202,8 @@ void parse_lmdb_frame(std::string_view record, std::span<const ExtraArray> extra
   out.extras.resize(extras.size());
   for (std::size_t i = 0; i < extras.size(); ++i) {
     const std::size_t size = std::max<std::size_t>(extras[i].per_atom * frame.size(), 1);
-    out.extras[i].push_back(arrays.sized(extras[i].name, size));
+    out.extras[i].push_back(extras[i].any_size ? arrays.any(extras[i].name)
+                                               : arrays.sized(extras[i].name, size));
   }
 }
 

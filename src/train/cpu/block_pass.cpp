@@ -141,7 +141,8 @@ void BlockPass<T>::tangent(Signal<T>& input, std::size_t column) {
 }
 
 template <typename T>
-void BlockPass<T>::add_gradient(const Signal<T>& input, std::size_t column, Gradient<T>& gradient) {
+void BlockPass<T>::add_gradient(const Signal<T>& input, std::size_t column, Rows<double> by_vectors,
+                                Gradient<T>& gradient) {
   if (!loaded_.trains && !loaded_.traces) return;
   const std::size_t channels = block_.channels;
   const std::size_t width = appends_type_ ? block_.types.width() : 0;
@@ -150,6 +151,8 @@ void BlockPass<T>::add_gradient(const Signal<T>& input, std::size_t column, Grad
     const T* by_tangent = input.by_tangent[row] + column;
     const Rows<T> out = moments_in(t_.by_tangent, row);
     if (axes_ == 0) std::copy_n(by_tangent, channels, out[0]);
+    for (std::size_t axis = 0; axis < 3 && by_vectors.data != nullptr; ++axis)
+      std::copy_n(by_vectors[3 * row + axis], block_.vector_channels(), out[axis + 1]);
     loaded_.kernels->add_outer_back(moments_in(t_.value, row), by_tangent, channels, axes_, out);
     loaded_.kernels->add_outer_back(moments_in(t_.tangent, row), input.by[row] + column, channels,
                                     axes_, out);

@@ -57,7 +57,10 @@ class BlockPass {
   void forward(Signal<T>& input, std::size_t column);
   void backward(const Signal<T>& input, std::size_t column);
   void tangent(Signal<T>& input, std::size_t column);
-  void add_gradient(const Signal<T>& input, std::size_t column, Gradient<T>& gradient);
+  // `by_vectors` is empty, or has the loss's direct gradient by the vector part of T, in three rows
+  // for each centre.
+  void add_gradient(const Signal<T>& input, std::size_t column, Rows<double> by_vectors,
+                    Gradient<T>& gradient);
   const Signal<T>& moments() const { return t_; }
 
   std::vector<Edge> edges;

@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "core/threads.h"
+#include "engine/values.h"
 #include "train/adam.h"
 #include "train/cpu/dpa4c_weights.h"
 #include "train/cpu/group.h"
@@ -53,7 +54,7 @@ class CpuLearner final : public Learner {
             std::make_shared<cpu::Dpa4cTables<T>>(block, *loaded_.kernels);
     }
     loaded_.traces = options.traces;
-    loaded_.fittings.resize(model_.energy().nets.size(),
+    loaded_.fittings.resize(model_.head().nets.size(),
                             {.narrow_gradient = options.narrow_gradient});
     for (const Layout::Entry& entry : layout_.entries()) {
       const bool is_matrix = entry.name.ends_with(".weight") || entry.name.ends_with(".factor");
@@ -78,9 +79,12 @@ class CpuLearner final : public Learner {
         add_scaled(sum.atomic_energy.data(), part.atomic_energy.data(), 1.0, atoms);
         add_scaled(sum.forces.data(), part.forces.data(), 1.0, 3 * atoms);
         add_scaled(sum.virial.data(), part.virial.data(), 1.0, 9);
+        add_scaled(sum.atomic_values.data(), part.atomic_values.data(), 1.0,
+                   sum.atomic_values.size());
         sum.overflowed_atoms += part.overflowed_atoms;
       }
       sum.energy = std::accumulate(sum.atomic_energy.begin(), sum.atomic_energy.end(), 0.0);
+      if (!model_.head().is_energy()) total_values(model_.head(), grids_[frame], sum);
     }
     return results;
   }
@@ -253,12 +257,12 @@ class CpuLearner final : public Learner {
     if (const auto& tables = loaded_.blocks[0].dpa4c) tables->prepare(types_, threads());
     std::vector<std::size_t> stale;
     for (const Centre& centre : centres_) {
-      const std::size_t net = model_.energy().net_index[centre.type];
+      const std::size_t net = model_.head().net_index[centre.type];
       if (!fitting_loaded_[net]) stale.push_back(net);
       fitting_loaded_[net] = true;
     }
     parallel_for(stale.size(), threads(), [&](std::size_t index) {
-      loaded_.fittings[stale[index]].load(*loaded_.kernels, model_.energy().nets[stale[index]],
+      loaded_.fittings[stale[index]].load(*loaded_.kernels, model_.head().nets[stale[index]],
                                           layout_, weights_.data());
     });
   }
@@ -277,6 +281,7 @@ class CpuLearner final : public Learner {
       types.insert(grids_[frame].types().begin(), grids_[frame].types().end());
       for (const std::uint32_t index : grids_[frame].centres()) {
         const Site& site = grids_[frame].sites()[index];
+        if (model_.head().skips(site.type) && !loaded_.traces) continue;
         centres_.push_back({frame, index, site.atom, static_cast<std::uint32_t>(site.type)});
       }
     }
@@ -305,6 +310,9 @@ class CpuLearner final : public Learner {
     for (std::size_t frame = 0; frame < batch.size(); ++frame) {
       worker.results[frame].atomic_energy.resize(batch[frame].frame().size());
       worker.results[frame].forces.resize(3 * batch[frame].frame().size());
+      if (!model_.head().is_energy())
+        worker.results[frame].atomic_values.resize(model_.head().width *
+                                                   batch[frame].frame().size());
     }
     std::span<const Centre> rest =
         std::span(centres_).first(share_starts_[index + 1]).subspan(share_starts_[index]);

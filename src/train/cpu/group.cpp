@@ -43,7 +43,7 @@ void Group<T>::note_overflow(const Centre& centre, std::span<const Neighbor> /*f
 
 template <typename T>
 void Group<T>::encode() {
-  const Head& head = model_.energy();
+  const Head& head = model_.head();
   net_.begin(loaded_.fittings[head.net_index[type()]],
              (head.subtracts_vacuum[type()] ? 2 : 1) * centres_.size(), centres_.size());
   for (std::size_t b = 0; b < blocks_.size(); ++b) {
@@ -62,7 +62,7 @@ void Group<T>::run_net(std::span<double> outputs, std::span<double> vacuum) {
   net_.forward();
   const Matrix<T>& output = net_.output().value;
   for (std::size_t row = 0; row < centres_.size(); ++row) {
-    outputs[row] = output[row][0];
+    std::copy_n(output[row], output.columns(), &outputs[row * output.columns()]);
     vacuum[row] = output.rows() > centres_.size() ? output[centres_.size() + row][0] : 0;
   }
 }
@@ -83,6 +83,64 @@ void Group<T>::add_energy(std::size_t row, double energy, double learnt) {
     add_force(edge);
     edge.vector = add(raised[j].gradient, pairs[j].gradient, -1);
     shares_[row].edges.push_back(edge);
+  }
+}
+
+template <typename T>
+ValueReadout Group<T>::readout_at(std::size_t row) const {
+  const std::size_t outputs = outputs_.size() / centres_.size();
+  const std::size_t vectors = vectors_.size() / centres_.size();
+  return {model_.head(), type(), outputs_.subspan(row * outputs, outputs),
+          std::span(vectors_).subspan(row * vectors, vectors)};
+}
+
+// There is no energy, so the way back carries zeros. It sets up what add_gradient() reads.
+template <typename T>
+bool Group<T>::read_values(std::span<const double> outputs, std::span<double> grad_outputs) {
+  outputs_ = outputs;
+  vectors_.clear();
+  for (std::size_t i = 0; i < 3 * centres_.size() && model_.head().takes_vectors(); ++i) {
+    for (std::size_t b = 0; b < blocks_.size(); ++b) {
+      const std::size_t channels = model_.blocks[b].vector_channels();
+      if (channels == 0) continue;
+      const T* vector = blocks_[b]->moments().value[(i % 3 + 1) * centres_.size() + i / 3];
+      vectors_.insert(vectors_.end(), vector, vector + channels);
+    }
+  }
+  const std::size_t width = model_.head().width;
+  for (std::size_t row = 0; row < centres_.size(); ++row) {
+    const Centre& centre = centres_[row];
+    readout_at(row).forward(
+        std::span(results_[centre.scene].atomic_values).subspan(centre.atom * width, width));
+  }
+  std::ranges::fill(grad_outputs, 0);
+  return true;
+}
+
+template <typename T>
+void Group<T>::seed_values(std::span<const Sensitivity> by_frame) {
+  const std::size_t width = model_.head().width;
+  const std::size_t vectors = vectors_.size() / centres_.size();
+  std::vector<double> by_outputs(outputs_.size() / centres_.size());
+  by_vectors_.resize(vectors_.size());
+  for (std::size_t row = 0; row < centres_.size(); ++row) {
+    const Centre& centre = centres_[row];
+    readout_at(row).backward(
+        std::span(by_frame[centre.scene].atomic_values).subspan(centre.atom * width, width),
+        by_outputs, std::span(by_vectors_).subspan(row * vectors, vectors));
+    std::ranges::copy(by_outputs, net_.output().by_tangent[row]);
+  }
+}
+
+template <typename T>
+void Group<T>::seed_energies(std::span<const Sensitivity> by_frame) {
+  const double scale = readout_of(model_.head(), type()).scale;
+  for (std::size_t row = 0; row < centres_.size(); ++row) {
+    const Sensitivity& by = by_frame[centres_[row].scene];
+    double value = (by.energy + by.atomic_energy[centres_[row].atom]) * shares_[row].value;
+    for (const Edge& edge : shares_[row].edges)
+      value += dot(edge.vector, change_of(edge, by_frame));
+    seed(net_.output().by_tangent, row, scale * value);
   }
 }
 
@@ -144,21 +202,23 @@ void Group<T>::add_gradient(std::span<const Sensitivity> by_frame, Gradient<T>& 
   for (std::size_t row = 0; row < centres_.size(); ++row)
     std::fill(tangent[row] + model_.descriptor_size(), tangent[row] + tangent.columns(), T{0});
   net_.tangent();
-  const double scale = readout_of(model_.energy(), type()).scale;
-  for (std::size_t row = 0; row < centres_.size(); ++row) {
-    const Sensitivity& by = by_frame[centres_[row].scene];
-    double value = (by.energy + by.atomic_energy[centres_[row].atom]) * shares_[row].value;
-    for (const Edge& edge : shares_[row].edges)
-      value += dot(edge.vector, change_of(edge, by_frame));
-    seed(net_.output().by_tangent, row, scale * value);
+  if (model_.head().is_energy()) {
+    seed_energies(by_frame);
+  } else {
+    seed_values(by_frame);
   }
   const bool types_train = loaded_.layout->trains(model_.type_input);
   net_.add_gradient(
       gradient.narrow.data(),
       types_train || loaded_.traces || std::ranges::any_of(loaded_.blocks, &LoadedBlock<T>::trains),
       gradient.terms);
-  for (std::size_t b = 0; b < blocks_.size(); ++b)
-    blocks_[b]->add_gradient(net_.input(), columns_[b], gradient);
+  for (std::size_t b = 0, channel = 0; b < blocks_.size(); ++b) {
+    const std::size_t channels = by_vectors_.empty() ? 0 : model_.blocks[b].vector_channels();
+    const Rows<double> by_vectors{channels == 0 ? nullptr : &by_vectors_[channel],
+                                  model_.vector_channels()};
+    blocks_[b]->add_gradient(net_.input(), columns_[b], by_vectors, gradient);
+    channel += channels;
+  }
   if (!types_train) return;
   const std::size_t width = model_.type_input_size();
   T* by_type = &gradient.narrow[loaded_.layout->offset(model_.type_input) + type() * width];
@@ -184,7 +244,7 @@ void Group<T>::trace(const std::function<bool(Trace::Place, std::size_t)>& wante
   };
   for (std::size_t b = 0; b < blocks_.size(); ++b)
     offer(Trace::Place::moments, b, parts_of(blocks_[b]->moments()));
-  for (std::size_t layer = 0; layer < model_.energy().net_of(type()).layers.size(); ++layer) {
+  for (std::size_t layer = 0; layer < model_.head().net_of(type()).layers.size(); ++layer) {
     offer(Trace::Place::input, layer, net_.input_of(layer));
     offer(Trace::Place::sum, layer, net_.sum_of(layer));
   }

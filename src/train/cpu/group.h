@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/cpu/batch_pass.h"
+#include "model/value_readout.h"
 #include "train/cpu/block_pass.h"
 
 namespace dpsinter::train {
@@ -51,6 +52,7 @@ class Group final : public cpu::BatchPass<double> {
   void encode() override;
   void run_net(std::span<double> outputs, std::span<double> vacuum) override;
   void add_energy(std::size_t row, double energy, double learnt) override;
+  bool read_values(std::span<const double> outputs, std::span<double> grad_outputs) override;
   void net_backward(std::span<const double> grad_outputs) override;
   void decode() override;
 
@@ -58,6 +60,10 @@ class Group final : public cpu::BatchPass<double> {
   Vec3 change_of(const Edge& edge, std::span<const Sensitivity> by_frame) const;
   // With `atom_ener`, each centre has a second row, with no descriptor, that is subtracted.
   void seed(Matrix<T>& by_output, std::size_t row, double value) const;
+  // Both set the loss's gradient by the net's outputs.
+  void seed_energies(std::span<const Sensitivity> by_frame);
+  void seed_values(std::span<const Sensitivity> by_frame);
+  ValueReadout readout_at(std::size_t row) const;
 
   const LoadedModel<T>& loaded_;
   std::vector<std::unique_ptr<BlockPass<T>>> blocks_;
@@ -66,6 +72,10 @@ class Group final : public cpu::BatchPass<double> {
   const Batch* batch_ = nullptr;
   std::span<Result> results_;
   std::vector<Share> shares_;
+  // For a head of values, these are the net's outputs, the vector part of T, and the gradient by
+  // that.
+  std::span<const double> outputs_;
+  std::vector<double> vectors_, by_vectors_;
 };
 
 }  // namespace dpsinter::train

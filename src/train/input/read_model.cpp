@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "model/validate.h"
+#include "train/input/read_output.h"
 
 namespace dpsinter::train {
 namespace {
@@ -44,7 +45,12 @@ class ModelReader {
         {"compress", "info", "model_branch_alias", "bridging_r_inner", "bridging_r_outer"});
     if (section.has({"finetune_head"}) && section.value({"finetune_head"}) != Json(""))
       model_.finetune_head = section.text({"finetune_head"});
-    for (const char* key : {"modifier", "spin", "model_dict", "shared_dict"}) section.only(key);
+    if (section.has({"modifier"})) model_.modifier = read_modifier(section.section({"modifier"}));
+    for (const char* key : {"modifier", "use_srtab", "preset_out_bias"}) {
+      if (section.has({key}) && model_.fitting.kind != Head::Kind::energy)
+        section.refuse(key, "goes only with a fitting_net of the type ener");
+    }
+    for (const char* key : {"spin", "model_dict", "shared_dict"}) section.only(key);
     if (!section.has({"bridging_method"}) || section.value({"bridging_method"}) != "none")
       section.only("bridging_method", "None");
     section.finish();
@@ -206,9 +212,17 @@ class ModelReader {
     }
   }
 
+  void read_atom_energies(Section& section) {
+    for (const Json& item :
+         section.to_list("atom_ener", section.value({"atom_ener"}, Json::array()))) {
+      std::optional<double>& energy = model_.fitting.atom_ener.emplace_back();
+      if (!item.is_null()) energy = section.to_number("atom_ener", item, {-1e9, 1e9});
+    }
+  }
+
   void read_fitting(Section section) {
     FittingSettings& fitting = model_.fitting;
-    section.choice({"type"}, {"ener"}, "ener");
+    read_output(section, fitting);
     fitting.net = read_net(section, {120, 120, 120}, true);
     const Json& trainable = section.value({"trainable"}, true);
     for (const Json& item : trainable.is_array() ? trainable : Json::array({trainable})) {
@@ -217,23 +231,16 @@ class ModelReader {
     }
     fitting.fparam = section.count({"numb_fparam"}, {0, model_limits::width}, 0);
     fitting.aparam = section.count({"numb_aparam"}, {0, model_limits::width}, 0);
-    for (const Json& item :
-         section.to_list("atom_ener", section.value({"atom_ener"}, Json::array()))) {
-      fitting.atom_ener.emplace_back();
-      if (!item.is_null())
-        fitting.atom_ener.back() = section.to_number("atom_ener", item, {-1e9, 1e9});
-    }
+    if (fitting.kind == Head::Kind::energy) read_atom_energies(section);
     // As in NumPy, a negative one stands for the machine's precision.
     if (section.has({"rcond"})) fitting.rcond = std::max(section.number({"rcond"}, {-1e9, 1}), 0.0);
     if (section.has({"default_fparam"})) {
-      for (const Json& item : section.to_list("default_fparam", section.value({"default_fparam"})))
-        fitting.default_fparam.push_back(section.to_number("default_fparam", item, {-1e30, 1e30}));
+      fitting.default_fparam = section.numbers({"default_fparam"}, {-1e30, 1e30});
       if (fitting.default_fparam.size() != fitting.fparam)
         section.refuse("default_fparam", "must have numb_fparam values");
     }
     read_layer_names(section);
-    // With one task, the case embedding is all zeros.
-    section.count({"dim_case_embd"}, {0, model_limits::width}, 0);
+    fitting.has_cases = section.count({"dim_case_embd"}, {0, model_limits::width}, 0) > 0;
     if (fitting.aparam > 0) section.only("use_aparam_as_mask", false);
     section.ignore({"use_aparam_as_mask"});
     section.only("tot_ener_zero", false);

@@ -5,6 +5,8 @@
 #include "train/input/older_input.h"
 #include "train/input/read_learning.h"
 #include "train/input/read_model.h"
+#include "train/input/read_output.h"
+#include "train/input/split_tasks.h"
 #include "train/select_data.h"
 
 namespace dpsinter::train {
@@ -217,6 +219,31 @@ RateSettings read_rate(Section section, Backend backend) {
   return rate;
 }
 
+Settings read_task(const Json& given, Backend backend) {
+  Json resolved;
+  Section top(given, resolved, "");
+  Settings settings{.backend = backend};
+  top.ignore({"model", "training", "learning_rate", "loss", "optimizer"});
+  if (top.has({"loss_dict"})) top.refuse("loss_dict", "goes only with model.model_dict");
+  top.only("learning_rate_dict");
+  if (top.has({"validating"})) read_validating(top.section({"validating"}));
+  if (top.has({"nvnmd"}) && top.section({"nvnmd"}).flag({"enable"}, false))
+    top.refuse("nvnmd", "is not supported");
+  top.finish();
+  top.value({"training"});
+  settings.model = read_model(top.section({"model"}));
+  read_training(top.section({"training"}), settings);
+  settings.rate = read_rate(top.section({"learning_rate"}), backend);
+  if (!settings.epochs) set_steps(settings, static_cast<double>(settings.steps));
+  const FittingSettings& fitting = settings.model.fitting;
+  settings.loss = fitting.kind == Head::Kind::energy
+                      ? read_loss(top.section({"loss"}))
+                      : read_value_loss(top.section({"loss"}), fitting, backend);
+  settings.optimizer = read_optimizer(top.section({"optimizer"}));
+  settings.resolved = formats::to_text(resolved);
+  return settings;
+}
+
 Json recorded_model(const Model& model) {
   try {
     Json section = formats::parse_json(model.training_script).at("model");
@@ -248,25 +275,19 @@ void set_steps(Settings& settings, double steps) {
 
 Settings parse_settings(std::string_view text, bool yaml, Backend backend) {
   const Json given = in_current_layout(parse_input(text, yaml));
-  Json resolved;
-  Section top(given, resolved, "");
-  Settings settings{.backend = backend};
-  top.ignore({"model", "training", "learning_rate", "loss", "optimizer"});
-  if (top.has({"loss_dict"}))
-    top.refuse("loss_dict", "is for multi-task training, which is not supported");
-  top.only("learning_rate_dict");
-  if (top.has({"validating"})) read_validating(top.section({"validating"}));
-  if (top.has({"nvnmd"}) && top.section({"nvnmd"}).flag({"enable"}, false))
-    top.refuse("nvnmd", "is not supported");
-  top.finish();
-  top.value({"training"});
-  settings.model = read_model(top.section({"model"}));
-  read_training(top.section({"training"}), settings);
-  settings.rate = read_rate(top.section({"learning_rate"}), backend);
-  if (!settings.epochs) set_steps(settings, static_cast<double>(settings.steps));
-  settings.loss = read_loss(top.section({"loss"}));
-  settings.optimizer = read_optimizer(top.section({"optimizer"}));
-  settings.resolved = formats::to_text(resolved);
+  std::vector<Settings> tasks;
+  for (const TaskInput& part : split_tasks(given)) {
+    Settings& task = tasks.emplace_back(with_context(
+        "the head " + quote(part.branch.name), [&] { return read_task(part.input, backend); }));
+    task.branch = part.branch;
+    task.task_weight = part.weight;
+    task.descriptor_key = part.descriptor_key;
+    task.fitting_key = part.fitting_key;
+  }
+  if (tasks.empty()) return read_task(given, backend);
+  Settings settings = tasks[0];
+  settings.tasks = std::move(tasks);
+  settings.resolved = given.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
   return settings;
 }
 
@@ -275,6 +296,7 @@ Settings read_settings(const std::filesystem::path& path, Backend backend) {
   Settings settings = with_context(
       path.string(), [&] { return parse_settings(text, named_as_yaml(path), backend); });
   settings.file = path.string();
+  for (Settings& task : settings.tasks) task.file = settings.file;
   return settings;
 }
 

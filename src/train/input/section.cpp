@@ -151,6 +151,13 @@ std::vector<std::size_t> Section::counts(const Key& key, Range range, const Json
   return items;
 }
 
+std::vector<double> Section::numbers(const Key& key, Range range) {
+  std::vector<double> found;
+  for (const Json& item : to_list(key[0], value(key)))
+    found.push_back(to_number(key[0], item, range));
+  return found;
+}
+
 std::string Section::text(const Key& key, const Json& fallback) {
   const Json& item = value(key, fallback);
   if (!item.is_string() || item.get_ref<const std::string&>().empty())

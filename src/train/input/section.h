@@ -41,6 +41,7 @@ class Section {
   double number_or(const Key& key, Range range, double fallback);
   std::size_t count(const Key& key, Range range, const Json& fallback = {});
   std::vector<std::size_t> counts(const Key& key, Range range, const Json& fallback = {});
+  std::vector<double> numbers(const Key& key, Range range);
   std::string text(const Key& key, const Json& fallback = {});
   std::string choice(const Key& key, const std::vector<std::string>& choices,
                      const Json& fallback = {});

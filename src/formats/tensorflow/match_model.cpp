@@ -1,42 +1,44 @@
-// An atom's energy: a fitting net, perhaps less its value in a vacuum, then biases and a scale.
+// An atom's output: a fitting net, perhaps less its value in a vacuum, then biases and a scale.
 #include <algorithm>
 
 #include "core/error.h"
 #include "formats/tensorflow/match.h"
 
-#include "model/validate.h"
+#include "model/checks.h"
 
 namespace dpsinter::tensorflow {
 namespace {
 
-// energy = scale · (core + bias) + out_bias
+// output = scale · (core + bias) + out_bias, where each of those has a number for each value.
 struct Adjusted {
   const Term* core;
-  double bias = 0;
-  double scale = 1;
-  double out_bias = 0;
+  std::vector<double> bias, scale, out_bias;
 };
 
-Adjusted match_adjustments(const Term* energy, Terms& terms) {
-  Adjusted adjusted{energy};
-  std::vector<std::pair<Op, double>> outermost_first;
+Adjusted match_adjustments(const Term* output, Terms& terms) {
+  const std::size_t width = output->width;
+  Adjusted adjusted{output, std::vector(width, 0.0), std::vector(width, 1.0),
+                    std::vector(width, 0.0)};
+  std::vector<std::pair<Op, const Term*>> outermost_first;
   while (!is_affine(adjusted.core)) {
     const Op op = adjusted.core->op == Op::add ? Op::add : Op::multiply;
     const auto split = split_constant(adjusted.core, op);
-    if (!split) break;
-    terms.count_steps(1);
-    outermost_first.emplace_back(op, split->constant->value(0));
+    if (!split || split->other->width != width) break;
+    terms.count_steps(1 + width / 64);
+    outermost_first.emplace_back(op, split->constant);
     adjusted.core = split->other;
   }
   bool scaled = false;
   for (auto step = outermost_first.rbegin(); step != outermost_first.rend(); ++step) {
-    const auto [op, number] = *step;
-    if (op == Op::add) {
-      (scaled ? adjusted.out_bias : adjusted.bias) += number;
-    } else {
-      adjusted.scale *= number;
-      adjusted.out_bias *= number;
-      scaled = true;
+    const auto [op, constant] = *step;
+    scaled |= op == Op::multiply;
+    for (std::size_t k = 0; k < width; ++k) {
+      if (op == Op::add) {
+        (scaled ? adjusted.out_bias : adjusted.bias)[k] += constant->value(k);
+      } else {
+        adjusted.scale[k] *= constant->value(k);
+        adjusted.out_bias[k] *= constant->value(k);
+      }
     }
   }
   return adjusted;
@@ -99,7 +101,7 @@ const Term* split_vacuum(Adjusted& energy) {
   const Term& shift = *core.inputs[1];
   if (!shift.inputs[0]->is_constant()) return nullptr;
   energy.core = core.inputs[0];
-  energy.bias += shift.inputs[0]->value(0);
+  energy.bias[0] += shift.inputs[0]->value(0);
   return shift.inputs[1];
 }
 
@@ -110,14 +112,23 @@ void flatten(const Term* term, std::vector<const Term*>& pieces, std::size_t dep
   for (const Term* part : term->inputs) flatten(part, pieces, depth + 1);
 }
 
-class EnergyMatcher {
+class ModelMatcher {
  public:
-  explicit EnergyMatcher(Terms& terms) : terms_(terms) {}
+  explicit ModelMatcher(Terms& terms) : terms_(terms) {}
 
-  MatchedModel match(std::span<const Term* const> energies) {
-    model_.ntypes = energies.size();
-    Head& head = model_.heads.emplace_back(energy_head(model_.ntypes));
-    for (std::size_t type = 0; type < model_.ntypes; ++type) match_type(type, energies[type]);
+  MatchedModel match(const Traced& traced, Head::Kind kind) {
+    const std::vector<const Term*>& outputs = traced.outputs;
+    model_.ntypes = outputs.size();
+    const std::size_t first = std::ranges::find_if(outputs, std::identity()) - outputs.begin();
+    require_count("the width of the output", outputs[first]->width, model_limits::width);
+    Head& head = model_.heads.emplace_back(
+        make_head(kind, model_.ntypes, kind == Head::Kind::energy ? 1 : outputs[first]->width));
+    // A type with no output gets the first one's net, which is never run.
+    for (std::size_t type = 0; type < model_.ntypes; ++type)
+      match_type(type, outputs[outputs[type] != nullptr ? type : first]);
+    for (std::size_t type = 0; type < model_.ntypes; ++type) {
+      if (outputs[type] == nullptr) leave_out(type, first, traced);
+    }
     set_stored_scale(head, head.scale);
     const bool shared = std::ranges::all_of(networks_, [&](const MatchedNetwork& network) {
       return network.layers == networks_[0].layers;
@@ -126,6 +137,7 @@ class EnergyMatcher {
     for (std::size_t net = 0; net < nets.size(); ++net) nets[net] = networks_[net].copy(terms_);
     head.set_nets(std::move(nets));
     match_descriptors();
+    complete_type_input();
     if (table_ != nullptr) add_short_range();
     MatchedModel matched{std::move(model_)};
     for (const Term* environment : environments_) matched.environments.push_back(environment->node);
@@ -134,6 +146,9 @@ class EnergyMatcher {
 
  private:
   void match_type(std::size_t type, const Term* term) {
+    Head& head = model_.head();
+    if (term->width != head.width)
+      refuse(*term, fmt::format("{} for each atom", describe_output(head)));
     const auto short_range = match_short_range(term);
     if (networks_.empty() && short_range) table_ = short_range->table;
     if ((short_range ? short_range->table : nullptr) != table_)
@@ -141,8 +156,10 @@ class EnergyMatcher {
     if (short_range) table_biases_.push_back(short_range->bias);
 
     Adjusted energy = match_adjustments(short_range ? short_range->network : term, terms_);
-    const Term* vacuum = split_vacuum(energy);
-    const FittingNet net = match_fitting_net(energy.core, terms_);
+    const Term* vacuum = head.is_energy() ? split_vacuum(energy) : nullptr;
+    const MatchedTensor tensor =
+        head.takes_vectors() ? match_tensor(energy.core, head.kind) : MatchedTensor{energy.core};
+    const FittingNet net = match_fitting_net(tensor.net_output, terms_);
     if (networks_.empty()) {
       model_.fparam = net.fparam;
       model_.aparam = net.aparam;
@@ -153,12 +170,50 @@ class EnergyMatcher {
     flatten(net.descriptor, pieces_.emplace_back());
     if (pieces_.back().size() != pieces_[0].size())
       refuse(*net.descriptor, "the same descriptors for every type");
+    if (head.takes_vectors()) require_own_features(tensor);
+    if (networks_.empty()) head.full_matrix = tensor.full_matrix;
+    if (head.full_matrix != tensor.full_matrix)
+      refuse(*energy.core, "the same fit_diag for every type");
     networks_.push_back(net.network);
-    Head& head = model_.energy();
     head.subtracts_vacuum[type] = vacuum != nullptr;
-    head.inner_bias.values[type] = energy.bias;
-    head.scale.values[type] = energy.scale;
-    head.bias.values[type] = energy.out_bias;
+    const double factor = tensor.full_matrix ? 2 : 1;
+    for (std::size_t k = 0; k < head.width; ++k) {
+      head.inner_bias.values[type * head.width + k] = energy.bias[k] / factor;
+      head.scale.values[type * head.width + k] = energy.scale[k] * factor;
+      head.bias.values[type * head.width + k] = energy.out_bias[k];
+    }
+  }
+
+  void require_own_features(const MatchedTensor& tensor) const {
+    std::vector<const Term*> own;
+    for (const Term* piece : pieces_.back()) {
+      if (!piece->is_constant())
+        own.push_back(piece->op == Op::contract ? piece->inputs[0] : nullptr);
+    }
+    if (own != tensor.features)
+      refuse(*tensor.net_output, "a net of the descriptor whose vectors it weights");
+  }
+
+  // The graph still works out such a type's descriptor, which further training may need.
+  void leave_out(std::size_t type, std::size_t first, const Traced& traced) {
+    Head& head = model_.head();
+    if (head.is_energy()) fail("the energy leaves out the atoms of type {}", type);
+    for (Array* array : {&head.scale, &head.inner_bias, &head.bias})
+      std::fill_n(&array->values[type * head.width], head.width, 0.0);
+    for (const Term*& piece : pieces_[type]) {
+      const std::vector<const Term*> all = traced.for_all_types(piece, first);
+      if (all.empty() && !piece->is_constant()) refuse(*piece, "a descriptor for every type");
+      if (!all.empty()) piece = all[type];
+    }
+  }
+
+  // A graph gives its net the type embedding of the selected types alone.
+  void complete_type_input() {
+    const Array& whole = model_.blocks.back().types.values;
+    if (model_.head().is_energy() || model_.type_input.shape != whole.shape) return;
+    for (std::size_t i = 0; i < whole.size(); ++i) {
+      if (model_.head().excluded[i / whole.shape[1]]) model_.type_input.values[i] = whole[i];
+    }
   }
 
   void match_vacuum(const Term& vacuum, const FittingNet& net) {
@@ -240,8 +295,8 @@ class EnergyMatcher {
 
 }  // namespace
 
-MatchedModel match_energy(std::span<const Term* const> energies, Terms& terms) {
-  return EnergyMatcher(terms).match(energies);
+MatchedModel match_model(const Traced& traced, Head::Kind kind, Terms& terms) {
+  return ModelMatcher(terms).match(traced, kind);
 }
 
 }  // namespace dpsinter::tensorflow
