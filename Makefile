@@ -122,6 +122,7 @@ fixtures: peer
 	$(PEER)/bin/python scripts/make_system_fixtures.py
 	$(PEER)/bin/python scripts/make_torch_fixtures.py
 	$(PEER)/bin/python scripts/make_dpa4c_fixtures.py
+	$(PEER)/bin/python scripts/make_head_fixtures.py
 
 clean:
 	rm -rf build build-wheel dist

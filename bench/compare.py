@@ -15,6 +15,7 @@ from dynamics import compare_ase, compare_lammps, compare_ranks, measure_drift
 from families import families
 from guard import compare_guard
 from headline import compare_headline
+from outputs import compare_outputs
 from prepare import DPSINTER, WORK, Case, cases, run
 from search import compare_searches, compare_trained_water
 from timing import CPUS, PEER, on_cores, peer_environment, report, time_ours, time_theirs
@@ -133,6 +134,7 @@ def main() -> None:
         "trained",
         "algorithms",
         "dpa4c",
+        "outputs",
     ]
     parser.add_argument("--only", choices=parts, help="one part in place of the headline")
     parser.add_argument("--all", action="store_true", help="every part after the headline")
@@ -160,7 +162,7 @@ def main() -> None:
     others = {name: forms for name, forms in families().items() if not names or name in names}
     if len(chosen) + len(others) < len(set(names)):
         parser.error(f"the models are {', '.join([*(case.name for case in known), *families()])}")
-    if parts in (["training"], ["dpa4c"]):
+    if parts in (["training"], ["dpa4c"], ["outputs"]):
         chosen = []
     for case in chosen:
         for precision in ("float32", "float64") if "engine" in parts else ("float32",):
@@ -201,6 +203,8 @@ def main() -> None:
             compare_training(known[0])
         if "dpa4c" in parts:
             compare_dpa4c(known[0])
+        if "outputs" in parts:
+            compare_outputs(known[0])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Times DeePMD-kit on one frame, in a process of its own, and prints the result as JSON.
 
-Usage: peer.py MODEL FRAME.npz SECONDS [FORCES.npy]. With zero seconds it stops at the first result.
+Usage: peer.py MODEL FRAME.npz SECONDS [RESULT.npy]. With zero seconds it stops at the first result.
 """
 
 import json
@@ -9,16 +9,18 @@ import sys
 import time
 
 import numpy as np
-from deepmd.infer import DeepPot
+from deepmd.infer import DeepEval, DeepPot
 
 
 def main() -> None:
     model, frame_path, seconds = sys.argv[1], sys.argv[2], float(sys.argv[3])
     frame = dict(np.load(frame_path))
-    potential = DeepPot(model, auto_batch_size=False)
+    potential = DeepEval(model, auto_batch_size=False)
 
     def step() -> np.ndarray:
-        return potential.eval(frame["coord"], frame["box"], frame["types"])[1]
+        return potential.eval(frame["coord"], frame["box"], frame["types"])[
+            1 if isinstance(potential, DeepPot) else 0
+        ]
 
     forces = step()
     if seconds == 0:

@@ -17,8 +17,8 @@ DplrFix::DplrFix(LAMMPS_NS::LAMMPS* host, int count, char** words)
     : Fix(host, count, words),
       settings_(parse_dplr_settings(host, std::span(words, count).subspan(3))),
       model_(host, settings_.model) {
-  const std::string output = model_.member().about().output;
-  if (output != "dipole")
+  const std::string kind = model_.member().about().output;
+  if (kind != "dipole")
     stop_if_any(lmp, settings_.model + ": fix dplr needs a DPLR model, or the dipole model of one");
   energy_global_flag = virial_global_flag = 1;
   // The pressure is wrong without this fix's part, so it counts unless fix_modify says otherwise.

@@ -29,8 +29,8 @@ void TensorCompute::compute_peratom() {
   member.warn_of_overflow();
   const std::size_t width = member.about().width;
   // DeePMD-kit takes every tensor for a length. It has no such rule for other values.
-  const std::string_view output = member.about().output;
-  const double unit = output == "dipole" || output == "polar" ? model_.units().length : 1;
+  const std::string_view kind = member.about().output;
+  const double unit = kind == "dipole" || kind == "polar" ? model_.units().length : 1;
   rows_.resize(atom->nmax + 1);
   values_.assign(width * rows_.size(), 0);
   for (std::size_t i = 0; i < rows_.size(); ++i) rows_[i] = &values_[width * i];

@@ -96,16 +96,22 @@ void reunite_wannier_sites(LAMMPS_NS::LAMMPS* lmp, const DplrSettings& settings)
     }
   }
   apart = from_all_ranks(lmp, apart);
-  std::vector<double> positions(apart.size() / 2 * 3);
-  for (std::size_t pair = 0; pair < apart.size() / 2; ++pair) {
-    if (const int own = own_index(atom, apart[2 * pair]); own >= 0)
-      std::copy_n(atom.x[own], 3, &positions[3 * pair]);
+  const int pairs = static_cast<int>(apart.size() / 2);
+  std::vector<double> positions(3 * apart.size() / 2);
+  std::vector<LAMMPS_NS::imageint> images(pairs);
+  for (std::size_t pair = 0; pair < images.size(); ++pair) {
+    const int own = own_index(atom, apart[2 * pair]);
+    if (own < 0) continue;
+    std::copy_n(atom.x[own], 3, &positions[3 * pair]);
+    images[pair] = atom.image[own];
   }
-  MPI_Allreduce(MPI_IN_PLACE, positions.data(), static_cast<int>(positions.size()), MPI_DOUBLE,
-                MPI_SUM, lmp->world);
-  for (std::size_t pair = 0; pair < apart.size() / 2; ++pair) {
-    if (const int own = own_index(atom, apart[2 * pair + 1]); own >= 0)
-      std::copy_n(&positions[3 * pair], 3, atom.x[own]);
+  MPI_Allreduce(MPI_IN_PLACE, positions.data(), 3 * pairs, MPI_DOUBLE, MPI_SUM, lmp->world);
+  MPI_Allreduce(MPI_IN_PLACE, images.data(), pairs, MPI_LMP_IMAGEINT, MPI_SUM, lmp->world);
+  for (std::size_t pair = 0; pair < images.size(); ++pair) {
+    const int own = own_index(atom, apart[2 * pair + 1]);
+    if (own < 0) continue;
+    std::copy_n(&positions[3 * pair], 3, atom.x[own]);
+    atom.image[own] = images[pair];
   }
 }
 

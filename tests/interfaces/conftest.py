@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("lmp", "server", "support", "training")
+pytest.register_assert_rewrite("lmp", "outputs", "server", "support", "training")
 
 from support import ROOT, run  # noqa: E402
 from training import write_system  # noqa: E402

@@ -7,8 +7,11 @@ import uuid
 
 import numpy as np
 import pytest
+from ase import Atoms, units
+from ase.io import write
+from outputs import DIPOLE
 from server import client, running
-from support import BIN, COPPER, ROOT, close, run
+from support import BIN, COPPER, ROOT, close, edited_model, run
 
 
 @pytest.fixture
@@ -36,6 +39,31 @@ def test_the_tuned_run(examples):
 
 def test_ase(examples):
     close(lattice_constant(run(BIN / "python", examples / "ase/relax.py").stdout), 3.59, 0.01)
+
+
+def test_the_infrared_spectrum_has_the_frequency_and_strength_of_a_vibration(examples):
+    """One hydrogen atom swings, and the model's centres stay on their atoms."""
+    folder, wavenumber, amplitude = examples / "infrared", 3000, 0.05
+
+    def silence(description, tensors):
+        description["type_map"] = ["O", "H", "Au"]
+        for name in tensors:
+            if name.startswith("fitting.") and ".layer.2." in name:
+                tensors[name] = 0 * tensors[name]
+
+    model = edited_model(DIPOLE, folder / "centres.dps", silence)
+    swing = amplitude * np.sin(2 * np.pi * wavenumber * 2.998e-5 * 2 * np.arange(600))
+    frames = [
+        Atoms("OH2", [[0, 0, 0], [1 + x, 0, 0], [0, 1, 0]], cell=[9] * 3, pbc=True) for x in swing
+    ]
+    write(folder / "water.traj", frames)
+    run(BIN / "python", "spectrum.py", "water.traj", model, cwd=folder)
+    found, strength = np.loadtxt(folder / "spectrum.txt").T
+    close(found[strength.argmax()], wavenumber, 10)
+    # The integral of n·α over the wavenumber is the mean square current over 12 ε₀ c² V k T.
+    current = units._e * amplitude * 1e-10 * 2 * np.pi * units._c * wavenumber * 100
+    expected = current**2 / 2 / (12 * units._eps0 * units._c**2 * 729e-30 * units._k * 330)
+    close(strength.sum() * found[1] * 1e4 / expected, 1, 0.02)
 
 
 def test_ipi(examples):

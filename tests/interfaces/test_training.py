@@ -164,7 +164,7 @@ def test_types_go_by_name(work):
         ({"model__descriptor__rcut": None}, "model.descriptor.rcut is null"),
         ({"learning_rat": {}}, 'did you mean "learning_rate"?'),
         ({"model__descriptor__type": "dpa2"}, 'model.descriptor.type "dpa2" is not supported'),
-        ({"model__fitting_net__type": "dipole"}, '"dipole" is not supported'),
+        ({"model__fitting_net__type": "population"}, '"population" is not supported'),
         ({"loss__start_pref_h": 1}, "loss.start_pref_h is 1, and only 0 is supported"),
         ({"training__mixed_precision": {"a": 1}}, 'training.mixed_precision: the key "a"'),
         ({"training__numb_steps": None}, "training.numb_steps is missing"),

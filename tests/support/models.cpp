@@ -183,13 +183,38 @@ Model with_varied_head(Model model) {
   return model;
 }
 
+Model with_values(Model model, Head::Kind kind, bool full_matrix) {
+  std::mt19937 random(7);
+  const auto draw = [&](Array& array, double least, double most) {
+    for (double& value : array.values) value = std::uniform_real_distribution(least, most)(random);
+  };
+  Head head = make_head(kind, model.ntypes, 4);
+  head.full_matrix = full_matrix;
+  head.intensive = kind == Head::Kind::property;
+  head.excluded.back() = true;
+  head.set_nets(model.head().nets);
+  const std::size_t outputs = head.net_outputs(model.vector_channels());
+  for (Network& net : head.nets) {
+    Layer& last = net.layers.back();
+    last.weight = {{last.inputs(), outputs}, std::vector<double>(last.inputs() * outputs)};
+    last.bias = Array::of(std::vector<double>(outputs));
+    for (Array* array : {&last.weight, &last.bias}) draw(*array, -0.5, 0.5);
+  }
+  if (!head.takes_vectors()) draw(head.bias, -1, 1);
+  std::fill_n(head.scale.values.begin(), head.width, 1.5);
+  model.head() = std::move(head);
+  model.short_range.reset();
+  return model;
+}
+
 Model with_random_guard(Model model, const Frame& frame) {
   constexpr std::size_t width = 5;
   const std::size_t size = model.descriptor_size();
   const auto evaluator = make_evaluator(share(model), {.engine = Engine::reference});
   evaluator->silence_overflow_warning();
   const std::vector<double> descriptors =
-      evaluator->compute(frame, {.descriptor = true}).descriptor;
+      evaluator->compute(frame, {.descriptor = true, .values = !model.head().is_energy()})
+          .descriptor;
   Maker maker({}, 5);
   Model original = model;
   for (Network& net : original.head().nets) {

@@ -43,6 +43,9 @@ Model random_model(const ModelSpec& spec = {}, std::uint32_t seed = 1);
 // and the last is excluded.
 Model with_varied_head(Model model);
 
+// The model's net comes to give this kind of output, and its last type is not selected.
+Model with_values(Model model, Head::Kind kind, bool full_matrix = false);
+
 // The original has other last layers. The atoms of `frame` are spread over all weights from 0 to 1.
 Model with_random_guard(Model model, const Frame& frame);
 

@@ -104,14 +104,14 @@ TEST(OtherGraph, StatisticsMustBeTheSameInEverySlotAndDirection) {
 }
 
 TEST(OtherGraph, OtherKindsOfModelAreNamed) {
-  for (const std::string type : {"dipole", "polar", "dos"}) {
-    EXPECT_EQ(TextGraph().set("model_attr/model_type", text(type)).error(),
-              "model type \"" + type + "\" is not supported (supported: ener)");
-  }
+  EXPECT_THAT(TextGraph().set("model_attr/model_type", text("wfc")).error(),
+              HasSubstr("model type \"wfc\" is not supported"));
+  EXPECT_THAT(TextGraph().set("model_attr/model_type", text("dipole")).error(),
+              HasSubstr("no node o_dipole"));
   EXPECT_THAT(TextGraph().set("model_type", text("ascend_transfer_model")).error(),
               HasSubstr("ascend_transfer_model has already been transferred"));
   EXPECT_THAT(TextGraph().set("modifier_attr/type", text("dipole_charge")).error(),
-              HasSubstr("DPLR"));
+              HasSubstr("its modifier: it holds no dipole model"));
   EXPECT_THAT(TextGraph().set("spin_attr/ntypes_spin", number(1)).error(), HasSubstr("spin"));
   EXPECT_THAT(TextGraph().edit("o_energy", "op: \"Sum\"", "op: \"Mean\"").error(),
               HasSubstr("tot_ener_zero"));

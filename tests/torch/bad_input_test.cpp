@@ -65,8 +65,8 @@ TEST(YamlFile, RefusesByNameWhatWouldChangeTheNumbers) {
   };
   EXPECT_THAT(with("type: se_e2_a", "type: dpa2"),
               HasSubstr("descriptor \"dpa2\" is not supported"));
-  EXPECT_THAT(with("type: ener", "type: dipole"),
-              HasSubstr("model type \"dipole\" is not supported"));
+  EXPECT_THAT(with("type: ener", "type: population"),
+              HasSubstr("model type \"population\" is not supported"));
   EXPECT_THAT(with("type: standard", "type: zbl"), HasSubstr("models"));
   EXPECT_THAT(with("model_def_script:\n", "model_def_script:\n  use_srtab: t\n"),
               HasSubstr("use_srtab"));

@@ -54,8 +54,9 @@ OutputNode find_output(const Graph& graph, const std::string& prefix) {
   if (has_node("spin_attr/") && graph.scalar("spin_attr/ntypes_spin") != 0.0) {
     refuse_feature("a model with spin");
   }
-  if (const Node* energy = graph.find("o_energy")) return {energy};
-  if (const Node* energy = graph.find(energy_of_version_0)) return {energy};
+  for (const std::string_view name : {std::string_view("o_energy"), energy_of_version_0}) {
+    if (const Node* energy = graph.find(name)) return {energy, Head::Kind::energy, true};
+  }
   if (has_node("o_energy_")) formats::refuse_multi_task();
   if (has_node("descrpt_attr")) fail("the graph is cut short or corrupt: it has no node o_energy");
   fail("the graph is not a DeePMD-kit energy model: it has no node o_energy");

@@ -14,7 +14,7 @@ inline constexpr std::string_view energy_of_version_0 = "energy_test";
 struct OutputNode {
   const Node* node;
   Head::Kind kind = Head::Kind::energy;
-  bool summed = false;  // A `global_polar` graph has no node for the atoms' values.
+  bool summed = false;  // The node is a sum over the atoms, as an energy and `global_polar` are.
 };
 
 // Returns the node of the total energy, or that of the atoms' values. Fails unless the graph is a
