@@ -67,8 +67,11 @@ std::string LearningCurve::add(std::size_t step, double rate, const std::vector<
     row += validation.empty() ? "  " : fmt::format("   {:11.2e}", validation[i]);
     row += fmt::format(" {:11.2e}", training[i]);
     if (columns_[i].name == "rmse") continue;
+    // One task of several may have no validation data.
+    const bool validated =
+        !validation.empty() && (columns_[i].task.empty() || !std::isnan(validation[i]));
     words += fmt::format("{} {:.2e}, ", title_of(columns_[i], ""),
-                         (validation.empty() ? training : validation)[i]);
+                         (validated ? validation : training)[i]);
   }
   write(row + fmt::format("   {:8.1e}", rate));
   return words + fmt::format("lr {:.1e}", rate);

@@ -1,6 +1,6 @@
 #include "train/task.h"
 
-#include <cmath>
+#include <algorithm>
 
 #include "core/error.h"
 #include "core/log.h"
@@ -20,13 +20,20 @@ Task::Task(const Job& job, Settings settings, Communicator& ranks, int threads, 
 void Task::require_labels() const {
   if (job_.loss) return;
   const auto& values = settings_.loss.values;
+  const std::vector<DataSystem>& systems = data_.training.systems;
+  const auto is_used = [&](const DataSystem& system) {
+    return settings_.steps == 0 || uses(settings_.loss, system.some_labels());
+  };
   std::vector<Labels> given;
-  for (const DataSystem& system : data_.training.systems) {
-    if (settings_.steps > 0 && !uses(settings_.loss, system.some_labels())) {
-      fail("{}: it has none of the labels that the loss uses{}", system.name(),
-           values ? fmt::format(", which are in {0}.npy or atomic_{0}.npy", values->name) : "");
-    }
+  for (const DataSystem& system : systems) {
     given.push_back(system.some_labels());
+    if (is_used(system)) continue;
+    const std::string cause = system.name() + ": it has none of the labels that the loss uses";
+    if (!values) fail("{}", cause);
+    // DeePMD-kit's examples list systems of both kinds of label, whichever the loss has.
+    if (std::ranges::none_of(systems, is_used))
+      fail("{0}, which are in {1}.npy or atomic_{1}.npy", cause, values->name);
+    log_warning("{}, so its steps teach nothing", cause);
   }
   for (const std::string_view label : missing_labels(settings_.loss, given))
     log_warning("the loss has a term for {}, but the training data has none", label);

@@ -154,7 +154,7 @@ TEST(Dps, AHeadThatTheFormatCannotHoldIsRefused) {
   };
   EXPECT_THAT(refusal_of_model([](Model& model) { model.heads.clear(); }), HasSubstr("0 heads"));
   EXPECT_THAT(refusal_of_model([](Model& model) { model.head().width = 3; }),
-              HasSubstr("a width of 3"));
+              HasSubstr("of width 3 is not that of an energy"));
   EXPECT_THAT(refusal_of_model([](Model& model) { model.head().net_index[1] = 0; }),
               HasSubstr("type 1 uses fitting net 0"));
   EXPECT_THAT(refusal_of_model([](Model& model) { model.head().excluded.pop_back(); }),

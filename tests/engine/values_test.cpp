@@ -114,7 +114,8 @@ RC_GTEST_PROP(Values, RotateWithTheAtoms, (std::uint32_t seed)) {
 }
 
 TEST(Values, AGuardBlendsThemWithExactDerivatives) {
-  const Model plain = with_values(random_model({.sel = {40, 40, 40}}), dipole);
+  Model plain = with_values(random_model(), dipole);
+  plain.head().excluded.back() = false;
   const Frame frame = random_frame(plain, 16);
   const auto model = share(with_random_guard(plain, frame));
   const std::vector<double> weights = random_weights(3 * frame.size());

@@ -15,7 +15,10 @@ PAIR = f"pair_style deepmd {DPLR}\npair_coeff * *"
 
 
 def dplr_script(folder, frame, commands, styles=f"{PAIR}\n{KSPACE}\n{FIX}", charges=CHARGES):
-    """Each centre starts 1 Å from its atom, so that some are on another rank."""
+    """Each centre starts 1 Å from its atom, so that some are on another rank.
+
+    The random model then puts them so far away that PPPM needs a wide skin.
+    """
     owners = np.flatnonzero(frame.types != 1)
     types = np.append(frame.types, 3 + frame.types[owners] // 2)
     positions = np.vstack([frame.positions, frame.positions[owners] - [1, 0, 0]])
@@ -35,6 +38,7 @@ def dplr_script(folder, frame, commands, styles=f"{PAIR}\n{KSPACE}\n{FIX}", char
         atom_style full
         read_data frame.lmp
         mass * 60
+        neighbor 6 bin
         group real type 1 2 3
         bond_style zero
         bond_coeff *
@@ -65,7 +69,9 @@ def run_dplr(folder, frame, commands="run 0", ranks=1, **options):
 def test_dplr_gives_the_models_whole_energy_forces_and_pressure(tmp_path, ranks):
     frame = ternary((3, 2, 2))
     moving = "velocity real create 3000 1\nfix 1 real nve\ndump_modify forces every 40\nrun 40"
-    rows, positions, forces = run_dplr(tmp_path, frame, f"neigh_modify every 3 check no\n{moving}", ranks)
+    rows, positions, forces = run_dplr(
+        tmp_path, frame, f"neigh_modify every 3 check no\n{moving}", ranks
+    )
     energy, expected, virial = DeepPot(DPLR).eval(positions, frame.cell, frame.types)
     close(rows[-1, 1], energy[0, 0], 1e-3)
     close(forces, expected[0], 1e-3)

@@ -33,7 +33,7 @@ def energies_of(model):
 
 
 def new_run(folder, fitting, loss, **changes):
-    changes = {"model__type_map": ELEMENTS, "training__numb_steps": 300} | changes
+    changes = {"model__type_map": ELEMENTS, "training__numb_steps": 600} | changes
     return Run(folder, model__fitting_net={"neuron": [8, 8]} | fitting, loss=loss, **changes)
 
 

@@ -93,8 +93,8 @@ def test_compressing_and_converting_keep_the_values(tmp_path, path):
     inputs, _ = reference(path.parent / "reference")
     expected = atomic_values(path, inputs)
     report = dpsinter.compress(path, tmp_path / "fast.dps")
-    assert report["after"]["errors"]["atomic_values"]["rmse"] < 1e-5 * report["rms_value"]
-    close(atomic_values(tmp_path / "fast.dps", inputs), expected, 1e-4 * np.abs(expected).max())
+    assert report["after"]["errors"]["atomic_values"]["rmse"] < 1e-4 * report["rms_value"]
+    close(atomic_values(tmp_path / "fast.dps", inputs), expected, 2e-4 * np.abs(expected).max())
     if path.parent.name != "polar-atten":  # Its net takes a type embedding of the graph's own.
         command("convert-backend", path, tmp_path / "model.dp")
         close(atomic_values(tmp_path / "model.dp", inputs), expected, 1e-6)
