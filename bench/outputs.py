@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from ase import Atoms
-from ase.io import read, write
+from ase.io import iread, write
 from dynamics import lammps
 from prepare import DP, DPSINTER, SHARED, WORK, Case, run, training_script
 from timing import PEER, on_cores, peer_environment, report, time_ours
@@ -22,9 +22,14 @@ MODIFIER = {"type": "dipole_charge", "model_charge_map": [-8], "sys_charge_map":
 
 
 def their_forms(
-    name: str, system: Path, shape: dict[str, Any], net: dict[str, Any], **more: object
+    name: str,
+    system: Path,
+    shape: dict[str, Any],
+    net: dict[str, Any],
+    steps: int = 1,
+    **more: object,
 ) -> list[Path]:
-    """A float32 model of one step, frozen and compressed. No time depends on its weights."""
+    """A float32 model, frozen and compressed. No time depends on its weights."""
     folder = WORK / name
     forms = [folder / "frozen.pb", folder / "compressed.pb"]
     if forms[1].exists():
@@ -37,9 +42,9 @@ def their_forms(
         "descriptor": descriptor,
         "fitting_net": net | {"precision": "float32"},
     }
-    script = training_script(model | more, system, 1e-8, 1)
+    script = training_script(model | more, system, 0.01, steps)
     if "sel_type" in net:
-        script["loss"] = {"type": "tensor", "pref": 1, "pref_atomic": 0}
+        script["loss"] = {"type": "tensor", "pref": 0, "pref_atomic": 1}
     (folder / "input.json").write_text(json.dumps(script))
     run(DP, "train", "input.json", cwd=folder)
     run(DP, "freeze", "-o", forms[0], cwd=folder)
@@ -52,8 +57,8 @@ def as_system(folder: Path, frames: list[Atoms], names: list[str]) -> Path:
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "set.000").mkdir(parents=True)
     arrays = {"coord": [one.positions for one in frames], "box": [one.cell.array for one in frames]}
-    arrays |= {"dipole": [np.zeros(3)] * len(frames), "energy": [np.zeros(1)] * len(frames)}
-    arrays["force"] = [0 * one.positions for one in frames]
+    arrays |= {"energy": [np.zeros(1)] * len(frames)}
+    arrays["force"] = arrays["atomic_dipole"] = [0 * one.positions for one in frames]
     for name, values in arrays.items():
         np.save(folder / f"set.000/{name}.npy", np.reshape(values, (len(frames), -1)))
     np.savetxt(folder / "type.raw", [names.index(symbol) for symbol in frames[0].symbols], "%d")
@@ -80,7 +85,7 @@ def titanate_frames(folder: Path, seed: int) -> Path:
         run 1000
     """)
     lammps(folder / "in.run")
-    return as_system(folder / f"run-{seed}", read(folder / "run.dump", ":"), TITANATE)
+    return as_system(folder / f"run-{seed}", list(iread(folder / "run.dump")), TITANATE)
 
 
 def atomic_values(model: Path, system: Path, *flags: str) -> np.ndarray:
@@ -92,7 +97,7 @@ def compare_titanate() -> None:
     model, folder = SHARED / "models/pbtio3-dipole.pb", WORK / "titanate"
     folder.mkdir(parents=True, exist_ok=True)
     given, unseen = titanate_frames(folder, 1), titanate_frames(folder, 2)
-    case = Case("titanate", model, unseen, (2, 2, 1))
+    case = Case("titanate", model, unseen, (1, 1, 1))
     system, frame = case.frame(case.copies)
     net = {"type": "dipole", "sel_type": [2], "neuron": [80] * 3}
     times = []
@@ -166,14 +171,16 @@ def time_outside_pppm(model: Path, data: Path, steps: int, ours: bool, onednn: b
 
 
 def compare_dplr(case: Case) -> None:
-    arrays = np.load(case.frame((2, 2, 1))[1])
-    water = Atoms(np.array([8, 1])[arrays["types"]], arrays["coord"].reshape(-1, 3), pbc=True)
-    water.cell = arrays["box"].reshape(3, 3)
-    water.wrap()
-    system, data = as_system(WORK / "dplr/data", [water], ["O", "H"]), WORK / "dplr/water.lmp"
-    write_sites(data, water)
+    arrays = np.load(case.frame((1, 1, 1))[1])
+    cell = Atoms(np.array([8, 1])[arrays["types"]], arrays["coord"].reshape(-1, 3), pbc=True)
+    cell.cell = arrays["box"].reshape(3, 3)
+    cell.wrap()
+    system, data = as_system(WORK / "dplr/data", [cell], ["O", "H"]), WORK / "dplr/water.lmp"
+    write_sites(data, water := cell * (2, 2, 1))
     net = {"neuron": [128] * 3}
-    centres = their_forms("centres", system, WATER_SHAPE, net | {"type": "dipole", "sel_type": [0]})
+    # PPPM needs the centres near their atoms, so this model learns offsets of zero.
+    dipole = net | {"type": "dipole", "sel_type": [0]}
+    centres = their_forms("centres", system, WATER_SHAPE, dipole, 200)
     modifier = MODIFIER | {"model_name": str(centres[0])}
     forms = their_forms("dplr", system, WATER_SHAPE, net, modifier=modifier)
     theirs = min(time_outside_pppm(forms[1], data, 10, False, onednn) for onednn in (False, True))

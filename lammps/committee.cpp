@@ -42,6 +42,8 @@ Committee load_committee(LAMMPS_NS::LAMMPS* lmp, const Settings& settings) {
     committee.push_back(load_member(lmp, settings, index, tunes ? original : as_stored));
     const dpsinter_description& first = committee.front().about();
     const dpsinter_description& last = committee.back().about();
+    if (last.ewald_beta != first.ewald_beta)
+      fail(settings.models[index], " and ", settings.models[0], " differ in their long-range part");
     if (last.dim_fparam == first.dim_fparam && last.dim_aparam == first.dim_aparam) continue;
     fail(settings.models[index], " takes ", last.dim_fparam, " fparam and ", last.dim_aparam,
          " aparam, but ", settings.models[0], " takes ", first.dim_fparam, " and ",
@@ -73,7 +75,8 @@ void assign_types(Committee& committee, const std::vector<std::string>& names, i
 }
 
 TypeNaming naming_of(const Member& member, const std::vector<std::string>& names) {
-  TypeNaming naming{names.empty() ? member.type_map() : names, member.types};
+  TypeNaming naming{names.empty() ? member.type_map() : names, member.types,
+                    member.about().ewald_beta};
   naming.elements.resize(member.types.size());
   return naming;
 }

@@ -27,6 +27,7 @@ struct TypeNaming {
   // pair_coeff says so.
   std::vector<std::string> elements;
   std::vector<int> types;
+  double ewald_beta = 0;  // This is the model's, if it has a long-range part.
 };
 inline constexpr const char* naming_key = "dpsinter_naming";
 

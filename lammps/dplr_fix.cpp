@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "atom.h"
 #include "domain.h"
@@ -39,6 +40,10 @@ void DplrFix::init() {
       fail("fix dplr needs run_style verlet");
     if (force->newton_pair == 0 || force->newton_bond == 0) fail("fix dplr needs \"newton on\"");
     if (modify->get_fix_by_style("^dplr$").size() > 1) fail("there can be only one fix dplr");
+    // Any other fix comes too late for its forces on the centres to reach their atoms.
+    if (!modify->get_fix_by_style("^efield").empty())
+      fail("fix efield cannot go with fix dplr; use its keyword efield");
+    if (force->dielectric != 1) fail("fix dplr needs a dielectric constant of 1");
     for (const std::string& name : settings_.field_variables) {
       const int variable = name.empty() ? 0 : input->variable->find(name.c_str());
       if (!name.empty() && (variable < 0 || input->variable->equalstyle(variable) == 0))
@@ -54,6 +59,10 @@ void DplrFix::map_types() {
     fail("fix dplr needs pair_style deepmd, and pair_deepmd_index if a hybrid has it twice");
   model_.map_types(naming);
   Member& member = model_.member();
+  if (naming->ewald_beta != member.about().ewald_beta)
+    fail(settings_.model,
+         ": its long-range part is not that of the pair style's model; give both the same DPLR "
+         "model");
   for (int type = 1; type <= atom->ntypes; ++type) {
     int& own = member.types[type - 1];
     const bool is_centre = std::ranges::any_of(
@@ -77,6 +86,8 @@ void DplrFix::map_types() {
 void DplrFix::require_models_ewald_sum() const {
   if (force->kspace == nullptr) return;
   if (force->kspace_match("pppm/dplr", 1) == nullptr) fail("fix dplr needs kspace_style pppm/dplr");
+  if (force->kspace->compute_flag == 0)
+    fail("fix dplr cannot go with \"kspace_modify compute no\"");
   const double beta = model_.member().about().ewald_beta / model_.units().length;
   if (beta > 0 && std::abs(force->kspace->g_ewald - beta) > 1e-5 * beta) {
     fail(settings_.model, ": it was trained with another ewald_beta than the ",
@@ -140,9 +151,7 @@ void DplrFix::pre_reverse(int eflag, int vflag) {
       fail("fix dplr has no atomic virials");
     hand_back_forces();
   });
-  if ((eflag & LAMMPS_NS::ENERGY_GLOBAL) != 0 && force->kspace != nullptr &&
-      force->kspace->compute_flag != 0)
-    restore_self_energy();
+  if (eflag != 0 && force->kspace != nullptr) restore_self_energy(eflag);
 }
 
 std::array<double, 3> DplrFix::present_field() const {
@@ -203,16 +212,24 @@ void DplrFix::hand_back_forces() {
 }
 
 // DPLR has the plain sum over waves. LAMMPS's PPPM takes two constants off that.
-void DplrFix::restore_self_energy() {
-  std::array<double, 2> sums{};
-  for (int i = 0; i < atom->nlocal; ++i)
-    sums = {sums[0] + atom->q[i], sums[1] + atom->q[i] * atom->q[i]};
-  MPI_Allreduce(MPI_IN_PLACE, sums.data(), 2, MPI_DOUBLE, MPI_SUM, world);
+void DplrFix::restore_self_energy(int eflag) {
+  double total = std::accumulate(atom->q, atom->q + atom->nlocal, 0.0);
+  MPI_Allreduce(MPI_IN_PLACE, &total, 1, MPI_DOUBLE, MPI_SUM, world);
   const double beta = force->kspace->g_ewald;
   const double volume = domain->xprd * domain->yprd * domain->zprd * force->kspace->slab_volfactor;
-  force->kspace->energy +=
-      force->qqrd2e * (beta * sums[1] * std::numbers::inv_sqrtpi +
-                       std::numbers::pi / 2 * sums[0] * sums[0] / (beta * beta * volume));
+  // Both constants are sums over the atoms of a charge times this.
+  const auto potential = [&](double charge) {
+    return force->qqrd2e * (beta * charge * std::numbers::inv_sqrtpi +
+                            std::numbers::pi / 2 * total / (beta * beta * volume));
+  };
+  double energy = 0;
+  for (int i = 0; i < atom->nlocal; ++i) {
+    const double own = atom->q[i] * potential(atom->q[i]);
+    if ((eflag & LAMMPS_NS::ENERGY_ATOM) != 0) force->kspace->eatom[i] += own;
+    energy += own;
+  }
+  MPI_Allreduce(MPI_IN_PLACE, &energy, 1, MPI_DOUBLE, MPI_SUM, world);
+  if ((eflag & LAMMPS_NS::ENERGY_GLOBAL) != 0) force->kspace->energy += energy;
 }
 
 double DplrFix::field_total(int index) const {

@@ -37,7 +37,7 @@ class DplrFix final : public LAMMPS_NS::Fix {
   std::array<double, 3> present_field() const;
   void apply_field();
   void hand_back_forces();
-  void restore_self_energy();
+  void restore_self_energy(int eflag);
   double field_total(int index) const;
 
   DplrSettings settings_;

@@ -15,6 +15,8 @@ class TensorCompute final : public LAMMPS_NS::Compute {
 
  private:
   ValueModel model_;
+  std::vector<std::string> elements_;  // The command may name the types.
+  std::string shown_types_;
   std::vector<double> values_;
   std::vector<double*> rows_;
 };

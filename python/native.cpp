@@ -204,6 +204,7 @@ class Potential {
           component ? weights_of_component(model().head(), frame, *component)
                     : std::vector<double>();
       const Request request{atomic_virial, descriptor, !model().head().is_energy(), weights};
+      if (descriptor && request.values) return describer().compute(frame, result, request);
       if (keep_list) return evaluator_->compute(frame, *list_, result, request);
       evaluator_->compute(frame, result, request);
     });
@@ -222,6 +223,13 @@ class Potential {
     EngineOptions options = engine_options(engine, precision);
     options.threads = threads;
     return options;
+  }
+
+  Evaluator& describer() {
+    if (!describer_)
+      describer_ = make_evaluator(std::make_shared<const Model>(with_every_type_selected(*model_)),
+                                  engine_settings());
+    return *describer_;
   }
 
   // It does nothing unless the model tunes itself.
@@ -248,6 +256,7 @@ class Potential {
   Options options_;
   std::shared_ptr<const Model> model_;
   std::unique_ptr<Evaluator> evaluator_;
+  std::unique_ptr<Evaluator> describer_;  // It is made on first use, for a model of values.
   // These are for tuning. The tuner is then the evaluator.
   std::string path_;
   NamedArrays samples_;

@@ -170,9 +170,11 @@ std::unique_ptr<dpsinter_model> load(const char* path, const dpsinter_options& g
   const std::string found = find_model(path);
   ModelFile file = open_model(found, given.head != nullptr ? given.head : "");
   model->long_range = file.model.long_range;
-  if (given.part != nullptr) with_context(path, [&] { keep_part(given.part, file.model); });
+  // A tuner refuses a long-range model, and must not take one half for the whole.
+  if (given.part != nullptr && given.tuning == nullptr)
+    with_context(path, [&] { keep_part(given.part, file.model); });
   if (model->long_range) model->long_range->centres.reset();
-  if (given.original != 0 && file.model.guard) file = {original_of(file.model)};
+  if (given.original != 0) file = {without_guards(file.model)};
   if (given.tuning != nullptr) {
     auto tuner = std::make_unique<tune::Tuner>(file, found, options,
                                                settings_of(read_struct(given.tuning, "tuning")));

@@ -26,13 +26,14 @@ class Bench final : public Command {
                 .target = &seconds_,
                 .help = "How long to time for",
                 .range = {{0, 86400}}},
+               head_argument(head_),
                json_argument(json_)} +
            engine_.arguments();
   }
 
   void run() override {
     const Stopwatch clock;
-    const auto evaluator = engine_.open(model_);
+    const auto evaluator = engine_.open(model_, head_);
     const double load_seconds = clock.seconds();
     TypeOrder order;
     const System system = read_system_for(evaluator->model(), find_systems(system_).front(), order);
@@ -97,6 +98,7 @@ class Bench final : public Command {
 
  private:
   std::string model_;
+  std::string head_;
   std::string system_;
   std::vector<std::int64_t> copies_ = {1, 1, 1};
   double seconds_ = 2;

@@ -10,6 +10,7 @@
 #include "systems/read_system.h"
 #include "train/bias.h"
 #include "train/checkpoint.h"
+#include "train/label_fitter.h"
 
 namespace dpsinter::cli {
 namespace {
@@ -33,12 +34,13 @@ class ChangeBias final : public Command {
                 "Fit to the model's errors, or to the labels alone",
                 {"change", "set"}},
                {"-o,--output", &output_, "The .dps file to write (default: INPUT_updated)"},
+               head_argument(head_),
                threads_argument(threads_)};
   }
 
   void run() override {
     const std::filesystem::path input = find_model(input_);
-    const ModelFile file = open_model(input);
+    const ModelFile file = open_model(input, head_);
     if (output_.empty()) {
       output_ = (input.parent_path() / input.stem()).string() + "_updated" +
                 (dialect == Dialect::dpsinter ? ".dps" : input.extension().string());
@@ -46,14 +48,14 @@ class ChangeBias final : public Command {
     const std::filesystem::path output = dps_output(model_name(output_, dialect));
     protect(input, output);
     AtomicFile writer(output);
-    const bool resumable = file.format == dps_checkpoint_format;
+    const bool resumable = file.format == dps_checkpoint_format && file.branches.empty();
     train::Checkpoint state =
         resumable ? train::read_checkpoint(input) : train::Checkpoint{file.model};
-    Model model = original_of(state.model);
+    Model model = short_range_part(original_of(state.model));
     with_context(input.string(), [&] { require_energy(model); });
     const std::vector<double> before = train::energy_bias(model);
     if (values_.empty()) {
-      fit(model, output);
+      fit(model, state.model.long_range, output);
     } else {
       train::set_energy_bias(model, given(model));
     }
@@ -63,6 +65,7 @@ class ChangeBias final : public Command {
     if (state.model.guard) {
       set_original(state.model, model, before);
     } else {
+      model.long_range = state.model.long_range;
       state.model = model;
     }
     writer.write(resumable ? train::encode_checkpoint(state)
@@ -99,13 +102,17 @@ class ChangeBias final : public Command {
     return bias;
   }
 
-  void fit(Model& model, const std::filesystem::path& output) const {
+  void fit(Model& model, const std::optional<LongRange>& long_range,
+           const std::filesystem::path& output) const {
     std::deque<train::DataSystem> systems;
     train::Sample sample;
     TypeOrder order;
+    const auto fit_labels = train::label_fitter(model.head(), long_range, thread_count(threads_));
     for (const std::string& name : systems_.find()) {
       protect(name, output);
-      const train::DataSystem& system = systems.emplace_back(read_system_for(model, name, order));
+      train::DataSystem& system = systems.emplace_back(read_system_for(model, name, order));
+      system.prepare(
+          [&](const train::DataSystem& /*system*/, train::Piece& piece) { fit_labels(piece); });
       sample.add(system, frames_ == 0 ? system.size() : frames_);
     }
     if (!train::fit_energy_bias(model, sample,
@@ -115,6 +122,7 @@ class ChangeBias final : public Command {
 
   std::string input_;
   std::string output_;
+  std::string head_;
   SystemArguments systems_;
   std::vector<std::string> values_;
   std::int64_t frames_ = 0;

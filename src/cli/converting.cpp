@@ -20,7 +20,8 @@ struct ProbedDifference {
 // there are no others.
 ProbedDifference probe_difference(Model before, Model after) {
   const auto first = std::make_shared<const Model>(std::move(before));
-  const System probes = make_probes(*quiet_evaluator(first, {}));
+  const System probes =
+      make_probes(*quiet_evaluator(std::make_shared<const Model>(short_range_part(*first)), {}));
   const EngineOptions exact{.precision = DType::float64, .tables = false};
   const auto original = quiet_evaluator(first, exact);
   const auto converted = quiet_evaluator(std::make_shared<const Model>(std::move(after)), exact);
@@ -28,6 +29,7 @@ ProbedDifference probe_difference(Model before, Model after) {
   ProbedDifference fitting;
   ProbedDifference overflowing;
   for (const Frame& frame : probes.frames) {
+    if (first->long_range && !frame.cell.any_periodic()) continue;
     const Result expected = original->compute(frame, request);
     ProbedDifference& difference = expected.overflowed_atoms == 0 ? fitting : overflowing;
     difference.errors.add(first->head(), frame, as_labels(expected),

@@ -5,6 +5,7 @@
 #include "core/file.h"
 #include "core/log.h"
 #include "core/progress.h"
+#include "engine/values.h"
 #include "measure/errors.h"
 #include "systems/io/npy.h"
 #include "systems/read_system.h"
@@ -34,7 +35,10 @@ class EvalDesc final : public Command {
   }
 
   void run() override {
-    const auto evaluator = engine_.open(model_, head_);
+    auto evaluator = engine_.open(model_, head_);
+    if (const Model& model = evaluator->model(); !model.head().is_energy())
+      evaluator = make_evaluator(std::make_shared<const Model>(with_every_type_selected(model)),
+                                 engine_.options());
     std::map<fs::path, std::string> outputs;
     for (const std::string& name : systems_.find()) {
       const auto [entry, added] =

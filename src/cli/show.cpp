@@ -64,6 +64,9 @@ class Show final : public Command {
     for (std::string part : parts_) {
       std::ranges::replace(part, '-', '_');
       if (part == "model_branch") part = "heads";
+      if (part != "heads" && all.contains("heads") && !all.contains("format"))
+        fail("{}: it has several heads; choose one with --head, or list them with model-branch",
+             input_);
       shown[part] = all[part];
     }
     json_ ? print_json(shown) : print_text(to_text(shown, 0));

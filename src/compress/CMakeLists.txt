@@ -1,5 +1,5 @@
 dpsinter_layer(compress
-  SOURCES algorithm.cpp calibration.cpp channels.cpp comparison.cpp driver.cpp guard_fitter.cpp
+  SOURCES algorithm.cpp calibration.cpp channels.cpp comparison.cpp driver.cpp guard_fitter.cpp halves.cpp
           inputs.cpp linear.cpp make_model.cpp narrowing.cpp neurons.cpp options.cpp outputs.cpp plan.cpp
           private_paths.cpp retrain.cpp ruin.cpp run_plan.cpp spreads.cpp training_recipe.cpp
           algorithms/cast.cpp algorithms/distil.cpp algorithms/gradual_prune.cpp

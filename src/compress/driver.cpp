@@ -1,5 +1,6 @@
 #include "compress/driver.h"
 
+#include "compress/halves.h"
 #include "compress/make_model.h"
 #include "compress/search/search.h"
 #include "compress/search/value_search.h"
@@ -38,7 +39,7 @@ Report run_task(const CompressOptions& options) {
   } else if (options.budget.max_error) {
     search::find_fastest_for_values(options, inputs, *outputs, report);
   } else if (options.task == Task::verify) {
-    search::verify(options, std::move(inputs), report);
+    search::verify(options, inputs, report);
   } else if (options.searches()) {
     search::find_fastest(options, inputs, *outputs, report);
   } else {
@@ -47,10 +48,11 @@ Report run_task(const CompressOptions& options) {
       if (outputs) deliver(made, options, inputs, *outputs, report);
     });
   }
+  const bool exists = report.written || options.task == Task::verify;
+  if (inputs.both_halves && exists) check_whole_model(options, inputs, report);
   std::visit(
       [&](auto& evidence) {
         if constexpr (requires { evidence.provenance; }) {
-          const bool exists = report.written || options.task == Task::verify;
           evidence.provenance =
               provenance_of(options.command, report.input, exists ? report.output : "");
         }

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "compress/algorithms/keep_elements.h"
+#include "compress/halves.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/threads.h"
-#include "engine/long_range_term.h"
 #include "formats/json.h"
 #include "formats/model_paths.h"
 #include "formats/outputs.h"
@@ -61,28 +61,6 @@ void keep_present_types(Inputs& inputs) {
   }
 }
 
-// `--max-error` is for the Wannier model of DPLR, and all other work is on the short-range half.
-void take_half(const CompressOptions& options, Inputs& inputs) {
-  const auto half_of = [&](const Model& model) {
-    return options.budget.max_error ? with_names(*model.long_range.value().centres, model.type_map)
-                                    : short_range_part(model);
-  };
-  inputs.both_halves = inputs.model;
-  const Model half = half_of(*inputs.both_halves);
-  inputs.model = std::make_shared<const Model>(options.searches() ? original_of(half) : half);
-  if (inputs.compressed) {
-    if (!inputs.compressed->long_range)
-      fail("{}: it lacks the long-range part of {}", inputs.output, inputs.input);
-    inputs.compressed = std::make_shared<const Model>(half_of(*inputs.compressed));
-  }
-  if (options.budget.max_error) return;
-  LongRangeTerm term(inputs.both_halves->long_range.value(), {.threads = inputs.threads});
-  for (System& system : inputs.systems) {
-    for (Frame& frame : system.frames)
-      with_context(system.name, [&] { term.subtract_from_labels(frame); });
-  }
-}
-
 void require_fitting_output(const CompressOptions& options, const Model& model) {
   const std::string output = describe_output(model.head());
   if (model.head().is_energy()) {
@@ -92,6 +70,7 @@ void require_fitting_output(const CompressOptions& options, const Model& model) 
   }
   if (options.budget.max_force_error)
     fail("it gives {}, so its budget is --max-error, and not --max-force-error", output);
+  if (options.properties) fail("it gives {}, and --properties needs an energy", output);
   if (options.recipe_trains() || options.teacher)
     fail("it gives {}, and a recipe can train only an energy", output);
 }
@@ -170,7 +149,13 @@ Sampling sampling_of(const CompressOptions& options, const Inputs& inputs) {
                                 options.temperatures);
   if (!inputs.model->head().is_energy())
     return {.temperatures = {300}, .rcut = inputs.model->rcut()};
-  return sampling_with(inputs.model, inputs.systems, options.temperatures, inputs.threads);
+  Sampling sampling =
+      sampling_with(inputs.model, inputs.systems, options.temperatures, inputs.threads);
+  if (!inputs.both_halves) return sampling;
+  sampling.field = with_long_range(sampling.field, inputs);
+  sampling.temperatures =
+      sampling_temperatures(options.temperatures, sampling.field, inputs.systems);
+  return sampling;
 }
 
 std::int64_t fingerprint(const Systems& systems) {

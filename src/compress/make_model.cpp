@@ -3,6 +3,7 @@
 #include "compress/algorithms/cast.h"
 #include "compress/algorithms/tabulate.h"
 #include "compress/guard_fitter.h"
+#include "compress/halves.h"
 #include "compress/private_paths.h"
 #include "compress/ruin.h"
 #include "compress/run_plan.h"
@@ -197,25 +198,16 @@ Model plainly_compressed(Model model, const TableOptions& tables, int threads) {
   });
 }
 
-Model whole_result(Model model, const Inputs& inputs, const TableOptions& tables) {
+std::string encode_result(Model model, const Inputs& inputs, const TableOptions& tables) {
   TableOptions own = tables;
   own.precision = std::max(model.precision(), DType::float32);
   if (inputs.whole) model = with_all_types(std::move(model), inputs, own);
-  if (!inputs.both_halves) return model;
-  // A half that a search has reduced keeps the tables that were checked.
-  const auto finished = [&](const Model& half) {
-    return half.guard ? half : plainly_compressed(half, own, inputs.threads);
-  };
-  LongRange part = inputs.both_halves->long_range.value();
-  const bool is_short_range = model.head().is_energy();
-  part.centres = std::make_shared<const Model>(is_short_range ? finished(*part.centres) : model);
-  if (!is_short_range) model = finished(short_range_part(*inputs.both_halves));
-  model.long_range = std::move(part);
-  return model;
-}
-
-std::string encode_result(Model model, const Inputs& inputs, const TableOptions& tables) {
-  return write_dps(without_paths(whole_result(std::move(model), inputs, tables)));
+  if (inputs.both_halves) {
+    model = join_halves(std::move(model), *inputs.both_halves, [&](const Model& other) {
+      return plainly_compressed(other, own, inputs.threads);
+    });
+  }
+  return write_dps(without_paths(std::move(model)));
 }
 
 MadeModel make_model(const CompressOptions& options, const Inputs& inputs) {

@@ -9,9 +9,7 @@ namespace dpsinter {
 Model plainly_compressed(Model model, const TableOptions& tables, int threads);
 
 // Takes a result made of `inputs.model`, and gives it back the types and the half that were set
-// aside.
-Model whole_result(Model model, const Inputs& inputs, const TableOptions& tables);
-// Returns the bytes of that model's file.
+// aside. Returns the bytes of its file.
 std::string encode_result(Model model, const Inputs& inputs, const TableOptions& tables);
 
 struct MadeModel {

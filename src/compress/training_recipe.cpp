@@ -72,8 +72,11 @@ Model TrainingRecipe::load_first_model() const {
   for (const std::filesystem::path& path : train::places_after_later_runs(first_model)) {
     std::error_code unknown;
     if (std::filesystem::is_regular_file(path, unknown) &&
-        train::model_checksum(path) == first_model_checksum)
-      return load_model(path);
+        train::model_checksum(path) == first_model_checksum) {
+      Model teacher = load_model(path);
+      with_context(first_model, [&] { require_energy(teacher); });
+      return teacher;
+    }
   }
   fail("{}: the run's teacher is no longer there; give --recipe, and name distil's \"teacher\"",
        first_model);

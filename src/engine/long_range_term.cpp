@@ -1,8 +1,11 @@
 #include "engine/long_range_term.h"
 
+#include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "core/error.h"
+#include "core/log.h"
 #include "engine/ewald.h"
 #include "systems/host_list.h"
 
@@ -57,6 +60,14 @@ void LongRangeTerm::add_to(const Frame& frame, Result& result) {
                        part_.centre_charges[frame.types[atom]]});
     owners.push_back(atom);
   }
+
+  double net = 0;
+  for (const PointCharge& one : charges) net += one.charge;
+  if (std::abs(net) > 1e-3 && !std::exchange(warned_of_charge_, true))
+    log_warning(
+        "a cell has a net charge of {:g}; unless that is meant, check the order of the types and "
+        "the charge maps",
+        net);
 
   const EwaldSum sum = sum_reciprocal(frame.cell, charges, part_.spacing, part_.beta);
   // These are the energy's gradient by each offset.

@@ -19,6 +19,7 @@ class LongRangeTerm {
   LongRange part_;
   std::unique_ptr<Evaluator> centres_;
   Result dipoles_;
+  bool warned_of_charge_ = false;
 };
 
 // The model must have a long-range part.

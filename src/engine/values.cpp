@@ -36,6 +36,13 @@ std::size_t count_selected(const Head& head, const Frame& frame) {
   return selected;
 }
 
+Model with_every_type_selected(Model model) {
+  return with_original_changed(std::move(model), [](Model part) {
+    if (!part.head().is_energy()) part.head().excluded.assign(part.ntypes, false);
+    return part;
+  });
+}
+
 double share_in_total(const Head& head, const Frame& frame) {
   return head.intensive ? share_among(head, count_selected(head, frame)) : 1;
 }

@@ -12,6 +12,9 @@ std::size_t total_values(const Head& head, const NeighborSearch& search, Result&
 // Returns the number of the frame's atoms whose values the head computes.
 std::size_t count_selected(const Head& head, const Frame& frame);
 
+// An engine leaves out the atoms that are not selected. The result has descriptors for those too.
+Model with_every_type_selected(Model model);
+
 // Returns what each atom's values count for in those of the frame.
 double share_in_total(const Head& head, const Frame& frame);
 

@@ -17,6 +17,7 @@ std::string describe_branches(const std::vector<Branch>& branches) {
 }
 
 std::size_t choose_branch(const std::vector<Branch>& branches, std::string_view head) {
+  if (branches.empty()) fail("its list of heads is empty");
   if (head == any_branch) return 0;
   const auto is_alike = [&](const std::string& name) {
     return ::strcasecmp(name.c_str(), std::string(head).c_str()) == 0;

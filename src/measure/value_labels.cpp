@@ -42,9 +42,10 @@ void spread_over_atoms(const Head& head, const Frame& frame, std::size_t width,
   const std::size_t selected = count_selected(head, frame);
   if (values.size() != width * selected) {
     fail(
-        "{} has {} values in a frame, expected {} for each of its {} atoms, or of the {} that the "
-        "model selects",
-        name, values.size(), width, frame.size(), selected);
+        "{} has {} values in a frame, which is {:g} rows of {}. The frame has {} atoms, and "
+        "sel_type selects {} of them",
+        name, values.size(), static_cast<double>(values.size()) / static_cast<double>(width), width,
+        frame.size(), selected);
   }
   std::vector<double> spread(width * frame.size());
   for (std::size_t atom = 0, next = 0; atom < frame.size(); ++atom) {
@@ -61,6 +62,15 @@ void fit_value_labels(const Head& head, Frame& frame) {
          head.name, given, head.width);
   }
   spread_over_atoms(head, frame, head.width, "atomic_" + head.name, frame.labels.atomic_values);
+  // These tell whether any of the selected atoms, and any of the others, has a label besides zero.
+  std::array<bool, 2> labelled{};
+  for (std::size_t i = 0; i < frame.labels.atomic_values.size(); ++i) {
+    const int type = frame.types[i / head.width];
+    if (type != virtual_type && frame.labels.atomic_values[i] != 0)
+      labelled[head.skips(type) ? 1 : 0] = true;
+  }
+  if (labelled[1] && !labelled[0] && count_selected(head, frame) > 0)
+    fail("atomic_{} has labels only for atoms that sel_type does not select", head.name);
 }
 
 void read_value_labels(const Head& head, std::span<const std::size_t> numbers, System& system) {

@@ -37,6 +37,10 @@ void validate_original(const Model& original, const Model& model) {
   const Head& head = model.head();
   if (original.head().kind != head.kind || original.head().width != head.width)
     fail("it does not give {}", describe_output(head));
+  for (std::size_t type = 0; type < model.ntypes; ++type) {
+    if (original.head().skips(type) != head.skips(type))
+      fail("only one of the two selects type {}", type);
+  }
 }
 
 Model reduced_part(Model model) {
@@ -127,12 +131,19 @@ Model original_of(const Model& model) {
   return original;
 }
 
+Model without_guards(const Model& model) {
+  Model original = original_of(model);
+  if (auto& part = original.long_range)
+    part->centres = std::make_shared<const Model>(original_of(*part->centres));
+  return original;
+}
+
 Model take_part(Model model, std::string_view part, std::string_view work) {
   if (!part.empty() && part != "reduced" && part != "original")
     fail("the part is {}, expected reduced or original", quote(part));
   if (!model.guard) {
     if (part == "original" && is_reduced(model)) fail("it has no guard, and so holds no original");
-    return model;
+    return part == "original" ? without_guards(model) : model;
   }
   if (only_watches(model)) return original_of(model);
   if (part.empty()) {
@@ -141,7 +152,7 @@ Model take_part(Model model, std::string_view part, std::string_view work) {
         "reduced for the fast one, which is right only in conditions like those of its frames",
         work);
   }
-  return part == "original" ? original_of(model) : reduced_part(std::move(model));
+  return part == "original" ? without_guards(model) : reduced_part(std::move(model));
 }
 
 }  // namespace dpsinter

@@ -64,6 +64,9 @@ void refuse_guard(const Model& model, std::string_view work);
 // Returns the original with the model's long-range part, or the model itself if it has no guard.
 Model original_of(const Model& model);
 
+// This is the same, but the Wannier model of a long-range part becomes its original too.
+Model without_guards(const Model& model);
+
 // This is for work that cannot keep a guard. `part` is "reduced" or "original", and may be empty
 // for a model that has no guard. The reduced part loses the elements that it was never shown.
 // `work` names the work in the error, as in "training".

@@ -94,6 +94,8 @@ Model transfer_parameters(Model old, Model raw) {
     fail("the old model gives {}, and the raw one {}", describe_output(old.head()),
          describe_output(raw.head()));
   }
+  if (old.head().intensive != raw.head().intensive)
+    fail("only one of the two properties is intensive");
   if (old.blocks.size() != raw.blocks.size())
     fail("the old model has {} descriptors and the raw one {}", old.blocks.size(),
          raw.blocks.size());

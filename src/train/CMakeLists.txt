@@ -5,7 +5,7 @@ dpsinter_layer(train
           statistics.cpp summary.cpp teacher.cpp trainer.cpp
           cuda/choose_gpu.cpp cuda/cuda_learner.cpp
           data_system.cpp differences.cpp hand_over.cpp new_types.cpp refit.cpp repulsion.cpp
-          pair_ranges.cpp select_data.cpp modifier.cpp task.cpp task_group.cpp value_bias.cpp
+          pair_ranges.cpp select_data.cpp label_fitter.cpp modifier.cpp task.cpp task_group.cpp value_bias.cpp
           value_loss.cpp input/read_output.cpp input/split_tasks.cpp
           input/older_input.cpp input/read_learning.cpp input/read_model.cpp
           input/read_settings.cpp input/section.cpp

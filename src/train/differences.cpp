@@ -169,9 +169,8 @@ class Comparison {
       if (silent) found.push_back(type);
       if (settings_.silences(type) || (silent && !described)) asked.push_back(type);
     }
-    compare(settings_.fitting.selected_types
-                ? "the list of types outside model.fitting_net.sel_type"
-                : "model.atom_exclude_types",
+    compare(settings_.fitting.selected_types ? "the list of types that sel_type leaves out"
+                                             : "model.atom_exclude_types",
             asked, found);
   }
 

@@ -206,22 +206,10 @@ std::vector<std::string_view> missing_labels(const LossSettings& settings,
   check("forces", &LossSettings::force);
   check("virials", &LossSettings::virial);
   check("atomic energies", &LossSettings::atomic_energy);
-  if (const auto& own = settings.values) {
-    const auto lacks = [&](std::vector<double> Labels::*label) {
-      return std::ranges::all_of(given,
-                                 [&](const Labels& labels) { return (labels.*label).empty(); });
-    };
-    if (own->global.used() && lacks(&Labels::values)) missing.emplace_back("global values");
-    if (own->atomic.used() && lacks(&Labels::atomic_values)) missing.emplace_back("atomic values");
-  }
   return missing;
 }
 
 bool uses(const LossSettings& settings, const Labels& labels) {
-  if (const auto& own = settings.values) {
-    return ((own->global.used() || own->global_sums.used()) && !labels.values.empty()) ||
-           ((own->atomic.used() || own->atomic_sums.used()) && !labels.atomic_values.empty());
-  }
   return (settings.energy.used() && labels.energy) ||
          ((settings.force.used() || settings.weighted_force.used() ||
            settings.generalized_force.used()) &&

@@ -260,6 +260,7 @@ Head new_output(const ModelSettings& settings, std::size_t ntypes) {
          ntypes);
   if (fitting.scale.size() > 1 && fitting.scale.size() != ntypes)
     fail("model.fitting_net.scale has {} entries for {} types", fitting.scale.size(), ntypes);
+  require_excluded_types(settings, ntypes);
   Head head = make_head(fitting.kind, ntypes, fitting.width);
   if (!fitting.name.empty()) head.name = fitting.name;
   head.full_matrix = fitting.full_matrix;
@@ -292,6 +293,8 @@ void renew_head(Model& model, const ModelSettings& settings, std::uint64_t seed)
   // The input's types may be in another order, so what depends on them is set later.
   ModelSettings plain = settings;
   plain.silent_types = {};
+  plain.hidden_pairs = {};
+  plain.descriptors = {};
   plain.fitting.selected_types.reset();
   plain.fitting.scale = {};
   plain.fitting.atom_ener = {};

@@ -5,17 +5,16 @@
 #include "core/file.h"
 #include "core/log.h"
 #include "core/text.h"
-#include "engine/long_range_term.h"
 #include "formats/dps/dps.h"
 #include "formats/model_file.h"
 #include "formats/model_paths.h"
 #include "formats/torch/read_torch.h"
 #include "measure/matching.h"
-#include "measure/value_labels.h"
 #include "model/validate.h"
 #include "train/adopt.h"
 #include "train/bias.h"
 #include "train/hand_over.h"
+#include "train/label_fitter.h"
 #include "train/modifier.h"
 #include "train/new_model.h"
 #include "train/new_types.h"
@@ -103,33 +102,20 @@ class Starter {
     return with_context(settings_.file, work);
   }
 
-  // Returns what makes a piece's labels those that the head has to learn.
-  std::function<void(Piece&)> label_fitter(const ModelTypes& types, Head head) {
+  void choose_long_range(const ModelTypes& types) {
     if (const auto& modifier = settings_.model.modifier)
       long_range_ = load_long_range(*modifier, settings_.file, types.type_map, types.ntypes);
+    if (long_range_ && !settings_.model.modifier)
+      log_info("the model keeps the long-range part of {}", start_.file);
     if (long_range_ && labels_ != nullptr)
       fail("{}: a long-range model cannot learn from a teacher", settings_.file);
-    const auto term = long_range_ ? std::make_shared<LongRangeTerm>(
-                                        *long_range_, EngineOptions{.threads = threads_})
-                                  : nullptr;
-    head.nets.clear();
-    return [term, head](Piece& piece) {
-      for (std::size_t i = 0; i < piece.system.frames.size() && (term || !head.is_energy()); ++i) {
-        Frame& frame = piece.system.frames[i];
-        with_context(describe_frame(piece.system, i), [&] {
-          if (term) return term->subtract_from_labels(frame);
-          fit_value_labels(head, frame);
-          if (!piece.arrays.empty())
-            spread_over_atoms(head, frame, 1, "atomic_weight", piece.arrays[i].value_factors);
-        });
-      }
-    };
   }
 
   void match_data(const ModelTypes& types, const Head& head,
                   const std::vector<double>& default_fparam, std::size_t fparam,
                   std::size_t aparam) {
-    const std::function<void(Piece&)> fit_labels = label_fitter(types, head);
+    choose_long_range(types);
+    const auto fit_labels = label_fitter(head, long_range_, threads_);
     const auto match = [=, order = std::make_shared<TypeOrder>()](System& system) {
       order->check(types.type_map, types.ntypes, system);
       match_to(types.type_map, types.ntypes, system);
@@ -234,6 +220,10 @@ class Starter {
   // A task of a multi-task run goes on from the head of its own name, unless it names another.
   std::string head_to_open() const {
     const std::string& named = settings_.model.finetune_head;
+    if (!start_.head.empty() && !settings_.branch.name.empty() &&
+        start_.way != Start::Way::finetune)
+      fail("{}: each of its heads goes on from that of its own name, so leave out --head",
+           settings_.file);
     if (start_.way == Start::Way::finetune && !named.empty() && start_.head.empty()) return named;
     return start_.head.empty() ? settings_.branch.name : start_.head;
   }
@@ -335,6 +325,9 @@ class Starter {
     }
     const Handover handover = hand_over(model, settings_, start_, seed);
     if (!model.head().is_energy()) model.head().name = settings_.model.fitting.name;
+    if (renewed)
+      model.head().scale =
+          in_input([&] { return new_output(settings_.model, model.ntypes); }).scale;
     long_range_ = std::exchange(model.long_range, {});
     differences_ = handover.differences;
     const std::vector<double>& defaults = settings_.model.fitting.default_fparam;

@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/progress.h"
 #include "engine/engines.h"
+#include "engine/values.h"
 #include "model/radial.h"
 #include "systems/neighbor_grid.h"
 #include "systems/neighbor_selection.h"
@@ -103,7 +104,8 @@ void calibrate_dpa4c(Model& model, const Sample& sample, int threads) {
   constexpr double least_mass_deviation = 1e-3;
   const std::size_t size = model.descriptor_size();
   std::vector<Moments> columns(size);
-  const auto evaluator = make_evaluator(std::make_shared<const Model>(model), {.threads = threads});
+  const auto evaluator = make_evaluator(
+      std::make_shared<const Model>(with_every_type_selected(model)), {.threads = threads});
   sample.for_each([&](const Example& example) {
     const Frame& frame = example.frame();
     const Result result = with_context(describe_frame(*example.system, example.index), [&] {

@@ -22,7 +22,8 @@ void Task::require_labels() const {
   const auto& values = settings_.loss.values;
   const std::vector<DataSystem>& systems = data_.training.systems;
   const auto is_used = [&](const DataSystem& system) {
-    return settings_.steps == 0 || uses(settings_.loss, system.some_labels());
+    return settings_.steps == 0 || (values ? uses(*values, system.some_labels())
+                                           : uses(settings_.loss, system.some_labels()));
   };
   std::vector<Labels> given;
   for (const DataSystem& system : systems) {
@@ -31,11 +32,14 @@ void Task::require_labels() const {
     const std::string cause = system.name() + ": it has none of the labels that the loss uses";
     if (!values) fail("{}", cause);
     // DeePMD-kit's examples list systems of both kinds of label, whichever the loss has.
-    if (std::ranges::none_of(systems, is_used))
-      fail("{0}, which are in {1}.npy or atomic_{1}.npy", cause, values->name);
+    if (std::ranges::none_of(systems, is_used)) {
+      fail("{0}. Its global terms take {1}.npy, and its atomic terms take atomic_{1}.npy", cause,
+           values->name);
+    }
     log_warning("{}, so its steps teach nothing", cause);
   }
-  for (const std::string_view label : missing_labels(settings_.loss, given))
+  for (const std::string_view label :
+       values ? missing_labels(*values, given) : missing_labels(settings_.loss, given))
     log_warning("the loss has a term for {}, but the training data has none", label);
 }
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/error.h"
+#include "core/log.h"
 #include "core/random.h"
 #include "core/text.h"
 #include "train/statistics.h"
@@ -50,6 +51,8 @@ void TaskGroup::set_length() {
     const Settings& own = task.settings();
     const auto usual =
         static_cast<double>(own.epochs ? own.steps : task.data().training.systems.size());
+    if (own.task_weight == 0.0)
+      log_warning("training.model_prob gives the head {} no steps", own.branch.name);
     cumulative_weights_.push_back(total += own.task_weight.value_or(usual));
   }
   if (tasks_.size() == 1) return;

@@ -203,9 +203,11 @@ class PropertyLoss final : public Loss {
   // Sets the entries' slopes. With `scaled`, an error counts in units of the labels' deviation.
   double mean_of(const std::string& function, bool scaled, std::vector<Entry>& entries) const {
     const auto count = static_cast<double>(entries.size());
+    const std::size_t first_selected =
+        (std::ranges::find(head_.excluded, false) - head_.excluded.begin()) % head_.ntypes();
     double mean = 0;
     for (Entry& entry : entries) {
-      const double unit = scaled ? head_.scale[entry.component] : 1;
+      const double unit = scaled ? head_.scale[first_selected * head_.width + entry.component] : 1;
       const auto [own, slope] = apply(function, entry.error / unit, entry.label);
       mean += own / count;
       entry.slope = slope / (unit * count);
@@ -220,6 +222,24 @@ class PropertyLoss final : public Loss {
 };
 
 }  // namespace
+
+bool uses(const LossSettings::Values& settings, const Labels& labels) {
+  return ((settings.global.used() || settings.global_sums.used()) && !labels.values.empty()) ||
+         ((settings.atomic.used() || settings.atomic_sums.used()) && !labels.atomic_values.empty());
+}
+
+std::vector<std::string_view> missing_labels(const LossSettings::Values& settings,
+                                             std::span<const Labels> given) {
+  const auto lacks = [&](std::vector<double> Labels::*label) {
+    return std::ranges::all_of(given,
+                               [&](const Labels& labels) { return (labels.*label).empty(); });
+  };
+  std::vector<std::string_view> missing;
+  if (settings.global.used() && lacks(&Labels::values)) missing.emplace_back("global values");
+  if (settings.atomic.used() && lacks(&Labels::atomic_values))
+    missing.emplace_back("atomic values");
+  return missing;
+}
 
 std::unique_ptr<Loss> make_value_loss(const LossSettings::Values& settings, const Head& head) {
   if (head.kind == Head::Kind::property) return std::make_unique<PropertyLoss>(settings, head);

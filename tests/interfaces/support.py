@@ -133,7 +133,11 @@ def edited_model(source, path, edit):
     edit(description, tensors)
 
     metadata["model"] = json.dumps(description)
-    checksum, header, body = zlib.crc32(metadata["model"].encode()), {}, b""
+    checksum, header, body = (
+        zlib.crc32((metadata["model"] + metadata.get("centres.model", "")).encode()),
+        {},
+        b"",
+    )
     for name, tensor in sorted(tensors.items()):
         line = f"\n{name} F64 {','.join(map(str, tensor.shape))}\n"
         checksum = zlib.crc32(line.encode() + tensor.tobytes(), checksum)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from lmp import lmp, setup
-from outputs import DPLR, HEADS, ternary
+from outputs import DIPOLE, DPLR, HEADS, ternary
 from support import PLAIN, close
 
 from dpsinter.infer import DeepEval, DeepPot
@@ -46,9 +46,11 @@ def dplr_script(folder, frame, commands, styles=f"{PAIR}\n{KSPACE}\n{FIX}", char
         {styles}
         compute pressure all pressure NULL virial
         compute kinetic real ke
+        compute each all pe/atom
+        compute sum all reduce sum c_each
         dump forces real custom 1000 forces.dump id x y z fx fy fz
         dump_modify forces sort id format float %.17g
-        thermo_style custom step pe c_kinetic vol c_pressure[*]
+        thermo_style custom step pe c_kinetic vol c_sum c_pressure[*]
         thermo_modify format float %.17g
         {commands}
     """
@@ -74,8 +76,9 @@ def test_dplr_gives_the_models_whole_energy_forces_and_pressure(tmp_path, ranks)
     )
     energy, expected, virial = DeepPot(DPLR).eval(positions, frame.cell, frame.types)
     close(rows[-1, 1], energy[0, 0], 1e-3)
+    close(rows[:, 4], rows[:, 1])
     close(forces, expected[0], 1e-3)
-    close(rows[-1, 4:] * rows[-1, 3] / 1.6021765e6, virial[0, [0, 4, 8, 3, 6, 7]], 1e-2)
+    close(rows[-1, 5:] * rows[-1, 3] / 1.6021765e6, virial[0, [0, 4, 8, 3, 6, 7]], 1e-2)
 
 
 def test_dplr_conserves_energy_in_a_field_and_minimises(tmp_path):
@@ -99,6 +102,9 @@ def test_dplr_conserves_energy_in_a_field_and_minimises(tmp_path):
         ({"styles": f"{PAIR}\n{KSPACE}\n{FIX.replace(' 3 5', '')}"}, "for atoms of type 3"),
         ({"styles": f"{PAIR}\n{KSPACE}\n{FIX.replace('4 3 5', '5 3 4')}"}, "does not join"),
         ({"styles": f"{PAIR}\n{KSPACE}\n{FIX.replace(str(DPLR), str(PLAIN))}"}, "gives an energy"),
+        ({"styles": f"{PAIR}\n{KSPACE}\n{FIX.replace(str(DPLR), str(DIPOLE))}"}, "same DPLR model"),
+        ({"styles": PAIR.replace("\n", " max_force_error 0.01\n")}, "long-range"),
+        ({"styles": f"{PAIR}\n{KSPACE}\n{FIX}\nfix e all efield 0 0 1"}, "use its keyword efield"),
         ({"charges": [4, 1, 4, -4, -5]}, "but the model was trained with"),
     ],
 )
@@ -126,3 +132,6 @@ def test_the_compute_takes_its_types_from_pair_coeff(tmp_path, name, ranks):
     close(np.loadtxt(tmp_path / "values.dump", skiprows=9)[:, 1:], expected)
     short = script.replace(f"deepmd {DPLR} short_range_only", "zero 2").replace(" Au Cu Ag", "")
     assert "comm_modify mode single cutoff 6.6" in lmp(tmp_path, short, check=False).stdout
+    named = short.replace(str(model), f"{model} Au Cu Ag\ncomm_modify cutoff 6.6")
+    lmp(tmp_path, named)
+    close(np.loadtxt(tmp_path / "values.dump", skiprows=9)[:, 1:], expected)

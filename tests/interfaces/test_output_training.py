@@ -79,9 +79,7 @@ def test_a_restart_and_streamed_labels_give_the_same_bits(tmp_path):
 
 def test_missing_labels_and_a_model_of_another_kind_are_named(tmp_path):
     write_frames(tmp_path / "data", 2, energies_of(DPLR))
-    assert (
-        "dipole.npy or atomic_dipole.npy" in new_run(tmp_path / "run", DIPOLE_NET, TENSOR).refusal()
-    )
+    assert "take atomic_dipole.npy" in new_run(tmp_path / "run", DIPOLE_NET, TENSOR).refusal()
     assert "it gives a dipole" in new_run(tmp_path / "run", {}, {}).refusal("--init-model", DIPOLE)
 
 

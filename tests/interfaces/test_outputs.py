@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 from outputs import DIPOLE, DPLR, HEADS, MULTI_TASK, reference, ternary, write_frames
-from support import BIN, PLAIN, ROOT, close, run
+from support import BIN, PLAIN, ROOT, close, edited_model, run
 
 import dpsinter
 from dpsinter.calculator import DP
@@ -165,6 +165,27 @@ def test_a_head_is_chosen_by_name_or_alias(tmp_path):
         close(DeepDipole(tmp_path / name).eval(*inputs, False), expected["dipole"], 1e-4)
 
 
+def test_every_atom_has_a_descriptor(tmp_path):
+    data = DIPOLE.parent / "reference"
+    found = DeepDipole(DIPOLE).eval_descriptor(*reference(data)[0])
+    assert np.abs(found).sum(axis=2).min() > 0
+    command("eval-desc", "-m", DIPOLE, "-s", data, "-o", tmp_path)
+    close(np.load(tmp_path / "reference.npy"), found)
+
+
+def test_no_work_on_one_half_of_dplr_passes_for_the_whole(tmp_path):
+    data, output = DPLR.parent / "reference", tmp_path / "out.dps"
+    with pytest.raises(dpsinter.Error, match="only from itself or from labels"):
+        dpsinter.compress(DPLR, output, data=data, recipe=[{"name": "distil", "teacher": DPLR}])
+    edited_model(DPLR, output, lambda model, _: model["long_range"].update(ewald_beta=0.3))
+    refusal = command("verify", DPLR, output, "--data", data, "--max-error", 1, check=False)
+    assert "does not have the charges and the Ewald sum" in refusal
+    command("transfer", "-O", DPLR, "-r", DPLR, "-o", tmp_path / "same.pb")
+    command("change-bias", DPLR, "-s", data, "-m", "set", "-o", output)
+    inputs, expected = reference(data)
+    close(DeepPot(output).eval(*inputs)[0] / 16, expected["energy"] / 16, 1)
+
+
 def test_both_halves_of_dplr_compress(tmp_path):
     frame, fast = ternary(), tmp_path / "fast.dps"
     inputs = frame.positions, frame.cell, frame.types
@@ -174,5 +195,5 @@ def test_both_halves_of_dplr_compress(tmp_path):
     assert shown["descriptor"][0]["tables"] and shown["modifier"]["descriptor"][0]["tables"]
     data = write_frames(tmp_path / "data", 20)
     report = dpsinter.compress(fast, tmp_path / "less.dps", data=data, max_error=1e-3)
-    assert report["passed"] and report["force_error"] < 0.1
+    assert report["passed"] and 0 < report["whole_force_error"] < 0.1
     close(DeepPot(tmp_path / "less.dps").eval(*inputs)[1], DeepPot(DPLR).eval(*inputs)[1], 0.1)

@@ -56,8 +56,10 @@ class Distil final : public Configured {
   void loss(Objective& objective, const AlgorithmContext& context) const override {
     objective.terms = terms_;
     objective.distils = true;
-    if (!teacher_.empty())
-      objective.teacher = teacher_from(load_model(find_model(teacher_)), context.threads);
+    if (teacher_.empty()) return;
+    Model teacher = load_model(find_model(teacher_));
+    with_context(teacher_, [&] { require_energy(teacher); });
+    objective.teacher = teacher_from(std::move(teacher), context.threads);
   }
 
  private:

@@ -32,6 +32,7 @@ std::string verdict_section(const Report& report, const Verification& verificati
                     std::string(check.unit()), check.passed() ? "passed" : "FAILED"});
   }
   html += table_of(rows);
+  if (const auto& error = report.whole_force_error) html += element("p", about_whole_model(*error));
   for (const std::string& sentence : worst_places(findings)) html += element("p", sentence);
   for (const std::string& sentence : gains(verification)) html += element("p", sentence);
   return html;
@@ -229,6 +230,7 @@ std::string page_of_values(Report& report, ValueVerification& verification) {
                                  : notice("failed", "A check failed.");
   html += table_of(values_table(verification), 2);
   for (const std::string& sentence : about_values(verification)) html += element("p", sentence);
+  if (const auto& error = report.whole_force_error) html += element("p", about_whole_model(*error));
   html += element("h2", "Recipe") + element("pre", recipe_text(verification.recipe));
   return page(html + table_of(provenance_table(verification.provenance), 0));
 }

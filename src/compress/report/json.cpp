@@ -222,7 +222,6 @@ OrderedJson json_of(const Report& report, const ValueVerification& verification)
                               {"share_on_original", check.share_on_original},
                               {"share_of_limit", check.share_of_limit}});
   }
-  if (verification.force_error) json["force_error"] = *verification.force_error;
   json["speed"] = json_of(verification.speed);
   json["summary"] = verification.summary;
   json["recipe"] = OrderedJson::parse(verification.recipe);
@@ -235,8 +234,9 @@ OrderedJson json_of(const Report& report, const ValueVerification& verification)
 }  // namespace
 
 std::string to_json_text(const Report& report) {
-  const OrderedJson json =
+  OrderedJson json =
       std::visit([&](const auto& evidence) { return json_of(report, evidence); }, report.evidence);
+  if (report.whole_force_error) json["whole_force_error"] = *report.whole_force_error;
   return json.dump(2, ' ', false, OrderedJson::error_handler_t::replace) + "\n";
 }
 

@@ -93,8 +93,6 @@ struct ValueVerification {
   double max_error = 0;
   double rms_value = 0;
   std::vector<ValueCheck> checks;
-  // For the Wannier model of DPLR, this is the RMS change in the whole model's forces, in eV/Å.
-  std::optional<double> force_error;
   Speed speed;
   std::string summary;
   std::string recipe;
@@ -107,6 +105,8 @@ struct Report {
   bool written = false;
   std::string failure;  // This says why a model missed its budget. It is empty if all is well.
   std::variant<Compression, Distillation, Verification, ValueVerification> evidence;
+  // The evidence for DPLR is about one half. This is the RMS change in the whole model's forces.
+  std::optional<double> whole_force_error;
 };
 
 std::string to_text(const Report& report);

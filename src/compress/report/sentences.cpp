@@ -124,10 +124,14 @@ std::vector<std::string> about_values(const ValueVerification& verification) {
                     "plain compress.",
                     figure(gain->compressed), gain->over_plain()));
   }
-  if (const auto& error = verification.force_error)
-    lines.push_back(fmt::format(
-        "This Wannier model changes the whole model's forces by {} eV/Å RMS.", figure(*error)));
   return lines;
+}
+
+std::string about_whole_model(double force_error) {
+  return fmt::format(
+      "Those figures are for one half of this long-range model. The forces of the whole change by "
+      "{} eV/Å RMS.",
+      figure(force_error));
 }
 
 std::string about_other_conditions(const search::Findings& findings) {

@@ -17,6 +17,7 @@ std::vector<std::string> worst_places(const search::Findings& findings);
 std::vector<std::string> gains(const Verification& verification);
 // Returns the limits and the times.
 std::vector<std::string> about_values(const ValueVerification& verification);
+std::string about_whole_model(double force_error);
 std::string about_other_conditions(const search::Findings& findings);
 // Returns one sentence for each thing that the checks depended on.
 std::vector<std::string> conditions(const Verification& verification);

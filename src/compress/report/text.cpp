@@ -174,8 +174,10 @@ std::string text_of(const Report& report, const ValueVerification& verification)
 }  // namespace
 
 std::string to_text(const Report& report) {
-  return std::visit([&](const auto& evidence) { return text_of(report, evidence); },
-                    report.evidence);
+  const std::string text =
+      std::visit([&](const auto& evidence) { return text_of(report, evidence); }, report.evidence);
+  return report.whole_force_error ? text + about_whole_model(*report.whole_force_error) + "\n"
+                                  : text;
 }
 
 }  // namespace dpsinter

@@ -102,7 +102,7 @@ FrameSets divide(const Systems& systems, bool structures, const Sampling& sampli
     log_warning("the dynamics collapsed in {} of the runs for checking, which are cut short",
                 sets.collapses);
   if (sets.sampled && !sampling.field) {
-    log_info("the model gives no forces, so further frames are rattled and strained copies");
+    log_info("there are too few frames, so further ones are rattled and strained copies");
   } else if (sets.sampled) {
     log_info("{}sampled frames by short dynamics at {:g} K, hotter and strained ones too",
              structures ? "" : "the data has too few frames, so ",

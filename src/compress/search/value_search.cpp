@@ -42,7 +42,7 @@ class FinalChecks {
   static Systems named_frames(const Inputs& inputs, const FrameSets& frames) {
     Systems all = frames_to_check(inputs.systems, frames);
     for (System& system : all) {
-      if (is_sampled(system)) system.name = "rattled copies";
+      if (is_sampled(system)) system.name = "slightly rattled";
     }
     return all;
   }
@@ -180,26 +180,6 @@ class ValueSearch {
   std::vector<Tried> candidates_;
 };
 
-// The frames have the numbers that their types have among `inputs.present`.
-double change_in_forces(const Model& result, const Inputs& inputs) {
-  constexpr std::size_t atoms = 4000;
-  const auto before = quiet_evaluator(inputs.both_halves, {.threads = inputs.threads});
-  const auto after =
-      quiet_evaluator(std::make_shared<const Model>(result), {.threads = inputs.threads});
-  Errors errors;
-  for (System& system : thinned(inputs.systems, atoms)) {
-    for (Frame& frame : system.frames) {
-      for (int& type : frame.types) {
-        if (inputs.whole && type != virtual_type) type = static_cast<int>(inputs.present[type]);
-      }
-      with_context(system.name, [&] {
-        errors.add(frame, as_labels(before->compute(frame)), after->compute(frame));
-      });
-    }
-  }
-  return errors.force.rmse();
-}
-
 std::string failure_in(const ValueVerification& found) {
   if (largest_share(found.checks) <= 1) return "";
   const ValueCheck& worst =
@@ -230,8 +210,6 @@ void find_fastest_for_values(const CompressOptions& options, const Inputs& input
   } else {
     Model model = *chosen;
     model.history.push_back({"search", formats::to_text({{"max_error", found.max_error}})});
-    if (inputs.both_halves)
-      found.force_error = change_in_forces(whole_result(model, inputs, options.tables), inputs);
     outputs.write_model(encode_result(std::move(model), inputs, options.tables));
     report.written = true;
     if (!finished) report.failure = "interrupted; the best model so far is in " + inputs.output;
@@ -244,9 +222,10 @@ void verify_values(const CompressOptions& options, const Inputs& inputs, Report&
     fail("{}: it gives {}; give frames with --data or --structure", inputs.input,
          describe_output(inputs.model->head()));
   const Head& head = inputs.compressed->head();
-  if (head.kind != inputs.model->head().kind || head.width != inputs.model->head().width)
-    fail("{}: it gives {}, which is not the output of {}", inputs.output, describe_output(head),
-         inputs.input);
+  if (head.kind != inputs.model->head().kind || head.width != inputs.model->head().width ||
+      head.excluded != inputs.model->head().excluded)
+    fail("{}: it gives {} of its selected types, which is not the output of {}", inputs.output,
+         describe_output(head), inputs.input);
   const double budget =
       options.budget.max_error
           ? *options.budget.max_error
