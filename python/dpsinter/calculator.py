@@ -147,7 +147,8 @@ class DP(Calculator):
         if self._motion and self._motion.is_dynamics(atoms):
             self._steps += 1
             self.dp._advance(frames, self._steps)
-        energy, forces, virial, energies, *_, weights = self.dp._compute(frames, 0, keep_list=True)
+        found = self.dp._compute(frames, 0, keep_list=True)
+        energy, forces, virial, energies, _, _, weights, *_ = found
 
         virial = virial.reshape(3, 3)
         self.results = {

@@ -101,7 +101,7 @@ def models_with_references():
 @pytest.mark.filterwarnings("ignore:.*more neighbours")
 @pytest.mark.parametrize("model", models_with_references())
 def test_every_model_gives_deepmd_kits_numbers_or_is_refused(model, tmp_path):
-    systems = sorted(path.parent for path in model.parent.glob("reference/*/type.raw"))
+    systems = sorted(path.parent for path in model.parent.glob("reference/**/type.raw"))
     done = run(
         *(BIN / "dpsinter", "export", "-m", model, "-o", tmp_path / "m.onnx", "--data", systems[0]),
         check=False,
@@ -109,6 +109,8 @@ def test_every_model_gives_deepmd_kits_numbers_or_is_refused(model, tmp_path):
     causes = [cause for cause, names in REFUSED.items() if re.fullmatch(names, model.parent.name)]
     if model.parts[-3] == "dpa4c":
         causes = ["the descriptor dpa4c cannot be exported"]
+    if model.parts[-3] == "heads":
+        causes = ["long-range" if model.parent.name == "dplr" else "gives "]
     assert done.returncode == len(causes), done.stdout
     if causes:
         assert causes[0] in done.stdout
