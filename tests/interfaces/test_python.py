@@ -183,7 +183,7 @@ def test_the_gil_is_released():
     dp, frame = DeepPot(PLAIN, engine="reference"), alloy((10, 10, 10))
     frames = dp._frames(frame.positions, frame.cell, frame.types, None, None)
     arguments = [frames.positions[0], frames.types[0].copy(), frame.cell.tolist(), [True] * 3]
-    arguments += [np.empty(0), np.empty(0), False, False, False]
+    arguments += [np.empty(0), np.empty(0), False, False, False, None]
     go, ran = threading.Event(), []
     other = threading.Thread(target=lambda: (go.wait(), ran.append(True)))
     interval = sys.getswitchinterval()

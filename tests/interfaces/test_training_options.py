@@ -86,8 +86,8 @@ def test_the_repulsion_term_holds_a_bond_together(work):
         return np.array([[0, 0, 0, length, 0, 0] for length in lengths])
 
     lengths = np.linspace(0.95, 1.05, 6)
-    labels = {"box": np.tile(box, (6, 1)), "coord": molecules(lengths), "energy": -lengths}
-    labels["force"] = np.tile([-1.0, 0, 0, 1, 0, 0], (6, 1))
+    labels = {"box": np.tile(box, (6, 1)), "coord": molecules(lengths), "energy": -0.1 * lengths}
+    labels["force"] = np.tile([-0.1, 0, 0, 0.1, 0, 0], (6, 1))
     (work / "bonds/set.000").mkdir(parents=True)
     (work / "bonds/type.raw").write_text("0 1")
     for name, array in labels.items():
@@ -95,6 +95,7 @@ def test_the_repulsion_term_holds_a_bond_together(work):
 
     def outward_force(name, **more):
         changes = {"training__numb_steps": 800, "training__training_data__systems": ["../bonds"]}
+        changes |= {"loss__start_pref_f": 5, "loss__limit_pref_f": 5}
         job = Run(work / name, **SOAP, **changes, **more).train()
         return DeepPot(job / "model.ckpt.dps").eval(molecules([1.3]), box, [0, 1])[1][0, 1, 0]
 
