@@ -47,19 +47,19 @@ SoapMatrix::Side::Side(std::size_t entries, std::size_t most_axes) {
 // The axes of most variance go first, since the QR decomposition favours the first columns.
 Matrix<float> SoapMatrix::Side::renew(Multiplier<float>& multiplier) {
   const Eigen::RowVectorXf variance = dense(axes).cwiseProduct(dense(sketch)).colwise().sum();
-  std::vector<std::size_t> order(axes.columns());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(),
+  std::vector<std::size_t> ranking(axes.columns());
+  std::iota(ranking.begin(), ranking.end(), 0);
+  std::ranges::stable_sort(ranking, std::greater(),
                            [&](std::size_t i) { return variance.data()[i]; });
-  const Eigen::HouseholderQR<Eigen::MatrixXf> qr(dense(sketch)(Eigen::all, order));
+  const Eigen::HouseholderQR<Eigen::MatrixXf> qr(dense(sketch)(Eigen::all, ranking));
   const Eigen::MatrixXf q = qr.householderQ() * Eigen::MatrixXf::Identity(qr.rows(), qr.cols());
   Matrix<float> old, overlap;
   old.clear(axes.rows(), axes.columns());
   std::swap(old, axes);
   dense(axes) = q;
-  overlap.clear(order.size(), order.size());
+  overlap.clear(ranking.size(), ranking.size());
   multiplier.add({axes.view(), true}, {old.view()}, overlap.view(),
-                 {order.size(), axes.rows(), order.size()});
+                 {ranking.size(), axes.rows(), ranking.size()});
   const Eigen::VectorXf found = qr.matrixQR().diagonal().cwiseAbs().cwiseMax(least_variance);
   dense(sketch) = q * (sketch_memory * found).asDiagonal();
   return overlap;
