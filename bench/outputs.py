@@ -151,7 +151,7 @@ def time_outside_pppm(model: Path, data: Path, steps: int, ours: bool, onednn: b
         atom_style full
         read_data {data}
         mass * 16
-        neigh_modify every 10 delay 0 check no
+        neigh_modify every 10 delay 0 check no exclude type 1 3
         pair_style deepmd {model}
         pair_coeff * *
         bond_style zero

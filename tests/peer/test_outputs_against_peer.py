@@ -99,6 +99,7 @@ def test_a_dplr_run_follows_that_of_its_plugin(tmp_path, whole, ranks):
         read_data ../frame.lmp
         mass * 60
         neighbor 6 bin
+        neigh_modify exclude type 1 4 exclude type 3 5
         group real type 1 2 3
         pair_style deepmd {whole}/dplr/model.pb
         pair_coeff * *
