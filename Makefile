@@ -76,6 +76,7 @@ LARGE := $(LARGE)|ConvertKeeps|ComposeOnEveryFamily|GraphsMeetThe|DistillationRe
 LARGE := $(LARGE)|AGuardDoesNotHide|TheEvidenceWarns|WorkThatCannotKeep|HoweverWideItsReach
 LARGE := $(LARGE)|ModelDeviAgrees|EachReplacesItsOwn|EachIsSmallerIn|TransferWritesThe
 LARGE := $(LARGE)|RefittingTheBias|GoWithoutLoss|TorchModelsMeet|AModelsHistoryReplays
+LARGE := $(LARGE)|AStoppedRunGoesOn|PassesFamiliarAtoms|MoreIsKeptWithLess|ANewStudentLearns
 sanitize:
 	@scripts/setup.sh sanitize
 	cmake --preset sanitize --log-level=WARNING $(CMAKE_FLAGS)
