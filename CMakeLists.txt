@@ -23,12 +23,13 @@ include(cmake/Layers.cmake)
 
 # In order of dependency: a folder includes only those above it.
 set(DPSINTER_LIBRARY_LAYERS core model tables systems formats engine program measure train compress tune capi)
-foreach(layer IN LISTS DPSINTER_LIBRARY_LAYERS ITEMS ipi cli)
+foreach(layer IN LISTS DPSINTER_LIBRARY_LAYERS ITEMS ipi plugin cli)
   add_subdirectory(src/${layer})
 endforeach()
+add_subdirectory(deepmd_c)
+add_subdirectory(lammps)
 if(DPSINTER_PYTHON)
   add_subdirectory(python)
-  add_subdirectory(lammps)
 endif()
 include(cmake/Install.cmake)
 

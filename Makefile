@@ -14,7 +14,7 @@ export PIP_DISABLE_PIP_VERSION_CHECK := 1
 .PHONY: install-wheel pip-test dpgen-test torch-test gpu-check fixtures clean
 
 all: configure
-	cmake --build --preset release -j $(JOBS) --target dpsinter dpsinter_c
+	cmake --build --preset release -j $(JOBS) --target dpsinter dpsinter_c deepmd_c
 
 setup:
 	@scripts/setup.sh
@@ -39,8 +39,8 @@ $(VENV)/installed: scripts/requirements.txt
 	$(VENV)/bin/pip install --quiet -r $<
 	touch $@
 
-# The plugin must run in the first of these, and refuse the others.
-OTHER_LAMMPS := $(addprefix build/other-lammps/,2025.7.22.2.0 2025.7.22.0.2 2024.8.29.3.0)
+# The package's plugin must run in the first of these and refuse the others. The last gets its own.
+OTHER_LAMMPS := $(addprefix build/other-lammps/,2025.7.22.2.0 2025.7.22.0.2 2023.8.2.3.1)
 $(OTHER_LAMMPS): | $(VENV)/installed
 	$(VENV)/bin/pip install --quiet --no-deps --no-compile --target $@ lammps==$(notdir $@)
 
@@ -99,7 +99,8 @@ peer-test: all peer wheel
 
 torch-test: all peer
 	$(PEER)/bin/python -m pytest -q tests/peer/test_torch_against_peer.py \
-	  tests/peer/test_inputs_against_peer.py \
+	  tests/peer/test_inputs_against_peer.py tests/peer/test_c_library_against_peer.py \
+	  --deselect tests/peer/test_c_library_against_peer.py::test_tensors_and_the_dipole_modifier \
 	  "tests/peer/test_training_against_peer.py::test_six_steps_from_the_same_weights[plain]"
 
 bench: all peer install-wheel

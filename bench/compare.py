@@ -10,9 +10,11 @@ from pathlib import Path
 
 import numpy as np
 from algorithms import tabulate_algorithms
+from clients import compare_clients
 from dpa4c import compare_dpa4c
 from dynamics import compare_ase, compare_lammps, compare_ranks, measure_drift
 from families import families
+from gpu_host import measure_gpu_host
 from guard import compare_guard
 from headline import compare_headline
 from outputs import compare_outputs
@@ -135,6 +137,8 @@ def main() -> None:
         "algorithms",
         "dpa4c",
         "outputs",
+        "clients",
+        "gpu-host",
     ]
     parser.add_argument("--only", choices=parts, help="one part in place of the headline")
     parser.add_argument("--all", action="store_true", help="every part after the headline")
@@ -162,7 +166,7 @@ def main() -> None:
     others = {name: forms for name, forms in families().items() if not names or name in names}
     if len(chosen) + len(others) < len(set(names)):
         parser.error(f"the models are {', '.join([*(case.name for case in known), *families()])}")
-    if parts in (["training"], ["dpa4c"], ["outputs"]):
+    if parts in (["training"], ["dpa4c"], ["outputs"], ["gpu-host"]):
         chosen = []
     for case in chosen:
         for precision in ("float32", "float64") if "engine" in parts else ("float32",):
@@ -193,11 +197,15 @@ def main() -> None:
             compare_lammps(case, narrow)
             compare_ase(case, narrow)
             compare_ranks(case, narrow)
+        if "clients" in parts:
+            compare_clients(case)
         if "drift" in parts:
             measure_drift(case)
     if "engine" in parts:
         for forms in others.values():
             compare_family(forms)
+    if "gpu-host" in parts:
+        measure_gpu_host()
     if known[0].name == "water" and (not names or "water" in names):
         if "training" in parts:
             compare_training(known[0])

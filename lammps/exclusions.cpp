@@ -28,6 +28,14 @@ int absent_groups(const LAMMPS_NS::LAMMPS* lmp) {
   return bits;
 }
 
+bool hides_pairs(const LAMMPS_NS::LAMMPS* lmp) {
+  const LAMMPS_NS::Neighbor& neighbor = *lmp->neighbor;
+  for (int i = 0; i < neighbor.nex_group; ++i) {
+    if (neighbor.ex1_group[i] != group_all && neighbor.ex2_group[i] != group_all) return true;
+  }
+  return neighbor.nex_type > 0 || neighbor.nex_mol > 0 || neighbor.includegroup != 0;
+}
+
 void require_bonded_atoms_listed(LAMMPS_NS::LAMMPS* lmp, const std::vector<int>& types) {
   LAMMPS_NS::Atom& atom = *lmp->atom;
   if (atom.molecular == LAMMPS_NS::Atom::ATOMIC) return;

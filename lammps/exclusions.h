@@ -11,6 +11,9 @@ namespace dpsinter_lammps {
 // charge/regulation` try a deletion, so such an atom must not keep the energy of a lone atom.
 int absent_groups(const LAMMPS_NS::LAMMPS* lmp);
 
+// Whether neigh_modify leaves any pairs out of the list besides those of absent atoms.
+bool hides_pairs(const LAMMPS_NS::LAMMPS* lmp);
+
 // Fails if `special_bonds` keeps two atoms of the model out of each other's lists. `types` has the
 // model's type of each own atom and ghost, and is negative for those that the model leaves out.
 void require_bonded_atoms_listed(LAMMPS_NS::LAMMPS* lmp, const std::vector<int>& types);

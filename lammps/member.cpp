@@ -34,7 +34,8 @@ Member::Member(LAMMPS_NS::LAMMPS* lmp, std::string path, const Settings& setting
       .warn_data = lmp,
       .tuning = tunes() ? &tuning : nullptr,
       .original = role == Role::original ? 1U : 0U,
-      .part = role == Role::values ? "centres" : "short_range"};
+      .part = role == Role::values ? "centres" : "short_range",
+      .rank_on_node = &settings.rank_on_node};
   dpsinter_model* loaded = nullptr;
   if (dpsinter_load(path_.c_str(), &options, &loaded) != DPSINTER_OK) fail(dpsinter_message());
   model_.reset(loaded);
@@ -74,7 +75,7 @@ const std::vector<int>& Member::read_atom_types() {
   return atom_types_;
 }
 
-void Member::compute(dpsinter_atoms atoms, const dpsinter_neighbors& neighbors, bool atomic_energy,
+void Member::compute(dpsinter_atoms atoms, const dpsinter_neighbors* neighbors, bool atomic_energy,
                      bool atomic_virial) {
   atoms.types = atom_types_.data();
 
@@ -92,9 +93,12 @@ void Member::compute(dpsinter_atoms atoms, const dpsinter_neighbors& neighbors, 
       .overflowed_atoms = &outputs.overflowed_atoms,
       .guard_weights = room(outputs.guard_weights, about_.guarded),
       .atoms_on_original = &outputs.atoms_on_original};
-  if (dpsinter_compute_listed(model_.get(), &atoms, &neighbors, &wanted) != DPSINTER_OK) {
+  if (neighbors == nullptr) atoms.ghost_count = lmp_->atom->nghost;
+  const dpsinter_status status =
+      neighbors != nullptr ? dpsinter_compute_listed(model_.get(), &atoms, neighbors, &wanted)
+                           : dpsinter_compute(model_.get(), &atoms, nullptr, nullptr, &wanted);
+  if (status != DPSINTER_OK)
     fail(path_, ", step ", lmp_->update->ntimestep, ": ", dpsinter_message());
-  }
   count_guard_use();
 }
 

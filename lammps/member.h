@@ -50,7 +50,8 @@ class Member {
   // Sets and returns the model's type of each own atom and ghost, as they are at present.
   const std::vector<int>& read_atom_types();
   // Fills in `outputs`. `atoms` lacks only its types, which are those that were read last.
-  void compute(dpsinter_atoms atoms, const dpsinter_neighbors& neighbors, bool atomic_energy,
+  // With no list, the engine finds the neighbours among the own atoms and the ghosts.
+  void compute(dpsinter_atoms atoms, const dpsinter_neighbors* neighbors, bool atomic_energy,
                bool atomic_virial);
 
   // This is for the role `values`. It finds its own neighbours, among the ghosts too. With

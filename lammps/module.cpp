@@ -4,8 +4,11 @@
 #include "module.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
+#include <array>
 #include <cmath>
+#include <cstdint>
 #include <cstring>
 
 #include "atom.h"
@@ -19,26 +22,6 @@
 namespace dpsinter_lammps {
 namespace {
 
-bool same_mpi() {
-#if defined(MPI_STUBS)
-  return lammps_config_has_mpi_support() == 0;
-#else
-  // The others share MPICH's interface.
-  const bool open_mpi = ::dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world") != nullptr;
-#if defined(OPEN_MPI)
-  return lammps_config_has_mpi_support() != 0 && open_mpi;
-#else
-  return lammps_config_has_mpi_support() != 0 && !open_mpi;
-#endif
-#endif
-}
-
-bool same_integers(void* lmp) {
-  return lammps_extract_setting(lmp, "tagint") == sizeof(LAMMPS_NS::tagint) &&
-         lammps_extract_setting(lmp, "imageint") == sizeof(LAMMPS_NS::imageint) &&
-         lammps_extract_setting(lmp, "bigint") == sizeof(LAMMPS_NS::bigint);
-}
-
 // LAMMPS's C interface gives the addresses of members by name.
 bool same_members(LAMMPS_NS::LAMMPS* lmp) {
   const auto at = [&](const char* name, const void* ours) {
@@ -47,48 +30,80 @@ bool same_members(LAMMPS_NS::LAMMPS* lmp) {
   return at("nlocal", &lmp->atom->nlocal) && at("ntypes", &lmp->atom->ntypes) &&
          at("q_flag", &lmp->atom->q_flag) && at("ntimestep", &lmp->update->ntimestep) &&
          at("boltz", &lmp->force->boltz) && at("angstrom", &lmp->force->angstrom) &&
-         at("boxlo", lmp->domain->boxlo) && at("procgrid", lmp->comm->procgrid);
+         at("boxlo", lmp->domain->boxlo) &&
+         lmp->comm->nprocs == lammps_extract_setting(lmp, "world_size") &&
+         lmp->comm->nthreads == lammps_extract_setting(lmp, "nthreads");
 }
 
-// The host's constructor fills it in, and we look for the defaults where our header has them.
-class Probe : public LAMMPS_NS::Pair {
- public:
+// A probe's own virtual function takes the first slot after those of its base class, and a pointer
+// to it holds that slot's offset, plus one on x86. The host's table has two more words in front.
+template <typename Probe>
+bool same_slots(const char* table_symbol) {
+  const auto after_the_last = &Probe::has_defaults;
+  std::size_t offset = 0;
+  std::memcpy(&offset, &after_the_last, sizeof offset);
+  Dl_info place{};
+  void* symbol = nullptr;
+  if (::dladdr1(::dlsym(RTLD_DEFAULT, table_symbol), &place, &symbol, RTLD_DL_SYMENT) == 0 ||
+      symbol == nullptr)
+    return false;
+  return static_cast<ElfW(Sym)*>(symbol)->st_size / sizeof(void*) == 2 + offset / sizeof(void*);
+}
+
+// The host's constructor fills each probe in, and we look for the defaults where our header has
+// them. The host's class may be the larger one, so each probe has room to spare.
+using Room = std::array<char, 4096>;
+
+template <typename Style>
+bool has_full_masks(const Style& style) {
+  return static_cast<std::uint32_t>(style.datamask_read & style.datamask_modify) == ~0U;
+}
+
+struct PairProbe : LAMMPS_NS::Pair {
   using Pair::Pair;
   void compute(int /*eflag*/, int /*vflag*/) override {}
   void settings(int /*count*/, char** /*words*/) override {}
   void coeff(int /*count*/, char** /*words*/) override {}
-
-  bool has_defaults() const {
+  virtual bool has_defaults() const {
     return restartinfo == 1 && reinitflag == 1 && ncoultablebits == 12 && ndisptablebits == 12 &&
-           compute_flag == 1 && tabinner == std::sqrt(2.0) && tabinner_disp == std::sqrt(2.0);
+           compute_flag == 1 && tabinner == std::sqrt(2.0) && tabinner_disp == std::sqrt(2.0) &&
+           has_full_masks(*this);
   }
+  Room room;
+};
 
-  // The last virtual function must have the same slot in both tables. A pointer to one holds the
-  // slot's offset, and a table's slots start after two words.
-  static bool has_same_slots() {
-    const auto last = &Probe::ev_setup;
-    std::size_t offset = 0;
-    std::memcpy(&offset, &last, sizeof offset);
-    auto* const* table = static_cast<void**>(::dlsym(RTLD_DEFAULT, "_ZTVN9LAMMPS_NS4PairE"));
-    return table != nullptr && table[2 + offset / sizeof(void*)] ==
-                                   ::dlsym(RTLD_DEFAULT, "_ZN9LAMMPS_NS4Pair8ev_setupEiii");
+struct FixProbe : LAMMPS_NS::Fix {
+  using Fix::Fix;
+  int setmask() override { return 0; }
+  virtual bool has_defaults() const {
+    return groupbit == 1 && nevery == 1 && has_full_masks(*this);
   }
+  Room room;
+};
 
-  char room_for_a_larger_pair[4096];
+struct ComputeProbe : LAMMPS_NS::Compute {
+  using Compute::Compute;
+  void init() override {}
+  virtual bool has_defaults() const {
+    return groupbit == 1 && invoked_peratom == -1 && has_full_masks(*this);
+  }
+  Room room;
 };
 
 }  // namespace
 }  // namespace dpsinter_lammps
 
-const char* dpsinter_lammps_misfit(void* lmp) {
+bool dpsinter_lammps_fits(void* lmp) {
   using namespace dpsinter_lammps;
   auto* host = static_cast<LAMMPS_NS::LAMMPS*>(lmp);
-  if (!same_mpi()) return "another MPI library";
-  if (!same_integers(lmp)) return "other integer sizes (LAMMPS_SIZES)";
-  if (!same_members(host) || !Probe::has_same_slots() || !Probe(host).has_defaults()) {
-    return "other classes, as in another update of that release";
-  }
-  return nullptr;
+  std::string id = "dpsinter_probe";
+  std::string group = "all";
+  std::array words = {id.data(), group.data(), id.data()};
+  return same_members(host) && same_slots<PairProbe>("_ZTVN9LAMMPS_NS4PairE") &&
+         same_slots<FixProbe>("_ZTVN9LAMMPS_NS3FixE") &&
+         same_slots<ComputeProbe>("_ZTVN9LAMMPS_NS7ComputeE") && PairProbe(host).has_defaults() &&
+         FixProbe(host, words.size(), words.data()).has_defaults() &&
+         ComputeProbe(host, words.size(), words.data()).has_defaults();
 }
 
 void* dpsinter_lammps_create(void* lmp) {

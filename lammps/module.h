@@ -3,8 +3,8 @@
 
 extern "C" {
 
-// Null if the module fits the LAMMPS instance `lmp`, or else what differs.
-const char* dpsinter_lammps_misfit(void* lmp);
+// Whether the classes of the LAMMPS instance `lmp` are laid out as in those headers.
+bool dpsinter_lammps_fits(void* lmp);
 
 // A new pair style.
 void* dpsinter_lammps_create(void* lmp);

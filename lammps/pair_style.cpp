@@ -11,8 +11,26 @@
 #include "modify.h"
 #include "neigh_list.h"
 #include "neighbor.h"
+#include "universe.h"
 
 namespace dpsinter_lammps {
+namespace {
+
+// Collective. The partitions of a run cannot talk here, so each counts on from those before it.
+std::size_t rank_on_node(LAMMPS_NS::LAMMPS* lmp) {
+  int rank = 0;
+  int ranks = 1;
+#if !defined(MPI_STUBS)
+  MPI_Comm node{};
+  MPI_Comm_split_type(lmp->world, MPI_COMM_TYPE_SHARED, lmp->comm->me, MPI_INFO_NULL, &node);
+  MPI_Comm_rank(node, &rank);
+  MPI_Comm_size(node, &ranks);
+  MPI_Comm_free(&node);
+#endif
+  return static_cast<std::size_t>(lmp->universe->iworld) * ranks + rank;
+}
+
+}  // namespace
 
 PairStyle::PairStyle(LAMMPS_NS::LAMMPS* host) : Pair(host) {
   single_enable = 0;
@@ -35,8 +53,9 @@ void PairStyle::settings(int count, char** words) {
   committee_.clear();
   Settings given;
   Committee loaded;
+  on_every_rank(lmp, [&] { given = parse_settings({words, words + count}); });
+  if (given.engine == "cuda") given.rank_on_node = rank_on_node(lmp);
   on_every_rank(lmp, [&] {
-    given = parse_settings({words, words + count});
     loaded = load_committee(lmp, given);
     parameters_.emplace(lmp, given, loaded);
   });
@@ -154,7 +173,16 @@ void PairStyle::init_style() {
     }
     read_units();
   });
-  neighbor->add_request(this, LAMMPS_NS::NeighConst::REQ_FULL);
+  uses_list_ = needs_list();
+  if (uses_list_) neighbor->add_request(this, LAMMPS_NS::NeighConst::REQ_FULL);
+}
+
+// A GPU finds neighbours much faster than LAMMPS can list them. Only the list knows which pairs a
+// hybrid style or an exclusion leaves out, though, and a tuned run also needs it on the CPU.
+bool PairStyle::needs_list() const {
+  const Member& first = committee_.front();
+  return std::string_view(first.about().engine) != "cuda" || first.tunes() || force->pair != this ||
+         hides_pairs(lmp);
 }
 
 double PairStyle::init_one(int /*i*/, int /*j*/) { return cutoff_; }
@@ -226,19 +254,24 @@ void PairStyle::run_members(std::size_t members) {
     // Bonds can appear during a run, as when molecules are inserted.
     require_bonded_atoms_listed(lmp, types);
     if (!allows_exclusions_) require_whole_bodies_listed(lmp, types);
+    if (!uses_list_ && hides_pairs(lmp))
+      fail("an exclusion was added after the run had begun; give it before, with neigh_modify");
     ++list_revision_;
   }
-  const dpsinter_neighbors neighbors = {.size = sizeof neighbors,
-                                        .centre_count = static_cast<std::size_t>(list->inum),
-                                        .centres = list->ilist,
-                                        .counts = list->numneigh,
-                                        .lists = list->firstneigh,
-                                        .mask = NEIGHMASK,
-                                        .revision = list_revision_};
-  committee_.front().compute(atoms, neighbors, eflag_atom != 0, cvflag_atom != 0);
+  dpsinter_neighbors neighbors{};
+  if (uses_list_)
+    neighbors = {.size = sizeof neighbors,
+                 .centre_count = static_cast<std::size_t>(list->inum),
+                 .centres = list->ilist,
+                 .counts = list->numneigh,
+                 .lists = list->firstneigh,
+                 .mask = NEIGHMASK,
+                 .revision = list_revision_};
+  const dpsinter_neighbors* listed = uses_list_ ? &neighbors : nullptr;
+  committee_.front().compute(atoms, listed, eflag_atom != 0, cvflag_atom != 0);
   for (std::size_t i = 1; i < members; ++i) {
     committee_[i].read_atom_types();
-    committee_[i].compute(atoms, neighbors, false, false);
+    committee_[i].compute(atoms, listed, false, false);
   }
 }
 

@@ -41,6 +41,7 @@ class PairStyle final : public LAMMPS_NS::Pair {
   void allocate();
   void read_units();
   void map_types();
+  bool needs_list() const;
   void require_long_range_styles() const;
   // Returns the own atoms and the ghosts in Å, without their types.
   dpsinter_atoms read_atoms();
@@ -57,6 +58,7 @@ class PairStyle final : public LAMMPS_NS::Pair {
   TypeNaming naming_;
   bool allows_exclusions_ = false;
   bool short_range_only_ = false;
+  bool uses_list_ = true;
   Units units_;
   double cutoff_ = 0;
   double** scale_ = nullptr;  // [type][type], for `fix adapt`.

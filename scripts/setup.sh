@@ -11,7 +11,7 @@ packages=(
 )
 case "${1:-}" in
   "") ;;
-  test) packages+=(openmpi-bin) ;;
+  test) packages+=(gfortran openmpi-bin) ;;
   lint) packages+=(clang clang-format clang-tidy git libclang-rt-dev libomp-dev) ;;
   sanitize) packages+=(clang libclang-rt-dev libomp-dev llvm) ;;
   bench) packages+=(libbenchmark-dev libdnnl-dev libopenblas-dev libxsmm-dev) ;;

@@ -52,6 +52,6 @@ endfunction()
 add_library(fuzz_replay STATIC fuzz/replay.cpp)
 target_link_libraries(fuzz_replay PRIVATE dpsinter_core)
 
-foreach(area core tables systems tensorflow torch dps engine program compress tune train cuda capi ipi cli)
+foreach(area core tables systems tensorflow torch dps engine program compress tune train cuda capi ipi plugin cli)
   add_subdirectory(${area})
 endforeach()

@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 BUNDLE = BUILD / "gpu-check"
 SHARED = ROOT / os.environ.get("DPSINTER_SHARED", "../shared")
-MOST_BYTES = 60_000_000
+MOST_BYTES = 50_000_000
 # The other machine's own C library must be used, and be no older than this one's.
 THEIRS = re.compile(r"lib(c|m|dl|rt|pthread|resolv)\.so|ld-linux")
 PUBLISHED = ("al", "mo", "mo-hybrid")

@@ -63,6 +63,13 @@ typedef struct dpsinter_options {
   // Of a DPLR model, "short_range" takes the energy without its Ewald sum, and "centres" takes the
   // dipole model of the Wannier centres. Any other model has only the part that it is.
   const char* part;
+  // The bytes of the model's file, for a caller that has them in memory. The path then only names
+  // the model in messages.
+  const void* contents;
+  size_t contents_size;
+  // The cuda engine takes the GPU with this number, modulo their count. By default the number is
+  // the process's rank on its node, if a known launcher tells it.
+  const size_t* rank_on_node;
 } dpsinter_options;
 
 // Its strings belong to the model. `size` comes back as the number of bytes that were filled in.

@@ -165,10 +165,16 @@ std::unique_ptr<dpsinter_model> load(const char* path, const dpsinter_options& g
                                          given.precision != nullptr ? given.precision : "");
   options.threads =
       given.threads != 0 ? given.threads : default_thread_count(given.fallback_threads);
+  if (given.rank_on_node != nullptr) options.rank_on_node = *given.rank_on_node;
   auto model = std::make_unique<dpsinter_model>();
   model->options = {.warn = given.warn, .warn_data = given.warn_data};
-  const std::string found = find_model(path);
-  ModelFile file = open_model(found, given.head != nullptr ? given.head : "");
+  const std::string found = given.contents != nullptr ? path : find_model(path).string();
+  const std::string_view branch = given.head != nullptr ? given.head : "";
+  const std::string_view contents(static_cast<const char*>(given.contents),
+                                  given.contents != nullptr ? given.contents_size : 0);
+  if (contents.starts_with("\x89HDF")) fail("{}: a .dp model cannot be loaded from memory", path);
+  ModelFile file =
+      given.contents != nullptr ? parse_model(contents, found, branch) : open_model(found, branch);
   model->long_range = file.model.long_range;
   // A tuner refuses a long-range model, and must not take one half for the whole.
   if (given.part != nullptr && given.tuning == nullptr)

@@ -74,7 +74,8 @@ void Command::open_log(const std::string& path) { add_log_file(path); }
 
 int dispatch(const std::vector<Subcommand>& subcommands, const std::string& version, int argc,
              char** argv) {
-  CLI::App app("Compresses Deep Potential models and runs them fast.", "dpsinter");
+  CLI::App app("Makes Deep Potential models fast within an error budget, and runs them.",
+               "dpsinter");
   app.set_version_flag("--version", "dpsinter " + version);
   app.require_subcommand(0, 1);
   bool tensorflow = false;
@@ -89,6 +90,7 @@ int dispatch(const std::vector<Subcommand>& subcommands, const std::string& vers
   std::string log_path;
   for (const Subcommand& subcommand : subcommands) {
     CLI::App& parser = *app.add_subcommand(subcommand.name, subcommand.summary);
+    parser.group(subcommand.job);
     declare(parser, subcommand.command->arguments());
     declare(parser, {{"-v,--log-level", &level, "Which messages to show", levels},
                      {"-l,--log-path", &log_path, "A file to append messages and results to"}});

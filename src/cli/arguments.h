@@ -48,6 +48,7 @@ class Command {
 };
 
 struct Subcommand {
+  std::string job;  // The heading that it stands under in the help.
   std::string name;
   std::string summary;
   std::unique_ptr<Command> command;

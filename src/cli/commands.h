@@ -6,6 +6,7 @@
 namespace dpsinter::cli {
 
 std::unique_ptr<Command> make_bench();
+std::unique_ptr<Command> make_build_plugin();
 std::unique_ptr<Command> make_change_bias();
 std::unique_ptr<Command> make_compress();
 std::unique_ptr<Command> make_convert_backend();

@@ -2,6 +2,7 @@
 
 #include "cli/common.h"
 #include "core/error.h"
+#include "core/installation.h"
 #include "core/threads.h"
 #include "engine/cpu/kernels.h"
 #include "engine/cuda/load.h"
@@ -25,6 +26,7 @@ class Info final : public Command {
     } catch (const Error& error) {
       obstacle = fmt::format(" ({})", error.what());
     }
+    const auto library = find_installed("dpsinter/deepmd/libdeepmd_c.so");
     if (json_) {
       print_json({{"version", DPSINTER_VERSION},
                   {"build", DPSINTER_BUILD},
@@ -32,18 +34,20 @@ class Info final : public Command {
                   {"instruction_set", sets.front()},
                   {"instruction_sets", sets},
                   {"threads", threads},
-                  {"devices", devices}});
+                  {"devices", devices},
+                  {"deepmd_c_library", library ? Json(library->string()) : Json()}});
       return;
     }
-    print_text(
-        fmt::format("version          {}\n"
-                    "build            {}\n"
-                    ".dps version     {}\n"
-                    "instruction set  {} (available: {})\n"
-                    "threads          {}\n"
-                    "devices          {}{}\n",
-                    DPSINTER_VERSION, DPSINTER_BUILD, dps_version, sets.front(),
-                    fmt::join(sets, ", "), threads, fmt::join(devices, ", "), obstacle));
+    print_text(fmt::format(
+        "version          {}\n"
+        "build            {}\n"
+        ".dps version     {}\n"
+        "instruction set  {} (available: {})\n"
+        "threads          {}\n"
+        "devices          {}{}\n"
+        "libdeepmd_c      {}\n",
+        DPSINTER_VERSION, DPSINTER_BUILD, dps_version, sets.front(), fmt::join(sets, ", "), threads,
+        fmt::join(devices, ", "), obstacle, library.value_or("none").string()));
   }
 
  private:

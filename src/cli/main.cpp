@@ -27,35 +27,41 @@ void handle_signals() {
 }
 
 std::vector<cli::Subcommand> subcommands() {
-  std::vector<cli::Subcommand> list;
-  list.push_back({"compress", "Make a model fast, and report the error", cli::make_compress()});
-  list.push_back({"verify", "Check a compressed model against its original", cli::make_verify()});
-  list.push_back({"distil", "Train a fast model on a slow one's labels", cli::make_distil()});
-  list.push_back({"train", "Train a model from DeePMD-kit's input file", cli::make_train()});
-  list.push_back({"freeze", "Take the model out of a checkpoint", cli::make_freeze()});
-  list.push_back(
-      {"change-bias", "Refit a model's energy of each element", cli::make_change_bias()});
-  list.push_back({"show", "Describe a model", cli::make_show()});
-  list.push_back({"test", "Compare a model's predictions with labelled systems", cli::make_test()});
-  list.push_back(
-      {"model-devi", "Measure how far a committee of models disagrees", cli::make_model_devi()});
-  list.push_back({"eval-desc", "Write the descriptor of every atom", cli::make_eval_desc()});
-  list.push_back({"neighbor-stat", "Find the least distance and the most neighbours in systems",
-                  cli::make_neighbor_stat()});
-  list.push_back({"convert-from", "Convert a model to .dps with no change to its numbers",
-                  cli::make_convert_from()});
-  list.push_back({"convert-backend", "Convert a model to .dps, or to .dp for DeePMD-kit",
-                  cli::make_convert_backend()});
-  list.push_back({"transfer", "Copy a model's parameters into another of the same shape",
-                  cli::make_transfer()});
-  list.push_back({"export", "Write a model as an ONNX or MindIR graph", cli::make_export()});
-  list.push_back({"transfer-to-ascend", "Convert a model to mixed precision for Ascend",
-                  cli::make_transfer_to_ascend()});
-  list.push_back({"ipi", "Compute forces for an i-PI server", cli::make_ipi()});
-  list.push_back({"link-dp", "Put a dp that runs dpsinter in a folder", cli::make_link_dp()});
-  list.push_back({"bench", "Time a model on a system", cli::make_bench()});
-  list.push_back(
-      {"info", "Show the version, build, instruction sets, threads and devices", cli::make_info()});
+  using namespace cli;
+  std::vector<Subcommand> list;
+  std::string job;
+  const auto add = [&](const char* name, const char* summary, std::unique_ptr<Command> command) {
+    list.push_back({job, name, summary, std::move(command)});
+  };
+  job = "Make a model fast";
+  add("compress", "Make a model fast, and report the error", make_compress());
+  add("verify", "Check a compressed model against its original", make_verify());
+  add("distil", "Train a fast model on a slow one's labels", make_distil());
+  job = "Run it in other programs";
+  add("build-plugin", "Build the plugin for your own LAMMPS", make_build_plugin());
+  add("ipi", "Compute forces for an i-PI server", make_ipi());
+  add("link-dp", "Stand in for DeePMD-kit in DP-GEN and in scripts", make_link_dp());
+  job = "Look at a model";
+  add("show", "Describe a model", make_show());
+  add("test", "Compare a model's predictions with labelled systems", make_test());
+  add("model-devi", "Measure how far a committee of models disagrees", make_model_devi());
+  add("eval-desc", "Write the descriptor of every atom", make_eval_desc());
+  add("bench", "Time a model on a system", make_bench());
+  job = "Train a model";
+  add("neighbor-stat", "Find the least distance and the most neighbours", make_neighbor_stat());
+  add("train", "Train a model from DeePMD-kit's input file", make_train());
+  add("freeze", "Take the model out of a checkpoint", make_freeze());
+  add("change-bias", "Refit a model's energy of each element", make_change_bias());
+  job = "Convert a model";
+  add("convert-from", "Convert a model to .dps with no change to its numbers", make_convert_from());
+  add("convert-backend", "Convert a model to .dps, or to .dp for DeePMD-kit",
+      make_convert_backend());
+  add("transfer", "Copy a model's parameters into another of the same shape", make_transfer());
+  add("export", "Write a model as an ONNX or MindIR graph", make_export());
+  add("transfer-to-ascend", "Convert a model to mixed precision for Ascend",
+      make_transfer_to_ascend());
+  job = "About this installation";
+  add("info", "Show the version, the devices and the paths of the libraries", make_info());
   return list;
 }
 

@@ -1,4 +1,4 @@
-// Gives a reduced model its guard. docs/maths.md has the method.
+// Gives a reduced model its guard. docs/developers/maths.md has the method.
 #pragma once
 
 #include "compress/calibration.h"

@@ -1,5 +1,5 @@
 // How the quantities inside a model vary over frames, and how much each matters to the forces.
-// docs/maths.md has the derivation.
+// docs/developers/maths.md has the derivation.
 #pragma once
 
 #include <map>

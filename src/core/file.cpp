@@ -126,12 +126,4 @@ bool same_file(const std::filesystem::path& a, const std::filesystem::path& b) {
   return std::filesystem::equivalent(a, b, unknown);
 }
 
-fs::path installation_prefix() {
-  std::error_code unknown;
-  const fs::path folder = fs::read_symlink("/proc/self/exe", unknown).parent_path();
-  // A wheel's program is in PREFIX/lib/pythonX.Y/site-packages/dpsinter.scripts.
-  if (folder.filename() == "dpsinter.scripts") return (folder / "../../../..").lexically_normal();
-  return folder.parent_path();
-}
-
 }  // namespace dpsinter

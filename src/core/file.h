@@ -44,7 +44,4 @@ void discard_unfinished_files() noexcept;
 
 bool same_file(const std::filesystem::path& a, const std::filesystem::path& b);
 
-// The folder whose bin and lib hold this program's environment, such as a Python's virtual one.
-std::filesystem::path installation_prefix();
-
 }  // namespace dpsinter

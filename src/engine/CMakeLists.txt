@@ -1,6 +1,7 @@
 set(cuda_sources
   cuda/block_pass.cpp cuda/box.cpp cuda/chunk_pass.cpp cuda/cuda_engine.cpp cuda/curves.cpp
-  cuda/frames.cpp cuda/loaded_model.cpp cuda/lone_pass.cpp cuda/net.cpp cuda/self_check.cpp)
+  cuda/frames.cpp cuda/loaded_model.cpp cuda/lone_pass.cpp cuda/net.cpp cuda/self_check.cpp
+  cuda/grouping_device.cpp cuda/sweeper.cpp)
 dpsinter_layer(engine
   SOURCES
     engines.cpp evaluator.cpp guard_sweeps.cpp overflow.cpp pair_geometry.cpp short_range.cpp
@@ -17,8 +18,8 @@ dpsinter_layer(engine
     reference/reference_engine.cpp reference/three_body.cpp
   USES core model tables systems
   LIBRARIES hwy::hwy ${CMAKE_DL_LIBS})
-set_source_files_properties(cuda/load.cpp PROPERTIES COMPILE_DEFINITIONS
-  "DPSINTER_VERSION=\"${PROJECT_VERSION}\";DPSINTER_LIBDIR=\"${CMAKE_INSTALL_LIBDIR}\"")
+set_source_files_properties(cuda/load.cpp PROPERTIES
+  COMPILE_DEFINITIONS DPSINTER_VERSION="${PROJECT_VERSION}")
 # It includes itself once for each instruction set.
 set_source_files_properties(cpu/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(DPSINTER_SANITIZE)

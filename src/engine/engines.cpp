@@ -40,7 +40,7 @@ std::unique_ptr<Evaluator> make_evaluator(std::shared_ptr<const Model> model,
   if (model->long_range) return make_long_range_engine(std::move(model), options);
   if (options.engine == Engine::cpu) return make_cpu_engine(std::move(model), options);
   if (options.engine == Engine::reference) return make_reference_engine(std::move(model));
-  return cuda::make_engine(model, options, cuda::place_on_gpu());
+  return cuda::make_engine(model, options, cuda::place_on_gpu(options.rank_on_node));
 }
 
 }  // namespace dpsinter

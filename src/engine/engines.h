@@ -19,7 +19,8 @@ struct EngineOptions {
   int threads = 0;  // Zero for default_thread_count().
   // Whether the tuned engines use tables, and build those that the model lacks.
   bool tables = true;
-  std::string instruction_set;  // One of instruction_sets(), or empty for the best.
+  std::string instruction_set;              // One of instruction_sets(), or empty for the best.
+  std::optional<std::size_t> rank_on_node;  // It chooses among the GPUs.
 };
 
 // The engine and the precision by the names that every interface uses. An empty name is the

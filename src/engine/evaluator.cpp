@@ -128,7 +128,7 @@ void Evaluator::compute(const Frame& frame, NeighborSearch& search, Result& resu
   require_finite("an energy", result.atomic_energy, 1);
   require_finite("a force", result.forces, 3);
   result.energy = accurate_sum(result.atomic_energy);
-  std::size_t centres = builds ? search.centres().size() : frame.real_atoms();
+  std::size_t centres = builds ? search.centres().size() : frame.centre_count();
   if (request.values) centres = total_values(model_->head(), search, result);
   count_overflow(result.overflowed_atoms, centres);
   result.atoms_on_original =

@@ -1,4 +1,5 @@
-// The long-range part of a DPLR model's energy, outside LAMMPS. docs/maths.md has the formulas.
+// The long-range part of a DPLR model's energy, outside LAMMPS. docs/developers/maths.md has the
+// formulas.
 #pragma once
 
 #include "engine/engines.h"

@@ -57,18 +57,8 @@ ModelFile open_dps(std::string_view bytes, std::string_view head) {
   return file;
 }
 
-}  // namespace
-
-ModelFile open_model(const std::filesystem::path& path, std::string_view head) {
-  ModelFile file = open_head_or_only_model(path, head);
-  // DeePMD-kit gives the one head of an ordinary checkpoint this name.
-  if (file.branches.empty() && !head.empty() && head != "Default")
-    fail("{}: it is no multi-task checkpoint, so it has no head {}", path.string(), quote(head));
-  return file;
-}
-
-ModelFile open_head_or_only_model(const std::filesystem::path& path, std::string_view head) {
-  const std::string bytes = read_file(path, model_limits::file_bytes);
+ModelFile parse_head_or_only_model(std::string_view bytes, const std::filesystem::path& path,
+                                   std::string_view head) {
   const auto parse = [&]() -> ModelFile {
     if (looks_like_dps(bytes)) return open_dps(bytes, head);
     refuse_exported(bytes);
@@ -100,6 +90,25 @@ ModelFile open_head_or_only_model(const std::filesystem::path& path, std::string
         path.string(), guard ? "the model behind its guard is itself" : "it is");
   }
   return file;
+}
+
+}  // namespace
+
+ModelFile parse_model(std::string_view bytes, const std::filesystem::path& path,
+                      std::string_view head) {
+  ModelFile file = parse_head_or_only_model(bytes, path, head);
+  // DeePMD-kit gives the one head of an ordinary checkpoint this name.
+  if (file.branches.empty() && !head.empty() && head != "Default")
+    fail("{}: it is no multi-task checkpoint, so it has no head {}", path.string(), quote(head));
+  return file;
+}
+
+ModelFile open_model(const std::filesystem::path& path, std::string_view head) {
+  return parse_model(read_file(path, model_limits::file_bytes), path, head);
+}
+
+ModelFile open_head_or_only_model(const std::filesystem::path& path, std::string_view head) {
+  return parse_head_or_only_model(read_file(path, model_limits::file_bytes), path, head);
 }
 
 }  // namespace dpsinter

@@ -28,6 +28,9 @@ struct ModelFile {
 ModelFile open_model(const std::filesystem::path& path, std::string_view head = {});
 // This is the same, but a file of one model gives that whatever `head` is.
 ModelFile open_head_or_only_model(const std::filesystem::path& path, std::string_view head);
+// This is open_model() for a file's bytes. The other files of a checkpoint are found by `path`.
+ModelFile parse_model(std::string_view bytes, const std::filesystem::path& path,
+                      std::string_view head);
 
 inline Model load_model(const std::filesystem::path& path, std::string_view head = {}) {
   return open_model(path, head).model;

@@ -1,5 +1,5 @@
-// A descriptor block: what all families share. docs/maths.md has the formulas, with the same
-// symbols.
+// A descriptor block: what all families share. docs/developers/maths.md has the formulas, with the
+// same symbols.
 #pragma once
 
 #include <algorithm>

@@ -1,5 +1,5 @@
-// The parts of DPA-4C that depend on no direction, in plain float64. docs/maths.md has the
-// formulas, with the same symbols.
+// The parts of DPA-4C that depend on no direction, in plain float64. docs/developers/maths.md has
+// the formulas, with the same symbols.
 #pragma once
 
 #include <functional>

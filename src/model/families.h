@@ -1,5 +1,5 @@
-// The families of descriptors: what each adds to a Block, and how it uses one. docs/maths.md has
-// the formulas, with the same symbols.
+// The families of descriptors: what each adds to a Block, and how it uses one.
+// docs/developers/maths.md has the formulas, with the same symbols.
 #pragma once
 
 #include <array>

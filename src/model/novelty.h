@@ -1,5 +1,6 @@
-// The terms of an atom's novelty, and the weight that it gives the original. docs/maths.md has the
-// formulas. The CUDA kernels include this file, so it does not include the model.
+// The terms of an atom's novelty, and the weight that it gives the original.
+// docs/developers/maths.md has the formulas. The CUDA kernels include this file, so it does not
+// include the model.
 #pragma once
 
 #include <algorithm>

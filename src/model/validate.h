@@ -7,7 +7,7 @@
 
 namespace dpsinter {
 
-// docs/formats.md states these limits. Readers check them before they allocate.
+// docs/developers/readers.md states these limits. Readers check them before they allocate.
 namespace model_limits {
 inline constexpr std::size_t file_bytes = (std::size_t{1} << 31) - 1;
 inline constexpr std::size_t values = std::size_t{1} << 28;  // In all arrays together.

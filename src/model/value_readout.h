@@ -1,6 +1,6 @@
 // The value readout turns a fitting net's outputs into an atom's dipole, polarisability, density of
 // states or property. The CPU engine and the trainer take this arithmetic from here. The reference
-// engine has its own, so that it can check them. docs/maths.md has the formulas.
+// engine has its own, so that it can check them. docs/developers/maths.md has the formulas.
 #pragma once
 
 #include <span>

@@ -1,4 +1,4 @@
-// A descriptor block as operations, with the symbols of docs/maths.md.
+// A descriptor block as operations, with the symbols of docs/developers/maths.md.
 #pragma once
 
 #include <functional>

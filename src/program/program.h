@@ -1,5 +1,5 @@
 // A model's forward and backward pass as a list of plain tensor operations, from which the ONNX and
-// MindIR files are written. docs/export.md describes its inputs and outputs.
+// MindIR files are written. docs/developers/graphs.md describes its inputs and outputs.
 #pragma once
 
 #include <cstddef>

@@ -11,7 +11,7 @@
 
 namespace dpsinter {
 
-// docs/systems.md states these limits. Readers check them before they allocate.
+// docs/developers/readers.md states these limits. Readers check them before they allocate.
 namespace system_limits {
 inline constexpr std::size_t atoms = 100'000'000;    // In one frame.
 inline constexpr std::size_t neighbors = 100'000;    // Of one atom, inside the cutoff.
@@ -44,7 +44,7 @@ struct Frame {
   std::vector<double> aparam;  // [atom][dimension]
   Labels labels;
   // This is empty, or says for each atom whether it is a ghost, which only surrounds the others and
-  // has no energy of its own. Only the grid heeds them.
+  // has no energy of its own. A host's list names its own centres, and ignores this.
   std::vector<bool> ghosts;
 
   std::size_t size() const { return types.size(); }

@@ -1,4 +1,4 @@
-// All that a run needs to go on exactly. docs/formats.md has the format.
+// All that a run needs to go on exactly. docs/developers/dps.md has the format.
 #pragma once
 
 #include <map>

@@ -10,6 +10,7 @@
 
 #include "core/error.h"
 #include "core/file.h"
+#include "core/installation.h"
 #include "core/log.h"
 #include "train/communicator.h"
 #include "train/launch.h"

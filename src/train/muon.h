@@ -1,5 +1,6 @@
 // DeePMD-kit's HybridMuon. Each weight matrix moves along its momentum with all singular values set
-// to about 1, and every other array takes a step of Adam. docs/maths.md has the formulas.
+// to about 1, and every other array takes a step of Adam. docs/developers/maths.md has the
+// formulas.
 #pragma once
 
 #include "train/optimizer.h"

@@ -4,7 +4,7 @@
 // model is as likely to attract them as to repel them. A run that gets that far collapses. So some
 // batches gain a frame in which a few pairs are pushed that close, and the loss asks only that
 // those repel each other. The same frame stretches a few covalent bonds further than the data does,
-// and those must pull back. docs/maths.md has the formula.
+// and those must pull back. docs/developers/maths.md has the formula.
 #pragma once
 
 #include "train/data_set.h"

@@ -83,7 +83,7 @@ TEST(Search, RetrainingFindsASmallerStudentThatPassesInTheTimeAllowed) {
   search.run();
   const Candidate& best = *search.trials.best();
   EXPECT_THAT(best.summary, testing::EndsWith("retrained"));
-  EXPECT_THAT(best.summary, testing::StartsWith("8×4 channels"));
+  EXPECT_THAT(best.summary, testing::HasSubstr("(8 channels by 4 axes"));
   EXPECT_EQ(best.verdict, "passed");
   EXPECT_LE(search.seconds(), 5);
   EXPECT_TRUE(search.kept.back() == *best.model);
@@ -94,7 +94,7 @@ TEST(Search, RetrainingFindsASmallerStudentThatPassesInTheTimeAllowed) {
 
   // The long run goes to the smallest student, which ends up better than its reductions alone.
   const Candidate& longest = search.trials.candidates().back();
-  EXPECT_THAT(longest.summary, testing::StartsWith("4×2 channels"));
+  EXPECT_THAT(longest.summary, testing::HasSubstr("(4 channels by 2 axes"));
   const Model untrained = search.trials.workshop().tabulated(search.trials.workshop().then(
       search.trials.base(), {{"name", "radial_rank"}, {"rank", 4}, {"axes", 2}}));
   EXPECT_LT(longest.force_error, 0.95 * search.trials.judge(untrained).force_error);

@@ -27,28 +27,49 @@ class WatchedDevice final : public cuda::Device {
     watch_.bytes -= sizes_[memory];
     device_->release(memory);
   }
-  void zero(void* memory, std::size_t bytes) override { device_->zero(memory, bytes); }
+  void zero(void* memory, std::size_t bytes) override {
+    ++watch_.launches;
+    device_->zero(memory, bytes);
+  }
   void upload(void* to, const void* from, std::size_t bytes) override {
     watch_.uploaded_bytes += bytes;
     device_->upload(to, from, bytes);
   }
-  void download(void* to, const void* from, std::size_t bytes) override {
-    device_->download(to, from, bytes);
+  void download(std::span<const cuda::Copy> copies) override {
+    ++watch_.waits;
+    device_->download(copies);
   }
   void launch(std::uint32_t kernel, std::uint32_t blocks, const void* arguments,
               std::uint32_t count) override {
+    ++watch_.launches;
     device_->launch(kernel, blocks, arguments, count);
   }
+  void launch_group(std::uint32_t kernel, std::uint32_t blocks, const void* arguments,
+                    const cuda::Extent* extents, std::uint32_t size) override {
+    ++watch_.launches;
+    device_->launch_group(kernel, blocks, arguments, extents, size);
+  }
   void multiply(const cuda::Product& product) override {
-    cuda::Product own = product;
-    if (watch_.bad_products > 0 && own.k > 1) {
-      --own.k;
-      --watch_.bad_products;
-    }
-    device_->multiply(own);
+    ++watch_.launches;
+    device_->multiply(spoiled(product, watch_.bad_products));
+  }
+  void multiply_group(std::span<const cuda::Product> products,
+                      const void* const* matrices) override {
+    ++watch_.launches;
+    std::vector<cuda::Product> own(products.begin(), products.end());
+    for (cuda::Product& product : own) product = spoiled(product, watch_.bad_groups);
+    device_->multiply_group(own, matrices);
   }
 
  private:
+  static cuda::Product spoiled(cuda::Product product, std::size_t& count) {
+    if (count > 0 && product.k > 1) {
+      --product.k;
+      --count;
+    }
+    return product;
+  }
+
   std::unique_ptr<cuda::Device> device_;
   Watch& watch_;
   std::map<void*, std::size_t> sizes_;
@@ -117,6 +138,12 @@ void expect_gpu_agrees(const Model& model, const std::vector<Frame>& frames, boo
       EXPECT_TRUE(agree(expected, found, precision == DType::float32 ? 1e-4 : 1e-9))
           << "frame " << index << " in " << name_of(precision) << (tables ? "" : " without tables");
       EXPECT_EQ(found.overflowed_atoms, expected.overflowed_atoms) << "frame " << index;
+      // The descriptors need the careful way, and without them the engine tries the hopeful one.
+      if (!tables || precision == DType::float32) continue;
+      const Request no_descriptors{.atomic_virial = true};
+      EXPECT_TRUE(agree(reference->compute(frames[index], no_descriptors),
+                        gpu->compute(frames[index], no_descriptors), 1e-9))
+          << "frame " << index << " with all types together";
     }
     EXPECT_EQ(gpu->take_overflow(), reference->take_overflow());
   }

@@ -13,8 +13,11 @@ struct Watch {
   std::size_t most_bytes = 0;
   std::size_t allocations = 0;
   std::size_t uploaded_bytes = 0;
+  std::size_t launches = 0;  // Of kernels, products and clearings.
+  std::size_t waits = 0;
   std::size_t byte_limit = ~std::size_t{0};
   std::size_t bad_products = 0;  // How many of those to come leave out their last term.
+  std::size_t bad_groups = 0;    // This is the same for products that come in groups.
 };
 
 // It refers to `watch`.

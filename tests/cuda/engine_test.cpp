@@ -1,6 +1,7 @@
 // The cuda engine against the reference engine and DeePMD-kit's numbers.
 #include "compress/workshop.h"
 #include "device.h"
+#include "engine/cuda/module/obstacle.h"
 #include "formats/model_file.h"
 
 namespace dpsinter::test {
@@ -210,6 +211,56 @@ TEST(CudaEngine, RefusesAGpuThatDiffersFromTheCpu) {
     EXPECT_THAT(verdict("relu", 1000), HasSubstr("differs from the CPU"));
     EXPECT_EQ(verdict("relu", 4), "(no error)");
   }
+  Watch watch{.bad_groups = 1000};
+  const auto model = share(random_model({.embedding = {3, 6}}));
+  EXPECT_THAT(error_of([&] { cuda::make_engine(model, {}, watched_gpu(watch)); }),
+              HasSubstr("differs from the CPU"));
+}
+
+TEST(CudaEngine, TakesAsManyLaunchesForSixteenElementsAsForOneAndWaitsOnce) {
+  std::vector<std::size_t> launches;
+  for (const std::size_t elements : {1, 2, 16}) {
+    const auto model = share(random_model({.sel = std::vector<std::size_t>(elements, 30),
+                                           .embedding = {2, 4},
+                                           .axes = 2,
+                                           .fitting = {4, 4}}));
+    Frame frame = random_frame(*model, 32);
+    for (std::size_t atom = 0; atom < frame.size(); ++atom)
+      frame.types[atom] = static_cast<int>(atom % elements);
+    Watch watch;
+    const auto gpu = cuda::make_engine(model, {}, watched_gpu(watch));
+    gpu->compute(frame);
+    watch.launches = watch.waits = 0;
+    EXPECT_TRUE(agree(make_evaluator(model)->compute(frame), gpu->compute(frame), 1e-9));
+    EXPECT_EQ(watch.waits, 1U) << elements;
+    launches.push_back(watch.launches);
+  }
+  EXPECT_THAT(launches, testing::Each(launches[0]));
+  RecordProperty("launches", static_cast<int>(launches[0]));
+}
+
+TEST(CudaEngine, IsRightWhenAStepSuddenlyHasAClosePairAndThenWaitsOnceAgain) {
+  Model model = random_model({.embedding = {3, 6}});
+  model.min_neighbor_distance = 1.2;
+  const Frame usual = random_frame(model, 10);
+  Frame close = usual;
+  close.positions[4] = add(usual.positions[1], {0.3, 0, 0});
+  Watch watch;
+  const auto gpu = cuda::make_engine(share(model), {}, watched_gpu(watch));
+  std::vector<std::size_t> waits;
+  for (const Frame& frame : {usual, usual, close, usual, usual}) {
+    watch.waits = 0;
+    EXPECT_TRUE(agree(make_evaluator(share(model))->compute(frame), gpu->compute(frame), 1e-9));
+    waits.push_back(watch.waits);
+  }
+  EXPECT_THAT(waits, testing::ElementsAre(testing::_, 1, testing::Gt(2), testing::_, 1));
+}
+
+TEST(CudaModule, BlamesTheCardOnlyIfItIsTooOld) {
+  EXPECT_THAT(cuda::unloadable_message(75, 13000, 13000, ""), HasSubstr("capability is 7.5"));
+  EXPECT_THAT(cuda::unloadable_message(100, 12020, 12080, "bad PTX"),
+              testing::StartsWith("the NVIDIA driver is for CUDA 12.2, and this build needs 12.8"));
+  EXPECT_THAT(cuda::unloadable_message(90, 13000, 13000, "no image"), HasSubstr("9.0: no image"));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "device.h"
+#include "engine/cuda/kernels/search.h"
 #include "systems/host_list.h"
 
 namespace dpsinter::test {
@@ -74,7 +75,8 @@ TEST(CudaSearch, RefusesWhatTheCpuRefusesInTheSameWords) {
 }
 
 TEST(CudaSearch, FollowsAHostListAndCopiesEachRevisionOnce) {
-  const auto model = share(plain_model());
+  // With several types, each step would also send the arguments of its kernels.
+  const auto model = share(plain_model({60}));
   Frame frame = random_frame(*model, 50);
   frame.cell = {};
   frame.types[7] = virtual_type;
@@ -112,6 +114,29 @@ TEST(CudaSearch, FollowsAHostListAndCopiesEachRevisionOnce) {
   Result unused;
   EXPECT_THAT(error_of([&] { gpu->compute(frame, list, unused); }),
               testing::HasSubstr("has the neighbour 50, but there are 50 atoms"));
+}
+
+TEST(CudaSearch, FindsNeighborsAmongGhostsAndIsSentOnlyPositions) {
+  const auto model = share(plain_model());
+  Frame frame = random_frame(*model, 50);
+  frame.cell = {};
+  frame.types[7] = virtual_type;
+  Watch watch;
+  const auto cpu = make_evaluator(model);
+  const auto gpu = cuda::make_engine(model, {}, watched_gpu(watch));
+  for (const std::size_t own : {30, 12, 0, 50}) {
+    frame.ghosts.assign(own, false);
+    frame.ghosts.resize(frame.size(), true);
+    const Request request{.atomic_virial = true};
+    EXPECT_TRUE(agree(cpu->compute(frame, request), gpu->compute(frame, request), 1e-9)) << own;
+  }
+  EXPECT_EQ(gpu->take_overflow(), cpu->take_overflow());
+  frame.types.assign(50, 0);
+  for (int step = 0; step < 2; ++step) {
+    watch.uploaded_bytes = 0;
+    gpu->compute(frame);
+  }
+  EXPECT_EQ(watch.uploaded_bytes, frame.size() * sizeof(Vec3) + sizeof(cuda::Box));
 }
 
 TEST(CudaSearch, FollowsAHostListInManyChunks) {

@@ -67,8 +67,9 @@ for seed in range(3):
     run(sys.executable, "-c", script, env=ENVIRONMENT | EMULATED)
 
 
-@pytest.mark.parametrize("ranks", [1, 2])
-def test_lammps_follows_its_list_between_and_after_rebuilds(tmp_path, ranks):
+@pytest.mark.parametrize(("ranks", "listed"), [(1, False), (2, False), (2, True)])
+def test_lammps_between_and_after_rebuilds(tmp_path, ranks, listed):
+    """A hybrid style needs LAMMPS's list. Without one, LAMMPS builds none."""
     frame = alloy((3, 2, 2))
     dynamics = """
         neighbor 0.3 bin
@@ -76,14 +77,33 @@ def test_lammps_follows_its_list_between_and_after_rebuilds(tmp_path, ranks):
         timestep 0.004
         fix 1 all nve
     """
-    script = f"{setup(tmp_path, frame)}\n{PAIR}\n{dynamics}\n{RECORD}\nrun 17\n{REPORT}"
+    hybrid = f"pair_style hybrid deepmd {PLAIN} engine cuda\npair_coeff * * deepmd"
+    pair = hybrid if listed else PAIR
+    script = f"{setup(tmp_path, frame)}\n{pair}\n{dynamics}\n{RECORD}\nrun 17\n{REPORT}"
     # Two ranks share the one GPU.
     env = EMULATED | {"CUDA_VISIBLE_DEVICES": "1"}
     screen = lmp(tmp_path, script, ranks=ranks, env=env).stdout
     assert ", cuda, float64" in screen
+    assert ("pair deepmd, perpetual" in screen) == listed
     assert f"rank {ranks - 1}: GPU 0 (emulation 1)" in screen
     assert 2 <= int(re.search(r"Neighbor list builds = (\d+)", screen)[1]) <= 8
     values(tmp_path).check(replace(frame, positions=last_atoms(tmp_path)[:, :3]).predict())
+
+
+def test_lammps_heeds_an_exclusion_as_on_the_cpu(tmp_path):
+    found = []
+    for pair in (PAIR, PAIR.replace("engine cuda", "")):
+        start = f"{setup(tmp_path, alloy((2, 2, 1)))}\nneigh_modify exclude type 1 2"
+        lmp(tmp_path, f"{start}\n{pair}\n{RECORD}\nrun 0\n{REPORT}", env=EMULATED)
+        found.append(values(tmp_path))
+    found[0].check(found[1])
+    assert abs(found[0].energy - alloy((2, 2, 1)).predict().energy) > 1e-3
+
+
+def test_lammps_ranks_spread_over_the_gpus_whatever_the_launcher_says(tmp_path):
+    misleading = EMULATED | {"OMPI_COMM_WORLD_LOCAL_RANK": "0"}
+    screen = lmp(tmp_path, f"units metal\n{PAIR.splitlines()[0]}", ranks=2, env=misleading).stdout
+    assert "rank 0: GPU 0 " in screen and "rank 1: GPU 1 " in screen
 
 
 def test_two_ranks_train_on_a_gpu_each_as_one_does_on_the_cpu(work):

@@ -101,3 +101,15 @@ def test_an_iteration_with_four_models_and_the_training_of_the_next(tmp_path):
             for n in (0, 1)
         )
         assert second["step"][-1] == 100 and second["rmse_f_trn"][0] < first["rmse_f_trn"][0]
+
+
+@pytest.mark.dpgen
+def test_the_deviations_of_its_calypso_step(tmp_path):
+    run(DPSINTER, "link-dp", tmp_path / "bin")
+    write_system(tmp_path / "task/0.structures")
+    program = next(ROOT.glob("build/dpgen/**/calypso_run_model_devi.py"))
+    flags = ["--all_models", PLAIN, PLAIN.parents[1] / "atten/model.pb", "--type_map", "Cu", "Ag"]
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "bin")}
+    run(BIN / "python", program, *flags, cwd=tmp_path / "task", env=environment)
+    table = np.loadtxt(tmp_path / "task/Model_Devi.out")
+    assert (table[:, 4] > 0).all() and (table[:, 7] > 1.5).all(), "the last is the least distance"

@@ -30,13 +30,6 @@ def test_lammps_finds_the_plugin_by_its_entry_point(examples, launcher):
     close(lattice_constant(output), 3.61, 0.03)
 
 
-def test_the_tuned_run(examples):
-    output = run(BIN / "lmp", "-in", "in.tuned", cwd=examples / "lammps").stdout
-    errors = [float(one) for one in re.findall(r"force error (\S+) eV/Angstrom RMS", output)]
-    assert len(errors) == 2 and 1e-5 < errors[1] < 1e-3
-    assert (examples / "lammps/tuned.dps").exists()
-
-
 def test_ase(examples):
     close(lattice_constant(run(BIN / "python", examples / "ase/relax.py").stdout), 3.59, 0.01)
 

@@ -228,7 +228,7 @@ def test_the_docs_list_the_operators(suffix, tmp_path):
             used |= {node.op_type for node in onnx.load(path).graph.node}
         else:
             used |= {one.op_type for one in ModelProto.FromString(path.read_bytes()).primitives}
-    line = re.search(rf"(?im)^\| {suffix}.*", (ROOT / "docs/export.md").read_text())[0]
+    line = re.search(rf"(?im)^\| {suffix}.*", (ROOT / "docs/developers/graphs.md").read_text())[0]
     assert "MatMul" in used and used <= set(re.findall(r"`(\w+)`", line))
 
 

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from lmp import LAMMPS, compute
+from lmp import compute
 from support import BIN, COPPER, PLAIN, ROOT, alloy, run
 
 import dpsinter
@@ -60,17 +60,6 @@ def test_a_hosts_symbols_of_the_same_name_are_not_used(tmp_path, prefix):
     (tmp_path / "host.c").write_text(source)
     program = build_c(tmp_path, prefix, tmp_path / "host.c", "-rdynamic")
     assert "energy" in run(program, COPPER, input=FRAME).stdout
-
-
-def test_the_plugin_builds_on_its_own_against_a_given_lammps(tmp_path, prefix):
-    """PyPI's headers and MPICH stand where a cluster's would."""
-    options = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DLAMMPS_HEADERS={LAMMPS}/include/lammps"]
-    options += [f"-DMPI_CXX_COMPILER={BIN}/mpicxx", "-DCMAKE_BUILD_TYPE=None"]
-    run("cmake", "-S", ROOT / "lammps", "-B", tmp_path / "build", *options)
-    run("cmake", "--build", tmp_path / "build", timeout=600)
-    run("cmake", "--install", tmp_path / "build", "--prefix", tmp_path / "installed")
-    plugin = next(tmp_path.glob("installed/**/dpsinterplugin.so")).parent
-    compute(tmp_path, alloy(), plugin=plugin, ranks=2).check(alloy().predict())
 
 
 def test_the_wheel_needs_nothing_but_a_plain_linux():

@@ -12,7 +12,7 @@ from dpsinter._frames import Floats, as_types, with_shape
 from dpsinter._native import Error
 from dpsinter.infer.deep_pot import DeepPot
 
-__all__ = ["calc_model_devi"]
+__all__ = ["calc_model_devi", "calc_model_devi_e", "calc_model_devi_f", "calc_model_devi_v"]
 
 _COLUMNS = [f"{kind}_devi_{of}" for of in "vf" for kind in ("max", "min", "avg")] + ["devi_e"]
 
@@ -71,6 +71,45 @@ def calc_model_devi(
     if fname:
         _append(fname, table, atomic)
     return table
+
+
+def calc_model_devi_f(
+    fs: ArrayLike,
+    real_f: ArrayLike | None = None,
+    relative: float | None = None,
+    atomic: bool = False,
+) -> tuple[Floats, ...]:
+    """The max, min and mean over the atoms of each frame, and with `atomic` every atom's value.
+
+    The forces `fs` are (nmodels, nframes, natoms, 3). The rest is as for `calc_model_devi`.
+    """
+    spread, centre = _scatter(fs, real_f)
+    sizes = np.linalg.norm(spread, axis=-1)
+    if relative is not None:
+        sizes /= np.linalg.norm(centre, axis=-1) + relative
+    return (sizes.max(-1), sizes.min(-1), sizes.mean(-1), sizes)[: 4 if atomic else 3]
+
+
+def calc_model_devi_v(
+    vs: ArrayLike, real_v: ArrayLike | None = None, relative: float | None = None
+) -> tuple[Floats, Floats, Floats]:
+    """The max, min and RMS over the components of the virials, which are (nmodels, nframes, 9)."""
+    spread, centre = _scatter(vs, real_v)
+    if relative is not None:
+        spread /= np.linalg.norm(centre, axis=-1, keepdims=True) + relative
+    return spread.max(-1), spread.min(-1), np.sqrt(np.mean(spread**2, axis=-1))
+
+
+def calc_model_devi_e(es: ArrayLike, real_e: ArrayLike | None = None) -> Floats:
+    """The deviation of each frame's energies, which are (nmodels, nframes, 1)."""
+    return _scatter(es, real_e)[0].squeeze(-1)
+
+
+def _scatter(values: ArrayLike, labels: ArrayLike | None) -> tuple[Floats, Floats]:
+    """The models' RMS distance from a centre, and that centre: the labels, or else their mean."""
+    found = np.asarray(values, float)
+    centre = found.mean(0) if labels is None else np.asarray(labels, float)
+    return np.sqrt(np.mean((found - centre) ** 2, axis=0)), centre
 
 
 def _in_types_of(model: DeepPot, types: NDArray[np.int32], names: list[str]) -> NDArray[np.int32]:

@@ -26,7 +26,7 @@ constexpr std::size_t default_mindir_atoms = 1024;
 constexpr double export_force_limit = 5e-3;
 constexpr double export_energy_limit = 1e-3;
 
-// docs/export.md has the fields.
+// docs/developers/graphs.md has the fields.
 std::string graph_description(const Exported& exported) {
   const Model& model = exported.model;
   const auto or_none = [](const std::optional<std::size_t>& count) {

@@ -169,28 +169,33 @@ void climb_ladders(const Workshop& workshop, double force_budget, const Shares& 
 }
 
 std::string summary_of(const Model& model) {
-  std::vector<std::string> blocks, layers;
+  std::vector<std::string> blocks;
   std::size_t order = 0;
   for (const Block& block : model.blocks) {
     const std::size_t axes = axes_of(block.family);
     const auto* dpa4c = std::get_if<Dpa4c>(&block.family);
-    blocks.push_back(std::to_string(dpa4c != nullptr ? dpa4c->channels : block.channels) +
-                     (axes > 0 ? fmt::format("×{}", axes) : ""));
+    blocks.push_back(fmt::format("{} channels{}",
+                                 dpa4c != nullptr ? dpa4c->channels : block.channels,
+                                 axes > 0 ? fmt::format(" by {} axes", axes) : ""));
     for (const TypePair& pair : block.pairs) order = pair.table ? pair.table->order() : order;
   }
   // A type that the frames lacked has a net of one layer.
   const Network& net = *std::ranges::max_element(
       model.head().nets, {}, [](const Network& one) { return one.layers.size(); });
+  std::size_t weights = 0;
+  std::vector<std::size_t> neurons;
   for (const Layer& layer : net.layers) {
-    layers.push_back(std::to_string(layer.outputs()) +
-                     (layer.factor.empty() ? "" : fmt::format("/{}", layer.weight.shape[0])));
+    weights += layer.weight.size() + layer.factor.size();
+    neurons.push_back(layer.outputs());
   }
-  layers.pop_back();
+  neurons.pop_back();
   const bool retrained = std::ranges::count(model.history, "retrain", &Step::algorithm) > 0;
-  return fmt::format("{} channels, {}layers {}{}{}", fmt::join(blocks, " + "),
-                     order > 0 ? fmt::format("tables of order {}, ", order) : "",
-                     fmt::join(layers, " "), model.precision() == DType::float64 ? ", float64" : "",
-                     retrained ? ", retrained" : "");
+  return fmt::format(
+      "{} descriptor values for each atom ({}{}) and a fitting net of {} weights{}{}{}",
+      model.descriptor_size(), fmt::join(blocks, " and "),
+      order > 0 ? fmt::format(", in tables of order {}", order) : "", weights,
+      neurons.empty() ? "" : fmt::format(" (layers of {} neurons)", fmt::join(neurons, ", ")),
+      model.precision() == DType::float64 ? ", in float64" : "", retrained ? ", retrained" : "");
 }
 
 }  // namespace dpsinter::search

@@ -17,7 +17,7 @@ ChunkPass<T>::Parameters::Parameters(Pool& pool, const Frames& frames) {
 }
 
 template <typename T>
-std::size_t ChunkPass<T>::rows_that_fit(std::size_t type) {
+std::size_t ChunkPass<T>::bytes_per_row(std::size_t type) {
   std::size_t numbers = numbers_per_row(model_.head().net_of(type), loaded_.learns());
   if (model_.head().subtracts_vacuum[type]) numbers *= 2;
   for (std::size_t block = 0; block < model_.blocks.size(); ++block) {
@@ -26,8 +26,7 @@ std::size_t ChunkPass<T>::rows_that_fit(std::size_t type) {
   }
   const std::size_t of_edge =
       sizeof(Edge) + sizeof(Vector<T>) + (model_.blocks.size() + 1) * sizeof(Index);
-  const std::size_t bytes = numbers * sizeof(T) + most_edges_ * of_edge + lone_bytes_[type];
-  return std::max<std::size_t>(loaded_.options.chunk_bytes / bytes, 1);
+  return numbers * sizeof(T) + most_edges_ * of_edge + lone_bytes_[type];
 }
 
 template <typename T>
@@ -40,14 +39,15 @@ Slots ChunkPass<T>::select(Slots from, std::size_t groups, double range, Counter
   return to;
 }
 
-// All that is needed to know whether the chunk fits, so that the host waits only once.
+// This is all the work that shows whether the chunk fits, so that the host waits once at most.
 template <typename T>
-Status ChunkPass<T>::start() {
+void ChunkPass<T>::start(Status* status) {
   pool_.reset(2 * loaded_.options.chunk_bytes);
   blocks_.clear();
   const Edges found{frames_.device_centres + run_.first,
                     pool_.matrix<Edge>(run_.count, most_edges_),
-                    pool_.next().room<Index>(run_.count), pool_.next().zeros<Status>(1)};
+                    pool_.next().room<Index>(run_.count),
+                    status != nullptr ? status : pool_.next().zeros<Status>(1)};
   frames_.find_edges(found);
   // The last layer's bias can be large, so unless it trains the readout adds it in float64.
   Readout readout = readout_of(model_.head(), run_.type);
@@ -70,7 +70,13 @@ Status ChunkPass<T>::start() {
     chunk_.table.slots = table->from_graph ? blocks_[table->block].slots() : seen;
     launch(pool_.device, found.edges.rows, SumPairs{chunk_.table, found.status});
   }
-  return download(pool_.device, found.status, 1)[0];
+}
+
+template <typename T>
+void ChunkPass<T>::gather_hopefully(Run run, std::size_t most_edges, Status* status) {
+  run_ = run;
+  most_edges_ = most_edges;
+  start(status);
 }
 
 template <typename T>
@@ -95,17 +101,20 @@ void ChunkPass<T>::report_faults(const Status& status) const {
 template <typename T>
 Run ChunkPass<T>::gather(Run run, bool all) {
   for (std::size_t most = run.count;;) {
-    if (!all) most = std::min(most, rows_that_fit(run.type));
+    const std::size_t fitting = loaded_.options.chunk_bytes / bytes_per_row(run.type);
+    if (!all) most = std::clamp<std::size_t>(fitting, 1, most);
     const std::size_t chunks = (run.count + most - 1) / most;
     run_ = {run.type, run.first, (run.count + chunks - 1) / chunks};
-    const Status status = start();
+    start(nullptr);
+    const Status status = download(pool_.device, chunk_.found.status, 1)[0];
     report_faults(status);
     if (const std::size_t needed = status.most_neighbors >> 32; needed > 0) {
       most_edges_ = needed + needed / 8;
       continue;
     }
+    has_lone_terms_ = status.lone_terms > 0;
     std::size_t bytes = 0;
-    for (std::size_t block = 0; block < blocks_.size() && status.lone_terms > 0; ++block) {
+    for (std::size_t block = 0; block < blocks_.size() && has_lone_terms_; ++block) {
       bytes += blocks_[block].count_lone_terms() * sizeof(T) *
                numbers_per_lone_term(model_.blocks[block], loaded_.trains(block));
     }

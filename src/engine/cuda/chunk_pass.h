@@ -29,15 +29,24 @@ class ChunkPass {
   // Finds the neighbours of as many of the run's first centres as fit, or of all if it must, and
   // returns those. Fails with AtomError on atoms that are too close.
   Run gather(Run run, bool all = false);
+  // This takes all of the run without waiting, and notes in `status` what gather() would act on.
+  void gather_hopefully(Run run, std::size_t most_edges, Status* status);
   // Adds to `outputs`, unless they are null.
   void predict(const Parameters& parameters, const Outputs& outputs, Shares shares = {});
   // These two come after predict().
   void copy_descriptors(std::vector<double>& by_atom) const;
   void add_gradient(const Sensitivities& by);
 
+  // Whether the last gather() found terms that no table holds.
+  bool has_lone_terms() const { return has_lone_terms_; }
+  std::size_t most_edges() const { return most_edges_; }
+  std::size_t bytes_per_row(std::size_t type);
+  std::size_t held_bytes() const { return pool_.bytes(); }
+  void free_memory() { pool_.reset(0); }
+
  private:
-  std::size_t rows_that_fit(std::size_t type);
-  Status start();
+  // With no `status` it makes its own.
+  void start(Status* status);
   Slots select(Slots from, std::size_t groups, double range, Counter* needed);
   void report_faults(const Status& status) const;
   void fill_parameters(const Parameters& parameters) const;
@@ -55,6 +64,7 @@ class ChunkPass {
   Pool pool_;
   std::size_t most_edges_ = 32;  // Of one centre. It grows as needed.
   std::vector<std::size_t> lone_bytes_ = std::vector<std::size_t>(model_.ntypes);  // Of a row.
+  bool has_lone_terms_ = false;
   Run run_{};
   Chunk<T> chunk_{};
   Index* overflowed_ = nullptr;

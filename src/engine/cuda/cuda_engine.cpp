@@ -1,23 +1,16 @@
 #include "engine/cuda/cuda_engine.h"
 
 #include "core/threads.h"
-#include "engine/cuda/chunk_pass.h"
 #include "engine/cuda/load.h"
 #include "engine/cuda/self_check.h"
+#include "engine/cuda/sweeper.h"
 #include "engine/guard_sweeps.h"
 
 namespace dpsinter::cuda {
 namespace {
 
-// A part is a model, or the original of its guard, on the device.
-template <typename T>
-struct Part {
-  Part(Device& device, const Model& model, const LoadOptions& options, const Frames& frames)
-      : loaded(device, model, options), pass(loaded, frames) {}
-
-  LoadedModel<T> loaded;
-  ChunkPass<T> pass;
-};
+// A hopeful sweep throws this if it was wrong.
+struct Disappointment {};
 
 template <typename T>
 class CudaEngine final : public Evaluator {
@@ -30,20 +23,25 @@ class CudaEngine final : public Evaluator {
             .tables = options.tables ? LoadOptions::TableUse::built : LoadOptions::TableUse::none,
             .threads = options.threads > 0 ? options.threads : default_thread_count(),
             .chunk_bytes = placement_.chunk_bytes},
-        frames_(*placement_.device),
-        pool_(*placement_.device) {
-    parts_.emplace_back(pool_.device, model(), options_, frames_);
+        device_(*placement_.device),
+        frames_(device_),
+        pool_(device_) {
+    sweepers_.emplace_back(device_, model(), options_, frames_);
     if (const std::optional<Guard>& guard = model().guard)
-      parts_.emplace_back(pool_.device, *guard->original, options_, frames_);
-    for (Part<T>& part : parts_) part.loaded.rounds = false;
-    check_against_cpu(shared, info(), options.tables, [&](const Frame& frame) {
-      Result result;
-      evaluate(frame, nullptr, {}, result);
-      return result;
-    });
-    for (Part<T>& part : parts_) {
-      part.loaded.rounds = true;
-      part.loaded.forget_types();
+      sweepers_.emplace_back(device_, *guard->original, options_, frames_);
+    for (Sweeper<T>& sweeper : sweepers_) sweeper.loaded.rounds = false;
+    // A check of the careful way teaches the sweepers what the hopeful way needs for its own.
+    for (const bool hopes : {false, true}) {
+      if (hopes && !sweepers_.front().is_hopeful) break;
+      check_against_cpu(shared, info(), options.tables, [&](const Frame& frame) {
+        Result result;
+        evaluate(frame, nullptr, {}, hopes, result);
+        return result;
+      });
+    }
+    for (Sweeper<T>& sweeper : sweepers_) {
+      sweeper.loaded.rounds = true;
+      sweeper.loaded.forget_types();
     }
   }
 
@@ -55,50 +53,76 @@ class CudaEngine final : public Evaluator {
  private:
   bool finds_neighbors() const override { return true; }
   void run(const Job& job, Result& result) override {
-    evaluate(job.frame, dynamic_cast<const HostList*>(&job.search), job.request, result);
-    if (result.overflowed_atoms == 0) return;
-    const auto needed = download(pool_.device, frames_.needed_sel, job.needed_sel.size());
-    for (std::size_t i = 0; i < needed.size(); ++i)
-      job.needed_sel[i] = std::max<std::size_t>(job.needed_sel[i], needed[i]);
+    evaluate(job.frame, dynamic_cast<const HostList*>(&job.search), job.request,
+             /*hopes=*/!job.request.descriptor, result);
+    for (std::size_t i = 0; i < needed_sel_.size(); ++i)
+      job.needed_sel[i] = std::max<std::size_t>(job.needed_sel[i], needed_sel_[i]);
   }
 
-  void evaluate(const Frame& frame, const HostList* list, Request request, Result& result) {
+  void evaluate(const Frame& frame, const HostList* list, const Request& request, bool hopes,
+                Result& result) {
+    try {
+      run_sweeps(frame, list, request, hopes, result);
+    } catch (const Disappointment&) {
+      run_sweeps(frame, list, request, /*hopes=*/false, result);
+    }
+  }
+
+  // The host waits once in each hopeful sweep, for all of its results.
+  void run_sweeps(const Frame& frame, const HostList* list, const Request& request, bool hopes,
+                  Result& result) {
     frames_.upload(model(), std::array{&frame}, list, request.atomic_virial);
     pool_.reset();
     const typename ChunkPass<T>::Parameters parameters(pool_, frames_);
     Share* shares = model().guard ? pool_.next().room<Share>(frame.size()) : nullptr;
     double* novelty = model().guard ? pool_.next().zeros<double>(frame.size()) : nullptr;
+    Status* device_status = pool_.next().zeros<Status>(1);
     sweeps_.run(model(), request, result, [&](const Sweep& sweep) {
       const bool first = sweep.shares.empty();
-      Part<T>& part = parts_[sweep.on_original ? 1 : 0];
-      part.loaded.meet(frames_.types);
-      upload(pool_.device, shares, sweep.shares);
-      for (Run rest : first ? frames_.runs : frames_.choose(sweep.shares)) {
-        while (rest.count > 0) {
-          rest.drop(part.pass.gather(rest).count);
-          part.pass.predict(parameters, frames_.outputs, {shares, first ? novelty : nullptr});
-          if (first && request.descriptor) part.pass.copy_descriptors(result.descriptor);
-        }
+      Sweeper<T>& sweeper = sweepers_[sweep.on_original ? 1 : 0];
+      sweeper.loaded.meet(frames_.types);
+      upload(device_, shares, sweep.shares);
+      const std::vector<Run> runs = first ? frames_.runs : frames_.choose(sweep.shares);
+      const typename Sweeper<T>::Task task{
+          runs,
+          parameters,
+          {shares, first ? novelty : nullptr},
+          first && request.descriptor ? &result.descriptor : nullptr};
+      if (hopes && sweeper.is_hopeful) {
+        sweeper.run_hopefully(task, device_status);
+      } else {
+        sweeper.run_carefully(task);
       }
-      frames_.download({&result, 1});
-      if (first && model().guard)
-        result.guard_weights = download(pool_.device, novelty, frame.size());
+
+      Status status{};
+      std::vector<Copy> further = {
+          {&status, device_status, sizeof status},
+          {needed_sel_.data(), frames_.needed_sel, needed_sel_.size() * sizeof(Counter)}};
+      if (first && model().guard) {
+        result.guard_weights.resize(frame.size());
+        further.push_back({result.guard_weights.data(), novelty, frame.size() * sizeof(double)});
+      }
+      frames_.download({&result, 1}, std::move(further));
+      if (!status.is_clear()) throw Disappointment();
     });
   }
 
   Placement placement_;
   LoadOptions options_;
+  GroupingDevice device_;
   Frames frames_;
   Pool pool_;
-  std::deque<Part<T>> parts_;
+  std::deque<Sweeper<T>> sweepers_;  // That of the model, and then that of a guard's original.
+  std::vector<Counter> needed_sel_ = std::vector<Counter>(flat_sel(model()).size());
   GuardSweeps sweeps_;
 };
 
 }  // namespace
 
-Placement place_on_gpu(std::optional<int> gpu) {
+Placement place_on_gpu(std::optional<std::size_t> rank_on_node) {
   const std::vector<Gpu> gpus = visible_gpus();
-  const int chosen = gpu.value_or(gpu_of_process(gpus.size()));
+  const auto chosen =
+      static_cast<int>(rank_on_node.value_or(launchers_rank_on_node()) % gpus.size());
   return {open_gpu(chosen), fmt::format("GPU {} ({})", chosen, gpus.at(chosen).name)};
 }
 

@@ -14,8 +14,9 @@ struct Placement {
   std::size_t chunk_bytes = std::size_t{512} << 20;
 };
 
-// By its number among the visible ones, or else the one that this process's local rank gives.
-Placement place_on_gpu(std::optional<int> gpu = {});
+// Takes the visible GPU whose number is the rank, modulo their count. By default a launcher such as
+// mpirun tells the rank.
+Placement place_on_gpu(std::optional<std::size_t> rank_on_node = {});
 
 // Fails, naming it, on a descriptor that the kernels do not cover.
 void require_covered(const Model& model);

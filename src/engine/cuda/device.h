@@ -5,10 +5,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 namespace dpsinter::cuda {
+
+struct Extent;
 
 struct Gpu {
   std::string name;
@@ -29,6 +32,12 @@ struct Product {
   int ldc;
 };
 
+struct Copy {
+  void* to;
+  const void* from;
+  std::size_t bytes;
+};
+
 // One stream of work on one GPU, for one thread at a time. Only download() waits. Failures throw
 // Error.
 class Device {
@@ -40,11 +49,16 @@ class Device {
   virtual void zero(void* memory, std::size_t bytes) = 0;
   // `from` may change as soon as it returns.
   virtual void upload(void* to, const void* from, std::size_t bytes) = 0;
-  virtual void download(void* to, const void* from, std::size_t bytes) = 0;
+  virtual void download(std::span<const Copy> copies) = 0;
   // By its number in AllKernels.
   virtual void launch(std::uint32_t kernel, std::uint32_t blocks, const void* arguments,
                       std::uint32_t count) = 0;
+  // This is one launch for several sets of arguments. Both arrays are on the device.
+  virtual void launch_group(std::uint32_t kernel, std::uint32_t blocks, const void* arguments,
+                            const Extent* extents, std::uint32_t size) = 0;
   virtual void multiply(const Product& product) = 0;
+  // The products have one precision. `matrices`, on the device, holds every a, every b and every c.
+  virtual void multiply_group(std::span<const Product> products, const void* const* matrices) = 0;
 };
 
 struct Module {

@@ -14,6 +14,7 @@ bool Frames::is_as_before(std::span<const Frame* const> frames, const HostList* 
   for (std::size_t index = 0; index < frames.size(); ++index) {
     const auto before = std::span(atom_types_).first(starts_[index + 1]).subspan(starts_[index]);
     if (!std::ranges::equal(frames[index]->types, before)) return false;
+    if (frames[index]->ghosts != ghosts_[index]) return false;
   }
   return true;
 }
@@ -38,8 +39,10 @@ void Frames::upload_types(const Model& model, std::span<const Frame* const> fram
   known_ = false;
   atom_types_.clear();
   frame_of_.clear();
+  ghosts_.clear();
   starts_ = {0};
   for (const Frame* frame : frames) {
+    ghosts_.push_back(frame->ghosts);
     atom_types_.insert(atom_types_.end(), frame->types.begin(), frame->types.end());
     frame_of_.resize(atom_types_.size(), static_cast<Index>(starts_.size() - 1));
     starts_.push_back(atom_types_.size());
@@ -50,6 +53,10 @@ void Frames::upload_types(const Model& model, std::span<const Frame* const> fram
   std::vector<bool> is_centre(atom_types_.size(), list == nullptr);
   if (list != nullptr) {
     for (const int centre : list->lists().centres) is_centre[centre] = true;
+  }
+  for (std::size_t index = 0; index < frames.size() && list == nullptr; ++index) {
+    for (std::size_t atom = 0; atom < ghosts_[index].size(); ++atom)
+      is_centre[starts_[index] + atom] = !ghosts_[index][atom];
   }
   std::vector<std::vector<Index>> of_type(model.ntypes);
   std::vector<bool> present(model.ntypes);
@@ -147,20 +154,25 @@ void Frames::find_edges(const Edges& found) const {
   launch(step_.device, found.edges.rows, ReadEdges{atoms, list_starts_, listed_, found, rcut2});
 }
 
-void Frames::download(std::span<Result> results) {
-  const auto totals =
-      cuda::download(step_.device, outputs.totals, FrameTotals::shares * results.size());
+void Frames::download(std::span<Result> results, std::vector<Copy> copies) {
+  std::vector<FrameTotals> totals(FrameTotals::shares * results.size());
+  copies.push_back({totals.data(), outputs.totals, totals.size() * sizeof(FrameTotals)});
   for (std::size_t index = 0; index < results.size(); ++index) {
-    Result& result = results[index];
     const auto fetch = [&](const void* from, std::size_t per_atom, std::vector<double>& to) {
       to.resize(from == nullptr ? 0 : per_atom * (starts_[index + 1] - starts_[index]));
       if (to.empty()) return;
-      step_.device.download(to.data(), static_cast<const double*>(from) + per_atom * starts_[index],
-                            to.size() * sizeof(double));
+      copies.push_back({to.data(), static_cast<const double*>(from) + per_atom * starts_[index],
+                        to.size() * sizeof(double)});
     };
-    fetch(outputs.energy, 1, result.atomic_energy);
-    fetch(outputs.forces, 3, result.forces);
-    fetch(outputs.virial, 9, result.atomic_virial);
+    fetch(outputs.energy, 1, results[index].atomic_energy);
+    fetch(outputs.forces, 3, results[index].forces);
+    fetch(outputs.virial, 9, results[index].atomic_virial);
+  }
+  std::erase_if(copies, [](const Copy& copy) { return copy.bytes == 0; });
+  step_.device.download(copies);
+
+  for (std::size_t index = 0; index < results.size(); ++index) {
+    Result& result = results[index];
     result.virial = {};
     result.overflowed_atoms = 0;
     for (const FrameTotals& share :

@@ -26,8 +26,9 @@ class Frames {
   // The frames must be valid for the model. A list, which must be built, is for a single frame.
   void upload(const Model& model, std::span<const Frame* const> frames, const HostList* list,
               bool atomic_virial);
-  // Sizes what it fills in: all but the descriptor and the total energy.
-  void download(std::span<Result> results);
+  // Sizes what it fills in: all but the descriptor and the total energy. The further copies share
+  // its one wait.
+  void download(std::span<Result> results, std::vector<Copy> copies = {});
 
   // Returns runs of the centres that have a share of energy. They are valid until the next call.
   std::vector<Run> choose(std::span<const Share> shares);
@@ -60,6 +61,7 @@ class Frames {
   bool known_ = false;
   std::optional<std::size_t> revision_;  // Of the list, if there is one.
   std::vector<int> atom_types_;
+  std::vector<std::vector<bool>> ghosts_;  // Of each frame.
   std::vector<Index> frame_of_;
   std::vector<std::size_t> starts_;
   Grid grid_{};

@@ -9,7 +9,8 @@ namespace dpsinter::cuda {
 std::vector<Gpu> visible_gpus();
 std::unique_ptr<Device> open_gpu(int gpu);
 
-// This process's rank on its node, as a launcher such as mpirun tells it, modulo `count`.
-int gpu_of_process(std::size_t count);
+// This is the process's rank on its node, if a known launcher such as mpirun tells it, or else
+// zero.
+std::size_t launchers_rank_on_node();
 
 }  // namespace dpsinter::cuda

@@ -26,7 +26,7 @@ void upload(Device& device, T* to, std::span<const std::type_identity_t<T>> from
 template <typename T>
 std::vector<T> download(Device& device, const T* from, std::size_t count) {
   std::vector<T> values(count);
-  if (count > 0) device.download(values.data(), from, count * sizeof(T));
+  if (count > 0) device.download(std::array{Copy{values.data(), from, count * sizeof(T)}});
   return values;
 }
 
@@ -97,10 +97,13 @@ class Pool {
 
   // Takes all back, and frees them if they hold more than `most_bytes`.
   void reset(std::size_t most_bytes = ~std::size_t{0}) {
-    std::size_t bytes = 0;
-    for (const Buffer& buffer : buffers_) bytes += buffer.bytes();
-    if (bytes > most_bytes) buffers_.clear();
+    if (bytes() > most_bytes) buffers_.clear();
     used_ = 0;
+  }
+  std::size_t bytes() const {
+    std::size_t sum = 0;
+    for (const Buffer& buffer : buffers_) sum += buffer.bytes();
+    return sum;
   }
   Buffer& next() {
     if (used_ == buffers_.size()) buffers_.emplace_back(device);

@@ -1,4 +1,4 @@
-// A network over many rows, through the four passes of docs/maths.md.
+// A network over many rows, through the four passes of docs/developers/maths.md.
 #pragma once
 
 #include "engine/cuda/weights.h"

@@ -1,5 +1,5 @@
-// se_atten with attention layers, line by line as in docs/maths.md. A matrix has one row for each
-// neighbour that is not excluded.
+// se_atten with attention layers, line by line as in docs/developers/maths.md. A matrix has one row
+// for each neighbour that is not excluded.
 #include <algorithm>
 #include <cmath>
 

@@ -1,4 +1,5 @@
-// DPA-4C, line by line as in docs/maths.md. Its gradient comes from a record of the arithmetic.
+// DPA-4C, line by line as in docs/developers/maths.md. Its gradient comes from a record of the
+// arithmetic.
 #include "model/dpa4c.h"
 
 #include <map>

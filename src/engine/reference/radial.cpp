@@ -1,4 +1,4 @@
-// se_e2_a, se_e2_r and se_atten without attention, line by line as in docs/maths.md.
+// se_e2_a, se_e2_r and se_atten without attention, line by line as in docs/developers/maths.md.
 #include "model/radial.h"
 
 #include "engine/reference/moments.h"

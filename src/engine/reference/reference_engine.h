@@ -1,4 +1,4 @@
-// The specification: docs/maths.md as plain float64 code, one atom at a time.
+// The specification: docs/developers/maths.md as plain float64 code, one atom at a time.
 #pragma once
 
 #include <memory>

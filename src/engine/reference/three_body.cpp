@@ -1,4 +1,4 @@
-// se_e3, line by line as in docs/maths.md.
+// se_e3, line by line as in docs/developers/maths.md.
 #include <cmath>
 
 #include "engine/pair_geometry.h"

@@ -1,4 +1,4 @@
-// Everything in a model but its arrays, as JSON text. docs/formats.md describes the fields.
+// Everything in a model but its arrays, as JSON text. docs/developers/dps.md describes the fields.
 #pragma once
 
 #include <string>

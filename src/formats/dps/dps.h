@@ -1,4 +1,4 @@
-// The .dps model file. docs/formats.md specifies it.
+// The .dps model file. docs/developers/dps.md specifies it.
 #pragma once
 
 #include <map>

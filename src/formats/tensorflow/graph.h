@@ -15,7 +15,7 @@
 
 namespace dpsinter::tensorflow {
 
-// docs/tensorflow.md states these limits.
+// docs/developers/readers.md states these limits.
 namespace graph_limits {
 inline constexpr std::size_t nodes = std::size_t{1} << 20;
 inline constexpr std::size_t rank = 8;

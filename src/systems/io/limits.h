@@ -1,4 +1,4 @@
-// What the readers accept, beyond the limits of one frame. docs/systems.md states them.
+// What the readers accept, beyond the limits of one frame. docs/developers/readers.md states them.
 #pragma once
 
 #include <cstddef>

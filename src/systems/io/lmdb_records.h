@@ -1,4 +1,4 @@
-// The records of an LMDB set, which are MessagePack. docs/systems.md lists their keys.
+// The records of an LMDB set, which are MessagePack.
 #pragma once
 
 #include <cstdint>

@@ -17,6 +17,7 @@
 
 #include "core/error.h"
 #include "core/file.h"
+#include "core/installation.h"
 #include "systems/io/fields.h"
 
 namespace dpsinter {

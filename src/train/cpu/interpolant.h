@@ -1,4 +1,5 @@
-// Polynomials that follow a curve over the points of one step. docs/maths.md has the method.
+// Polynomials that follow a curve over the points of one step. docs/developers/maths.md has the
+// method.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
 // SOAP for one array: Adam in the principal axes of its gradient's rows and columns.
-// docs/maths.md has the formulas.
+// docs/developers/maths.md has the formulas.
 #pragma once
 
 #include <map>

@@ -28,6 +28,19 @@ auto runner_in(KernelList<Kernels...> /*list*/, Index number) {
   return runners.at(number);
 }
 
+template <typename Kernel>
+void run_group_on_host(Index blocks, const void* arguments, const Extent* extents, Index size,
+                       bool backwards) {
+  run_grid(blocks, ByWarp<Kernel>, backwards,
+           [&] { run_kernel_group(static_cast<const Kernel*>(arguments), extents, size); });
+}
+
+template <typename... Kernels>
+auto group_runner_in(KernelList<Kernels...> /*list*/, Index number) {
+  static constexpr std::array runners = {run_group_on_host<Kernels>...};
+  return runners.at(number);
+}
+
 template <typename T>
 void multiply_by_columns(const Product& p) {
   const auto* a = static_cast<const T*>(p.a);
@@ -48,7 +61,7 @@ void multiply_by_columns(const Product& p) {
   }
 }
 
-class HostDevice final : public Device {
+class HostDevice : public Device {
  public:
   // New memory holds NaNs and wild indices.
   void* allocate(std::size_t bytes) override {
@@ -67,16 +80,39 @@ class HostDevice final : public Device {
   void upload(void* to, const void* from, std::size_t bytes) override {
     touch({{to, bytes}}, [&] { std::memcpy(to, from, bytes); });
   }
-  void download(void* to, const void* from, std::size_t bytes) override {
-    touch({{from, bytes}}, [&] { std::memcpy(to, from, bytes); });
+  void download(std::span<const Copy> copies) override {
+    for (const Copy& copy : copies)
+      touch({{copy.from, copy.bytes}}, [&] { std::memcpy(copy.to, copy.from, copy.bytes); });
   }
 
   void launch(std::uint32_t kernel, std::uint32_t blocks, const void* arguments,
               std::uint32_t count) override {
-    if (blocks == 0) throw Error("a launch has no blocks");
-    for (const auto& [memory, bytes] : sizes_) guard(memory, bytes, false);
-    runner_in(AllKernels(), kernel)(blocks, arguments, count, ++launches_ % 3 == 0);
-    for (const auto& [memory, bytes] : sizes_) guard(memory, bytes, true);
+    run_launch(blocks, [&](bool backwards) {
+      runner_in(AllKernels(), kernel)(blocks, arguments, count, backwards);
+    });
+  }
+
+  void launch_group(std::uint32_t kernel, std::uint32_t blocks, const void* arguments,
+                    const Extent* extents, std::uint32_t size) override {
+    touch({{arguments, size * AllKernels::sizes.at(kernel)}, {extents, size * sizeof(Extent)}},
+          [] {});
+    run_launch(blocks, [&](bool backwards) {
+      group_runner_in(AllKernels(), kernel)(blocks, arguments, extents, size, backwards);
+    });
+  }
+
+  // As cuBLAS does, it takes the matrices from the array on the device.
+  void multiply_group(std::span<const Product> products, const void* const* matrices) override {
+    const std::size_t size = products.size();
+    std::vector<void*> found(3 * size);
+    download(std::array{Copy{found.data(), matrices, found.size() * sizeof(void*)}});
+    for (std::size_t i = size; i-- > 0;) {
+      Product product = products[i];
+      product.a = found[i];
+      product.b = found[size + i];
+      product.c = found[2 * size + i];
+      multiply(product);
+    }
   }
 
   void multiply(const Product& p) override {
@@ -92,6 +128,13 @@ class HostDevice final : public Device {
 
  private:
   using Range = std::pair<const void*, std::size_t>;
+
+  void run_launch(Index blocks, const std::function<void(bool backwards)>& run) {
+    if (blocks == 0) throw Error("a launch has no blocks");
+    for (const auto& [memory, bytes] : sizes_) guard(memory, bytes, false);
+    run(++launches_ % 3 == 0);
+    for (const auto& [memory, bytes] : sizes_) guard(memory, bytes, true);
+  }
 
   // Under the address sanitizer, the host may not read the device's memory.
   static void guard([[maybe_unused]] const char* memory, [[maybe_unused]] std::size_t bytes,
@@ -119,6 +162,57 @@ class HostDevice final : public Device {
   std::size_t launches_ = 0;
 };
 
+// This is for timing the host's side of a step. From the first frame of thousands of atoms on, it
+// computes nothing, and every result is zero. Its copies cost what those to pinned memory do.
+class IdleDevice final : public HostDevice {
+ public:
+  void* allocate(std::size_t bytes) override {
+    return idle_ ? std::malloc(bytes) : HostDevice::allocate(bytes);
+  }
+  void zero(void* memory, std::size_t bytes) override {
+    if (!idle_) HostDevice::zero(memory, bytes);
+  }
+  void upload(void* to, const void* from, std::size_t bytes) override {
+    if (idle_) {
+      std::memcpy(to, from, bytes);
+    } else {
+      HostDevice::upload(to, from, bytes);
+    }
+  }
+  void download(std::span<const Copy> copies) override {
+    if (!idle_) return HostDevice::download(copies);
+    for (const Copy& copy : copies) {
+      zeros_.resize(std::max(zeros_.size(), copy.bytes));
+      std::memcpy(copy.to, zeros_.data(), copy.bytes);
+    }
+  }
+  void launch(std::uint32_t kernel, std::uint32_t blocks, const void* arguments,
+              std::uint32_t count) override {
+    idle_ |= count > 1000 && (kernel == AllKernels::number<CountAtoms>() ||
+                              kernel == AllKernels::number<ReadEdges>());
+    if (!idle_) HostDevice::launch(kernel, blocks, arguments, count);
+  }
+  void launch_group(std::uint32_t kernel, std::uint32_t blocks, const void* arguments,
+                    const Extent* extents, std::uint32_t size) override {
+    if (!idle_) HostDevice::launch_group(kernel, blocks, arguments, extents, size);
+  }
+  void multiply(const Product& product) override {
+    if (!idle_) HostDevice::multiply(product);
+  }
+  void multiply_group(std::span<const Product> products, const void* const* matrices) override {
+    if (!idle_) HostDevice::multiply_group(products, matrices);
+  }
+
+ private:
+  bool idle_ = false;
+  std::vector<char> zeros_;
+};
+
+std::unique_ptr<Device> open_device(int /*gpu*/) {
+  if (std::getenv("DPSINTER_IDLE_GPU") != nullptr) return std::make_unique<IdleDevice>();
+  return std::make_unique<HostDevice>();
+}
+
 std::vector<Gpu> emulated_gpus() {
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
   std::vector<Gpu> gpus;
@@ -134,8 +228,6 @@ std::vector<Gpu> emulated_gpus() {
 
 const dpsinter::cuda::Module* dpsinter_cuda_module() {
   using namespace dpsinter::cuda;
-  static const Module module{
-      AllKernels::fingerprint(), emulated_gpus,
-      [](int /*gpu*/) -> std::unique_ptr<Device> { return std::make_unique<HostDevice>(); }};
+  static const Module module{AllKernels::fingerprint(), emulated_gpus, open_device};
   return &module;
 }

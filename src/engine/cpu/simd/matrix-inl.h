@@ -88,7 +88,8 @@ HWY_INLINE void multiply_tile(const Tile<T>& tile) {
   const char* fetch = tile.fetch;
   DPSINTER_UNROLL_BY_4
   for (std::size_t k = 0, depth = tile.depth; k < depth; ++k) {
-    __builtin_prefetch(fetch + k * fetch_step<T>);
+    // A short tile may be the only one, as for the few atoms that need a guard's original.
+    __builtin_prefetch(fetch + k * (kRows < tile_rows ? 2 * lanes<T> * sizeof(T) : fetch_step<T>));
     Vec<T> column[kVectors];
     DPSINTER_UNROLL
     for (std::size_t v = 0; v < kVectors; ++v) column[v] = hn::Load(d, b + (2 * k + v) * lanes<T>);

@@ -1,6 +1,7 @@
 // Every kernel, in the order that gives each its number.
 #pragma once
 
+#include <array>
 #include <type_traits>
 
 #include "engine/cuda/kernels/columns.h"
@@ -13,6 +14,8 @@ namespace dpsinter::cuda {
 
 template <typename... Kernels>
 struct KernelList {
+  static constexpr std::array sizes = {sizeof(Kernels)...};
+
   // The sizes of their arguments, to tell a module of another build.
   static constexpr Counter fingerprint() {
     Counter sum = 0;
@@ -31,7 +34,7 @@ struct KernelList {
 
 template <typename... T>
 using KernelsIn =
-    KernelList<CountAtoms, PlaceBins, PlaceAtoms, FindEdges, ReadEdges, Select, SumPairs,
+    KernelList<CountAtoms, PlaceBins, PlaceAtoms, FindEdges, ReadEdges, Select, SumPairs, Clear,
                SumMoments<T, false>..., SumMoments<T, true>..., SpreadMoments<T>..., ListLone<T>...,
                SetVariable<T>..., SampleSpline<T>..., Gate<T>..., GateBack<T>..., SumLone<T>...,
                SpreadLone<T>..., SeedLone<T>..., Describe<T>..., DescribeBack<T>...,

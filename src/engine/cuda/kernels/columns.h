@@ -71,6 +71,13 @@ struct FillColumns {
   }
 };
 
+// For each word. It stands in for Device::zero() where several arrays are cleared in one launch.
+struct Clear {
+  Index* words;
+
+  DPSINTER_DEVICE void operator()(Index index) const { words[index] = 0; }
+};
+
 // For each of count(): adds each column's sum to `sums`.
 template <typename T>
 struct SumColumns {

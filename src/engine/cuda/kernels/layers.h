@@ -1,6 +1,6 @@
-// Kernels for what lies between a net's matrix products, in the four passes of docs/maths.md. Each
-// is for every element of the layer's sum. The activation is computed again in each pass, which
-// costs less than reading it.
+// Kernels for what lies between a net's matrix products, in the four passes of
+// docs/developers/maths.md. Each is for every element of the layer's sum. The activation is
+// computed again in each pass, which costs less than reading it.
 #pragma once
 
 #include "engine/cuda/kernels/warp.h"

@@ -50,12 +50,16 @@ struct Grid {
   Edge* sites;
 };
 
-// What the host reads once in each chunk. A fault's lower half says where it is.
+// What the host reads after a chunk, or after a whole sweep. A fault's lower half says where it is.
 struct Status {
   Counter most_neighbors;  // Their number, and the centre's atom.
   Counter collision;       // The complements of two atoms.
   Counter too_close;       // One more than the row, and the edge.
   Counter lone_terms;
+
+  constexpr bool is_clear() const {
+    return (most_neighbors | collision | too_close | lone_terms) == 0;
+  }
 };
 
 // The neighbours within the model's cutoff of some centres of one type, which are the rows.

@@ -2,7 +2,7 @@
 //
 //   T_k += F_k(z) · W_k        F is a curve of the two types, and W = (1, r̂) or a multiplicity.
 //
-// This is the way between a centre's edges and its terms. docs/maths.md has the symbols.
+// This is the way between a centre's edges and its terms. docs/developers/maths.md has the symbols.
 #pragma once
 
 #include "engine/cuda/kernels/search.h"

@@ -39,6 +39,12 @@ T atomicAdd(T* at, T value);
 Counter atomicMax(Counter* at, Counter value);
 #endif
 
+// This places one set of arguments among the blocks of a launch that serves several.
+struct Extent {
+  Index first_block;
+  Index count;
+};
+
 struct Unshared {};
 
 template <typename Shared>

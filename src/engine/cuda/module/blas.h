@@ -1,7 +1,8 @@
 // cuBLAS, loaded at run time. It is over 500 MB, so no wheel should link it and be given a copy.
+// Some toolkits come without its headers, so its few functions are declared here.
 #pragma once
 
-#include <cublas_v2.h>
+#include <cuda_runtime_api.h>
 
 #include "core/error.h"
 #include "engine/cuda/device.h"
@@ -18,9 +19,11 @@ class Blas {
 
   void use(cudaStream_t stream);
   void multiply(const Product& product);
+  // Before CUDA 12.4, cuBLAS has no call for a group, and the products go one by one.
+  void multiply_group(std::span<const Product> products, const void* const* matrices);
 
  private:
-  cublasHandle_t handle_ = nullptr;
+  void* handle_ = nullptr;
 };
 
 }  // namespace dpsinter::cuda

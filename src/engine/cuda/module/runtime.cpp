@@ -2,9 +2,13 @@
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 
+#include <cstring>
+#include <utility>
+
 #include "engine/cuda/kernels/all.h"
 #include "engine/cuda/module/blas.h"
 #include "engine/cuda/module/kernels.h"
+#include "engine/cuda/module/obstacle.h"
 
 namespace dpsinter::cuda {
 namespace {
@@ -15,20 +19,13 @@ void check(cudaError_t code, const std::string& task) {
   throw Error("CUDA cannot " + task + ": " + cudaGetErrorString(code));
 }
 
-std::string version_text(int version) {
-  return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
-}
-
 std::vector<Gpu> list_gpus() {
   int driver = 0;
   cudaDriverGetVersion(&driver);
   if (driver == 0) throw Error("there is no NVIDIA driver on this machine");
   int count = 0;
   const cudaError_t code = cudaGetDeviceCount(&count);
-  if (code == cudaErrorInsufficientDriver) {
-    throw Error("the NVIDIA driver is for CUDA " + version_text(driver) +
-                ", and this build needs " + version_text(CUDART_VERSION));
-  }
+  if (code == cudaErrorInsufficientDriver) throw Error(old_driver_message(driver, CUDART_VERSION));
   if (code == cudaErrorNoDevice || (code == cudaSuccess && count == 0))
     throw Error("there is no GPU on this machine, or CUDA_VISIBLE_DEVICES hides it");
   check(code, "list the GPUs");
@@ -73,13 +70,66 @@ struct CheckedVisit : Visit {
   explicit CheckedVisit(int gpu) : Visit(gpu) { check(status, "use the GPU"); }
 };
 
+void require_kernels(int gpu) {
+  cudaFuncAttributes unused{};
+  const cudaError_t code = cudaFuncGetAttributes(&unused, kernel_function(0));
+  if (code == cudaSuccess) return;
+  cudaGetLastError();
+  cudaDeviceProp about{};
+  check(cudaGetDeviceProperties(&about, gpu), "describe a GPU");
+  int driver = 0;
+  cudaDriverGetVersion(&driver);
+  throw Error(unloadable_message(10 * about.major + about.minor, driver, CUDART_VERSION,
+                                 cudaGetErrorString(code)));
+}
+
+// Copies go through pinned memory, so that the GPU makes them while the host goes on. Room that is
+// handed out stays in use until the next wait.
+class Staging {
+ public:
+  Staging() = default;
+  Staging(const Staging&) = delete;
+  Staging& operator=(const Staging&) = delete;
+  ~Staging() { cudaFreeHost(memory_); }
+
+  char* room(std::size_t bytes, cudaStream_t stream) {
+    if (used_ + bytes > size_) {
+      const std::size_t wanted = std::max(bytes, std::min(2 * (used_ + bytes), ample_bytes));
+      wait(stream);
+      if (wanted > size_) grow(wanted);
+    }
+    return memory_ + std::exchange(used_, used_ + bytes);
+  }
+
+  void wait(cudaStream_t stream) {
+    check(cudaStreamSynchronize(stream), "finish its work");
+    used_ = 0;
+  }
+
+ private:
+  // This holds a step of several million atoms. Beyond it a further wait costs nothing.
+  static constexpr std::size_t ample_bytes = std::size_t{256} << 20;
+
+  void grow(std::size_t bytes) {
+    size_ = 0;
+    cudaFreeHost(std::exchange(memory_, nullptr));
+    void* memory = nullptr;
+    check(cudaMallocHost(&memory, bytes), "pin the host's memory");
+    memory_ = static_cast<char*>(memory);
+    size_ = bytes;
+  }
+
+  char* memory_ = nullptr;
+  std::size_t size_ = 0;
+  std::size_t used_ = 0;
+};
+
 class RuntimeDevice final : public Device {
  public:
   explicit RuntimeDevice(int gpu) : gpu_(gpu) {
     const CheckedVisit visit(gpu_);
-    cudaFuncAttributes unused{};
-    check(cudaFuncGetAttributes(&unused, kernel_function(0)),
-          "load the kernels, which need compute capability 8.0");
+    require_kernels(gpu_);
+    staging_ = std::make_unique<Staging>();
     blas_ = std::make_unique<Blas>();
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "make a stream");
     blas_->use(stream_);
@@ -88,6 +138,8 @@ class RuntimeDevice final : public Device {
   RuntimeDevice& operator=(const RuntimeDevice&) = delete;
   ~RuntimeDevice() override {
     const Visit visit(gpu_);
+    cudaStreamSynchronize(stream_);
+    staging_.reset();
     blas_.reset();
     cudaStreamDestroy(stream_);
   }
@@ -120,17 +172,27 @@ class RuntimeDevice final : public Device {
     check(cudaMemsetAsync(memory, 0, bytes, stream_), "clear memory");
   }
 
-  // It waits, since a GPU that shares the host's page tables may read `from` at any time.
   void upload(void* to, const void* from, std::size_t bytes) override {
     const CheckedVisit visit(gpu_);
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream_), "copy to the GPU");
-    check(cudaStreamSynchronize(stream_), "finish its work");
+    const void* staged = std::memcpy(staging_->room(bytes, stream_), from, bytes);
+    check(cudaMemcpyAsync(to, staged, bytes, cudaMemcpyHostToDevice, stream_), "copy to the GPU");
   }
 
-  void download(void* to, const void* from, std::size_t bytes) override {
+  void download(std::span<const Copy> copies) override {
     const CheckedVisit visit(gpu_);
-    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream_), "copy from the GPU");
-    check(cudaStreamSynchronize(stream_), "finish its work");
+    std::size_t total = 0;
+    for (const Copy& copy : copies) total += copy.bytes;
+    char* const staged = staging_->room(total, stream_);
+    char* at = staged;
+    for (const Copy& copy : copies) {
+      check(cudaMemcpyAsync(at, copy.from, copy.bytes, cudaMemcpyDeviceToHost, stream_),
+            "copy from the GPU");
+      at += copy.bytes;
+    }
+    staging_->wait(stream_);
+    at = staged;
+    for (const Copy& copy : copies)
+      std::memcpy(copy.to, std::exchange(at, at + copy.bytes), copy.bytes);
   }
 
   void launch(std::uint32_t kernel, std::uint32_t blocks, const void* arguments,
@@ -142,6 +204,19 @@ class RuntimeDevice final : public Device {
         "start a kernel");
   }
 
+  void launch_group(std::uint32_t kernel, std::uint32_t blocks, const void* arguments,
+                    const Extent* extents, std::uint32_t size) override {
+    const CheckedVisit visit(gpu_);
+    void* all[] = {&arguments, &extents, &size};
+    check(cudaLaunchKernel(group_function(kernel), dim3(blocks), dim3(block_size), all, 0, stream_),
+          "start a kernel");
+  }
+
+  void multiply_group(std::span<const Product> products, const void* const* matrices) override {
+    const CheckedVisit visit(gpu_);
+    blas_->multiply_group(products, matrices);
+  }
+
   void multiply(const Product& product) override {
     const CheckedVisit visit(gpu_);
     blas_->multiply(product);
@@ -150,6 +225,7 @@ class RuntimeDevice final : public Device {
  private:
   int gpu_;
   cudaStream_t stream_ = nullptr;
+  std::unique_ptr<Staging> staging_;
   std::unique_ptr<Blas> blas_;
 };
 
