@@ -31,8 +31,9 @@ int own_index(LAMMPS_NS::Atom& atom, tagint id) {
   return index < atom.nlocal ? index : -1;
 }
 
-std::vector<tagint> from_all_ranks(LAMMPS_NS::LAMMPS* lmp, const std::vector<tagint>& own) {
-  const int count = static_cast<int>(own.size());
+// LAMMPS's stand-in for MPI takes no pointers to const.
+std::vector<tagint> from_all_ranks(LAMMPS_NS::LAMMPS* lmp, std::vector<tagint> own) {
+  int count = static_cast<int>(own.size());
   std::vector<int> counts(lmp->comm->nprocs);
   MPI_Allgather(&count, 1, MPI_INT, counts.data(), 1, MPI_INT, lmp->world);
   std::vector<int> starts(counts.size() + 1);

@@ -116,7 +116,8 @@ class Builder {
                    "-DDPSINTER_LAMMPS_MODULES=1",
                    "-I" + sources_.folder().string(),
                    "-I" + source("mpi"),
-                   "-I" + headers.string()};
+                   "-I" + headers.string(),
+                   "-I" + source("fallback")};
     if (build_.has_exceptions_flag) flags.emplace_back("-DLAMMPS_EXCEPTIONS");
     const auto with_flags = [&](const Words& more) {
       Words words = flags;

@@ -43,10 +43,13 @@ void require_same_release(const fs::path& folder, const LammpsBuild& build) {
 std::string advice_on_headers(const LammpsBuild& build) {
   const std::string advice = "give --headers the source folder that it was built from";
   if (!build.is_tested()) return advice;
+  // PyPI lacks some updates, and those of one release seldom differ in their headers.
+  const std::string release = fmt::format("{}.{}.{}", build.release / 10000,
+                                          build.release / 100 % 100, build.release % 100);
   return fmt::format(
-      "{}, or take them from PyPI with\n  pip install --no-deps --target lammps-headers "
-      "'lammps=={}.{}.{}.{}.*'\nand add --headers lammps-headers",
-      advice, build.release / 10000, build.release / 100 % 100, build.release % 100, build.update);
+      "{0}, or take them from PyPI with\n  pip install --no-deps --target lammps-headers "
+      "'lammps>={1},<{1}.{2}'\nand add --headers lammps-headers",
+      advice, release, build.update + 1);
 }
 
 fs::path find_headers(const LammpsBuild& build, const fs::path& code, const fs::path& given) {

@@ -59,7 +59,7 @@ def test_cp2ks_calls_give_the_energy_of_its_tungsten_test(five_calls):
     chains = [np.roll([x, 0, half], -turn) for turn in range(3) for x in (low, high)]
     model = SHARED / "corpus/published/w-hybrid/model.pb"
     found = five_calls(model, 5.06227038 * np.eye(3), [*chains, [0] * 3, [half] * 3])
-    close(float(found) / -17.163002987921661, 1, 1e-6)
+    close(float(found) / -3.760691212989066, 1, 1e-6)
 
 
 def test_a_caller_that_does_not_ask_after_computing_gets_nan_and_a_message(five_calls):

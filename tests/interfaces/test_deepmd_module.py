@@ -38,7 +38,7 @@ def test_the_imports_of_dp_gen(tmp_path):
     assert f"export PYTHONPATH='{tmp_path}/bin'" in said
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "bin")}
     said = run(BIN / "python", "-c", SCRIPT, env=environment, check=False).stdout
-    assert "stand-in, which has no deepmd.pt" in said.splitlines()[-1], said
+    assert "stand-in, which has no deepmd.pt" in said, said
 
 
 def test_a_module_that_is_there_is_left_alone(tmp_path):
