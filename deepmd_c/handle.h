@@ -8,19 +8,11 @@
 #include <algorithm>
 #include <deque>
 #include <limits>
-#include <sstream>
-#include <stdexcept>
 
+#include "failure.h"
 #include "member.h"
 
 namespace deepmd_c {
-
-template <typename... Parts>
-[[noreturn]] void fail(const Parts&... parts) {
-  std::ostringstream message;
-  (message << ... << parts);
-  throw std::runtime_error(message.str());
-}
 
 // Returns a copy for DP_DeleteChar().
 const char* handed_over(std::string_view text);

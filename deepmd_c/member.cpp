@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "handle.h"
+#include "failure.h"
 
 namespace deepmd_c {
 namespace {
@@ -30,6 +30,8 @@ const double* data_or_null(const std::vector<double>& values) {
 Member::Member(const char* path, std::string_view contents, const char* part) {
   if (path == nullptr) fail("the model's name is NULL");
   path_ = path;
+  // HDF5 needs the file itself, and DeePMD-kit's LAMMPS plugin passes the contents of every model.
+  if (contents.starts_with("\x89HDF")) contents = {};
   const dpsinter_options options = {.size = sizeof options,
                                     .fallback_threads = fallback_threads(),
                                     .part = part,
@@ -98,6 +100,12 @@ void Member::index_by_atom(const NeighborList& list, std::size_t own_atoms) {
     if (atom >= own_atoms) {
       fail("the neighbour list has the centre ", list.centres[position], ", but there are ",
            own_atoms, " local atoms");
+    }
+    if (list.is_of_lammps && list.centres[position] != position) {
+      fail(
+          "LAMMPS's list skips atoms, as under pair_style hybrid, and DeePMD-kit's plugin would "
+          "then ",
+          "give atoms the neighbours of others; use hybrid/overlay, or dpsinter's own plugin");
     }
     counts_[atom] = list.counts[position];
     lists_[atom] = list.lists[position];

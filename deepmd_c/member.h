@@ -17,6 +17,8 @@ struct NeighborList {
   const int* counts = nullptr;
   const int* const* lists = nullptr;
   int mask = ~0;
+  // DeePMD-kit's LAMMPS plugin passes LAMMPS's arrays as they are, and those are indexed by atom.
+  bool is_of_lammps = false;
 };
 
 // A caller with a list also gives the ghost atoms, which come last, and its cell is not used.

@@ -33,7 +33,7 @@ NeighborList* DP_NewNlist(int size, const int* centres, const int* counts, int**
 
 // Its further arguments, like the mapping below, serve only models that pass messages.
 NeighborList* DP_NewNlist_comm(int size, const int* centres, const int* counts, int** lists) {
-  return DP_NewNlist(size, centres, counts, lists);
+  return new NeighborList{size, centres, counts, lists, ~0, /*is_of_lammps=*/true};
 }
 
 void DP_NlistSetMapping(NeighborList* /*list*/, int* /*mapping*/) {}

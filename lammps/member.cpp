@@ -35,7 +35,7 @@ Member::Member(LAMMPS_NS::LAMMPS* lmp, std::string path, const Settings& setting
       .tuning = tunes() ? &tuning : nullptr,
       .original = role == Role::original ? 1U : 0U,
       .part = role == Role::values ? "centres" : "short_range",
-      .rank_on_node = &settings.rank_on_node};
+      .rank_on_node = settings.rank_on_node ? &*settings.rank_on_node : nullptr};
   dpsinter_model* loaded = nullptr;
   if (dpsinter_load(path_.c_str(), &options, &loaded) != DPSINTER_OK) fail(dpsinter_message());
   model_.reset(loaded);

@@ -54,7 +54,8 @@ void PairStyle::settings(int count, char** words) {
   Settings given;
   Committee loaded;
   on_every_rank(lmp, [&] { given = parse_settings({words, words + count}); });
-  if (given.engine == "cuda") given.rank_on_node = rank_on_node(lmp);
+  // Copies of LAMMPS that each run alone know nothing of each other, but their launcher may.
+  if (given.engine == "cuda" && lmp->universe->nprocs > 1) given.rank_on_node = rank_on_node(lmp);
   on_every_rank(lmp, [&] {
     loaded = load_committee(lmp, given);
     parameters_.emplace(lmp, given, loaded);

@@ -37,7 +37,7 @@ struct Settings {
   std::string engine;
   std::string precision;
   int threads = 0;
-  std::size_t rank_on_node = 0;  // This is no argument. It chooses among the GPUs.
+  std::optional<std::size_t> rank_on_node;  // This is no argument. It chooses among the GPUs.
   DeviationSettings deviation;
   TuningSettings tuning;
   Source fparam;

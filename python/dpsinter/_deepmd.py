@@ -8,23 +8,29 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 import dpsinter
 from dpsinter._frames import Floats
 from dpsinter.infer import model_devi
 
-_INFER = ("deep_dipole", "deep_dos", "deep_eval", "deep_polar", "deep_pot", "deep_property")
-_MODULES = ("calculator", "infer", "infer.model_devi", *(f"infer.{name}" for name in _INFER))
+_INFER = ("dipole", "dos", "eval", "polar", "pot", "property", "tensor")
+_MODULES = ("calculator", "infer", "infer.model_devi", *(f"infer.deep_{name}" for name in _INFER))
 
 
-def calc_model_devi(*arguments: Any, nopbc: bool | None = None, **options: Any) -> Floats:  # noqa: ANN401
+def calc_model_devi(
+    coord: ArrayLike,
+    box: ArrayLike | None,
+    *rest: Any,  # noqa: ANN401
+    nopbc: bool | None = None,
+    **options: Any,  # noqa: ANN401
+) -> Floats:
     """DP-GEN's CALYPSO step calls this in the form of DeePMD-kit 2.1, and needs its seven columns.
 
     That form is told by `nopbc`. The eighth column of later releases is the energy's deviation.
     """
-    if nopbc is None:
-        return model_devi.calc_model_devi(*arguments, **options)
-    coord, box, *rest = arguments
-    return model_devi.calc_model_devi(coord, None if nopbc else box, *rest, **options)[:, :7]
+    table = model_devi.calc_model_devi(coord, None if nopbc else box, *rest, **options)
+    return table if nopbc is None else table[:, :7]
 
 
 class _Finder(MetaPathFinder, Loader):

@@ -1,3 +1,3 @@
 dpsinter_layer(plugin
-  SOURCES builder.cpp frame_check.cpp headers.cpp lammps_build.cpp sources.cpp workshop.cpp
+  SOURCES builder.cpp build_folder.cpp frame_check.cpp headers.cpp lammps_build.cpp sources.cpp
   USES core model systems formats engine)

@@ -23,7 +23,7 @@ class Builder {
   explicit Builder(const BuildOptions& options)
       : options_(options),
         output_(std::filesystem::canonical(options.output)),
-        workshop_(options.output) {}
+        work_(options.output) {}
 
   std::string run() {
     ask_for_help();
@@ -31,28 +31,28 @@ class Builder {
     if (build_.mpi == LammpsBuild::Mpi::other)
       fail("its MPI is neither Open MPI nor one like MPICH; add --compile-in, which suits any");
     const std::filesystem::path headers = find_headers(build_, probe(), options_.headers);
-    log_info("compiling with the headers in {}, which takes about half a minute", headers.string());
+    log_info("compiling with the headers in {}, which takes some seconds", headers.string());
     FrameCheck check;
     try {
       compile_plugin(headers);
-      check = check_frame(workshop_, options_.lmp, sources_.folder() / "copper.pb");
+      check = check_frame(work_, options_.lmp, sources_.folder() / "copper.pb");
     } catch (const Error& error) {
       fail("{}\nIf the headers in {} are not its own, {}", error.what(), headers.string(),
            advice_on_headers(build_));
     }
     for (const char* file : {module_file, loader_file})
-      std::filesystem::rename(workshop_.folder() / file, output_ / file);
+      std::filesystem::rename(work_.path() / file, output_ / file);
     return fmt::format(
         "The plugin works. A test frame of copper has {:.8f} eV in LAMMPS, and its energy, forces "
         "and virial\nare within {:.0e} of the engine's. Put this line in your job script:\n\n"
-        "export LAMMPS_PLUGIN_PATH={}\n",
+        "export LAMMPS_PLUGIN_PATH={}${{LAMMPS_PLUGIN_PATH:+:$LAMMPS_PLUGIN_PATH}}\n",
         check.energy, check.difference, shell_word(output_.string()));
   }
 
  private:
   Outcome run_lammps(Words arguments) const {
     arguments.insert(arguments.begin(), options_.lmp);
-    return workshop_.run(std::move(arguments));
+    return work_.run(std::move(arguments));
   }
 
   void ask_for_help() {
@@ -84,7 +84,7 @@ class Builder {
     words.insert(words.end(), {"-std=c++20", "-O2", "-w", "-shared", "-fPIC", "-o", target});
     words.insert(words.end(), arguments.begin(), arguments.end());
     words.insert(words.end(), {"-ldl", "-Xlinker", "--version-script=" + source("exports.map")});
-    const Outcome outcome = workshop_.run(words);
+    const Outcome outcome = work_.run(words);
     if (outcome.failure.empty()) return;
     fail("the compiler {} {}; it must be GCC 11 or later, or another with C++20:{}", words[0],
          outcome.failure, outcome.excerpt());
@@ -95,10 +95,10 @@ class Builder {
   // Sets the string ABI, and returns the file that holds LAMMPS's code.
   std::filesystem::path probe() {
     compile("probe.so", {source("loader/probe.cpp")});
-    write_file(workshop_.folder() / "in.probe", "plugin load ./probe.so\n");
-    write_file(workshop_.folder() / "probe.txt", "");
+    write_file(work_.path() / "in.probe", "plugin load ./probe.so\n");
+    write_file(work_.path() / "probe.txt", "");
     const Outcome outcome = run_lammps({"-in", "in.probe", "-log", "none", "-nocite"});
-    const std::string answers = read_file_start(workshop_.folder() / "probe.txt", 1 << 16);
+    const std::string answers = read_file_start(work_.path() / "probe.txt", 1 << 16);
     if (answers.empty()) fail("it cannot load a plugin; add --compile-in:{}", outcome.excerpt());
     if (!answers.starts_with("0\n") && !answers.starts_with("1\n"))
       fail("it hides its functions, or lacks GCC's C++ library; add --compile-in");
@@ -124,7 +124,7 @@ class Builder {
       words.insert(words.end(), more.begin(), more.end());
       return words;
     };
-    write_file(workshop_.folder() / "styles.cpp", sources_.as_one_file(""));
+    write_file(work_.path() / "styles.cpp", sources_.as_one_file(""));
     compile(module_file,
             with_flags({"styles.cpp", sources_.library().string(), "-Xlinker", "-rpath", "-Xlinker",
                         sources_.library().parent_path().string()}));
@@ -134,7 +134,7 @@ class Builder {
   const BuildOptions& options_;
   std::filesystem::path output_;
   Sources sources_;
-  Workshop workshop_;
+  BuildFolder work_;
   LammpsBuild build_;
   char string_abi_ = '1';
 };
@@ -151,7 +151,7 @@ std::string build_plugin(const BuildOptions& options) {
   try {
     Builder builder(options);
     return with_context(options.lmp, [&] { return builder.run(); });
-  } catch (const Error&) {
+  } catch (...) {
     if (is_new) std::filesystem::remove(options.output, error);
     throw;
   }

@@ -32,7 +32,7 @@ Frame rattled_copper() {
 }
 
 // It writes the numbers of expected_numbers(), in their order.
-std::string script_for(const Frame& frame) {
+std::string script_for(const Frame& frame, std::string_view commands = "") {
   const Mat3& cell = frame.cell.vectors;
   std::string script = fmt::format(
       "plugin clear\nplugin load ./dpsinterplugin.so\nunits metal\natom_modify map yes\n"
@@ -40,6 +40,7 @@ std::string script_for(const Frame& frame) {
       cell[0][0], cell[1][1], cell[2][2], cell[1][0], cell[2][0], cell[2][1]);
   for (const Vec3& position : frame.positions)
     script += fmt::format("create_atoms 1 single {}\n", fmt::join(position, " "));
+  script += commands;
   script +=
       "pair_style dpsinter model.pb precision float64\npair_coeff * * Cu\n"
       "thermo_style custom pe pxx pyy pzz pxy pxz pyz\nrun 0\n";
@@ -54,6 +55,15 @@ std::string script_for(const Frame& frame) {
   return script;
 }
 
+// The plugin's own check of LAMMPS's classes cannot reach the exclusions, which it also reads.
+void require_exclusion_noticed(const BuildFolder& work, const std::string& lmp,
+                               const Frame& frame) {
+  write_file(work.path() / "in.check", script_for(frame, "neigh_modify exclude type 1 1\n"));
+  const Outcome outcome = work.run({lmp, "-in", "in.check", "-log", "none", "-nocite"});
+  if (outcome.output.find("neigh_modify exclude hides atom") == std::string::npos)
+    fail("the new plugin does not notice an exclusion of neighbours");
+}
+
 std::vector<double> expected_numbers(const std::filesystem::path& model, const Frame& frame) {
   const Result result = make_evaluator(std::make_shared<const Model>(load_model(model)),
                                        engine_options("reference", "float64"))
@@ -66,14 +76,14 @@ std::vector<double> expected_numbers(const std::filesystem::path& model, const F
 
 }  // namespace
 
-FrameCheck check_frame(const Workshop& workshop, const std::string& lmp,
+FrameCheck check_frame(const BuildFolder& work, const std::string& lmp,
                        const std::filesystem::path& model) {
   const Frame frame = rattled_copper();
-  const std::filesystem::path numbers = workshop.folder() / "numbers.txt";
+  const std::filesystem::path numbers = work.path() / "numbers.txt";
   write_file(numbers, "");
-  write_file(workshop.folder() / "in.check", script_for(frame));
-  std::filesystem::copy_file(model, workshop.folder() / "model.pb");
-  const Outcome outcome = workshop.run({lmp, "-in", "in.check", "-log", "none", "-nocite"});
+  write_file(work.path() / "in.check", script_for(frame));
+  std::filesystem::copy_file(model, work.path() / "model.pb");
+  const Outcome outcome = work.run({lmp, "-in", "in.check", "-log", "none", "-nocite"});
   if (!outcome.failure.empty())
     fail("with the new plugin it {}:{}", outcome.failure, outcome.excerpt());
 
@@ -89,6 +99,7 @@ FrameCheck check_frame(const Workshop& workshop, const std::string& lmp,
     fail("with the new plugin it gives {} in a test frame, where the engine gives {}", found,
          expected[i]);
   }
+  require_exclusion_noticed(work, lmp, frame);
   return check;
 }
 

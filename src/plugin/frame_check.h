@@ -1,7 +1,7 @@
 // The last test of a new plugin: one frame through LAMMPS, against the engine.
 #pragma once
 
-#include "plugin/workshop.h"
+#include "plugin/build_folder.h"
 
 namespace dpsinter::plugin {
 
@@ -10,8 +10,8 @@ struct FrameCheck {
   double difference = 0;  // The largest in the energy, the forces and the virial, in eV and Å.
 };
 
-// The workshop holds the plugin, and `model` is one of copper. Fails unless the two agree.
-FrameCheck check_frame(const Workshop& workshop, const std::string& lmp,
+// The folder holds the plugin, and `model` is one of copper. Fails unless the two agree.
+FrameCheck check_frame(const BuildFolder& work, const std::string& lmp,
                        const std::filesystem::path& model);
 
 }  // namespace dpsinter::plugin

@@ -138,7 +138,7 @@ void expect_gpu_agrees(const Model& model, const std::vector<Frame>& frames, boo
       EXPECT_TRUE(agree(expected, found, precision == DType::float32 ? 1e-4 : 1e-9))
           << "frame " << index << " in " << name_of(precision) << (tables ? "" : " without tables");
       EXPECT_EQ(found.overflowed_atoms, expected.overflowed_atoms) << "frame " << index;
-      // The descriptors need the careful way, and without them the engine tries the hopeful one.
+      // Descriptors need a checked sweep, and without them the engine tries a speculative one.
       if (!tables || precision == DType::float32) continue;
       const Request no_descriptors{.atomic_virial = true};
       EXPECT_TRUE(agree(reference->compute(frames[index], no_descriptors),

@@ -256,6 +256,23 @@ TEST(CudaEngine, IsRightWhenAStepSuddenlyHasAClosePairAndThenWaitsOnceAgain) {
   EXPECT_THAT(waits, testing::ElementsAre(testing::_, 1, testing::Gt(2), testing::_, 1));
 }
 
+TEST(CudaEngine, DoesNotSpeculateAgainAndAgainOnALastingClosePairUnderAGuard) {
+  Model plain = random_model({.embedding = {3, 6}});
+  plain.min_neighbor_distance = 1.2;
+  Frame frame = random_frame(plain, 12);
+  const auto model = share(with_random_guard(plain, frame));
+  frame.positions[4] = add(frame.positions[1], {0.3, 0, 0});
+  Watch watch;
+  const auto gpu = cuda::make_engine(model, {}, watched_gpu(watch));
+  std::vector<std::size_t> launches;
+  for (const bool descriptor : {true, true, false, false}) {
+    watch.launches = 0;
+    gpu->compute(frame, {.descriptor = descriptor});
+    launches.push_back(watch.launches);
+  }
+  EXPECT_EQ(launches[3], launches[1]);
+}
+
 TEST(CudaModule, BlamesTheCardOnlyIfItIsTooOld) {
   EXPECT_THAT(cuda::unloadable_message(75, 13000, 13000, ""), HasSubstr("capability is 7.5"));
   EXPECT_THAT(cuda::unloadable_message(100, 12020, 12080, "bad PTX"),

@@ -45,13 +45,13 @@ class Library:
         self.call(name, model, *inputs, *outputs)
         return [total, forces, virial, np.array(values[: size.value]), virials]
 
-    def neighbor_list(self, centres, lists):
+    def neighbor_list(self, centres, lists, kind="Nlist"):
         """`lists` is in the order of `centres`. The arrays last until the next call."""
         rows = [np.array(row, np.int32) for row in lists]
         counts = np.array([len(row) for row in rows], np.int32)
         starts = np.array([row.ctypes.data for row in rows], np.uintp)
         self.kept = rows, np.array(centres, np.int32), counts, starts
-        return self.new("Nlist", len(rows), *self.kept[1:])
+        return self.new(kind, len(rows), *self.kept[1:])
 
 
 def with_ghosts(cell, positions, reach):

@@ -97,8 +97,9 @@ def test_a_list_is_indexed_by_position_and_must_have_every_atom(library):
     positions, owners, lists = with_ghosts(frame.cell, frame.positions, 5)
     order = np.random.default_rng(1).permutation(32)
 
-    def compute(centres):
-        neighbors = library.neighbor_list(centres, [np.add(lists[i], 1 << 30) for i in centres])
+    def compute(centres, kind="Nlist"):
+        marked = [np.add(lists[i], 1 << 30) for i in centres]
+        neighbors = library.neighbor_list(centres, marked, kind)
         atoms, types = len(owners), frame.types[owners].astype(np.int32)
         inputs = atoms, positions, types, None, atoms - 32, neighbors, 0
         return as_values(library.results("DeepPotComputeNList", model, *inputs, atoms=atoms))
@@ -109,6 +110,8 @@ def test_a_list_is_indexed_by_position_and_must_have_every_atom(library):
     assert np.isnan(compute(order[1:]).forces).all()
     assert f"lacks the local atom {order[0]}" in library.text("DeepPotCheckOK", model)
     assert library.text("DeepPotCheckOK", model) == ""
+    compute(order, "Nlist_comm")
+    assert "pair_style hybrid" in library.text("DeepPotCheckOK", model)
 
 
 def test_what_cannot_be_run_says_so_through_check_ok(library, tmp_path):

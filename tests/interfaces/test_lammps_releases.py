@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from pathlib import Path
 
 import pytest
@@ -36,8 +35,10 @@ def build_plugin(folder, *flags, program=BIN / "dpsinter", compiler=None, **opti
 
 def test_a_plugin_that_is_built_for_an_older_release(tmp_path):
     output = build_plugin(tmp_path, "--lmp", OLDEST / "lmp", "-o", "it's $mine").stdout
-    [setting] = shlex.split(re.search("^export (.*)", output, re.M)[1])
-    plugin = Path(setting.removeprefix("LAMMPS_PLUGIN_PATH="))
+    job = re.search("^export .*", output, re.M)[0] + "; printenv LAMMPS_PLUGIN_PATH"
+    first, earlier = run("sh", "-c", job, env={"LAMMPS_PLUGIN_PATH": "theirs"}).stdout.split(":")
+    plugin = Path(first)
+    assert earlier == "theirs\n"
     assert plugin == tmp_path / "it's $mine"
     assert sorted(os.listdir(plugin)) == ["dpsinter_pair_0.so", "dpsinterplugin.so"]
 

@@ -56,6 +56,11 @@ def _from_file(path: Path, head: str | None) -> BaseCalculator:
             f"{path}: {refusal}. DeePMD-kit may open it, but {sys.executable} does not have that; "
             "install both in one environment"
         ) from None
+    if TheirCalculator is DP:
+        raise Error(
+            f"{path}: {refusal}. DeePMD-kit may open it, but here deepmd is dpsinter's stand-in; "
+            "take the folder of dpsinter link-dp off PYTHONPATH"
+        )
     log.info("DeePMD-kit runs the teacher")
     try:
         return TheirCalculator(model=str(path), head=head)

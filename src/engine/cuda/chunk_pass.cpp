@@ -73,7 +73,7 @@ void ChunkPass<T>::start(Status* status) {
 }
 
 template <typename T>
-void ChunkPass<T>::gather_hopefully(Run run, std::size_t most_edges, Status* status) {
+void ChunkPass<T>::gather_speculatively(Run run, std::size_t most_edges, Status* status) {
   run_ = run;
   most_edges_ = most_edges;
   start(status);

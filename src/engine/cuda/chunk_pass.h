@@ -30,7 +30,7 @@ class ChunkPass {
   // returns those. Fails with AtomError on atoms that are too close.
   Run gather(Run run, bool all = false);
   // This takes all of the run without waiting, and notes in `status` what gather() would act on.
-  void gather_hopefully(Run run, std::size_t most_edges, Status* status);
+  void gather_speculatively(Run run, std::size_t most_edges, Status* status);
   // Adds to `outputs`, unless they are null.
   void predict(const Parameters& parameters, const Outputs& outputs, Shares shares = {});
   // These two come after predict().

@@ -9,8 +9,8 @@
 namespace dpsinter::cuda {
 namespace {
 
-// A hopeful sweep throws this if it was wrong.
-struct Disappointment {};
+// This ends a step in which a speculative sweep was wrong.
+struct FailedSpeculation {};
 
 template <typename T>
 class CudaEngine final : public Evaluator {
@@ -30,15 +30,9 @@ class CudaEngine final : public Evaluator {
     if (const std::optional<Guard>& guard = model().guard)
       sweepers_.emplace_back(device_, *guard->original, options_, frames_);
     for (Sweeper<T>& sweeper : sweepers_) sweeper.loaded.rounds = false;
-    // A check of the careful way teaches the sweepers what the hopeful way needs for its own.
-    for (const bool hopes : {false, true}) {
-      if (hopes && !sweepers_.front().is_hopeful) break;
-      check_against_cpu(shared, info(), options.tables, [&](const Frame& frame) {
-        Result result;
-        evaluate(frame, nullptr, {}, hopes, result);
-        return result;
-      });
-    }
+    check_on_small_frame(shared, /*speculates=*/false);
+    // The first check has taught the sweepers what a speculative one needs.
+    trusts_speculation_ = check_on_small_frame(shared, /*speculates=*/true);
     for (Sweeper<T>& sweeper : sweepers_) {
       sweeper.loaded.rounds = true;
       sweeper.loaded.forget_types();
@@ -53,24 +47,38 @@ class CudaEngine final : public Evaluator {
  private:
   bool finds_neighbors() const override { return true; }
   void run(const Job& job, Result& result) override {
-    evaluate(job.frame, dynamic_cast<const HostList*>(&job.search), job.request,
-             /*hopes=*/!job.request.descriptor, result);
+    const auto* list = dynamic_cast<const HostList*>(&job.search);
+    evaluate(job.frame, list, job.request, trusts_speculation_, result);
     for (std::size_t i = 0; i < needed_sel_.size(); ++i)
       job.needed_sel[i] = std::max<std::size_t>(job.needed_sel[i], needed_sel_[i]);
   }
 
-  void evaluate(const Frame& frame, const HostList* list, const Request& request, bool hopes,
+  // Returns whether a speculative sweep was what passed.
+  bool check_on_small_frame(const std::shared_ptr<const Model>& shared, bool speculates) {
+    bool speculated = false;
+    const bool tables = options_.tables != LoadOptions::TableUse::none;
+    check_against_cpu(shared, info(), tables, [&](const Frame& frame) {
+      Result result;
+      speculated = evaluate(frame, nullptr, {}, speculates, result);
+      return result;
+    });
+    return speculated;
+  }
+
+  // Both return whether any part of the result comes from a speculative sweep.
+  bool evaluate(const Frame& frame, const HostList* list, const Request& request, bool speculates,
                 Result& result) {
     try {
-      run_sweeps(frame, list, request, hopes, result);
-    } catch (const Disappointment&) {
-      run_sweeps(frame, list, request, /*hopes=*/false, result);
+      return run_sweeps(frame, list, request, speculates, result);
+    } catch (const FailedSpeculation&) {
+      return run_sweeps(frame, list, request, /*speculates=*/false, result);
     }
   }
 
-  // The host waits once in each hopeful sweep, for all of its results.
-  void run_sweeps(const Frame& frame, const HostList* list, const Request& request, bool hopes,
+  // The host waits once in each speculative sweep, for all of its results.
+  bool run_sweeps(const Frame& frame, const HostList* list, const Request& request, bool speculates,
                   Result& result) {
+    bool speculated = false;
     frames_.upload(model(), std::array{&frame}, list, request.atomic_virial);
     pool_.reset();
     const typename ChunkPass<T>::Parameters parameters(pool_, frames_);
@@ -83,16 +91,13 @@ class CudaEngine final : public Evaluator {
       sweeper.loaded.meet(frames_.types);
       upload(device_, shares, sweep.shares);
       const std::vector<Run> runs = first ? frames_.runs : frames_.choose(sweep.shares);
-      const typename Sweeper<T>::Task task{
-          runs,
-          parameters,
-          {shares, first ? novelty : nullptr},
-          first && request.descriptor ? &result.descriptor : nullptr};
-      if (hopes && sweeper.is_hopeful) {
-        sweeper.run_hopefully(task, device_status);
-      } else {
-        sweeper.run_carefully(task);
-      }
+      speculated |=
+          sweeper.run({.runs = runs,
+                       .parameters = parameters,
+                       .shares = {shares, first ? novelty : nullptr},
+                       .descriptors = first && request.descriptor ? &result.descriptor : nullptr,
+                       .status = speculates ? device_status : nullptr,
+                       .is_first = first || sweep.on_original});
 
       Status status{};
       std::vector<Copy> further = {
@@ -103,8 +108,9 @@ class CudaEngine final : public Evaluator {
         further.push_back({result.guard_weights.data(), novelty, frame.size() * sizeof(double)});
       }
       frames_.download({&result, 1}, std::move(further));
-      if (!status.is_clear()) throw Disappointment();
+      if (!status.is_clear()) throw FailedSpeculation();
     });
+    return speculated;
   }
 
   Placement placement_;
@@ -115,6 +121,7 @@ class CudaEngine final : public Evaluator {
   std::deque<Sweeper<T>> sweepers_;  // That of the model, and then that of a guard's original.
   std::vector<Counter> needed_sel_ = std::vector<Counter>(flat_sel(model()).size());
   GuardSweeps sweeps_;
+  bool trusts_speculation_ = false;
 };
 
 }  // namespace

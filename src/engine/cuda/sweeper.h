@@ -1,9 +1,8 @@
 // A sweeper takes centres through one model on the device, in one of two ways.
 //
-// The careful way takes one type at a time, and asks the device after each chunk whether the edges
-// had room and which terms no table holds. The hopeful way assumes that they had and that there are
-// none. It takes all types together and never waits, and its Status says afterwards if it was
-// right.
+// A checked sweep takes one type at a time, and asks the device after each chunk whether the edges
+// had room and which terms no table holds. A speculative sweep assumes that they had and that there
+// are none. It takes all types together and never waits, and a Status shows afterwards if it held.
 #pragma once
 
 #include "engine/cuda/chunk_pass.h"
@@ -19,7 +18,12 @@ class Sweeper {
     std::span<const Run> runs;
     const typename ChunkPass<T>::Parameters& parameters;
     typename ChunkPass<T>::Shares shares;
-    std::vector<double>* descriptors = nullptr;  // Only the careful way fills them in.
+    std::vector<double>* descriptors = nullptr;
+    // This is on the device, or null to forbid a speculative sweep. Unless it is still all zero
+    // afterwards, the outputs are wrong.
+    Status* status = nullptr;
+    // Whether this is the step's first sweep of this model, which has all centres of any later one.
+    bool is_first = true;
   };
 
   Sweeper(GroupingDevice& device, const Model& model, const LoadOptions& options,
@@ -27,20 +31,22 @@ class Sweeper {
       : loaded(device, model, options),
         device_(device),
         frames_(frames),
-        careful_(loaded, frames) {}
+        checked_(loaded, frames) {}
 
-  void run_carefully(const Task& task);
-  // `status` is on the device. Unless it is still all zero afterwards, the outputs are wrong.
-  void run_hopefully(const Task& task, Status* status);
+  // Returns whether the sweep was speculative.
+  bool run(const Task& task);
 
   LoadedModel<T> loaded;
-  // Whether the last careful sweep showed the hopeful way to be worth trying.
-  bool is_hopeful = false;
 
  private:
+  // Returns whether there were terms that no table holds.
+  bool run_checked(const Task& task);
+  void run_speculative(const Task& task);
+
+  bool speculates_ = false;
   GroupingDevice& device_;
   const Frames& frames_;
-  ChunkPass<T> careful_;
+  ChunkPass<T> checked_;
   std::map<std::size_t, ChunkPass<T>> of_type_;
 };
 

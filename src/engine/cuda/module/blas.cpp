@@ -7,6 +7,8 @@
 namespace dpsinter::cuda {
 namespace {
 
+constexpr int not_supported = 15;  // CUBLAS_STATUS_NOT_SUPPORTED
+
 // A status is zero for success, and an operation is 1 to transpose.
 template <typename T>
 struct Products {
@@ -76,10 +78,10 @@ void multiply_with(const Products<T>& calls, void* handle, const Product& p) {
 template <typename T>
 void multiply_group_with(const Products<T>& calls, void* handle, std::span<const Product> products,
                          const void* const* matrices) {
-  if (calls.group == nullptr) {
+  const auto one_by_one = [&] {
     for (const Product& product : products) multiply_with(calls, handle, product);
-    return;
-  }
+  };
+  if (calls.group == nullptr) return one_by_one();
   const std::size_t size = products.size();
   const auto column = [&](auto member) {
     std::vector<int> values(size);
@@ -89,12 +91,14 @@ void multiply_group_with(const Products<T>& calls, void* handle, std::span<const
   const std::vector<int> adds = column(&Product::adds);
   const std::vector<T> alpha(size, 1);
   const std::vector<T> beta(adds.begin(), adds.end());
-  library().check(calls.group(
+  const int status = calls.group(
       handle, column(&Product::transpose_a).data(), column(&Product::transpose_b).data(),
       column(&Product::m).data(), column(&Product::n).data(), column(&Product::k).data(),
       alpha.data(), matrices, column(&Product::lda).data(), matrices + size,
       column(&Product::ldb).data(), beta.data(), matrices + 2 * size, column(&Product::ldc).data(),
-      static_cast<int>(size), std::vector<int>(size, 1).data()));
+      static_cast<int>(size), std::vector<int>(size, 1).data());
+  if (status == not_supported) return one_by_one();
+  library().check(status);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "plugin/workshop.h"
+#include "plugin/build_folder.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -21,6 +21,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view folder_prefix = ".dpsinter-building-";
 constexpr std::chrono::minutes time_limit{10};
 constexpr std::size_t most_output_bytes = 1 << 20;
 constexpr std::size_t excerpt_lines = 6;
@@ -65,19 +66,26 @@ std::string Outcome::excerpt() const {
   return text;
 }
 
-Workshop::Workshop(const fs::path& parent) {
-  std::string name = (fs::absolute(parent) / ".building-XXXXXX").string();
+BuildFolder::BuildFolder(const fs::path& parent) {
+  // A build that was interrupted has left its folder.
+  std::error_code ignored;
+  for (const fs::path& old : fs::directory_iterator(parent, ignored)) {
+    const auto age = fs::file_time_type::clock::now() - fs::last_write_time(old, ignored);
+    if (old.filename().string().starts_with(folder_prefix) && age > time_limit)
+      fs::remove_all(old, ignored);
+  }
+  std::string name = fmt::format("{}XXXXXX", (fs::absolute(parent) / folder_prefix).string());
   if (::mkdtemp(name.data()) == nullptr)
     fail("{}: cannot write: {}", parent.string(), std::strerror(errno));
   folder_ = name;
 }
 
-Workshop::~Workshop() {
+BuildFolder::~BuildFolder() {
   std::error_code ignored;
   fs::remove_all(folder_, ignored);
 }
 
-Outcome Workshop::run(std::vector<std::string> words) const {
+Outcome BuildFolder::run(std::vector<std::string> words) const {
   const std::string name = words.at(0);
   if (name.find('/') != name.npos) words[0] = fs::absolute(name).string();
   std::vector<char*> arguments(words.size() + 1);

@@ -16,15 +16,15 @@ struct Outcome {
   std::string excerpt() const;
 };
 
-class Workshop {
+class BuildFolder {
  public:
   // It is made inside `parent`, because a cluster's folder for temporary files may forbid programs.
-  explicit Workshop(const std::filesystem::path& parent);
-  Workshop(const Workshop&) = delete;
-  Workshop& operator=(const Workshop&) = delete;
-  ~Workshop();
+  explicit BuildFolder(const std::filesystem::path& parent);
+  BuildFolder(const BuildFolder&) = delete;
+  BuildFolder& operator=(const BuildFolder&) = delete;
+  ~BuildFolder();
 
-  const std::filesystem::path& folder() const { return folder_; }
+  const std::filesystem::path& path() const { return folder_; }
 
   // The program starts in the folder, with no LAMMPS_PLUGIN_PATH. Fails if it cannot be started.
   Outcome run(std::vector<std::string> words) const;
