@@ -81,15 +81,23 @@ def in_ipi(case: Case, model: Path, variables: Environment) -> float:
 
 
 def compare_clients(case: Case) -> None:
-    """Both libraries get the same file, which is DeePMD-kit's compressed float32 model."""
-    model = case.theirs("float32")
+    """DeePMD-kit runs its compressed float32 model. Our library runs that, and our own."""
+    compressed = case.theirs("float32")
+    plain = case.folder / "float32.dps"
+    run(DPSINTER, "compress", "-i", case.model, "-o", plain)
     for name, measure in (("LAMMPS plugin", in_lammps), ("dp_ipi", in_ipi)):
-        own, peer = np.inf, np.inf
-        for onednn in (False, True):
-            own = min(own, measure(case, model, environment(ours=True)))
-            peer = min(peer, measure(case, model, environment(ours=False, onednn=onednn)))
-        report(
-            f"{case.name}, DeePMD-kit's {name} on our library",
-            f"{peer / own:.1f}x",
-            f"{own:.1f} against {peer:.1f} µs per atom",
-        )
+        turns = [
+            (
+                measure(case, compressed, environment(ours=False, onednn=onednn)),
+                measure(case, compressed, environment(ours=True)),
+                measure(case, plain, environment(ours=True)),
+            )
+            for onednn in (False, True, False, True)
+        ]
+        peer, *own = np.min(turns, axis=0)
+        for took, file in zip(own, ("the same file", "our compressed file"), strict=True):
+            report(
+                f"{case.name}, its {name}, {file}",
+                f"{peer / took:.1f}x",
+                f"{took:.1f} against {peer:.1f} µs per atom",
+            )

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from dynamics import lammps
 from long_runs import BLOCKS, lasting, long_runs
 from prepare import DP, DPSINTER, ROOT, SHARED, WORK, Case, run
 from timing import CPUS, TURNS, on_cores, peer_environment, report
@@ -23,6 +24,30 @@ SODIUM = SHARED / "corpus/published/na-committee"
 INPUT = SHARED / "corpus/benchmark/water/input.json"
 MPIEXEC = ROOT / "build/venv/bin/mpiexec"
 STRETCH = 20
+
+ALUMINIUM = SHARED / "corpus/published/al/model.pb"
+MELT = """
+units metal
+lattice fcc 4.2
+region box block 0 3 0 3 0 3
+create_box 1 box
+create_atoms 1 box
+mass 1 26.9815
+pair_style deepmd "{model}" precision float32
+pair_coeff * *
+velocity all create 3000 1
+timestep 0.004
+fix 1 all nvt temp 1500 1500 0.2
+run 500
+dump 1 all custom 10 "{folder}/given.dump" id element x y z fx fy fz
+dump_modify 1 element Al units yes
+run 1990
+undump 1
+run 200
+dump 1 all custom 10 "{folder}/unseen.dump" id element x y z fx fy fz
+dump_modify 1 element Al units yes
+run 490
+"""
 
 
 def folder_with(name: str, script: Script) -> Path:
@@ -125,19 +150,34 @@ def copy_frames(source: Path, target: Path, frames: np.ndarray, name: str = "set
     return target
 
 
-def compare_on_sodium() -> None:
-    """SOAP has water's settings. Adam gets the same time, and the best of three learning rates."""
+def sodium_clusters() -> tuple[Script, Path, Path]:
+    """A model, and frames to train and to test on. There are only 20 frames of 7 atoms."""
     frames = np.arange(len(np.load(SODIUM / "data/set.000/energy.npy")))
     given = copy_frames(SODIUM / "data", WORK / "sodium/given", frames[frames % 5 != 2])
     unseen = copy_frames(SODIUM / "data", WORK / "sodium/unseen", frames[frames % 5 == 2])
-    script = fast_water() | {"model": json.loads((SODIUM / "input.json").read_text())["model"]}
-    data = {"systems": [str(given)], "batch_size": 5}
+    return json.loads((SODIUM / "input.json").read_text())["model"], given, unseen
+
+
+def molten_aluminium() -> tuple[Script, Path, Path]:
+    """The same, with 200 and 50 frames of 108 atoms, which are model-labelled by `al`."""
+    folder = folder_with("aluminium-frames", {})
+    (folder / "in.melt").write_text(MELT.format(model=ALUMINIUM, folder=folder))
+    lammps(folder / "in.melt")
+    model = fast_water()["model"] | {"type_map": ["Al"]}
+    model["descriptor"]["sel"] = [72]
+    return model, folder / "given.dump", folder / "unseen.dump"
+
+
+def compare_optimizers(system: str, model: Script, given: Path, unseen: Path, batch: int) -> None:
+    """SOAP has water's settings. Adam gets the same time, and the best of three learning rates."""
+    script = fast_water() | {"model": model}
+    data = {"systems": [str(given)], "batch_size": batch}
 
     def trained(optimizer: str, rate: float, steps: int) -> tuple[float, float, float]:
         script["optimizer"] = {"type": optimizer}
         script["learning_rate"]["start_lr"] = rate
         script["training"] = {"training_data": data, "numb_steps": steps, "seed": 1}
-        model, seconds = timed_training("sodium", script)
+        model, seconds = timed_training("optimizers", script)
         return force_error(model, unseen), force_error(model, given), seconds
 
     *own, seconds = trained("SOAP", script["learning_rate"]["start_lr"], 2000)
@@ -145,7 +185,7 @@ def compare_on_sodium() -> None:
     adam = min(trained("Adam", rate, steps) for rate in (1e-3, 3e-3, 1e-2))
     for index, name in enumerate(("unseen", "training")):
         report(
-            f"sodium clusters, Adam's error over SOAP's, {name}",
+            f"{system}, Adam's error over SOAP's, {name}",
             f"{adam[index] / own[index]:.1f}x",
             f"{adam[index]:.2f} against {own[index]:.2f} meV/Å after {seconds:.0f} s",
         )
@@ -184,5 +224,6 @@ def measure_memory() -> None:
 
 def compare_training(water: Case) -> None:
     compare_fast_water(water, compare_steps())
-    compare_on_sodium()
+    compare_optimizers("sodium clusters", *sodium_clusters(), batch=5)
+    compare_optimizers("molten aluminium", *molten_aluminium(), batch=1)
     measure_memory()

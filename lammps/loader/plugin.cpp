@@ -79,7 +79,8 @@ std::string host_misfit(void* lmp) {
     return "is that of " + digits.substr(0, 4) + "-" + digits.substr(4, 2) + "-" + digits.substr(6);
   }
   if (host_string_abi() != _GLIBCXX_USE_CXX11_ABI) return "has another C++ string ABI";
-  if (host_mpi() != own_mpi) return "has " + std::string(host_mpi());
+  if (host_mpi() != own_mpi)
+    return "has " + std::string(host_mpi()) + " where that had " + std::string(own_mpi);
   return same_integers(lmp) ? "" : "has other integer sizes";
 }
 
@@ -143,10 +144,10 @@ extern "C" void lammpsplugin_init(void* lmp, void* handle, void* register_style)
   if (module == nullptr) {
     if (another_is_on_the_path()) return;
     // Not an error: every run loads the plugins on LAMMPS_PLUGIN_PATH, whether it uses them or not.
-    return say(lmp,
-               "WARNING: dpsinter's pair styles are not available. The plugin was built for "
-               "LAMMPS " DPSINTER_LAMMPS_VERSION ", and this LAMMPS " +
-                   misfit + ". Make one for it with \"dpsinter build-plugin\".\n");
+    return say(lmp, "WARNING: dpsinter's plugin " + own_path() +
+                        " is skipped. It was built for LAMMPS " DPSINTER_LAMMPS_VERSION
+                        ", and this LAMMPS " +
+                        misfit + ". \"dpsinter build-plugin\" makes one that fits.\n");
   }
   for (const Style& style : styles) {
     Registration registration = {.version = DPSINTER_LAMMPS_VERSION,

@@ -72,8 +72,10 @@ const std::vector<std::string> tensor_columns = {"xx", "xy", "xz", "yx", "yy",
 std::string describe_errors(const Head& head, const Errors& errors, bool atomic) {
   std::string text = lines_for(head, errors, atomic);
   if (!text.empty()) return text;
-  return fmt::format("There are no labels to compare with. {}-d PREFIX writes the predictions.\n",
-                     head.is_energy() || atomic ? "" : "-a compares those of atoms. ");
+  return fmt::format(
+      "There are no labels to compare with, such as a dump's fx fy fz. {}-d PREFIX writes the "
+      "predictions.\n",
+      head.is_energy() || atomic ? "" : "-a compares those of atoms. ");
 }
 
 Details::Open::Open(const std::string& path) : file(path) { require_table_output(path, "pred_"); }

@@ -56,6 +56,9 @@ class Builder {
   }
 
   void ask_for_help() {
+    if (std::error_code unknown; std::filesystem::is_directory(options_.lmp, unknown) &&
+                                 options_.lmp.find('/') != std::string::npos)
+      fail("it is a folder; give the program, which is usually called lmp");
     const Outcome outcome = run_lammps({"-h"});
     if (!outcome.failure.empty()) fail("with -h it {}:{}", outcome.failure, outcome.excerpt());
     build_ = parse_help(outcome.output);

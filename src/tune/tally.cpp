@@ -46,11 +46,18 @@ double Tally::force_error() const {
 }
 
 std::string Tally::describe() const {
-  if (checks_ == 0 && largest_ == 0) return "every step ran on the original";
+  if (checks_ == 0 && (largest_ == 0 || steps_.share_on_original() == 1)) {
+    return fmt::format(
+        "every step ran on the original{}; a small system needs thousands of steps before it tunes",
+        largest_ == 0 ? ""
+                      : fmt::format(", with a force error {:.2e} eV/Angstrom RMS from float32",
+                                    force_error()));
+  }
   return fmt::format(
-      "force error {:.2e} eV/Angstrom RMS and {:.2e} at most, from {} checks; {:.3g}% of the "
+      "force error {:.2e} eV/Angstrom RMS and {:.2e} at most, from {} check{}; {:.3g}% of the "
       "atom-steps on the original; {:.2f} times as fast as the original",
-      force_error(), largest_, checks_, 100 * steps_.share_on_original(), steps_.gain());
+      force_error(), largest_, checks_, checks_ == 1 ? "" : "s", 100 * steps_.share_on_original(),
+      steps_.gain());
 }
 
 void Record::add(const Check& check) {
