@@ -41,7 +41,7 @@ void require_same_release(const fs::path& folder, const LammpsBuild& build) {
 }  // namespace
 
 std::string advice_on_headers(const LammpsBuild& build) {
-  const std::string advice = "give --headers the source folder that it was built from";
+  std::string advice = "give --headers the source folder that it was built from";
   if (!build.is_tested()) return advice;
   // PyPI lacks some updates, and those of one release seldom differ in their headers.
   const std::string release = fmt::format("{}.{}.{}", build.release / 10000,

@@ -47,11 +47,12 @@ double Tally::force_error() const {
 
 std::string Tally::describe() const {
   if (checks_ == 0 && (largest_ == 0 || steps_.share_on_original() == 1)) {
+    const std::string rounding =
+        fmt::format(", in float32 with a force error {:.2e} eV/Angstrom RMS", force_error());
     return fmt::format(
-        "every step ran on the original{}; a small system needs thousands of steps before it tunes",
-        largest_ == 0 ? ""
-                      : fmt::format(", with a force error {:.2e} eV/Angstrom RMS from float32",
-                                    force_error()));
+        "every step ran on the original{}; a run tunes only once its steps have cost as much as "
+        "that does",
+        largest_ == 0 ? "" : rounding);
   }
   return fmt::format(
       "force error {:.2e} eV/Angstrom RMS and {:.2e} at most, from {} check{}; {:.3g}% of the "

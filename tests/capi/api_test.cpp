@@ -96,7 +96,7 @@ TEST_F(CApi, ATunedModelGoesOverToFloat32AndReportsItsRun) {
   EXPECT_GT(error, 1e-9);
   EXPECT_LT(error, 1e-4);
   ASSERT_EQ(dpsinter_end_run(model), DPSINTER_OK);
-  EXPECT_THAT(log, HasSubstr("100% of the atom-steps on the original"));
+  EXPECT_THAT(log, HasSubstr("every step ran on the original, in float32"));
 }
 
 TEST_F(CApi, GivesTheWeightsOfAGuardAndZerosWithoutOne) {

@@ -20,7 +20,7 @@ from dpsinter import DeepPot
 from dpsinter.calculator import DP
 
 BUDGET = 1e-3
-REDUCED = r"step (\d+): switched to \d+×\d+ channels"
+REDUCED = r"step (\d+): switched to \d+ descriptor values"
 START = """
     units metal
     atom_modify map yes
