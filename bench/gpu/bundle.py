@@ -15,7 +15,7 @@ SHARED = ROOT / os.environ.get("DPSINTER_SHARED", "../shared")
 MOST_BYTES = 50_000_000
 # The other machine's own C library must be used, and be no older than this one's.
 THEIRS = re.compile(r"lib(c|m|dl|rt|pthread|resolv)\.so|ld-linux")
-PUBLISHED = ("al", "mo", "mo-hybrid")
+PUBLISHED = ("al", "mo")
 
 
 def run(*command: object) -> str:
@@ -64,10 +64,8 @@ def add_timings(models: dict[str, tuple[str, str]]) -> None:
         model, system = f"{folder}/model.pb", f"{folder}/{case}"
         compress = (BUILD / "bin/dpsinter", "compress", "-i", BUNDLE / model, "-o")
         timed.append(f"{name} {model} {system} float32")
-        if name != "mo-hybrid":
-            run(*compress, BUNDLE / f"{name}.dps")
-            graph = f"{folder}/model-float32.pb" if name == "water" else ""
-            peers.append(f"{name} {name}.dps {system} {graph}")
+        graph = f"{folder}/model-float32.pb" if name == "water" else ""
+        peers.append(f"{name} {model} {system} {graph}")
         if name == "water":
             data = [SHARED / f"data/water/data_{i}" for i in range(3)]
             run(*compress, BUNDLE / "fast.dps", "--max-force-error", 0.001, "--data", *data)

@@ -64,7 +64,8 @@ grep -o '[0-9.]* ms per step' train.log | tail -1
 # peer SECONDS SIZE NAME MODEL SYSTEM [GRAPH]
 peer() {
   local what="The peer on $3, about $2 atoms" said
-  if said=$(within "$1" python3 "$here/gpu_peer.py" "$here/$4" "$here/$5" \
+  [[ -e $3.dps ]] || ours 20 "$here/bin/dpsinter" compress -i "$here/$4" -o "$3.dps" >>peer.log 2>&1
+  if said=$(within "$1" python3 "$here/gpu_peer.py" "$3.dps" "$here/$5" \
     "$(copies "$here/$5" "$2")" ${6:+"$here/$6"} 2>>peer.log </dev/null); then
     awk -v what="$what" -v own="${best[$3 float32 $2]:-0}" \
       'END { time = $1; $1 = ""; printf "%s: %s µs, %s times ours, in%s\n", what, time, own ? sprintf("%.3g", time / own) : "?", $0 }' <<<"$said"

@@ -230,6 +230,6 @@ def test_ipi_checks_a_saved_model_once_it_sees_dynamics(tuned, tmp_path):
     with serving(tmp_path, config, steps=150) as server:
         output = client(tmp_path).stdout
         server.wait(60)
-    error, checks = re.search(r"force error (\S+) .* from (\d+) checks", output).groups()
+    error, checks = re.search(r"force error (\S+) .* from (\d+) check", output).groups()
     assert 1e-5 < float(error) < BUDGET and int(checks) > 0
     assert "RMS force error" in (tmp_path / "a.html").read_text()
