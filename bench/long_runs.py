@@ -57,21 +57,6 @@ def long_runs(case: Case, model: Path, count: int, blocks: int) -> list[Run]:
         return list(pool.map(one_run, range(1, count + 1)))
 
 
-def frames_of_a_run(case: Case, original: Path) -> Path:
-    """The data has quantum nuclei, so a classical run differs. No timed run has this one's seed."""
-    dump, script = case.folder / "classical.dump", case.folder / "classical.in"
-    script.write_text(f"""
-        include {lammps_input(case, original, (1, 1, 1), "")}
-        pair_style deepmd {original} max_force_error 0.01
-        fix 2 all temp/csvr 330 330 0.1 {RUNS + 1}
-        dump 1 all custom 100 {dump} id element x y z
-        dump_modify 1 element O H
-        run {4 * BLOCK_STEPS}
-    """)
-    lammps(script)
-    return dump
-
-
 def lasting(name: str, runs: list[Run], blocks: int) -> np.ndarray:
     """Returns [run][bin][pair]."""
     kept = [one.distribution for one in runs if one.lasted]

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from long_runs import compare_long_runs, frames_of_a_run
+from long_runs import compare_long_runs
 from prepare import DPSINTER, WORK, Case, run
 from timing import report, time_ours, time_theirs
 from training import fast_water
@@ -122,7 +122,7 @@ def train_water(model: Path) -> Path:
 def retrained_water(case: Case, model: Path) -> Path:
     student, recipe = case.folder / "student.dps", case.folder / "student.json"
     recipe.write_text(json.dumps(WATER_STUDENT))
-    given = [*given_and_unseen(case)[0], frames_of_a_run(case, model)]
+    given = given_and_unseen(case)[0]
     run(DPSINTER, "compress", "-i", model, "-o", student, "--recipe", recipe, "--data", *given)
     if measure(case, "trained-water, retrained by recipe", model, student, "") > 10:
         sys.exit(f"{student} is over 10 meV/Å on the unseen frames")
