@@ -77,6 +77,8 @@ LARGE := $(LARGE)|AGuardDoesNotHide|TheEvidenceWarns|WorkThatCannotKeep|HoweverW
 LARGE := $(LARGE)|ModelDeviAgrees|EachReplacesItsOwn|EachIsSmallerIn|TransferWritesThe
 LARGE := $(LARGE)|RefittingTheBias|GoWithoutLoss|TorchModelsMeet|AModelsHistoryReplays
 LARGE := $(LARGE)|AStoppedRunGoesOn|PassesFamiliarAtoms|MoreIsKeptWithLess|ANewStudentLearns
+LARGE := $(LARGE)|ForSixteenElements|WithoutTables/2|AgreeWithAGuard/2|ThroughFixedTables/[268]
+LARGE := $(LARGE)|ATeacherWithAnotherOrder|ATransferThatChanges|IsTestedInConditions
 sanitize:
 	@scripts/setup.sh sanitize
 	cmake --preset sanitize --log-level=WARNING $(CMAKE_FLAGS)
