@@ -28,7 +28,7 @@ IDLE = set(
     profiling profiling_file enable_profiler tensorboard tensorboard_log_dir tensorboard_freq
     acc_freq zero_stage neighbor_graph_method enable_compile enable_tf32 validating""".split()
 )
-# docs/training.md lists this one among the differences.
+# docs/from-deepmd.md lists this one among the differences.
 OUR_OWN = {"change_bias_after_training"}
 
 
