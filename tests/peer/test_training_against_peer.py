@@ -86,6 +86,15 @@ PF = {"start_pref_pf": 700.0, "limit_pref_pf": 5.0}
 MUON = {"type": "HybridMuon", "weight_decay": 0.5}
 
 
+def repeat_atom_pref_for(folder):
+    """DeePMD-kit 3.2.0's PyTorch loader fails unless each atom's weight is there for x, y and z."""
+    path = shutil.copytree(folder.parent / "data", folder / "data") / "set.000/atom_pref.npy"
+    np.save(path, np.load(path).repeat(3, axis=1))
+    script = json.loads((folder / "input.json").read_text())
+    script["training"]["training_data"]["systems"] = "data"
+    (folder / "input.json").write_text(json.dumps(script))
+
+
 # DeePMD-kit's Muon orthogonalises in 16 bits, so its steps are that much off the exact ones.
 @pytest.mark.parametrize(
     ("loss", "optimizer", "tolerance"),
@@ -106,6 +115,7 @@ MUON = {"type": "HybridMuon", "weight_decay": 0.5}
 def test_six_steps_beside_pytorch(tmp_path, monkeypatch, loss, optimizer, tolerance):
     monkeypatch.setenv("TORCHDYNAMO_DISABLE", "1")
     theirs, ours = prepare(tmp_path, PLAIN, loss, optimizer, enable_ema=True, ema_decay=0.7)
+    repeat_atom_pref_for(theirs)
     run(ours, DPSINTER, "train", "input.json")
     run(ours, DPSINTER, "convert-backend", "model.ckpt-3.dps", "../start.dp")
     run(theirs, DP, "convert-backend", "../start.dp", "../start.pth")

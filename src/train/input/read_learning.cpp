@@ -73,8 +73,8 @@ OptimizerSettings read_optimizer(Section section) {
   OptimizerSettings optimizer{
       .beta1 = section.number({"adam_beta1"}, memories, is_soap ? 0.95 : 0.9),
       .beta2 = section.number({"adam_beta2"}, memories, is_muon || is_soap ? 0.95 : 0.999),
-      .weight_decay =
-          section.number({"weight_decay"}, {0, 1e30}, type == "Adam" || is_soap ? 0.0 : 0.001),
+      // DeePMD-kit's manual gives AdamW a default of 0.001, but its runs take 0.
+      .weight_decay = section.number({"weight_decay"}, {0, 1e30}, is_muon ? 0.001 : 0.0),
       .decoupled = type != "Adam"};
   if (is_muon) optimizer.muon = read_muon(section);
   if (is_soap) optimizer.soap_axes = section.count({"max_rank"}, {1, 4096}, 128);
