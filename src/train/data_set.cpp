@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "core/error.h"
+#include "core/log.h"
 #include "core/progress.h"
 #include "core/random.h"
 #include "core/text.h"
@@ -168,6 +169,7 @@ std::vector<System> DataSet::excerpts() const {
   for (const DataSystem& system : systems) {
     const double count = std::ceil(share * static_cast<double>(system.size()));
     found.push_back(system.excerpt(static_cast<std::size_t>(count)));
+    if (found.back().frames.empty()) found.pop_back();
   }
   return found;
 }
@@ -193,6 +195,11 @@ DataSet read_data_set(const DataSettings& settings, const Settings& input, std::
       const bool by_source = !settings.sys_probs.empty() || settings.auto_prob != "prob_sys_size";
       for (LmdbGroup& group : open_lmdb_groups(path, by_source)) {
         if (add({std::move(group.frames), input.loss, room})) sources.push_back(group.source);
+      }
+      if (by_source && !sources.empty() && std::ranges::max(sources) == 0) {
+        log_warning(
+            "{}: the frames of {} have one source, so auto_prob and sys_probs change nothing",
+            section, path);
       }
       break;
     }

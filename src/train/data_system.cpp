@@ -134,8 +134,9 @@ void DataSystem::take_note_of(const Piece& piece) {
       keep_first(some_labels_.*label, frame.labels.*label);
     const std::size_t number = piece.first + (&frame - piece.system.frames.data());
     for (std::size_t atom = 0; atom < frame.size(); ++atom) {
-      if (atom == 0 || frame.types[atom] != frame.types[atom - 1])
-        frame_with_type_.try_emplace(frame.types[atom], number);
+      if (atom > 0 && frame.types[atom] == frame.types[atom - 1]) continue;
+      std::size_t& known = frame_with_type_.try_emplace(frame.types[atom], number).first->second;
+      if (copies(known) == 0) known = number;
     }
   }
 }
@@ -214,10 +215,16 @@ void DataSystem::for_each_piece(const std::function<void(const Piece&)>& visit) 
 }
 
 System DataSystem::excerpt(std::size_t count) const {
+  std::vector<std::size_t> used;
+  for (std::size_t frame = 0; frame < size_; ++frame) {
+    if (copies(frame) > 0) used.push_back(frame);
+  }
   std::set<std::size_t> frames;
-  for (std::size_t i = 0; i < std::min(count, size_); ++i)
-    frames.insert(i * size_ / std::min(count, size_));
-  for (const auto& [type, frame] : frame_with_type_) frames.insert(frame);
+  count = std::min(count, used.size());
+  for (std::size_t i = 0; i < count; ++i) frames.insert(used[i * used.size() / count]);
+  for (const auto& [type, frame] : frame_with_type_) {
+    if (copies(frame) > 0) frames.insert(frame);
+  }
   System found = outline_;
   for (const std::size_t frame : frames) {
     const Example one = example(frame);

@@ -51,7 +51,7 @@ class DataSystem {
   // The pieces need not have the labels of a teacher.
   void for_each_piece(const std::function<void(const Piece&)>& visit) const;
   // Returns `count` evenly spaced frames, and one more for each type, so that no element is
-  // missing.
+  // missing. It has none that is left out of training.
   System excerpt(std::size_t count) const;
 
   // Runs `work` on every frame now, and again whenever one is read. Call it only once.

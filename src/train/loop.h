@@ -41,6 +41,9 @@ class Loop {
   bool advance();
   // The loops of a multi-task run share the steps, and each is told of those that others took.
   void set_step(std::size_t step) { state_.step = step; }
+  bool keeps_average() const { return setup_.average_decay.has_value(); }
+  // Counts the present weights in the average, for a step that another loop took.
+  void sit_out() { update_averages(setup_.average_decay.value()); }
 
   std::size_t step() const { return state_.step; }
   double rate() const;  // This is the learning rate of one rank.

@@ -173,6 +173,12 @@ bool TaskGroup::advance(std::size_t task, std::size_t step) {
     part.newest = task;
     for (const std::size_t other : part.tasks) part.stale[other] = other != task;
   }
+  // The average forgets at every step of the run, so that a rare head does not keep its start.
+  for (std::size_t other = 0; other < tasks_.size(); ++other) {
+    if (other == task || !tasks_[other].loop().keeps_average()) continue;
+    refresh(other);
+    tasks_[other].loop().sit_out();
+  }
   return true;
 }
 

@@ -130,6 +130,11 @@ def test_an_lmdb_set_is_weighed_by_its_sources_and_batched_by_size(work):
     assert groups("d", auto_prob=ranges) == {16: (1, 0.1), 12: (1, 0.9)}
 
 
+def test_weights_for_an_lmdb_set_of_one_source_give_a_warning(work, records):
+    job = Run(work / "a", **reading("../data.lmdb", auto_prob="prob_uniform")).train()
+    assert "auto_prob and sys_probs change nothing" in job.output
+
+
 def test_a_label_that_a_record_marks_as_absent_is_not_used(work, records):
     def spoil(record):
         record["forces"]["data"] = np.full(48, np.nan).tobytes()

@@ -128,6 +128,17 @@ def multi_task_run(folder, **training):
     return run
 
 
+def test_the_average_of_a_rare_head_follows_the_shared_descriptor(tmp_path):
+    write_frames(tmp_path / "alloy", 4, energies_of(DPLR))
+    write_frames(tmp_path / "wannier", 4, values_of(DIPOLE, "dipole"))
+    rare = {"alloy": 0.98, "wannier": 0.02}
+    run = multi_task_run(tmp_path / "run", enable_ema=True, ema_decay=0.9, model_prob=rare).train()
+    frame = ternary()
+    inputs, chosen = (frame.positions, frame.cell, frame.types), frame.types != 1
+    models = [DeepEval(run / "model_ema.ckpt.dps", head=head) for head in rare]
+    close(*(model.eval_descriptor(*inputs)[0, chosen] for model in models), 1e-6)
+
+
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_two_heads_train_one_descriptor_and_restart_exactly(tmp_path, ranks):
     write_frames(tmp_path / "alloy", 4, energies_of(DPLR))

@@ -27,6 +27,17 @@ DataSet two_systems() {
   return {{system("first", 10), system("second", 7)}, {2, 3}, {0.25, 0.75}};
 }
 
+TEST(DataSet, ExcerptsLackTheFramesThatAreLeftOut) {
+  DataSet data = two_systems();
+  for (std::size_t frame = 0; frame < 7; ++frame) {
+    data.systems[0].leave_out(frame);
+    data.systems[1].leave_out(frame);
+  }
+  const std::vector<System> excerpts = data.excerpts();
+  ASSERT_EQ(excerpts.size(), 1U);
+  EXPECT_THAT(excerpts[0].frame_numbers, testing::ElementsAre(7, 8, 9));
+}
+
 TEST(Sampler, DrawsSystemsByProbabilityAndRepeatsNoFrameWithinAnEpoch) {
   const DataSet data = two_systems();
   Sampler sampler(data, 1, {});
