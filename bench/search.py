@@ -13,23 +13,6 @@ from training import fast_water
 
 WATER_STEPS = 25_000
 
-# The search's winner need not be one that it trained, so the long runs take this student.
-WATER_STUDENT = {
-    "algorithms": [
-        "cast",
-        {"name": "radial_rank", "rank": 32, "axes": 12},
-        {"name": "tabulate", "order": 8, "tolerance": 0.003},
-        {"name": "prune", "neurons": 128},
-        {"name": "low_rank", "rank": [56, 24, 24]},
-        "refit_bias",
-        # The atomic energies hold the energy well enough, and its own term would cost the forces.
-        {"name": "distil", "energy": 0},
-        "refit_bias",
-        "guard",
-    ],
-    "training": {"steps": 6000, "start_lr": 2e-5},
-}
-
 
 def given_and_unseen(case: Case) -> tuple[list[Path], Path]:
     """The frames for `compress`, and others for its errors."""
@@ -119,19 +102,8 @@ def train_water(model: Path) -> Path:
     return model
 
 
-def retrained_water(case: Case, model: Path) -> Path:
-    student, recipe = case.folder / "student.dps", case.folder / "student.json"
-    recipe.write_text(json.dumps(WATER_STUDENT))
-    given = given_and_unseen(case)[0]
-    run(DPSINTER, "compress", "-i", model, "-o", student, "--recipe", recipe, "--data", *given)
-    if measure(case, "trained-water, retrained by recipe", model, student, "") > 10:
-        sys.exit(f"{student} is over 10 meV/Å on the unseen frames")
-    return student
-
-
 def compare_trained_water(case: Case, path: Path, retraining: int) -> None:
     """It has the shapes of the benchmark's model, so DeePMD-kit's time for that stands for it."""
     model = train_water(path)
     search(case, "trained-water", model, 1)
-    search(case, "trained-water", model, 10, retraining)
-    compare_long_runs(case, model, retrained_water(case, model))
+    compare_long_runs(case, model, search(case, "trained-water", model, 10, retraining))

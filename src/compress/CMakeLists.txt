@@ -9,7 +9,8 @@ dpsinter_layer(compress
           search/checks.cpp search/dimer_check.cpp search/drift_check.cpp search/error_check.cpp
           search/evidence.cpp search/findings.cpp search/frames.cpp search/parts.cpp
           search/reductions.cpp search/search.cpp search/students.cpp search/trials.cpp
-          search/condition_check.cpp search/ladders.cpp search/makeup.cpp search/unusual.cpp search/verify.cpp
+          search/condition_check.cpp search/ladders.cpp search/long_runs.cpp
+          search/makeup.cpp search/unusual.cpp search/verify.cpp
           search/value_check.cpp search/value_search.cpp
           report/html.cpp report/json.cpp report/page.cpp report/plot.cpp report/provenance.cpp
           report/sentences.cpp report/tables.cpp report/text.cpp

@@ -18,6 +18,14 @@ constexpr std::size_t familiar_atoms = 12000;
 constexpr double familiar_quantile = 0.999;
 // The score costs a product of the descriptor with this many directions.
 constexpr std::size_t most_directions = 32;
+// Whitening costs the square of this many entries for each atom. Every channel is in several.
+constexpr std::size_t most_whitened_entries = 384;
+// With fewer atoms than this for each entry, whitening would only magnify chance.
+constexpr std::size_t atoms_per_whitened_entry = 4;
+// This many atoms of a type choose its directions, however large the frames are.
+constexpr std::size_t most_measured_atoms = 8192;
+// With a tenth of this, water's guard called the original half as often again, and was no safer.
+constexpr double whitening_damping = 1e-3;
 // No direction is narrower than this fraction of the descriptor's entries, which is far above their
 // rounding in float32.
 constexpr double least_width = 3e-4;
@@ -43,42 +51,68 @@ void for_each_descriptor(Evaluator& evaluator, const System& system, Use use) {
   }
 }
 
+Matrix normal_matrix(Eigen::Index rows, Eigen::Index columns, Random& random) {
+  Matrix matrix(rows, columns);
+  for (double& value : matrix.reshaped()) value = random.normal();
+  return matrix;
+}
+
+// Returns `count` random directions as columns, along which rows like these vary equally in every
+// principal direction that the damping leaves. The rows are centred, and in units of their spread.
+Matrix whitened_directions(const Matrix& rows, std::size_t count, Random& random) {
+  linear::Indices entries = linear::first(rows.cols());
+  for (std::size_t i = 1; i < entries.size(); ++i)
+    std::swap(entries[i], entries[random.next() % (i + 1)]);
+  const std::size_t determined = static_cast<std::size_t>(rows.rows()) / atoms_per_whitened_entry;
+  entries.resize(std::min(entries.size(), std::clamp(determined, count, most_whitened_entries)));
+
+  Matrix correlation = Matrix::Zero(index(entries.size()), index(entries.size()));
+  linear::add_outer(correlation, rows(Eigen::all, entries) / std::sqrt(rows.rows()));
+  correlation = correlation.selfadjointView<Eigen::Lower>();
+  correlation.diagonal().array() += whitening_damping;
+  Matrix directions = Matrix::Zero(rows.cols(), index(count));
+  directions(entries, Eigen::all) =
+      linear::product(linear::inverse_root(correlation, 0).transpose(),
+                      normal_matrix(correlation.rows(), index(count), random));
+  return directions;
+}
+
 // A sketch takes the descriptors of one type to a few numbers each, and finds their region.
 class Sketch {
  public:
-  explicit Sketch(std::size_t size) : sum_(Matrix::Zero(1, index(size))), square_(sum_) {}
-
   void measure(const Matrix& descriptor) {
-    ++count_;
-    sum_ += descriptor;
-    square_ += descriptor.cwiseAbs2();
+    if (index(measured_.size()) >= index(most_measured_atoms) * descriptor.size()) return;
+    measured_.insert(measured_.end(), descriptor.data(), descriptor.data() + descriptor.size());
   }
 
   // A small descriptor is taken whole. Of a larger one, half the directions are random mixtures of
-  // the net's first layer, which sees what the energy depends on. The others mix all entries at the
-  // same spread, so they also see the weakest channels, which resemble those that were removed.
-  void choose_directions(const linear::Indices& distinct, const Matrix& first_layer) {
-    noise_ = least_width * (square_ / count_).cwiseSqrt().array() + 1e-30;
-    const Matrix spread =
-        (square_ / count_ - (sum_ / count_).cwiseAbs2()).cwiseMax(0).cwiseSqrt() + noise_;
+  // the net's first layer, which sees what the energy depends on. The others are whitened. A
+  // reduction drops what hardly varies in its frames, so it goes wrong where that begins to vary.
+  void choose_directions(std::size_t size, const linear::Indices& distinct,
+                         const Matrix& first_layer) {
+    const std::vector<double> measured = std::exchange(measured_, {});
+    const Eigen::Map<const Matrix> rows(measured.data(), index(measured.size() / size),
+                                        index(size));
+    noise_ = least_width * rows.cwiseAbs2().colwise().mean().cwiseSqrt().array() + 1e-30;
+    const Matrix centred = rows.rowwise() - rows.colwise().mean().eval();
+    const Eigen::VectorXd spread = centred.cwiseAbs2().colwise().mean().cwiseSqrt() + noise_;
+    const Eigen::VectorXd scale = spread(distinct).cwiseInverse();
+
     const std::size_t width = std::min(distinct.size(), most_directions);
-    const bool whole = width == distinct.size();
-    directions_ = Matrix::Zero(sum_.cols(), index(width));
-    Random random({width});
-    for (std::size_t i = 0; i < distinct.size(); ++i) {
-      for (std::size_t k = 0; k < width; ++k) {
-        const double share = whole ? (i == k ? 1 : 0) : random.normal();
-        directions_(index(distinct[i]), index(k)) = share / spread(0, index(distinct[i]));
-      }
+    directions_ = Matrix::Zero(index(size), index(width));
+    if (width == distinct.size()) {
+      directions_(distinct, Eigen::all) = scale.asDiagonal();
+      return;
     }
-    if (whole) return;
-    Matrix mixture(first_layer.cols(), std::min(first_layer.cols(), index(width / 2)));
-    for (double& share : mixture.reshaped()) share = random.normal();
-    directions_.leftCols(mixture.cols()) =
-        linear::product(first_layer.topRows(sum_.cols()), mixture);
+    Random random({width});
+    directions_(distinct, Eigen::all) =
+        scale.asDiagonal() *
+        whitened_directions(centred(Eigen::all, distinct) * scale.asDiagonal(), width, random);
+    const Eigen::Index mixed = std::min(first_layer.cols(), index(width / 2));
+    directions_.leftCols(mixed) = linear::product(first_layer.topRows(index(size)),
+                                                  normal_matrix(first_layer.cols(), mixed, random));
     // The columns get one size, so that the damping of the inverse treats them alike.
-    for (auto column : directions_.colwise())
-      column /= (spread.transpose().cwiseProduct(column)).norm() + 1e-300;
+    for (auto column : directions_.colwise()) column /= spread.cwiseProduct(column).norm() + 1e-300;
   }
 
   void add(const Matrix& descriptor) {
@@ -109,9 +143,7 @@ class Sketch {
   }
 
  private:
-  double count_ = 0;
-  Matrix sum_;
-  Matrix square_;
+  std::vector<double> measured_;  // These are whole descriptors, until the directions are chosen.
   Eigen::RowVectorXd noise_;
   Matrix directions_;
   std::vector<double> rows_;
@@ -169,7 +201,7 @@ void GuardFitter::find_parameter_ranges(const Systems& systems) {
 Model GuardFitter::guard(Model reduced) const {
   const auto evaluator =
       quiet_evaluator(std::make_shared<const Model>(reduced), {.threads = threads_});
-  std::vector<Sketch> sketches(reduced.ntypes, Sketch(reduced.descriptor_size()));
+  std::vector<Sketch> sketches(reduced.ntypes);
   for_each_descriptor(*evaluator, familiar_.back(),
                       [&](int type, const Matrix& row) { sketches[type].measure(row); });
   linear::Indices twins;
@@ -181,7 +213,8 @@ Model GuardFitter::guard(Model reduced) const {
   for (std::size_t type = 0; type < sketches.size(); ++type) {
     if (reduced.head().skips(type)) continue;
     const Layer& first = reduced.head().net_of(type).layers[0];
-    sketches[type].choose_directions(distinct, linear::to_matrix(first.entry()));
+    sketches[type].choose_directions(reduced.descriptor_size(), distinct,
+                                     linear::to_matrix(first.entry()));
   }
   for (const System& system : familiar_)
     for_each_descriptor(*evaluator, system,

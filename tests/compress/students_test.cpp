@@ -1,5 +1,6 @@
 // The search with --retrain, on the example model. Its clocks count work and not time, so every
 // machine makes the same choices.
+#include "compress/comparison.h"
 #include "compress/plan.h"
 #include "compress/search/trials.h"
 #include "formats/model_file.h"
@@ -40,7 +41,18 @@ class StudentSearch {
     trials.settle();
   }
 
-  void run() { search_students(trials, frames_.learning, sampling_); }
+  void run() { search_students(trials, sampling_); }
+  bool learn_from_long_runs_at(double temperature) {
+    return learn_from_long_runs(trials, sampling_with(original_, systems_, {temperature}, 1));
+  }
+  // Returns the share of atoms that the best model gives to the original, in runs of their own.
+  double share_on_original_at(double temperature) const {
+    const System fresh =
+        sampling_with(original_, systems_, {temperature}, 1).sample(systems_, 2000, 9);
+    const auto evaluator = quiet_evaluator(trials.best()->model, {.threads = 1});
+    for (const Frame& frame : fresh.frames) evaluator->compute(frame);
+    return evaluator->guard_use().share();
+  }
   double seconds() const { return poll_seconds * static_cast<double>(polls); }
   const Model& original() const { return *original_; }
 
@@ -114,6 +126,39 @@ TEST(Search, AnInterruptionEndsAStudentAtItsNextStep) {
   EXPECT_THROW(search.run(), Halt);
   EXPECT_EQ(search.polls, 801U);
   EXPECT_EQ(search.kept.size(), 1U);
+}
+
+// Judges the smallest model that the budget of these tests allows.
+void try_a_reduction(Trials& trials) {
+  const Workshop workshop = trials.workshop();
+  trials.judge(workshop.tabulated(
+      workshop.then(trials.base(), {{"name", "radial_rank"}, {"rank", 8}, {"axes", 4}})));
+  trials.settle();
+}
+
+TEST(Search, LongRunsThatLeaveTheFramesAreLearnt) {
+  StudentSearch search(0.1, 20);
+  try_a_reduction(search.trials);
+  const double before = search.share_on_original_at(2500);
+  ASSERT_GT(before, 0.1);
+  const Candidate* narrow = search.trials.best();
+
+  ASSERT_TRUE(search.learn_from_long_runs_at(2500));
+  EXPECT_LT(search.seconds(), 0.4 * 20);
+  try_a_reduction(search.trials);
+  EXPECT_NE(search.trials.best(), narrow);
+  EXPECT_EQ(search.trials.best()->verdict, "passed");
+  EXPECT_LT(search.share_on_original_at(2500), before / 5);
+}
+
+TEST(Search, LongRunsThatStayFamiliarChangeNothing) {
+  StudentSearch search(0.1, 10);
+  EXPECT_FALSE(search.learn_from_long_runs_at(2500));  // The unreduced model needs no guard.
+  try_a_reduction(search.trials);
+  const Systems before = search.trials.learning();
+  ASSERT_TRUE(search.trials.best()->model->guard);
+  EXPECT_FALSE(search.learn_from_long_runs_at(300));
+  EXPECT_EQ(count_frames(search.trials.learning()), count_frames(before));
 }
 
 }  // namespace

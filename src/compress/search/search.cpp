@@ -67,11 +67,13 @@ std::vector<std::string> absent_elements(const Inputs& inputs) {
 }
 
 // Returns whether it was interrupted.
-bool try_candidates(Trials& trials, bool retrain, const FrameSets& frames,
-                    const Sampling& sampling) {
+bool try_candidates(Trials& trials, bool retrain, const Inputs& inputs, const Sampling& sampling) {
   try {
     search_reductions(trials);
-    if (retrain) search_students(trials, frames.learning, sampling);
+    if (!retrain) return false;
+    // The short-range half of DPLR would run without its electrostatics.
+    if (!inputs.both_halves && learn_from_long_runs(trials, sampling)) search_reductions(trials);
+    search_students(trials, sampling);
     return false;
   } catch (const Halt& halt) {
     log_info("{}; checking the best so far", halt.interrupted ? "interrupted" : "the time is up");
@@ -131,7 +133,7 @@ void find_fastest(const CompressOptions& options, const Inputs& inputs, Outputs&
   Trials trials({inputs.model, budget, options.tables, inputs.threads, seconds,
                  inputs.control.should_stop, keep, inputs.control.gpu},
                 frames, verifier);
-  const bool interrupted = try_candidates(trials, options.retrain, frames, sampling);
+  const bool interrupted = try_candidates(trials, options.retrain, inputs, sampling);
   if (trials.candidates().empty()) fail("interrupted before any model was tried");
 
   Verification verification = verification_on(inputs, frames, sampling);

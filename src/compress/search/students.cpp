@@ -142,8 +142,9 @@ class Students {
 
 }  // namespace
 
-void search_students(Trials& trials, const Systems& learning, const Sampling& sampling) {
+void search_students(Trials& trials, const Sampling& sampling) {
   if (trials.best() == nullptr) return;
+  const Systems& learning = trials.learning();
   // More frames than a student can learn by heart, from a tenth of the time at most.
   const auto evaluator = quiet_evaluator(trials.best()->model, {.threads = trials.setup().threads});
   Sampling quick = sampling;

@@ -15,6 +15,10 @@ constexpr std::size_t finalists = 5;
 constexpr double timing_noise = 1.5;
 // A stretch that is worse than the tuning frames by this factor is of another kind than they are.
 constexpr double surprising_factor = 1.3;
+// In 192 atoms of water, a lone novel atom took four times its time in the plain model. The
+// surcharge for a whole frame has a limit, which is a share of the plain model's time for it.
+constexpr double sparse_surcharge = 3;
+constexpr double most_surcharge = 0.25;
 
 // A few novel atoms in a small frame would decide its time by chance. So a model is timed with a
 // guard that finds none, and its share of them is added from many more frames.
@@ -23,17 +27,31 @@ std::unique_ptr<Evaluator> evaluator_to_time(const Model& model) {
       std::make_shared<const Model>(model.guard ? with_reach(model, 1e6) : model), {.threads = 1});
 }
 
+std::unique_ptr<Evaluator> evaluator_of(const Candidate& candidate, int threads) {
+  return quiet_evaluator(
+      candidate.pending_reach == 1
+          ? candidate.model
+          : std::make_shared<const Model>(with_reach(*candidate.model, candidate.pending_reach)),
+      {.threads = threads});
+}
+
 }  // namespace
 
 Trials::Trials(Setup setup, const FrameSets& frames, const Verifier& verifier)
     : setup_(std::move(setup)),
       verifier_(&verifier),
       deadline_(setup_.clocks.now() + setup_.seconds),
-      calibration_(frames.learning, teacher_from(*setup_.original, setup_.threads), setup_.threads,
-                   frames.squeezed, Calibration::Use::guarded),
+      learning_(frames.learning),
+      squeezed_(&frames.squeezed),
       tuning_(verifier.exact(), frames.tuning, setup_.budget),
       timing_frame_(timing_frame(frames.tuning)) {
+  calibrate();
   use_precision(setup_.tables.precision);
+}
+
+void Trials::calibrate() {
+  calibration_.emplace(learning_, teacher_from(*setup_.original, setup_.threads), setup_.threads,
+                       *squeezed_, Calibration::Use::guarded);
 }
 
 void Trials::use_float64() { use_precision(DType::float64); }
@@ -43,7 +61,30 @@ void Trials::use_precision(DType precision) {
   base_ = apply_recipe({make_cast(precision)}, *setup_.original, {});
   plain_ = std::make_shared<const Model>(workshop().tabulated(base_));
   plain_seconds_ = time(*plain_);
-  fitter_.emplace(calibration_, plain_, setup_.threads);
+  fitter_.emplace(*calibration_, plain_, setup_.threads);
+}
+
+// Long runs have novel atoms here and there, and all of the original's weights are read for the
+// sake of those few.
+double Trials::time_on_original(double share) const {
+  const double reading = long_runs_ ? std::min(sparse_surcharge * share, most_surcharge) : 0;
+  return (share + reading) * plain_seconds_;
+}
+
+void Trials::learn_from(System learning, Systems tuning) {
+  long_runs_.emplace(verifier_->exact(), std::move(tuning), setup_.budget);
+  score(*best_);
+  retime({best_, unreduced_});
+  if (!best_->within(1) || least_worthwhile_gain * best_->seconds > unreduced_->seconds)
+    return_to_unreduced();
+  for (Candidate& candidate : candidates_) {
+    if (&candidate == best_ || &candidate == unreduced_) continue;
+    candidate.model.reset();
+    candidate.retired = true;
+  }
+  learning_.push_back(std::move(learning));
+  calibrate();
+  fitter_.emplace(*calibration_, plain_, setup_.threads);
 }
 
 void Trials::poll() const {
@@ -53,7 +94,7 @@ void Trials::poll() const {
 }
 
 Workshop Trials::workshop() {
-  return {&base_, &calibration_, setup_.tables, setup_.threads, [this] { poll(); }};
+  return {&base_, &*calibration_, setup_.tables, setup_.threads, [this] { poll(); }};
 }
 
 double Trials::time(Evaluator& evaluator, double seconds) const {
@@ -64,16 +105,24 @@ double Trials::time(Evaluator& evaluator, double seconds) const {
 double Trials::time(const Model& model) const { return time(*evaluator_to_time(model), 0.03); }
 
 void Trials::score(Candidate& candidate) const {
-  const auto evaluator = quiet_evaluator(candidate.model, {.threads = setup_.threads});
+  const auto evaluator = evaluator_of(candidate, setup_.threads);
   const ErrorCheck::Measured tuning = tuning_.measure(*evaluator);
   candidate.on_original = evaluator->guard_use().share();
   candidate.force_error = tuning.errors.force.rmse();
   double share = tuning.worst.share();
+  if (long_runs_) {
+    const auto fresh = evaluator_of(candidate, setup_.threads);
+    share = std::max(share, long_runs_->measure(*fresh).worst.share());
+    candidate.on_original = std::max(candidate.on_original, fresh->guard_use().share());
+  }
   for (const ErrorCheck& stretch : failed_stretches_)
     share = std::max(share, stretch.measure(*evaluator).worst.share());
   // These frames run on the original, so they take longer than all the rest.
-  if (candidate.model->guard && share <= 1)
-    share = std::max(share, verifier_->conditions().steering_share(*evaluator));
+  if (candidate.model->guard && share <= 1) {
+    const double limit =
+        candidate.pending_reach > 1 ? std::min(share_after_widening / allowance_, 1.0) : 1;
+    share = std::max(share, verifier_->conditions().steering_share(*evaluator) / limit);
+  }
   candidate.keeps_apart = share > 1 || verifier_->dimers().count_failures(*evaluator) == 0;
   candidate.share = share;
 }
@@ -84,6 +133,8 @@ Candidate Trials::measure(const Model& model) {
     Model refitted = workshop().then(model, "refit_bias");
     candidate.model = std::make_shared<const Model>(
         model == *plain_ ? refitted : fitter_.value().guard(std::move(refitted)));
+    if (candidate.model->guard && long_runs_ && verifier_->conditions().complete())
+      candidate.pending_reach = reach_after_long_runs;
     score(candidate);
   } catch (const Error& error) {
     if (candidates_.empty()) throw;
@@ -95,7 +146,9 @@ Candidate Trials::measure(const Model& model) {
 const Candidate& Trials::judge(const Model& model) {
   Candidate candidate = measure(model);
   for (Candidate& other : candidates_) {
-    if (other.summary != candidate.summary || other.force_error != candidate.force_error) continue;
+    const bool same =
+        other.summary == candidate.summary && other.force_error == candidate.force_error;
+    if (!same || other.retired) continue;
     // More frames may steer than when it was first met, and whatever beat it may have failed.
     if (other.verdict.empty()) {
       other.share = candidate.share;
@@ -104,7 +157,7 @@ const Candidate& Trials::judge(const Model& model) {
     return other;
   }
   candidate.seconds = std::isfinite(candidate.share)
-                          ? time(*candidate.model) + candidate.on_original * plain_seconds_
+                          ? time(*candidate.model) + time_on_original(candidate.on_original)
                           : HUGE_VAL;
   log_debug("{}: {:.2f} µs, {:.2e} eV/Å, {:.2f} of the budget, {:.2g}% on the original{}",
             candidate.summary, 1e6 * candidate.seconds, candidate.force_error, candidate.share,
@@ -129,7 +182,7 @@ void Trials::retime(const std::vector<Candidate*>& rivals) const {
     double& seconds = rivals[turn % rivals.size()]->seconds;
     seconds = std::min(seconds, time(*evaluators[turn % rivals.size()], 0.02));
   }
-  for (Candidate* rival : rivals) rival->seconds += rival->on_original * plain_seconds_;
+  for (Candidate* rival : rivals) rival->seconds += time_on_original(rival->on_original);
 }
 
 void Trials::steer_by(System stretch) {
@@ -137,20 +190,22 @@ void Trials::steer_by(System stretch) {
       verifier_->exact(), Systems{std::move(stretch)}, setup_.budget);
   for (Candidate& candidate : candidates_) {
     if (!candidate.model) continue;
-    const auto evaluator = quiet_evaluator(candidate.model, {.threads = setup_.threads});
+    const auto evaluator = evaluator_of(candidate, setup_.threads);
     candidate.share = std::max(candidate.share, check.measure(*evaluator).worst.share());
     if (candidate.verdict.empty() && !candidate.within(1)) candidate.model.reset();
   }
 }
 
-double Trials::widest_reach(const Model& guarded) const {
-  if (!verifier_->conditions().complete()) return 1;
+double Trials::widest_reach(const Model& guarded, double least) const {
+  if (!verifier_->conditions().complete()) return least;
   for (const double reach : guard_reaches) {
+    if (reach <= least) break;
     const auto evaluator = quiet_evaluator(
         std::make_shared<const Model>(with_reach(guarded, reach)), {.threads = setup_.threads});
+    if (long_runs_ && long_runs_->measure(*evaluator).worst.share() > allowance_) continue;
     if (verifier_->conditions().steering_share(*evaluator) <= share_after_widening) return reach;
   }
-  return 1;
+  return least;
 }
 
 // The candidate's time stays as it is, so that it compares with those whose guards are not widened.
@@ -161,9 +216,10 @@ Findings Trials::check(Candidate& candidate) const {
     candidate.model = std::make_shared<const Model>(with_reach(*fitted, reach));
     return verifier_->verify(candidate.model, /*stop_early=*/true);
   };
-  const double reach = widest_reach(*fitted);
+  const double least = std::exchange(candidate.pending_reach, 1);
+  const double reach = widest_reach(*fitted, least);
   Findings findings = check_with(reach);
-  return findings.passed() || reach == 1 ? findings : check_with(1);
+  return findings.passed() || reach == least ? findings : check_with(least);
 }
 
 bool Trials::verify(Candidate& candidate) {

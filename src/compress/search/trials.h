@@ -16,6 +16,9 @@ namespace dpsinter::search {
 inline constexpr std::array guard_reaches = {1.7, 1.4, 1.2};
 // For the same reason a guard is widened only while its errors there stay well inside their limits.
 inline constexpr double share_after_widening = 0.75;
+// Dynamics that have left the frames once are apt to go further. So after the search has learnt
+// from long runs, every candidate must pass with a guard of this reach.
+inline constexpr double reach_after_long_runs = 1.4;
 // A guarded model is slower than plain `compress` wherever it is novel. A smaller gain in speed
 // elsewhere is not worth that.
 inline constexpr double least_worthwhile_gain = 1.2;
@@ -32,6 +35,9 @@ struct Candidate {
   double force_error = 0;  // On the tuning frames.
   double share = 0;        // Of the budget, in the worst part of the frames that steer.
   bool keeps_apart = true;
+  bool retired = false;  // It was made before the search learnt from long runs.
+  // It is judged with this reach, which `model` gets only when it is verified.
+  double pending_reach = 1;
   double on_original = 0;  // This share of the tuning frames' atoms needs the original.
   double seconds = 0;      // CPU time per atom, on one thread, with that share.
   std::string verdict;     // Empty until it is verified: "passed", or the name of a failed check.
@@ -64,11 +70,12 @@ class Trials {
     Clocks clocks;
   };
 
-  // It refers to the frames and to the verifier.
+  // It refers to the verifier, and to the squeezed frames.
   Trials(Setup setup, const FrameSets& frames, const Verifier& verifier);
 
   const Setup& setup() const { return setup_; }
-  Calibration& calibration() { return calibration_; }
+  const Systems& learning() const { return learning_; }
+  Calibration& calibration() { return *calibration_; }
   double seconds_left() const { return deadline_ - setup_.clocks.now(); }
   // Throws Halt.
   void poll() const;
@@ -87,6 +94,10 @@ class Trials {
   std::size_t surprises() const { return surprises_; }
   // Verifies the fastest candidates until one passes, and keeps it if it is the best so far.
   void settle();
+  // Takes frames of long runs of the best model. Later candidates learn from the first, and their
+  // errors and times count the others. Of the earlier candidates only the best stays in the race,
+  // and only if it holds its budget and its gain there.
+  void learn_from(System learning, Systems tuning);
 
   const std::deque<Candidate>& candidates() const { return candidates_; }
   const Candidate* best() const { return best_; }
@@ -102,9 +113,12 @@ class Trials {
   Candidate measure(const Model& model);
   void score(Candidate& candidate) const;
   void use_precision(DType precision);
+  void calibrate();
+  // Returns the CPU time per atom that this share of novel atoms adds.
+  double time_on_original(double share) const;
   double time(Evaluator& evaluator, double seconds) const;
-  // Returns the widest reach of the guard that the frames which steer allow.
-  double widest_reach(const Model& guarded) const;
+  // Returns the widest reach of the guard that the frames which steer allow, or else `least`.
+  double widest_reach(const Model& guarded, double least) const;
   // Gives the candidate's guard its reach, and runs every check.
   Findings check(Candidate& candidate) const;
   void retime(const std::vector<Candidate*>& rivals) const;
@@ -115,8 +129,11 @@ class Trials {
   Setup setup_;
   const Verifier* verifier_;
   double deadline_;
-  Calibration calibration_;
+  Systems learning_;
+  const System* squeezed_;
+  std::optional<Calibration> calibration_;
   ErrorCheck tuning_;
+  std::optional<ErrorCheck> long_runs_;
   std::vector<ErrorCheck> failed_stretches_;
   std::size_t surprises_ = 0;
   Frame timing_frame_;
@@ -135,7 +152,10 @@ class Trials {
 
 // Tries the reductions that need no training.
 void search_reductions(Trials& trials);
+// Runs the best model for picoseconds. If its guard then calls the original often, it gives the
+// trials frames of those runs, and returns true.
+bool learn_from_long_runs(Trials& trials, const Sampling& sampling);
 // Distils students that are faster than the best so far, until the time is up.
-void search_students(Trials& trials, const Systems& learning, const Sampling& sampling);
+void search_students(Trials& trials, const Sampling& sampling);
 
 }  // namespace dpsinter::search
