@@ -142,8 +142,10 @@ Checkpoint Task::averaged(const Checkpoint& state) {
                      .seed = state.seed,
                      .training = state.training,
                      .validation = state.validation};
-  if (removes_offset_ && state.step == settings_.steps)
+  if (removes_offset_ && state.step == settings_.steps) {
+    log_info("the average of the weights gets a bias of its own");
     refit_bias(average.model, settings_, data_.training, /*keep_atom_ener=*/true, threads_);
+  }
   return average;
 }
 

@@ -182,7 +182,7 @@ TEST_F(Search, SamplesFromOneFrameAndSaysSo) {
           "--time-limit 1 -o a.dps");
   EXPECT_EQ(result.status, 0) << result.err;
   EXPECT_THAT(result.err,
-              HasSubstr("too few frames, so sampled frames by short dynamics at 500 K"));
+              HasSubstr("fewer than 20 frames, so sampled frames by short dynamics at 500 K"));
   EXPECT_THAT(result.err, HasSubstr("the time is up"));
   EXPECT_THAT(result.out, HasSubstr("500 and 650 K"));
   EXPECT_GT(json("verify cu/model.pb a.dps --data one.xyz")["rms_force"], 0.1);

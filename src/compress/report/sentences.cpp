@@ -100,8 +100,9 @@ std::vector<std::string> conditions(const Verification& verification) {
     lines = conditions_of_checks(*findings, verification.checked_on);
   const Speed& speed = verification.speed;
   lines.push_back(fmt::format(
-      "Times are dpsinter's CPU time, on one thread ({}) with {} atoms. The original has "
-      "tables in its own {}.",
+      "Times are dpsinter's CPU time, on one thread ({}) with {} atoms, from the first of the "
+      "largest frames. A frame takes longer if more of its atoms need the original. The original "
+      "is timed with tables, in its own precision of {}.",
       speed.instruction_set, speed.atoms, name_of(speed.original_precision)));
   if (const auto& properties = verification.properties) {
     lines.push_back(fmt::format(

@@ -156,8 +156,9 @@ std::string text_of(const Report& report, const Verification& verification) {
       paragraph(conditions(verification)) + aligned(provenance_table(verification.provenance), 2);
   if (const auto& record = verification.search; record && report.written) {
     text +=
-        fmt::format("\nWrote {}: {}. The search tried {} models in {}.\n", report.output,
-                    record->summary, record->candidates.size(), describe_duration(record->seconds));
+        fmt::format("\nWrote {}: {}. The search tried {} model{} in {}.\n", report.output,
+                    record->summary, record->candidates.size(),
+                    record->candidates.size() == 1 ? "" : "s", describe_duration(record->seconds));
   }
   return text;
 }

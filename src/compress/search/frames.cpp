@@ -105,7 +105,9 @@ FrameSets divide(const Systems& systems, bool structures, const Sampling& sampli
     log_info("there are too few frames, so further ones are rattled and strained copies");
   } else if (sets.sampled) {
     log_info("{}sampled frames by short dynamics at {:g} K, hotter and strained ones too",
-             structures ? "" : "the data has too few frames, so ",
+             structures
+                 ? ""
+                 : fmt::format("{} has fewer than {} frames, so ", starts[0].name, least_to_split),
              fmt::join(sampling.temperatures, " and "));
   }
   sets.tuning = thinned(sets.tuning, tuning_atoms);

@@ -145,7 +145,7 @@ bool learn_from_long_runs(Trials& trials, const Sampling& sampling) {
   const FrameSets frames = runs.frames();
   if (frames.tuning[0].frames.empty()) return false;
   if (familiar()) {
-    log_info("long runs stay in familiar surroundings");
+    log_info("long runs at {:g} K stay in familiar surroundings", sampling.temperature());
     return false;
   }
   log_info("in long runs {:.2g}% of the atoms need the original, so the search learns from those",

@@ -44,8 +44,11 @@ std::string why_nothing_fits(const Trials& trials) {
 // Gives up the best model for the unreduced one if it gains too little. Returns why the model is
 // unreduced, or an empty text if it is not.
 std::string weigh_gain(Trials& trials, Speed::Gain& gain) {
-  if (trials.best() == trials.unreduced())
-    return "no reduced model that was tried is both faster and passes";
+  if (trials.best() == trials.unreduced()) {
+    return trials.seconds_left() < 0
+               ? "the time ran out before a faster model had passed, so raise --time-limit"
+               : "no reduced model that was tried is both faster and passes";
+  }
   const double factor = gain.over_plain();
   if (factor >= least_worthwhile_gain) return "";
   trials.return_to_unreduced();
