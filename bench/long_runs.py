@@ -13,9 +13,10 @@ from timing import CPUS, report
 
 BLOCK_STEPS = 10_000  # 5 ps
 SETTLING_BLOCKS = 2
-# The seeds of the thermostat count from 1. The original is slow, so it gets fewer and shorter runs.
+# The seeds of the thermostat count from 1. The original is slow, so it gets fewer runs. They must
+# be as long as the others, because the structure keeps relaxing from the frame where all start.
 RUNS, BLOCKS = 10, 20
-ORIGINAL_RUNS, ORIGINAL_BLOCKS = 4, 8
+ORIGINAL_RUNS = 4
 # Two distributions differ if their RMS difference is over this many standard errors.
 MOST_ERRORS = 2
 
@@ -101,5 +102,5 @@ def compare_long_runs(case: Case, original: Path, guarded: Path) -> None:
     compare_speed(case, guarded, runs)
     plain = case.folder / "trained-water.dps"
     run(DPSINTER, "compress", "-i", original, "-o", plain)
-    expected = long_runs(case, plain, ORIGINAL_RUNS, ORIGINAL_BLOCKS)
-    compare_distributions(lasting("original", expected, ORIGINAL_BLOCKS), found)
+    expected = long_runs(case, plain, ORIGINAL_RUNS, BLOCKS)
+    compare_distributions(lasting("original", expected, BLOCKS), found)
