@@ -13,10 +13,11 @@ from timing import CPUS, report
 
 BLOCK_STEPS = 10_000  # 5 ps
 SETTLING_BLOCKS = 2
-# The seeds of the thermostat count from 1. The original is slow, so it gets fewer runs. They must
-# be as long as the others, because the structure keeps relaxing from the frame where all start.
-RUNS, BLOCKS = 10, 20
-ORIGINAL_RUNS = 4
+BLOCKS = 20
+# Each run has its own seed for the thermostat. The original is slow, so it gets fewer runs. They
+# must be as long as the others, because the structure keeps relaxing from their common start.
+SEEDS = range(101, 111)
+ORIGINAL_SEEDS = range(201, 205)
 # Two distributions differ if their RMS difference is over this many standard errors.
 MOST_ERRORS = 2
 
@@ -28,7 +29,7 @@ class Run:
     output: str
 
 
-def long_runs(case: Case, model: Path, count: int, blocks: int) -> list[Run]:
+def long_runs(case: Case, model: Path, seeds: range, blocks: int) -> list[Run]:
     """Runs at 330 K, one on each core."""
     start = lammps_input(case, model, (1, 1, 1), "")
 
@@ -55,7 +56,7 @@ def long_runs(case: Case, model: Path, count: int, blocks: int) -> list[Run]:
         return Run(found[SETTLING_BLOCKS:].mean(axis=0), lasted, output)
 
     with ThreadPoolExecutor(len(CPUS)) as pool:
-        return list(pool.map(one_run, range(1, count + 1)))
+        return list(pool.map(one_run, seeds))
 
 
 def lasting(name: str, runs: list[Run], blocks: int) -> np.ndarray:
@@ -86,7 +87,7 @@ def compare_speed(case: Case, guarded: Path, runs: list[Run]) -> None:
     """The reduced part may collapse, so its runs are short. They too use every core."""
     reduced = guarded.with_name(f"{guarded.stem}-reduced.dps")
     run(DPSINTER, "convert-backend", guarded, reduced, "--part", "reduced")
-    alone = np.median([loop_time(one.output) for one in long_runs(case, reduced, RUNS, 3)])
+    alone = np.median([loop_time(one.output) for one in long_runs(case, reduced, SEEDS, 3)])
     own = np.median([loop_time(one.output) for one in runs])
     shares = [float(re.findall(r"(\S+)% of the atom-steps", one.output)[0]) for one in runs]
     report(
@@ -97,10 +98,10 @@ def compare_speed(case: Case, guarded: Path, runs: list[Run]) -> None:
 
 
 def compare_long_runs(case: Case, original: Path, guarded: Path) -> None:
-    runs = long_runs(case, guarded, RUNS, BLOCKS)
+    runs = long_runs(case, guarded, SEEDS, BLOCKS)
     found = lasting("guarded model", runs, BLOCKS)
     compare_speed(case, guarded, runs)
     plain = case.folder / "trained-water.dps"
     run(DPSINTER, "compress", "-i", original, "-o", plain)
-    expected = long_runs(case, plain, ORIGINAL_RUNS, BLOCKS)
+    expected = long_runs(case, plain, ORIGINAL_SEEDS, BLOCKS)
     compare_distributions(lasting("original", expected, BLOCKS), found)

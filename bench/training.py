@@ -136,7 +136,7 @@ def compare_fast_water(case: Case, peer_step: float) -> None:
     )
     compressed = case.folder / "fast-water.dps"
     run(DPSINTER, "compress", "-i", model, "-o", compressed)
-    lasting("fast-trained water", long_runs(case, compressed, 2, BLOCKS), BLOCKS)
+    lasting("fast-trained water", long_runs(case, compressed, range(1, 3), BLOCKS), BLOCKS)
 
 
 def copy_frames(source: Path, target: Path, frames: np.ndarray, name: str = "set.000") -> Path:
