@@ -1,5 +1,5 @@
 add_executable(dpsinter
-  arguments.cpp checking.cpp common.cpp converting.cpp main.cpp
+  arguments.cpp checking.cpp common.cpp converting.cpp main.cpp stopping.cpp
   bench.cpp change_bias.cpp compress.cpp convert_backend.cpp convert_from.cpp eval_desc.cpp
   export.cpp freeze.cpp info.cpp ipi.cpp link_dp.cpp model_devi.cpp neighbor_stat.cpp ranks.cpp
   show.cpp test.cpp test_output.cpp train.cpp transfer.cpp verify.cpp distil.cpp build_plugin.cpp)

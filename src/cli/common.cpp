@@ -1,9 +1,5 @@
 #include "cli/common.h"
 
-#include <unistd.h>
-
-#include <atomic>
-#include <csignal>
 #include <cstring>
 
 #include "core/error.h"
@@ -11,59 +7,8 @@
 #include "core/progress.h"
 #include "core/threads.h"
 #include "systems/read_system.h"
-#include "train/communicator.h"
 
 namespace dpsinter::cli {
-namespace {
-
-std::atomic<bool> stop_asked = false;
-
-std::atomic<bool> work_is_done = false;
-
-// A launcher that is alive answers its ranks' farewell well within this time.
-constexpr unsigned seconds_to_leave = 3;
-
-// A rank whose shell has ended gives up on the other ranks after this many of those waits.
-constexpr int most_waits = 3;
-
-const pid_t first_parent = ::getppid();
-
-// After a stop this runs every few seconds. A launcher that sees the ranks' shells end may kill
-// some ranks and miss others, which would then wait for their peers for ever.
-extern "C" void leave_if_forsaken(int /*signal*/) {
-  static std::atomic<std::uint64_t> last_call = 0;
-  static std::atomic<int> waits = 0;
-  const std::uint64_t call = train::current_mpi_call();
-  waits = last_call.exchange(call) == call && call != 0 ? waits + 1 : 1;
-  if (work_is_done || (waits >= most_waits && ::getppid() != first_parent)) ::_exit(1);
-  ::alarm(seconds_to_leave);
-}
-
-extern "C" void ask_to_stop(int /*signal*/) {
-  stop_asked = true;
-  // Whatever read the messages may have had the same signal, and the work is still to be saved.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGALRM, leave_if_forsaken);
-  ::alarm(seconds_to_leave);
-}
-
-}  // namespace
-
-// A repeated signal must not end the program: launchers pass on what their ranks have already had.
-bool should_stop() {
-  static const bool listening = [] {
-    std::signal(SIGINT, ask_to_stop);
-    std::signal(SIGTERM, ask_to_stop);
-    if (std::signal(SIGHUP, ask_to_stop) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);  // For nohup.
-    return true;
-  }();
-  return listening && stop_asked;
-}
-
-void leave_soon_after_a_stop() {
-  work_is_done = true;
-  if (stop_asked) ::alarm(seconds_to_leave);
-}
 
 namespace fs = std::filesystem;
 

@@ -59,13 +59,6 @@ std::string model_name(const std::string& name, Dialect dialect);
 Json to_json(const EngineInfo& engine);
 std::string describe(const EngineInfo& engine);
 
-// Whether a signal has asked the program to end. Until the first call there is nothing to save, so
-// a signal ends it at once.
-bool should_stop();
-// For when all work is saved. From here on, a signal that asks or has asked for a stop ends the
-// process within seconds, even while it waits for a launcher that has given it up.
-void leave_soon_after_a_stop();
-
 // Results go to standard output, and to the log file if there is one.
 void print_text(const std::string& text);
 void print_json(const Json& json);

@@ -1,5 +1,6 @@
 #include "cli/checking.h"
 #include "cli/ranks.h"
+#include "cli/stopping.h"
 #include "core/log.h"
 #include "formats/model_paths.h"
 #include "systems/read_system.h"

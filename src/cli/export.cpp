@@ -1,4 +1,6 @@
 // `export` and `transfer-to-ascend`, which differ in their flags.
+#include <fmt/format.h>
+
 #include "cli/checking.h"
 #include "compress/export/export_file.h"
 

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "cli/common.h"
+#include "cli/stopping.h"
 #include "core/error.h"
 #include "core/log.h"
 

@@ -1,6 +1,7 @@
 #include "cli/checking.h"
 #include "cli/common.h"
 #include "cli/ranks.h"
+#include "cli/stopping.h"
 #include "compress/run_plan.h"
 #include "core/error.h"
 #include "core/log.h"

@@ -1,14 +1,14 @@
 """What a run does with the files that it finds, and what a restart takes from a checkpoint."""
 
 import json
+import re
 import shutil
 import signal
+import time
 
 import pytest
 from support import COPPER, PLAIN, ROOT
-from training import Run, changed
-
-ENDLESS = {"training__numb_steps": 10**8, "training__save_freq": 10**8}
+from training import ENDLESS, Run, changed
 
 
 def contents(folder):
@@ -85,6 +85,24 @@ def test_a_folder_is_locked_for_as_long_as_its_run_lives(work, ending):
         first.communicate(timeout=60)
     assert list(Run(job.folder).train().curve()["step"]) == [0, 10, 20, 30, 40]
     assert not list(job.folder.glob(".*"))
+
+
+def test_a_run_whose_messages_are_not_read_saves_and_loses_none_of_them(work):
+    job = Run(work / "a", training__disp_freq=1, **ENDLESS)
+    with job.running() as process:
+        # The curve stops growing once the pipe is full.
+        size = 0
+        while size < (size := (job / "lcurve.out").stat().st_size):
+            time.sleep(0.5)
+        process.send_signal(signal.SIGTERM)
+        deadline = time.monotonic() + 30
+        while not (job / "model.ckpt.dps").exists():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        output = process.communicate(timeout=60)[0]
+    shown = [int(step) for step in re.findall(r"^dpsinter: step (\d+) of", output, re.M)]
+    assert shown == list(job.curve()["step"])
+    assert f"stopped by a signal at step {shown[-1]};" in output
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from support import BIN, COPPER, ROOT, close, run
-from training import DPSINTER, ENVIRONMENT, LAUNCHERS, Run, changed, write_system
+from training import DPSINTER, ENDLESS, ENVIRONMENT, LAUNCHERS, Run, changed, write_system
 
 WIDE = {"model__descriptor__precision": "float64", "learning_rate__scale_by_worker": "none"}
 WIDE |= {"model__data_stat_nbatch": 6}
@@ -104,7 +104,8 @@ def processes_in(folder):
 
 @pytest.mark.parametrize("shell", [False, True])
 def test_a_signal_to_the_launcher_saves_and_leaves_no_rank(work, mpi, shell):
-    job = Run(work / "a", training__numb_steps=10**8, training__save_freq=10**8)
+    # Open MPI reads nothing once it has the signal, so the last message needs room in the pipe.
+    job = Run(work / "a", training__disp_freq=500, **ENDLESS)
     output = job.interrupt(signal.SIGTERM, ranks=2, mpi=mpi, shell=shell)[1]
     deadline = time.monotonic() + 30
     while processes_in(job.folder):
@@ -115,8 +116,14 @@ def test_a_signal_to_the_launcher_saves_and_leaves_no_rank(work, mpi, shell):
         assert output.count("stopped by a signal") == 1 and (job / "model.ckpt.dps").exists()
 
 
+def test_a_launcher_that_stops_reading_does_not_cost_the_checkpoint(work, mpi):
+    job = Run(work / "a", training__disp_freq=1, **ENDLESS)
+    job.interrupt(signal.SIGTERM, ranks=2, mpi=mpi)
+    assert (job / "model.ckpt.dps").exists()
+
+
 def test_a_stopped_rank_whose_shell_is_gone_does_not_wait_for_a_lost_peer(work):
-    job = Run(work / "a", training__numb_steps=10**8, training__save_freq=10**8)
+    job = Run(work / "a", **ENDLESS)
     with job.running(ranks=2, shell=True):
         names = {
             int(pid): Path(f"/proc/{pid}/comm").read_text().strip()

@@ -13,6 +13,7 @@ from dpsinter import DeepPot
 
 DPSINTER = BIN / "dpsinter"
 ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1"}
+ENDLESS = {"training__numb_steps": 10**8, "training__save_freq": 10**8}
 # MPICH comes from PyPI, and Open MPI from Debian.
 LAUNCHERS = {
     "mpich": [BIN / "mpiexec"],
