@@ -11,6 +11,23 @@ namespace {
 // Bins per cutoff. A search scans whole runs along z, so thin bins cost nothing there.
 constexpr Vec3 bins_per_cutoff = {1.0, 1.0, 8};
 
+// A search measures in ticks, which are whole numbers, and so needs no square root.
+constexpr std::int64_t ticks_per_bin = 32;
+
+// This is half of the chord that the cutoff's sphere cuts from a line along z, in ticks along z and
+// rounded up. Its index is the line's squared distance from the centre, in ticks along x and y.
+constexpr auto half_chords = [] {
+  constexpr auto stretch = static_cast<std::int64_t>(bins_per_cutoff[2]);
+  constexpr std::int64_t radius2 = ticks_per_bin * ticks_per_bin;
+  std::array<std::int16_t, 2 * radius2> chords{};
+  std::int64_t half = 0;
+  for (std::int64_t gap2 = radius2; gap2 >= 0; --gap2) {
+    while (half * half < stretch * stretch * (radius2 - gap2)) ++half;
+    chords[gap2] = static_cast<std::int16_t>(half);
+  }
+  return chords;
+}();
+
 std::int64_t fold(std::int64_t bin, std::int64_t period) {
   return bin < period ? bin : bin % period;
 }
@@ -100,7 +117,7 @@ void NeighborGrid::choose_bins() {
   }
   Vec3 period{};
   for (int axis = 0; axis < 3; ++axis) {
-    bin_size_[axis] = std::max(rcut_, 0.01) / bins_per_cutoff[axis];
+    bin_size_[axis] = std::max(rcut_ * cutoff_slack, 0.01) / bins_per_cutoff[axis];
     inverse_bin_size_[axis] = 1 / bin_size_[axis];
     period[axis] = std::floor((top[axis] - origin_[axis]) * inverse_bin_size_[axis]) + 1;
     extent_[axis] = static_cast<std::int64_t>(period[axis]);
@@ -155,22 +172,28 @@ void NeighborGrid::sort_into_bins(std::size_t atoms) {
 }
 
 SiteList NeighborGrid::propose(std::uint32_t centre, std::vector<std::uint32_t>& buffer) const {
-  const Vec3 at = sites_[centre].position;
-  const double reach = rcut_ * cutoff_slack;
-  // A slab is a layer of bins along x or y. The sphere meets at most five along each.
+  const auto tick_along = [&](int axis) {
+    const double bins = (sites_[centre].position[axis] - origin_[axis]) * inverse_bin_size_[axis];
+    return static_cast<std::int64_t>(bins * ticks_per_bin);
+  };
+  // A slab is a layer of bins along x or y. The sphere meets the centre's own and the two beside
+  // it.
   struct Slab {
     std::int64_t first_bin;
-    double gap2;  // This is the squared distance from the centre.
+    std::int64_t gap2;  // This is the squared distance from the centre, rounded down.
   };
-  constexpr std::size_t most_slabs = 5;
+  constexpr std::size_t most_slabs = 3;
+  static_assert(bins_per_cutoff[0] == 1 && bins_per_cutoff[1] == 1);
   const auto list_slabs = [&](int axis, std::int64_t stride, std::array<Slab, most_slabs>& slabs) {
+    const std::int64_t bin = tick_along(axis) / ticks_per_bin;
+    const std::int64_t below = tick_along(axis) % ticks_per_bin;
     std::size_t count = 0;
-    const std::int64_t last = bin_along(axis, at[axis] + reach);
-    for (std::int64_t bin = bin_along(axis, at[axis] - reach); bin <= last; ++bin) {
-      const double middle = origin_[axis] + (static_cast<double>(bin) + 0.5) * bin_size_[axis];
-      const double gap = std::max(std::abs(at[axis] - middle) - bin_size_[axis] / 2, 0.0);
-      slabs[count++] = {fold(bin, bins_[axis]) * stride, gap * gap};
-    }
+    const auto add = [&](std::int64_t slab, std::int64_t gap) {
+      slabs[count++] = {fold(slab, bins_[axis]) * stride, gap * gap};
+    };
+    if (bin > 0) add(bin - 1, below);
+    add(bin, 0);
+    if (bin + 1 < extent_[axis]) add(bin + 1, ticks_per_bin - 1 - below);
     return std::span(slabs).first(count);
   };
   std::array<Slab, most_slabs> x_slabs;
@@ -182,16 +205,15 @@ SiteList NeighborGrid::propose(std::uint32_t centre, std::vector<std::uint32_t>&
   // column that the sphere misses gives a single bin, which costs less than a missed branch.
   std::array<SiteRun, 2 * most_slabs * most_slabs> runs;
   std::size_t used = 0;
-  const double middle = (at[2] - origin_[2]) * inverse_bin_size_[2];
-  const auto top = static_cast<double>(extent_[2] - 1);
+  const std::int64_t middle = tick_along(2);
+  const std::int64_t top = extent_[2] * ticks_per_bin - 1;
   const bool folds = bins_[2] < extent_[2];
   for (const Slab& x : along_x) {
     for (const Slab& y : along_y) {
-      const double half =
-          inverse_bin_size_[2] * std::sqrt(std::max(reach * reach - x.gap2 - y.gap2, 0.0));
+      const std::int64_t half = half_chords[x.gap2 + y.gap2];
       const std::uint32_t* starts = &bin_start_[x.first_bin + y.first_bin];
-      auto low = static_cast<std::int64_t>(std::max(middle - half, 0.0));
-      auto high = static_cast<std::int64_t>(std::min(middle + half, top));
+      std::int64_t low = std::max<std::int64_t>(middle - half, 0) / ticks_per_bin;
+      std::int64_t high = std::min(middle + half, top) / ticks_per_bin;
       if (!folds) {
         runs[used++] = {starts[low], starts[high + 1]};
         continue;
@@ -202,7 +224,7 @@ SiteList NeighborGrid::propose(std::uint32_t centre, std::vector<std::uint32_t>&
       runs[used++] = {starts[low], starts[high < low ? bins_[2] : high + 1]};
     }
   }
-  return {sift_runs(rough_, std::span(runs).first(used), centre, reach, buffer)};
+  return {sift_runs(rough_, std::span(runs).first(used), centre, rcut_ * cutoff_slack, buffer)};
 }
 
 }  // namespace dpsinter

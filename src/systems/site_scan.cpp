@@ -229,23 +229,22 @@ bool scan_list([[maybe_unused]] std::span<const Site> sites, [[maybe_unused]] co
   const std::span<const std::uint32_t> entries = list.entries;
   const std::uint32_t mask = list.mask;
   if (entries.size() < lanes) return entries.empty();
+  const auto site_count = hn::Set(Index(), static_cast<std::uint32_t>(sites.size()));
   EdgeWriter<T, kLists> writer(scan);
   const auto step = [&](const std::uint32_t* entry, hn::Mask<Wide> valid) HWY_ATTR
       __attribute__((always_inline)) {
+    const auto indices = hn::And(hn::LoadU(Index(), entry), hn::Set(Index(), mask));
+    if (HWY_UNLIKELY(!hn::AllTrue(Index(), hn::Lt(indices, site_count)))) return false;
     std::array<const double*, lanes> site;
-    _Pragma("GCC unroll 8") for (std::size_t lane = 0; lane < lanes; ++lane) {
-      const std::size_t index = entry[lane] & mask;
-      if (HWY_UNLIKELY(index >= sites.size())) return false;
-      site[lane] = sites[index].position.data();
-    }
+    _Pragma("GCC unroll 8") for (std::size_t lane = 0; lane < lanes; ++lane) site[lane] =
+        sites[entry[lane] & mask].position.data();
     const auto even_xy = load_two_of_each(d, &site[0], 0);
     const auto odd_xy = load_two_of_each(d, &site[1], 0);
     const auto even_rest = load_two_of_each(d, &site[0], 2);
     const auto odd_rest = load_two_of_each(d, &site[1], 2);
     writer.write({hn::InterleaveLower(d, even_xy, odd_xy), hn::InterleaveUpper(d, even_xy, odd_xy),
                   hn::InterleaveLower(d, even_rest, odd_rest), at},
-                 hn::And(hn::LoadU(Index(), entry), hn::Set(Index(), mask)),
-                 hn::BitCast(Bits(), hn::InterleaveUpper(d, even_rest, odd_rest)), valid);
+                 indices, hn::BitCast(Bits(), hn::InterleaveUpper(d, even_rest, odd_rest)), valid);
     return true;
   };
   const std::uint32_t* entry = entries.data();
@@ -278,12 +277,13 @@ static_assert(sizeof(Site) == 32 && offsetof(Site, type) == 28);
 
 void RoughSites::assign(std::span<const Site> sites, const Vec3& origin) {
   for (std::vector<float>& column : position) column.resize(sites.size() + padding);
+  const std::array columns = {position[0].data(), position[1].data(), position[2].data()};
   Vec3 extent{};
   for (std::size_t i = 0; i < sites.size(); ++i) {
-    for (int axis = 0; axis < 3; ++axis) {
+    _Pragma("GCC unroll 3") for (int axis = 0; axis < 3; ++axis) {
       const double offset = sites[i].position[axis] - origin[axis];
       extent[axis] = std::max(extent[axis], std::abs(offset));
-      position[axis][i] = static_cast<float>(offset);
+      columns[axis][i] = static_cast<float>(offset);
     }
   }
   // Each end of an edge moves by at most 2⁻²⁴ of its offset.

@@ -143,6 +143,27 @@ TEST(NeighborGrid, AtomsOnFacesEdgesAndCorners) {
   });
 }
 
+TEST(NeighborGrid, NeighboursJustInsideTheCutoffInEveryDirection) {
+  NeighborGrid grid;
+  EXPECT_TRUE(rc::check([&] {
+    Random random;
+    const double rcut = random.between(2, 9);
+    // The second atom moves the grid's origin, so that the first lies anywhere in its bin.
+    Frame frame;
+    frame.positions = {Vec3{}, random.vector(-3 * rcut, -2 * rcut)};
+    constexpr std::size_t shell = 3000;
+    for (std::size_t i = 0; i < shell; ++i) {
+      const Vec3 direction = random.vector(-1, 1);
+      frame.positions.push_back(scaled(direction, (rcut - tolerance) / norm(direction)));
+    }
+    frame.types.resize(frame.positions.size());
+    grid.build(frame, rcut);
+    const auto first = std::ranges::find(grid.sites(), 0, &Site::atom) - grid.sites().begin();
+    std::vector<Neighbor> buffer;
+    RC_ASSERT(grid.find(static_cast<std::uint32_t>(first), buffer).size() == shell);
+  }));
+}
+
 TEST(NeighborGrid, ClustersAMillionAngstromsApart) {
   check_grid([](Random& random, int periodic) {
     Frame frame = random.frame(3e6, 24, periodic);
