@@ -20,8 +20,10 @@ dpsinter_layer(engine
   LIBRARIES hwy::hwy ${CMAKE_DL_LIBS})
 set_source_files_properties(cuda/load.cpp PROPERTIES
   COMPILE_DEFINITIONS DPSINTER_VERSION="${PROJECT_VERSION}")
-# It includes itself once for each instruction set.
-set_source_files_properties(cpu/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# It includes itself once for each instruction set. Its scalar code works out addresses, which the
+# compiler would slow down by moving them in and out of vectors.
+set_source_files_properties(cpu/kernels.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -fno-tree-slp-vectorize)
 if(DPSINTER_SANITIZE)
   # Its addresses are checked, for this machine's best instruction set. Checking the others, or each
   # inlined vector operation, takes minutes to compile.

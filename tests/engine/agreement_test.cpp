@@ -159,10 +159,10 @@ INSTANTIATE_TEST_SUITE_P(Agreement, Families, testing::ValuesIn(every_family()))
 template <typename T>
 void expect_exact_products(const cpu::Kernels<T>& kernels) {
   std::mt19937 random(1);
-  for (int trial = 0; trial < 40; ++trial) {
+  for (int trial = 0; trial < 200; ++trial) {
     const std::size_t rows = 1 + random() % 20;
     const std::size_t depth = 1 + random() % (trial % 4 == 0 ? 700 : 9);
-    const std::size_t columns = 1 + random() % 70;
+    const std::size_t columns = 1 + random() % (trial % 3 == 0 ? 8 : 70);
     // Small integers make every order of summation exact.
     const auto element = [](std::size_t k, std::size_t n) {
       return static_cast<T>((7 * k + n * n) % 11) - 5;

@@ -32,8 +32,10 @@ void FixedFeatures<T>::prepare(const std::vector<std::size_t>& types) {
 template <typename T>
 void FixedFeatures<T>::start(std::size_t type, const EdgeBatch<T>& edges, Rows<T> features) const {
   const OfCentre& own = of_centre_[type];
+  // This is a copy, with wider vectors than the compiler may assume.
   for (std::size_t row = 0; row < round_up(edges.rows(), tile_centres); ++row)
-    std::ranges::copy(own.vacuum, features[4 * row]);
+    kernels_.blend(1, own.vacuum.data(), 0, own.vacuum.data(), own.vacuum.size(),
+                   features[4 * row]);
   for (const std::size_t neighbor : edges.types()) {
     const Buffer<T>& change = own.changes[neighbor];
     if (change.empty()) continue;

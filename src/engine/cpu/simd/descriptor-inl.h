@@ -56,6 +56,47 @@ void describe(Rows<T> features, std::size_t rows, std::size_t channels, std::siz
   }
 }
 
+// Adds the gradient by the four axes from `first` on. Summing across lanes is most of this work,
+// and four axes share the last steps of that.
+template <typename T>
+HWY_INLINE void add_four_axes(Rows<T> t, const T* grad_descriptor, std::size_t channels,
+                              std::size_t first, Rows<T> grad_t) {
+  const Tag<T> d;
+  for (std::size_t k = 0; k < 4; k += quads<T>) {
+    const auto grad_at = [&](std::size_t a, std::size_t m) HWY_ATTR {
+      return hn::LoadU(d, grad_descriptor + axis_start(first + a, channels) + m);
+    };
+    Vec<T> sum[quads<T>][4];
+    DPSINTER_UNROLL
+    for (std::size_t a = 0; a < 4; ++a) {
+      const Vec<T> grad = hn::IfThenZeroElse(hn::FirstN(d, a), grad_at(a, first));
+      DPSINTER_UNROLL
+      for (std::size_t q = 0; q < quads<T>; ++q)
+        sum[q][a] = hn::Mul(grad, hn::LoadU(d, t[k + q] + first));
+    }
+    for (std::size_t m = first + lanes<T>; m < channels; m += lanes<T>) {
+      DPSINTER_UNROLL
+      for (std::size_t a = 0; a < 4; ++a) {
+        const Vec<T> grad = grad_at(a, m);
+        DPSINTER_UNROLL
+        for (std::size_t q = 0; q < quads<T>; ++q)
+          sum[q][a] = hn::MulAdd(grad, hn::LoadU(d, t[k + q] + m), sum[q][a]);
+      }
+    }
+    Vec<T> folded[quads<T>];
+    DPSINTER_UNROLL
+    for (std::size_t q = 0; q < quads<T>; ++q) folded[q] = fold_into_quads<T>(sum[q]);
+    HWY_ALIGN T sums[lanes<T>];
+    hn::Store(sum_quads<T>(folded), d, sums);
+    const hn::CappedTag<T, 4> quad;
+    DPSINTER_UNROLL
+    for (std::size_t q = 0; q < quads<T>; ++q) {
+      T* out = grad_t[k + q] + first;
+      hn::StoreU(hn::Add(hn::LoadU(quad, out), hn::Load(quad, sums + 4 * q)), quad, out);
+    }
+  }
+}
+
 template <typename T>
 void describe_back(Rows<T> features, Rows<T> grad_descriptor, std::size_t rows,
                    std::size_t channels, std::size_t axes, Rows<T> grad_features) {
@@ -78,7 +119,11 @@ void describe_back(Rows<T> features, Rows<T> grad_descriptor, std::size_t rows,
       for (std::size_t k = 0; k < 4; ++k) hn::StoreU(sum[k], d, grad_t[k] + m);
     }
     // Then comes the gradient through its factor T[a].
-    for (std::size_t a = 0; a < axes; ++a) {
+    std::size_t a = 0;
+    if constexpr (quad_is_block<T>) {
+      for (; a + 4 <= axes; a += 4) add_four_axes<T>(t, grad_descriptor[row], channels, a, grad_t);
+    }
+    for (; a < axes; ++a) {
       const T* in = grad_descriptor[row] + axis_start(a, channels) + a;
       add_four_dots<T>(in, in, t.from_column(a), channels - a, grad_t[0] + a, grad_t.stride);
     }

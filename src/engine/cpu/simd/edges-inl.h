@@ -15,14 +15,21 @@ HWY_NOINLINE T geometry(const EdgeTile<T> tile, const Switch range, T* weights) 
   const Vec<T> depth_from = hn::Set(d, static_cast<T>(range.depth_from));
   // A switch of no width is a step, which this finite slope reproduces.
   const Vec<T> inverse_width = hn::Set(d, static_cast<T>(1 / std::max(range.width, 1e-30)));
-  Vec<T> largest = hn::Zero(d);
-  for (std::size_t j = 0, count = tile.size(); j < count; j += lanes<T>) {
+  const std::size_t count = tile.size();
+  // The root and the quotient are slow to come, and only a short loop overlaps enough of them.
+  for (std::size_t j = 0; j < count; j += lanes<T>) {
     const Vec<T> x = hn::LoadU(d, tile.x + j);
     const Vec<T> y = hn::LoadU(d, tile.y + j);
     const Vec<T> z = hn::LoadU(d, tile.z + j);
     Vec<T> r = hn::Sqrt(hn::MulAdd(x, x, hn::MulAdd(y, y, hn::Mul(z, z))));
     if (count < j + lanes<T>) r = hn::IfThenElse(hn::FirstN(d, count - j), r, end);
-    const Vec<T> inverse_r = hn::Div(one, hn::Add(r, protection));
+    hn::Store(r, d, tile.t + j);
+    hn::Store(hn::Div(one, hn::Add(r, protection)), d, tile.inverse_r + j);
+  }
+  Vec<T> largest = hn::Zero(d);
+  for (std::size_t j = 0; j < count; j += lanes<T>) {
+    const Vec<T> r = hn::Load(d, tile.t + j);
+    const Vec<T> inverse_r = hn::Load(d, tile.inverse_r + j);
     Vec<T> variable;
     Vec<T> slope;
     if (range.depth_from > 0) {
@@ -40,9 +47,9 @@ HWY_NOINLINE T geometry(const EdgeTile<T> tile, const Switch range, T* weights) 
     largest = hn::Max(largest, variable);
     hn::Store(variable, d, tile.t + j);
     hn::Store(slope, d, tile.t_slope + j);
-    hn::Store(inverse_r, d, tile.inverse_r + j);
-    hn::StoreInterleaved4(one, hn::Mul(x, inverse_r), hn::Mul(y, inverse_r), hn::Mul(z, inverse_r),
-                          d, weights + 4 * j);
+    const auto along = [&](const T* axis)
+                           HWY_ATTR { return hn::Mul(hn::LoadU(d, axis + j), inverse_r); };
+    hn::StoreInterleaved4(one, along(tile.x), along(tile.y), along(tile.z), d, weights + 4 * j);
   }
   return hn::GetLane(hn::MaxOfLanes(d, largest));
 }
@@ -186,45 +193,78 @@ void add_moments(const EdgeTile<T>& tile, const T* weights, std::size_t order, T
   with_order(order, [&](auto fixed) { add_moments_of<T, fixed.value>(tile, weights, moments); });
 }
 
-// Each edge's cell is a polynomial for each of its four weights. Horner's rule runs with one edge
-// in each quad, and on four vectors in turn, because each step waits for the one before. For each
-// vector of edges, this writes the quads of the values, and then those of the slopes.
+// This is Horner's rule for the values and slopes of `kCount` vectors of polynomials. It takes them
+// in turn, because each step waits for the one before.
+template <typename T, std::size_t kCount, std::size_t kTerms, typename Term>
+HWY_INLINE void horner(const Vec<T>* x, Term term, Vec<T>* value, Vec<T>* slope) {
+  DPSINTER_UNROLL
+  for (std::size_t i = 0; i < kCount; ++i) {
+    slope[i] = term(i, kTerms - 1);
+    value[i] = hn::MulAdd(slope[i], x[i], term(i, kTerms - 2));
+  }
+  DPSINTER_UNROLL
+  for (std::size_t left = kTerms - 2; left > 0; --left) {
+    DPSINTER_UNROLL
+    for (std::size_t i = 0; i < kCount; ++i) {
+      slope[i] = hn::MulAdd(slope[i], x[i], value[i]);
+      value[i] = hn::MulAdd(value[i], x[i], term(i, left - 1));
+    }
+  }
+}
+
+// A vector of several quads would wait for their loads. So each load takes two powers, and the
+// polynomial is E(t²) + t · O(t²), with its even and odd parts in neighbouring quads.
+template <typename T, std::size_t kOrder>
+HWY_INLINE void read_in_pairs(const T* const* cells, Vec<T> t, Vec<T>& value, Vec<T>& slope) {
+  Vec<T> square[2] = {hn::Mul(t, t), hn::Mul(t, t)};
+  transpose_quad_pairs<T>(square);
+  const auto term = [&](std::size_t i, std::size_t power)
+                        HWY_ATTR { return load_quad_pairs<T>(cells + i, 8 * power); };
+  Vec<T> part[2];
+  Vec<T> part_slope[2];
+  horner<T, 2, kOrder / 2>(square, term, part, part_slope);
+  transpose_quad_pairs<T>(part);
+  transpose_quad_pairs<T>(part_slope);
+  value = hn::MulAdd(part[1], t, part[0]);
+  slope = hn::MulAdd(hn::MulAdd(part_slope[1], t, part_slope[0]), hn::Add(t, t), part[1]);
+}
+
+// Each edge's cell is a polynomial for each of its four weights, and each quad reads one edge's.
+// For each vector of edges, this writes the quads of the values, and then those of the slopes.
 template <typename T, std::size_t kOrder>
 HWY_NOINLINE void read_cells(const EdgeTile<T> tile, const T* cells, T* out) {
   const Tag<T> d;
-  constexpr std::size_t vectors = lanes<T> / quads<T>;
+  constexpr bool in_pairs = quad_is_block<T> && 1 < quads<T>;
+  constexpr std::size_t together = in_pairs ? 1 : lanes<T> / quads<T>;
   for (std::size_t j = 0, count = tile.size(); j < count; j += lanes<T>) {
-    Vec<T> t[vectors];
-    const T* own[vectors][quads<T>];
     DPSINTER_UNROLL
-    for (std::size_t i = 0; i < vectors; ++i) {
+    for (std::size_t first = 0; first < lanes<T> / quads<T>; first += together) {
+      Vec<T> t[together];
+      const T* own[together][quads<T>];
       DPSINTER_UNROLL
-      for (std::size_t q = 0; q < quads<T>; ++q)
-        own[i][q] =
-            cells + tile.cell[j + lane_of_quad<T>(i, q)] * static_cast<std::ptrdiff_t>(4 * kOrder);
-      t[i] = spread_to_quads<T>(tile.t + j, i);
-    }
-    for (std::size_t k = 0; k < 4; k += lanes<T>) {
-      Vec<T> value[vectors];
-      Vec<T> slope[vectors];
-      DPSINTER_UNROLL
-      for (std::size_t i = 0; i < vectors; ++i) {
-        slope[i] = load_quads(d, own[i], 4 * (kOrder - 1) + k);
-        value[i] = hn::MulAdd(slope[i], t[i], load_quads(d, own[i], 4 * (kOrder - 2) + k));
-      }
-      DPSINTER_UNROLL
-      for (std::size_t left = kOrder - 2; left > 0; --left) {
+      for (std::size_t i = 0; i < together; ++i) {
         DPSINTER_UNROLL
-        for (std::size_t i = 0; i < vectors; ++i) {
-          slope[i] = hn::MulAdd(slope[i], t[i], value[i]);
-          value[i] = hn::MulAdd(value[i], t[i], load_quads(d, own[i], 4 * (left - 1) + k));
-        }
+        for (std::size_t q = 0; q < quads<T>; ++q)
+          own[i][q] = cells + tile.cell[j + lane_of_quad<T>(first + i, q)] *
+                                  static_cast<std::ptrdiff_t>(4 * kOrder);
+        t[i] = spread_to_quads<T>(tile.t + j, first + i);
       }
-      DPSINTER_UNROLL
-      for (std::size_t i = 0; i < vectors; ++i) {
-        T* first = out + 8 * j + 4 * quads<T> * i + k;
-        hn::Store(value[i], d, first);
-        hn::Store(slope[i], d, first + 4 * lanes<T>);
+      for (std::size_t k = 0; k < 4; k += lanes<T>) {
+        Vec<T> value[together];
+        Vec<T> slope[together];
+        if constexpr (in_pairs) {
+          read_in_pairs<T, kOrder>(own[0], t[0], value[0], slope[0]);
+        } else {
+          const auto term = [&](std::size_t i, std::size_t power)
+                                HWY_ATTR { return load_quads(d, own[i], 4 * power + k); };
+          horner<T, together, kOrder>(t, term, value, slope);
+        }
+        DPSINTER_UNROLL
+        for (std::size_t i = 0; i < together; ++i) {
+          T* quad = out + 8 * j + 4 * quads<T> * (first + i) + k;
+          hn::Store(value[i], d, quad);
+          hn::Store(slope[i], d, quad + 4 * lanes<T>);
+        }
       }
     }
   }
@@ -261,7 +301,7 @@ void read_moments(const EdgeTile<T>& edges, const Switch& range, std::size_t ord
 }
 
 // Forces are summed in float64, one edge at a time, because two edges of a vector may end at the
-// same site. The centre's own sum alternates between two registers, so that no addition waits.
+// same site. Four edges share each addition to the centre's own sum, so that it does not wait.
 template <typename T>
 void scatter(const EdgeTile<T>& edges, const std::uint32_t* centres, const T* gradients,
              ForceSums& forces) {
@@ -279,23 +319,30 @@ void scatter(const EdgeTile<T>& edges, const std::uint32_t* centres, const T* gr
     const std::size_t end = edges.starts[row + 1];
     if (begin == end) continue;
     for (std::size_t k = 0; k < 3; k += hn::MaxLanes(d)) {
-      auto total = hn::Zero(d);
-      auto other_total = hn::Zero(d);
-      for (std::size_t j = begin; j < end; ++j) {
+      const auto push = [&](std::size_t j, double* force) HWY_ATTR {
         hn::Vec<decltype(d)> gradient;
         if constexpr (sizeof(T) == 4) {
           gradient = hn::PromoteTo(d, hn::Load(narrow, gradients + 4 * j + k));
         } else {
           gradient = hn::Load(narrow, gradients + 4 * j + k);
         }
-        double* force = force_on(sites[j]) + k;
-        hn::Store(hn::Sub(hn::Load(d, force), gradient), d, force);
-        const auto sum = hn::Add(total, gradient);
-        total = other_total;
-        other_total = sum;
+        hn::Store(hn::Sub(hn::Load(d, force + k), gradient), d, force + k);
+        return gradient;
+      };
+      auto total = hn::Zero(d);
+      std::size_t j = begin;
+      for (; j + 4 <= end; j += 4) {
+        double* const on[4] = {force_on(sites[j]), force_on(sites[j + 1]), force_on(sites[j + 2]),
+                               force_on(sites[j + 3])};
+        hn::Vec<decltype(d)> pushed[4];
+        DPSINTER_UNROLL
+        for (std::size_t i = 0; i < 4; ++i) pushed[i] = push(j + i, on[i]);
+        total =
+            hn::Add(total, hn::Add(hn::Add(pushed[0], pushed[1]), hn::Add(pushed[2], pushed[3])));
       }
+      for (; j < end; ++j) total = hn::Add(total, push(j, force_on(sites[j])));
       double* force = force_on(centres[row]) + k;
-      hn::Store(hn::Add(hn::Load(d, force), hn::Add(total, other_total)), d, force);
+      hn::Store(hn::Add(hn::Load(d, force), total), d, force);
     }
   }
 }

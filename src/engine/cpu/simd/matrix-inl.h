@@ -6,6 +6,10 @@ constexpr std::size_t tile_rows = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 8
 
 // The slice of a panel of b that all the tiles below it share. It stays in the first-level cache.
 constexpr std::size_t slice_bytes = 16384;
+template <typename T>
+constexpr std::size_t deepest_slice = std::min<std::size_t>(slice_bytes /
+                                                                (2 * lanes<T> * sizeof(T)),
+                                                            256);
 
 // While it runs, a tile prefetches this many bytes of the next slice for each step of the depth, so
 // that the tiles of a whole batch fetch all of it.
@@ -128,6 +132,76 @@ HWY_NOINLINE void multiply_slice(Tile<T> tile, std::size_t rows) {
   }
 }
 
+#if HWY_MAX_BYTES > 16
+// A shallower panel does not repay the weaving of its weights.
+constexpr std::size_t least_thin_depth = 16;
+
+// Returns the lower halves of two vectors, in the even and the odd lanes.
+HWY_INLINE Vec<float> weave(Vec<float> even, Vec<float> odd) {
+  const Tag<float> d;
+  static constexpr auto order = [] {
+    std::array<std::int32_t, lanes<float>> from{};
+    for (std::size_t i = 0; i < from.size(); ++i)
+      from[i] = static_cast<std::int32_t>(i / 2 + i % 2 * from.size() / 2);
+    return from;
+  }();
+  return hn::TableLookupLanes(hn::ConcatLowerLower(d, odd, even),
+                              hn::SetTableIndices(d, order.data()));
+}
+
+// A panel of at most half a vector, such as the factor of a layer of low rank, would leave half of
+// the lanes idle. So two steps of the depth share a vector, in its even and its odd lanes. The last
+// tile repeats its last row, so that a row's result does not depend on its place.
+HWY_NOINLINE void multiply_thin(const Tile<float> tile, std::size_t rows) {
+  const Tag<float> d;
+  const std::size_t pairs = tile.depth / 2;
+  const auto weights = [&](std::size_t k) HWY_ATTR {
+    return k < tile.depth ? hn::Load(d, tile.b + 2 * k * lanes<float>) : hn::Zero(d);
+  };
+  Vec<float> woven[deepest_slice<float> / 2 + 1];
+  for (std::size_t k = 0; k <= pairs; ++k) woven[k] = weave(weights(2 * k), weights(2 * k + 1));
+
+  for (std::size_t first = 0; first < rows; first += tile_rows) {
+    const float* a[tile_rows];
+    Vec<float> sum[tile_rows];
+    DPSINTER_UNROLL
+    for (std::size_t row = 0; row < tile_rows; ++row) {
+      a[row] = tile.a[std::min(first + row, rows - 1)];
+      // These weights are zero if the depth is even.
+      sum[row] = hn::Mul(hn::Set(d, a[row][tile.depth - 1]), woven[pairs]);
+    }
+    DPSINTER_UNROLL_BY_4
+    for (std::size_t k = 0; k < pairs; ++k) {
+      DPSINTER_UNROLL
+      for (std::size_t row = 0; row < tile_rows; ++row) {
+        double pair = 0;
+        std::memcpy(&pair, a[row] + 2 * k, sizeof pair);
+        sum[row] = hn::MulAdd(hn::BitCast(d, hn::Set(Tag<double>(), pair)), woven[k], sum[row]);
+      }
+    }
+    DPSINTER_UNROLL
+    for (std::size_t row = 0; row < tile_rows; ++row) {
+      if (first + row >= rows) return;
+      const Vec<float> total =
+          hn::ConcatEven(d, hn::Zero(d), hn::Add(sum[row], hn::DupOdd(sum[row])));
+      float* out = tile.c[first + row];
+      hn::StoreU(tile.accumulate ? hn::Add(total, hn::LoadU(d, out)) : total, d, out);
+    }
+  }
+}
+#endif
+
+template <typename T, Layout kLayout>
+HWY_INLINE void multiply_panel(const Tile<T>& tile, std::size_t rows, std::size_t columns) {
+  if (columns > lanes<T>) return multiply_slice<T, tile_rows, 2, kLayout>(tile, rows);
+#if HWY_MAX_BYTES > 16
+  if constexpr (sizeof(T) == 4 && kLayout == Layout::plain) {
+    if (columns <= lanes<T> / 2 && tile.depth >= least_thin_depth) return multiply_thin(tile, rows);
+  }
+#endif
+  multiply_slice<T, tile_rows, 1, kLayout>(tile, rows);
+}
+
 // The rows from `begin` to `end` of the panel that starts at `column`.
 template <typename Stored>
 HWY_NOINLINE void widen_as(const Narrow& b, const char* codes, std::size_t column,
@@ -161,7 +235,7 @@ HWY_INLINE auto widener(DType dtype) {
 template <typename T, Layout kLayout>
 void multiply_with(const Product<T>& p) {
   constexpr std::size_t width = 2 * lanes<T>;
-  constexpr std::size_t deepest = std::min<std::size_t>(slice_bytes / (width * sizeof(T)), 256);
+  constexpr std::size_t deepest = deepest_slice<T>;
   const std::size_t slices = (p.depth + deepest - 1) / deepest;
   const bool narrow = p.narrow.codes != nullptr;
   const char* stored = narrow ? p.narrow.codes : reinterpret_cast<const char*>(p.b);
@@ -184,11 +258,7 @@ void multiply_with(const Product<T>& p) {
       const Tile<T> tile{from<kLayout>(p.a, 0, begin), weights,
                          p.c.from_column(column),      end - begin,
                          p.accumulate || slice > 0,    next};
-      if (p.columns - column > lanes<T>) {
-        multiply_slice<T, tile_rows, 2, kLayout>(tile, p.rows);
-      } else {
-        multiply_slice<T, tile_rows, 1, kLayout>(tile, p.rows);
-      }
+      multiply_panel<T, kLayout>(tile, p.rows, p.columns - column);
     }
   }
 }

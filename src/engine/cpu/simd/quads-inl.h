@@ -8,6 +8,10 @@
 template <typename T>
 constexpr std::size_t quads = std::max<std::size_t>(lanes<T> / 4, 1);
 
+// Shuffles are cheapest within a block of 128 bits.
+template <typename T>
+constexpr bool quad_is_block = sizeof(T) == 4 && lanes<T> >= 4;
+
 // Quad q of the result comes from `offset` in sources[q].
 template <typename D, typename T>
 HWY_INLINE hn::Vec<D> load_quads(D d, const T* const* sources, std::size_t offset) {
@@ -20,6 +24,26 @@ HWY_INLINE hn::Vec<D> load_quads(D d, const T* const* sources, std::size_t offse
                        load_quads(half, sources, offset));
 #endif
   }
+}
+
+// Quads q and q + 1 of the result come from `offset` in sources[q], for each even q.
+template <typename T>
+HWY_INLINE Vec<T> load_quad_pairs(const T* const* sources, std::size_t offset) {
+  const Tag<T> d;
+#if HWY_MAX_BYTES > 32
+  const hn::Half<Tag<T>> half;
+  return hn::Combine(d, hn::LoadU(half, sources[2] + offset), hn::LoadU(half, sources[0] + offset));
+#else
+  return hn::LoadU(d, sources[0] + offset);
+#endif
+}
+
+// Exchanges each odd quad of v[0] with the even quad before it in v[1]. A quad must be a block.
+template <typename T>
+HWY_INLINE void transpose_quad_pairs(Vec<T>* v) {
+  const Vec<T> even = hn::OddEvenBlocks(hn::SwapAdjacentBlocks(v[1]), v[0]);
+  v[1] = hn::OddEvenBlocks(v[1], hn::SwapAdjacentBlocks(v[0]));
+  v[0] = even;
 }
 
 // Every quad of the result is the one at `source`.
@@ -105,21 +129,30 @@ HWY_INLINE void unpack_quads(const T* source, Vec<T>* parts) {
   }
 }
 
+// Element k of each quad of the result is the sum of that quad of v[k].
+template <typename T>
+HWY_INLINE Vec<T> fold_into_quads(const Vec<T>* v) {
+  static_assert(quad_is_block<T>);
+#if HWY_TARGET == HWY_SCALAR
+  return v[0];
+#else
+  const Tag<T> d;
+  const auto fold = [&](Vec<T> a, Vec<T> b) HWY_ATTR {
+    return hn::Add(hn::InterleaveLower(d, a, b), hn::InterleaveUpper(d, a, b));
+  };
+  return fold(fold(v[0], v[2]), fold(v[1], v[3]));
+#endif
+}
+
 // Adds the sum of the lanes of v[k] to out[k · stride], for each of four vectors.
 template <typename T>
 HWY_INLINE void add_four_sums(const Vec<T>* v, T* out, std::size_t stride) {
-  if constexpr (sizeof(T) == 4 && lanes<T> >= 4) {
-#if HWY_TARGET != HWY_SCALAR
-    const Tag<T> d;
-    const auto fold = [&](Vec<T> a, Vec<T> b) HWY_ATTR {
-      return hn::Add(hn::InterleaveLower(d, a, b), hn::InterleaveUpper(d, a, b));
-    };
-    const Vec<T> in_quads = fold(fold(v[0], v[2]), fold(v[1], v[3]));
+  if constexpr (quad_is_block<T>) {
+    const Vec<T> in_quads = fold_into_quads<T>(v);
     const Vec<T> copies[4] = {in_quads, in_quads, in_quads, in_quads};
     HWY_ALIGN T sums[lanes<T>];
-    hn::Store(sum_quads<T>(copies), d, sums);
+    hn::Store(sum_quads<T>(copies), Tag<T>(), sums);
     for (std::size_t k = 0; k < 4; ++k) out[k * stride] += sums[k];
-#endif
   } else {
     for (std::size_t k = 0; k < 4; ++k) out[k * stride] += sum_of<T>(v[k]);
   }
