@@ -30,7 +30,8 @@ const pid_t first_parent = ::getppid();
 
 // A write to standard error waits for its reader, and Open MPI stops reading a second before it
 // signals its ranks. So after a stop, messages that would wait are held in memory until the work
-// is saved. The write that the signal interrupted starts again, and goes there too.
+// is saved. The write that the signal interrupted starts again, and goes there too. They are lost
+// if the reader does not come back in the seconds that the process then has left.
 class HeldMessages {
  public:
   void prepare() {

@@ -236,8 +236,9 @@ bool scan_list([[maybe_unused]] std::span<const Site> sites, [[maybe_unused]] co
     const auto indices = hn::And(hn::LoadU(Index(), entry), hn::Set(Index(), mask));
     if (HWY_UNLIKELY(!hn::AllTrue(Index(), hn::Lt(indices, site_count)))) return false;
     std::array<const double*, lanes> site;
-    _Pragma("GCC unroll 8") for (std::size_t lane = 0; lane < lanes; ++lane) site[lane] =
-        sites[entry[lane] & mask].position.data();
+    _Pragma("GCC unroll 8") for (std::size_t lane = 0; lane < lanes; ++lane) {
+      site[lane] = sites[entry[lane] & mask].position.data();
+    }
     const auto even_xy = load_two_of_each(d, &site[0], 0);
     const auto odd_xy = load_two_of_each(d, &site[1], 0);
     const auto even_rest = load_two_of_each(d, &site[0], 2);

@@ -87,7 +87,7 @@ def test_a_folder_is_locked_for_as_long_as_its_run_lives(work, ending):
     assert not list(job.folder.glob(".*"))
 
 
-def test_a_run_whose_messages_are_not_read_saves_and_loses_none_of_them(work):
+def test_a_run_whose_messages_are_not_read_saves_and_then_delivers_them(work):
     job = Run(work / "a", training__disp_freq=1, **ENDLESS)
     with job.running() as process:
         # The curve stops growing once the pipe is full.

@@ -298,7 +298,8 @@ struct Kernels {
   void (*read_edge)(const T* f, const T* g, Rows<T> grad_features, std::size_t channels, T* out);
 
   // These go from each centre's four rows of features, which are zero past `channels`, to its row
-  // of D, and back. describe() may write a vector's worth of zeros past the end of D.
+  // of D, and back. describe() may write a vector's worth of zeros past the end of D, and
+  // describe_back() needs that much of the gradient's padding to be finite.
   void (*describe)(Rows<T> features, std::size_t rows, std::size_t channels, std::size_t axes,
                    Rows<T> descriptor);
   void (*describe_back)(Rows<T> features, Rows<T> grad_descriptor, std::size_t rows,
